@@ -1,0 +1,165 @@
+/** `'not-run'`: no effect, and safe to send again. `'unknown'`: may have taken effect, wholly or in part, or may yet. */
+export type Outcome = 'not-run' | 'unknown';
+
+/** The base of every error that slotwise raises. Each class spells out its name, so that it survives a minifier. */
+export class SlotwiseError extends Error {
+  override readonly name: string = 'SlotwiseError';
+
+  constructor(
+    message: string,
+    readonly code: string,
+    readonly outcome: Outcome,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+/** An argument, option or command that can't be meant. Nothing was sent. */
+export class UsageError extends SlotwiseError {
+  override readonly name = 'UsageError';
+
+  constructor(
+    message: string,
+    code: 'INVALID_ARGUMENT' | 'INVALID_OPTION' | 'UNSUPPORTED_COMMAND' = 'INVALID_ARGUMENT',
+    options?: ErrorOptions,
+  ) {
+    super(message, code, 'not-run', options);
+  }
+}
+
+/** Work that must be atomic names keys in different slots. Nothing was sent. */
+export class CrossSlotError extends SlotwiseError {
+  override readonly name = 'CrossSlotError';
+
+  /** `slots[i]` is the slot of `keys[i]`. */
+  constructor(
+    message: string,
+    readonly keys: readonly (string | Buffer)[],
+    readonly slots: readonly number[],
+  ) {
+    super(message, 'CROSSSLOT', 'not-run');
+  }
+}
+
+/** What became of one command, or one key, of a batch. */
+export type BatchResult = { value: unknown; error?: undefined } | { value?: undefined; error: SlotwiseError };
+
+/** Part or all of a batch failed. `results` has one entry per command or key, in the caller's order. */
+export class BatchError extends SlotwiseError {
+  override readonly name = 'BatchError';
+  declare readonly results: readonly BatchResult[];
+
+  constructor(message: string, outcome: Outcome, results: readonly BatchResult[], options?: ErrorOptions) {
+    super(message, 'BATCH_FAILED', outcome, options);
+    // Not enumerable: it holds stored values, which must not reach a log that prints the error.
+    Object.defineProperty(this, 'results', { value: results });
+  }
+}
+
+/** The deadline passed, or no pooled connection came free within `pool.maxWait`. */
+export class TimeoutError extends SlotwiseError {
+  override readonly name = 'TimeoutError';
+
+  constructor(
+    message: string,
+    outcome: Outcome,
+    code: 'TIMEOUT' | 'POOL_EXHAUSTED' = 'TIMEOUT',
+    options?: ErrorOptions,
+  ) {
+    super(message, code, outcome, options);
+  }
+}
+
+export type ConnectionCode =
+  | 'CONNECT_FAILED'
+  | 'AUTH_FAILED'
+  | 'UNSUPPORTED_SERVER'
+  | 'CONNECTION_LOST'
+  | 'PROTOCOL_ERROR'
+  | 'QUEUE_FULL'
+  | 'CLIENT_CLOSED';
+
+/** A server could not be reached, or the link to it broke. */
+export class ConnectionError extends SlotwiseError {
+  override readonly name = 'ConnectionError';
+  declare readonly code: ConnectionCode;
+
+  constructor(message: string, code: ConnectionCode, outcome: Outcome = 'not-run', options?: ErrorOptions) {
+    super(message, code, outcome, options);
+  }
+}
+
+/** The server answered with an error. `code` is its first word, such as `WRONGTYPE`. */
+export class ReplyError extends SlotwiseError {
+  override readonly name = 'ReplyError';
+}
+
+/** The caller's signal fired. `cause` is the signal's reason. */
+export class AbortError extends SlotwiseError {
+  override readonly name = 'AbortError';
+
+  constructor(outcome: Outcome, reason: unknown) {
+    super('The call was aborted.', 'ABORTED', outcome, { cause: reason });
+  }
+}
+
+/** The call had to be sent again, but a later write to its key had gone ahead, so it would have run out of order. */
+export class OrderError extends SlotwiseError {
+  override readonly name = 'OrderError';
+
+  constructor(message: string) {
+    super(message, 'OVERTAKEN', 'not-run');
+  }
+}
+
+/** The primary ran a write, but fewer replicas confirmed it than `with({ replicas })` asked for. */
+export class ReplicationError extends SlotwiseError {
+  override readonly name = 'ReplicationError';
+
+  constructor(message: string, options?: ErrorOptions) {
+    super(message, 'NOT_REPLICATED', 'unknown', options);
+  }
+}
+
+/** A place in a script that the analyzer objects to. */
+export interface ScriptFinding {
+  readonly rule: string;
+  readonly line: number;
+  readonly column: number;
+  readonly message: string;
+}
+
+/** A script can't be shown to take every key whole from KEYS, or was given fewer keys than it reads. */
+export class ScriptKeyError extends SlotwiseError {
+  override readonly name = 'ScriptKeyError';
+
+  constructor(
+    message: string,
+    readonly findings: readonly ScriptFinding[] = [],
+  ) {
+    super(message, 'SCRIPT_KEYS', 'not-run');
+  }
+}
+
+/** A value is over `maxValueBytes` or its family's `maxBytes`. Nothing was sent. */
+export class ValueTooLargeError extends SlotwiseError {
+  override readonly name = 'ValueTooLargeError';
+
+  constructor(
+    message: string,
+    readonly bytes: number,
+    readonly limit: number,
+  ) {
+    super(message, 'VALUE_TOO_LARGE', 'not-run');
+  }
+}
+
+/** A value could not be encoded, or a reply could not be turned into what the method promises. */
+export class CodecError extends SlotwiseError {
+  override readonly name = 'CodecError';
+
+  constructor(message: string, code = 'CODEC', outcome: Outcome = 'not-run', options?: ErrorOptions) {
+    super(message, code, outcome, options);
+  }
+}

@@ -1,0 +1,54 @@
+export const SLOT_COUNT = 16384;
+
+const OPEN = 0x7b;
+const CLOSE = 0x7d;
+
+/** CRC16/XMODEM, a byte at a time. */
+const CRC = Uint16Array.from({ length: 256 }, (_, byte) => {
+  let crc = byte << 8;
+  for (let bit = 0; bit < 8; bit++) crc = (crc << 1) ^ (crc & 0x8000 ? 0x1021 : 0);
+  return crc;
+});
+
+function advance(crc: number, byte: number): number {
+  return ((crc << 8) & 0xffff) ^ (CRC[(crc >> 8) ^ byte] as number);
+}
+
+/** The hash tag: what lies between the first `{` and the next `}`. Undefined if that is empty or not closed. */
+export function tagOf(key: string): string | undefined;
+export function tagOf(key: Uint8Array): Uint8Array | undefined;
+export function tagOf(key: string | Uint8Array): string | Uint8Array | undefined;
+export function tagOf(key: string | Uint8Array): string | Uint8Array | undefined {
+  const text = typeof key === 'string';
+  const open = text ? key.indexOf('{') : key.indexOf(OPEN);
+  if (open < 0) return undefined;
+  const close = text ? key.indexOf('}', open) : key.indexOf(CLOSE, open);
+  if (close <= open + 1) return undefined;
+  return text ? key.slice(open + 1, close) : key.subarray(open + 1, close);
+}
+
+/** The slot of a key's name, given as text (hashed as UTF-8) or as bytes. */
+export function slotOfName(key: string | Uint8Array): number {
+  return typeof key === 'string' ? hashText(tagOf(key) ?? key) : hashBytes(tagOf(key) ?? key);
+}
+
+function hashText(text: string): number {
+  let crc = 0;
+  for (let i = 0; i < text.length; i++) {
+    const code = text.charCodeAt(i);
+    if (code > 0x7f) return hashBytes(Buffer.from(text));
+    crc = advance(crc, code);
+  }
+  return crc % SLOT_COUNT;
+}
+
+function hashBytes(bytes: Uint8Array): number {
+  let crc = 0;
+  for (let i = 0; i < bytes.length; i++) crc = advance(crc, bytes[i] as number);
+  return crc % SLOT_COUNT;
+}
+
+/** The shard that holds a slot when the slots are dealt evenly over `shards`, as `redis-cli --cluster create` does. */
+export function shardOfSlot(slot: number, shards: number): number {
+  return Math.floor(((slot + 0.5) * shards) / SLOT_COUNT);
+}

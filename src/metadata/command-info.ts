@@ -1,0 +1,35 @@
+/** Where the search for a group of keys starts. Positions count from the command's name, which is 0. */
+export type KeyStart = { readonly index: number } | { readonly keyword: string; readonly from: number };
+
+/** How the keys follow from that start. The fields mean what they do in the server's key specifications. */
+export type KeyRun =
+  | { readonly last: number; readonly step: number; readonly limit: number }
+  | { readonly countAt: number; readonly first: number; readonly step: number };
+
+export interface KeySpec {
+  readonly start: KeyStart;
+  readonly run: KeyRun;
+  /** The argument picks the slot but is not a key, as the channel of SPUBLISH. */
+  readonly notKey: boolean;
+  /** The command may create or change these keys. */
+  readonly writes: boolean;
+}
+
+/** What routing needs to know about a command. */
+export interface CommandInfo {
+  /** In lower case; a subcommand as `object|freq`. */
+  readonly name: string;
+  readonly arity: number;
+  /** Has the server's `readonly` flag. */
+  readonly readOnly: boolean;
+  /** Has the server's `write` flag. Scripts, PUBLISH and most server commands have neither. */
+  readonly write: boolean;
+  readonly blocking: boolean;
+  readonly keySpecs: readonly KeySpec[];
+  /** The position of the key if the command always has exactly one; otherwise 0. */
+  readonly soleKey: number;
+  /** The server's `request_policy` tip, such as `all_shards`. */
+  readonly request: string | undefined;
+  /** The server's `response_policy` tip, such as `agg_sum`. */
+  readonly response: string | undefined;
+}

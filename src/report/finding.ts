@@ -1,0 +1,18 @@
+/** An error breaks or silently goes wrong on a cluster; a warning works, but slowly or at risk; a note is undecided. */
+export type Severity = 'error' | 'warning' | 'note';
+
+export interface Finding {
+  readonly rule: string;
+  readonly severity: Severity;
+  readonly message: string;
+  readonly fix: string;
+  /** Relative to the path that was given. */
+  readonly file?: string;
+  readonly line?: number;
+  readonly keys?: readonly string[];
+}
+
+/** 1 if there is a finding of severity error, else 0. */
+export function exitCodeFor(findings: readonly Finding[]): 0 | 1 {
+  return findings.some((finding) => finding.severity === 'error') ? 1 : 0;
+}

@@ -1,0 +1,24 @@
+/** A reply as `call` gives it. `Text` is `string`, or `Buffer` in a binary view. Integers past 2^53 are bigints. */
+export type Reply<Text = string> =
+  Text | string | number | bigint | boolean | null | Reply<Text>[] | { [field: string]: Reply<Text> };
+
+/** How the parser delivers one reply. Simple strings such as `OK` are always text, and sets are always arrays. */
+export type ReplyForm =
+  /** Strings as UTF-8 text, maps as plain objects. */
+  | 'text'
+  /** Strings as Buffers, maps as plain objects. */
+  | 'bytes'
+  /** Strings as Buffers, maps as flat arrays of field and value, so that fields keep their bytes too. */
+  | 'raw'
+  /** As `'text'`, but a string that is not valid UTF-8 stays a Buffer. */
+  | 'names';
+
+/** An error as the server sent it. It is not an `Error`: most are redirects, and a stack would be wasted on them. */
+export class ErrorReply {
+  /** The first word, such as `MOVED`. */
+  readonly code: string;
+
+  constructor(readonly text: string) {
+    this.code = text.split(' ', 1)[0] as string;
+  }
+}
