@@ -25,11 +25,41 @@ export interface CommandInfo {
   /** Has the server's `write` flag. Scripts, PUBLISH and most server commands have neither. */
   readonly write: boolean;
   readonly blocking: boolean;
+  /** The first argument names a subcommand, as with OBJECT. */
+  readonly container: boolean;
+  /** Use `keyPositions` to apply them: a few commands have keys that no specification describes. */
   readonly keySpecs: readonly KeySpec[];
-  /** The position of the key if the command always has exactly one; otherwise 0. */
+  /** The position of the key (or `notKey` argument) if the command always has exactly one; otherwise 0. */
   readonly soleKey: number;
   /** The server's `request_policy` tip, such as `all_shards`. */
   readonly request: string | undefined;
   /** The server's `response_policy` tip, such as `agg_sum`. */
   readonly response: string | undefined;
+}
+
+/** A command in short. The letters of `flags` are `r`ead-only, `w`rite, `b`locking and `c`ontainer. */
+export type CommandRow = readonly [
+  name: string,
+  arity: number,
+  flags: string,
+  keySpecs: readonly KeySpec[],
+  soleKey: number,
+  request?: string | undefined,
+  response?: string | undefined,
+];
+
+/** Every `CommandInfo` is made here, so that all have one shape and the code that reads them stays monomorphic. */
+export function commandInfo([name, arity, flags, keySpecs, soleKey, request, response]: CommandRow): CommandInfo {
+  return {
+    name,
+    arity,
+    readOnly: flags.includes('r'),
+    write: flags.includes('w'),
+    blocking: flags.includes('b'),
+    container: flags.includes('c'),
+    keySpecs,
+    soleKey,
+    request,
+    response,
+  };
 }
