@@ -1,0 +1,243 @@
+import { ErrorReply, type ReplyForm } from './reply.js';
+import { type Bytes, copyOf, textOrBytes } from './text.js';
+
+export const MAX_DEPTH = 512;
+const MAX_STRING_BYTES = 2 ** 31 - 1;
+const MAX_NUMBER_BYTES = 64 * 1024;
+/** Up to this many digits, a double holds an integer exactly. */
+const EXACT_DIGITS = 15;
+
+const CR = 13;
+const LF = 10;
+const ZERO = 48;
+const BULK = 36; // $
+const VERBATIM = 61; // =
+const BULK_ERROR = 33; // !
+const SIMPLE = 43; // +
+const ERROR = 45; // -
+const INTEGER = 58; // :
+const DOUBLE = 44; // ,
+const BIG_NUMBER = 40; // (
+const BOOLEAN = 35; // #
+const NULL = 95; // _
+const ARRAY = 42; // *
+const SET = 126; // ~
+const MAP = 37; // %
+const ATTRIBUTE = 124; // |
+const PUSH = 62; // >
+const TYPES = '$=!+-:,(#_*~%|>';
+
+/** The bytes are not RESP3. The parser can't go on after it. */
+export class ProtocolViolation extends Error {}
+
+export interface ReplySink {
+  /** The form of the reply that starts now. A list gives the form of each element of an array, as EXEC needs. */
+  nextForm(): ReplyForm | readonly ReplyForm[];
+  /** `size` is the number of bytes in the reply's strings. */
+  onReply(reply: unknown, size: number): void;
+  /** Out-of-band data, in the form `'names'`. */
+  onPush(push: unknown[]): void;
+}
+
+/** An aggregate whose elements are still arriving. */
+interface Open {
+  readonly type: number;
+  readonly items: unknown[];
+  readonly length: number;
+  readonly parent: Open | undefined;
+  readonly depth: number;
+}
+
+/** Parses RESP3 in place, from pieces cut anywhere. It keeps no reference to a piece, and reads each byte once. */
+export class Parser {
+  private open: Open | undefined = undefined;
+  private form: ReplyForm = 'text';
+  private forms: readonly ReplyForm[] | undefined = undefined;
+  private size = 0;
+  /** The pieces of a line that has not ended yet. */
+  private line: Buffer[] = [];
+  private lineBytes = 0;
+  /** A string, with its CRLF, that has not all arrived yet. */
+  private bulk: Bytes | undefined = undefined;
+  private bulkType = BULK;
+  private bulkFilled = 0;
+
+  constructor(private readonly sink: ReplySink) {}
+
+  /** Parses `piece[0, end)`. Throws a {@link ProtocolViolation} on garbage. */
+  feed(piece: Buffer, end: number): void {
+    let at = 0;
+    if (this.lineBytes > 0) at = this.continueLine(piece, end);
+    if (this.bulk !== undefined) at = this.continueBulk(this.bulk, piece, at, end);
+    this.parse(piece as Bytes, at, end);
+  }
+
+  private parse(bytes: Bytes, start: number, end: number): void {
+    let at = start;
+    while (at < end) {
+      const type = bytes[at] as number;
+      const from = at + 1;
+      // Most lines are a count or an integer, so read the digits on the way to the line's end.
+      let to = from;
+      let number = 0;
+      for (; to < end; to++) {
+        const digit = (bytes[to] as number) - ZERO;
+        if (digit < 0 || digit > 9) break;
+        number = number * 10 + digit;
+      }
+      const digits = to > from && to - from <= EXACT_DIGITS && bytes[to] === CR;
+      while (to < end && bytes[to] !== CR) to++;
+      if (to + 2 > end) {
+        this.keepLine(bytes, at, end);
+        return;
+      }
+      if (bytes[to + 1] !== LF) throw new ProtocolViolation('a line does not end in CRLF');
+      at = to + 2;
+      this.chooseForm(type);
+
+      if (digits && (type === BULK || type === VERBATIM || type === BULK_ERROR)) {
+        this.size += number;
+        if (at + number + 2 > end) {
+          this.startBulk(type, number, bytes, at, end);
+          return;
+        }
+        this.complete(this.bulkValue(type, bytes, at, at + number));
+        at += number + 2;
+      } else if (digits && (type === INTEGER || type === DOUBLE)) {
+        this.complete(number);
+      } else if (digits && (type === ARRAY || type === SET || type === PUSH)) {
+        this.begin(type, number);
+      } else if (digits && (type === MAP || type === ATTRIBUTE)) {
+        this.begin(type, number * 2);
+      } else {
+        this.complete(lineValue(type, bytes, from, to));
+      }
+    }
+  }
+
+  private chooseForm(type: number): void {
+    const { open } = this;
+    if (open === undefined) {
+      const form = type === PUSH ? 'names' : this.sink.nextForm();
+      this.size = 0;
+      this.forms = typeof form === 'string' ? undefined : form;
+      this.form = typeof form === 'string' ? form : 'text';
+    } else if (this.forms !== undefined && open.depth === 1) {
+      this.form = this.forms[open.items.length] ?? 'text';
+    }
+  }
+
+  private bulkValue(type: number, bytes: Bytes, start: number, to: number): unknown {
+    if (bytes[to] !== CR || bytes[to + 1] !== LF) throw new ProtocolViolation('a string is longer than its length');
+    if (type === BULK_ERROR) return new ErrorReply(bytes.utf8Slice(start, to));
+    const from = type === VERBATIM ? Math.min(start + 'txt:'.length, to) : start;
+    if (this.form === 'text') return bytes.utf8Slice(from, to);
+    if (this.form === 'names') return textOrBytes(bytes, from, to);
+    return bytes === this.bulk ? bytes.subarray(from, to) : copyOf(bytes, from, to);
+  }
+
+  private begin(type: number, length: number): void {
+    const depth = (this.open?.depth ?? 0) + 1;
+    if (depth > MAX_DEPTH) throw new ProtocolViolation(`a reply is nested more than ${MAX_DEPTH} deep`);
+    if (length > 0) this.open = { type, items: [], length, parent: this.open, depth };
+    else if (type !== ATTRIBUTE && type !== PUSH) this.complete(this.aggregateValue(type, []));
+  }
+
+  private aggregateValue(type: number, items: unknown[]): unknown {
+    return type === MAP && this.form !== 'raw' ? objectOf(items) : items;
+  }
+
+  private complete(element: unknown): void {
+    let value = element;
+    for (let open = this.open; open !== undefined; open = this.open) {
+      if (open.items.push(value) < open.length) return;
+      this.open = open.parent;
+      // An attribute describes the value after it, and is not one.
+      if (open.type === ATTRIBUTE) return;
+      if (open.type === PUSH) {
+        this.sink.onPush(open.items);
+        return;
+      }
+      value = this.aggregateValue(open.type, open.items);
+    }
+    this.sink.onReply(value, this.size);
+  }
+
+  private keepLine(bytes: Buffer, from: number, to: number): void {
+    this.lineBytes += to - from;
+    this.line.push(copyOf(bytes, from, to));
+    const type = this.line[0]?.[0] as number;
+    if (!TYPES.includes(String.fromCharCode(type))) throw unknownType(type);
+    if (this.lineBytes > (type === SIMPLE || type === ERROR ? MAX_STRING_BYTES : MAX_NUMBER_BYTES)) {
+      throw new ProtocolViolation('a line does not end');
+    }
+  }
+
+  private continueLine(piece: Buffer, end: number): number {
+    const after = piece.subarray(0, end).indexOf(LF) + 1;
+    if (after === 0) {
+      this.keepLine(piece, 0, end);
+      return end;
+    }
+    const line = Buffer.concat([...this.line, piece.subarray(0, after)]) as Bytes;
+    if (line[line.length - 2] !== CR) throw new ProtocolViolation('a line does not end in CRLF');
+    this.line = [];
+    this.lineBytes = 0;
+    this.parse(line, 0, line.length);
+    return after;
+  }
+
+  private startBulk(type: number, length: number, bytes: Buffer, from: number, end: number): void {
+    if (length > MAX_STRING_BYTES) throw new ProtocolViolation(`a string claims to have ${length} bytes`);
+    this.bulk = Buffer.allocUnsafe(length + 2) as Bytes;
+    this.bulkType = type;
+    this.bulkFilled = bytes.copy(this.bulk, 0, from, end);
+  }
+
+  private continueBulk(bulk: Bytes, piece: Buffer, at: number, end: number): number {
+    const copied = piece.copy(bulk, this.bulkFilled, at, end);
+    this.bulkFilled += copied;
+    if (this.bulkFilled === bulk.length) {
+      const value = this.bulkValue(this.bulkType, bulk, 0, bulk.length - 2);
+      this.bulk = undefined;
+      this.complete(value);
+    }
+    return at + copied;
+  }
+}
+
+/** The value of a reply that is one line, and not a plain count or integer. */
+function lineValue(type: number, bytes: Bytes, from: number, to: number): unknown {
+  if (type === SIMPLE) {
+    return to - from === 2 && bytes[from] === 79 && bytes[from + 1] === 75 ? 'OK' : bytes.utf8Slice(from, to);
+  }
+  if (type === NULL && from === to) return null;
+  const text = bytes.utf8Slice(from, to);
+  if (type === ERROR) return new ErrorReply(text);
+  if ((type === INTEGER || type === BIG_NUMBER) && /^[+-]?\d+$/.test(text)) {
+    return Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text);
+  }
+  if (type === DOUBLE) {
+    const value = Number(text.replace('inf', 'Infinity'));
+    if ((text !== '' && !Number.isNaN(value)) || /^-?nan/i.test(text)) return value;
+  }
+  if (type === BOOLEAN && (text === 't' || text === 'f')) return text === 't';
+  if ((type === BULK || type === ARRAY) && text === '-1') return null;
+  const name = String.fromCharCode(type);
+  throw TYPES.includes(name) ? new ProtocolViolation(`a "${name}" line is malformed`) : unknownType(type);
+}
+
+function unknownType(type: number): ProtocolViolation {
+  return new ProtocolViolation(`byte 0x${type.toString(16).padStart(2, '0')} starts no RESP3 type`);
+}
+
+function objectOf(items: unknown[]): Record<string, unknown> {
+  const object: Record<string, unknown> = {};
+  for (let i = 0; i < items.length; i += 2) {
+    const field = `${items[i]}`;
+    const value = items[i + 1];
+    if (field !== '__proto__') object[field] = value;
+    else Object.defineProperty(object, field, { value, enumerable: true, writable: true, configurable: true });
+  }
+  return object;
+}

@@ -1,0 +1,78 @@
+/**
+ * One timer for every deadline in the process, on a clock that stands still while the event loop is blocked.
+ * It gives up precision about stalls for that: it sees one only if it lasts over 50 ms, and counts 20 ms of each.
+ */
+import { performance } from 'node:perf_hooks';
+
+const TICK = 20;
+const STALL = 50;
+/** Later than any real deadline. */
+export const NEVER = Number.POSITIVE_INFINITY;
+
+const armed = new Set<Alarm>();
+let timer: NodeJS.Timeout | undefined;
+let timerAt = NEVER;
+let lastRead = 0;
+let stalled = 0;
+let stalledAtLastTick = 0;
+
+/** Whole milliseconds for which the event loop has been running. */
+export function now(): number {
+  const real = Math.floor(performance.now());
+  if (timer !== undefined && real - lastRead > STALL) stalled += real - lastRead - TICK;
+  lastRead = real;
+  return real - stalled;
+}
+
+/** The milliseconds that {@link now} has left out so far. */
+export function stalledTime(): number {
+  return stalled;
+}
+
+function wakeAt(at: number): void {
+  const time = now();
+  clearTimeout(timer);
+  timerAt = Math.min(at, time + TICK);
+  // Timers run before I/O and immediates after it, so replies that have arrived are read before any alarm rings.
+  timer = setTimeout(setImmediate, timerAt - time, tick);
+}
+
+function tick(): void {
+  const time = now();
+  const afterStall = stalled !== stalledAtLastTick;
+  stalledAtLastTick = stalled;
+  for (const alarm of [...armed]) {
+    if (alarm.at > time && !(afterStall && alarm.ringsAfterStall && armed.has(alarm))) continue;
+    alarm.clear();
+    alarm.ring(time);
+  }
+  let earliest = NEVER;
+  for (const alarm of armed) earliest = Math.min(earliest, alarm.at);
+  if (armed.size > 0) wakeAt(earliest);
+}
+
+export class Alarm {
+  at = NEVER;
+
+  constructor(
+    readonly ring: (time: number) => void,
+    /** Whether to ring early, too, once the event loop has been blocked. */
+    readonly ringsAfterStall = false,
+  ) {}
+
+  /** Makes it ring at `at`, unless it is due sooner. */
+  ringBy(at: number): void {
+    if (at >= this.at) return;
+    this.at = at;
+    armed.add(this);
+    if (at < timerAt) wakeAt(at);
+  }
+
+  clear(): void {
+    this.at = NEVER;
+    if (!armed.delete(this) || armed.size > 0) return;
+    clearTimeout(timer);
+    timer = undefined;
+    timerAt = NEVER;
+  }
+}

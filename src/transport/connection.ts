@@ -1,0 +1,230 @@
+import type { Socket } from 'node:net';
+import { ConnectionError } from '../errors.js';
+import { Encoder } from '../resp/encoder.js';
+import { Parser, type ReplySink } from '../resp/parser.js';
+import { ErrorReply, type ReplyForm } from '../resp/reply.js';
+import { Alarm, NEVER, now, stalledTime } from './clock.js';
+import { Queue } from './queue.js';
+import type { Request } from './request.js';
+
+/** Bytes per write: few system calls, and the server starts work while the rest is encoded. */
+const WRITE_BYTES = 64 * 1024;
+/** Back-pressure: what is beyond these stays unsent, and so can still fail as `'not-run'`. */
+const MAX_BUFFERED_BYTES = 256 * 1024;
+const MAX_UNANSWERED = 8192;
+/** Without a byte for this long, a connection that owes replies is silent, and nothing more is written to it. */
+export const SILENCE = 250;
+
+const encoder = new Encoder();
+
+/** Whoever decides what a connection's events mean. */
+export interface ConnectionOwner<R extends Request> {
+  /** `request` may be settled already. `size` is the number of bytes in the reply's strings. */
+  onReply(request: R, reply: unknown, size: number, connection: Connection<R>): void;
+  /** A request was settled before it could be written, and has left the connection. */
+  onDropped?(request: R): void;
+  onPush?(push: unknown[], connection: Connection<R>): void;
+  /** Called again and again for as long as the connection is silent. */
+  onSilence?(duration: number, connection: Connection<R>): void;
+  /** `requests` are all that had no answer, in order. */
+  onClose(error: ConnectionError, requests: R[], connection: Connection<R>): void;
+}
+
+/** A socket that has been through its handshake, and whose bytes can be sent somewhere else. */
+export interface Link {
+  readonly socket: Socket;
+  receiver: { receive(piece: Buffer, length: number): void; close(error: ConnectionError): void };
+}
+
+/**
+ * One socket's life: requests wait until it is attached, all those of one tick leave together, and replies are
+ * matched to them in order. It never reconnects and never sends anything twice.
+ */
+export class Connection<R extends Request> implements ReplySink {
+  /** Why it closed. */
+  error: ConnectionError | undefined = undefined;
+  private socket: Socket | undefined = undefined;
+  private readonly parser = new Parser(this);
+  private readonly unsent = new Queue<R>();
+  private readonly unanswered = new Queue<R>();
+  /** How many requests at the end of `unsent` have not seen a flush yet. */
+  private fresh = 0;
+  private flushDue = false;
+  /** When the server last sent anything, or was last asked while it owed nothing. */
+  private heardAt = 0;
+  private stalledWhenHeard = 0;
+  private readonly alarm = new Alarm((time) => this.review(time), true);
+
+  constructor(
+    readonly address: string,
+    private readonly owner: ConnectionOwner<R>,
+  ) {}
+
+  get ready(): boolean {
+    return this.socket !== undefined;
+  }
+
+  /** Whether any request is on it, settled or not. */
+  get busy(): boolean {
+    return this.unanswered.length + this.unsent.length > 0;
+  }
+
+  get backlog(): number {
+    return this.unsent.length;
+  }
+
+  /** For how long it has owed a reply without sending a byte. */
+  silence(time: number): number {
+    return this.unanswered.length > 0 ? time - this.heardAt : 0;
+  }
+
+  /** All requests on it, oldest first. */
+  requests(): R[] {
+    return this.unanswered.toArray().concat(this.unsent.toArray());
+  }
+
+  attach(link: Link): void {
+    if (this.error !== undefined) {
+      link.socket.destroy();
+      return;
+    }
+    link.receiver = this;
+    if (link.socket.destroyed) {
+      this.close(new ConnectionError(`${this.address} closed the connection.`, 'CONNECTION_LOST'));
+      return;
+    }
+    this.socket = link.socket.on('drain', () => this.flushSoon());
+    this.flushSoon();
+  }
+
+  /** Gives its link up to another connection. It must owe nothing. */
+  detach(): void {
+    this.socket?.removeAllListeners('drain');
+    this.socket = undefined;
+    this.alarm.clear();
+  }
+
+  send(request: R): void {
+    this.unsent.push(request);
+    this.fresh++;
+    this.flushSoon();
+  }
+
+  close(error: ConnectionError): void {
+    if (this.error !== undefined) return;
+    this.error = error;
+    this.socket?.destroy();
+    this.socket = undefined;
+    this.alarm.clear();
+    this.fresh = 0;
+    this.owner.onClose(error, this.unanswered.takeAll().concat(this.unsent.takeAll()), this);
+  }
+
+  receive(piece: Buffer, length: number): void {
+    this.heardAt = now();
+    this.stalledWhenHeard = stalledTime();
+    try {
+      this.parser.feed(piece, length);
+    } catch (cause) {
+      const message = `${this.address} sent something that is not a valid reply: ${(cause as Error).message}.`;
+      this.close(new ConnectionError(message, 'PROTOCOL_ERROR', 'not-run', { cause }));
+    }
+    if (this.unsent.length > 0) this.flushSoon();
+  }
+
+  nextForm(): ReplyForm | readonly ReplyForm[] {
+    return this.unanswered.at(0)?.form ?? 'text';
+  }
+
+  onReply(reply: unknown, size: number): void {
+    const request = this.unanswered.at(0);
+    if (request === undefined) {
+      // A server at its limit of clients, for one, says so unasked.
+      if (reply instanceof ErrorReply) throw new Error(reply.text);
+      if (this.error !== undefined) return;
+      if (typeof reply !== 'string' || this.owner.onPush === undefined) throw new Error('nothing was asked');
+      this.owner.onPush([reply], this);
+    } else if (request.leading > 0) {
+      request.leading--;
+      if (reply instanceof ErrorReply) request.leadingError ??= reply;
+    } else {
+      this.unanswered.shift();
+      request.written = false;
+      this.owner.onReply(request, reply, size, this);
+    }
+  }
+
+  onPush(push: unknown[]): void {
+    if (this.error === undefined) this.owner.onPush?.(push, this);
+  }
+
+  private flushSoon(): void {
+    if (this.flushDue) return;
+    this.flushDue = true;
+    process.nextTick(this.flush);
+  }
+
+  private readonly flush = (): void => {
+    this.flushDue = false;
+    if (!this.busy) return;
+    const time = now();
+    let earliest = time + SILENCE;
+    for (let i = Math.max(0, this.unsent.length - this.fresh); i < this.unsent.length; i++) {
+      const request = this.unsent.at(i) as R;
+      if (request.deadline === 0) request.deadline = time + request.timeout;
+      if (request.deadline < earliest) earliest = request.deadline;
+    }
+    this.fresh = 0;
+    this.alarm.ringBy(earliest);
+    if (this.unanswered.length === 0) this.heardAt = time;
+    if (time - this.heardAt >= SILENCE) return;
+    while (this.socket !== undefined && this.socket.writableLength < MAX_BUFFERED_BYTES && this.write(this.socket));
+  };
+
+  /** Makes one write. False if there was nothing that could be sent. */
+  private write(socket: Socket): boolean {
+    const stalledBefore = stalledTime();
+    let previous: R | undefined;
+    let dropped: R[] | undefined;
+    while (this.unsent.length > 0 && this.unanswered.length < MAX_UNANSWERED && encoder.size < WRITE_BYTES) {
+      const request = this.unsent.shift() as R;
+      if (request.settled) {
+        dropped ??= [];
+        dropped.push(request);
+        continue;
+      }
+      request.encode(encoder, previous);
+      request.written = true;
+      request.stalledBefore = stalledBefore;
+      this.unanswered.push(request);
+      previous = request;
+    }
+    if (previous !== undefined) encoder.drainTo(socket);
+    if (dropped !== undefined) for (const request of dropped) this.owner.onDropped?.(request);
+    return previous !== undefined && this.unsent.length > 0;
+  }
+
+  /** Fails what is overdue, frees what will never be sent, and reports silence. */
+  private review(time: number): void {
+    const stalled = stalledTime();
+    const requests = this.requests();
+    let earliest = NEVER;
+    for (const request of requests) {
+      if (request.settled || request.deadline === 0) continue;
+      const charged = request.written ? stalled - Math.max(request.stalledBefore, this.stalledWhenHeard) : 0;
+      // The clock rounds down, so a deadline has surely passed only once the clock is beyond it.
+      if (request.deadline - charged < time) request.expire(time, this.address);
+      if (!request.settled) earliest = Math.min(earliest, request.deadline - charged + 1);
+    }
+    const unsent = this.unsent.takeAll();
+    this.unsent.replace(unsent.filter((request) => !request.settled));
+    for (const request of unsent) if (request.settled) this.owner.onDropped?.(request);
+
+    const silence = this.silence(time);
+    if (silence >= SILENCE) this.owner.onSilence?.(silence, this);
+    if (!this.busy) return;
+    const nextLook = time + (silence >= SILENCE ? SILENCE / 2 : SILENCE - silence);
+    // A review costs time for each request, so a long queue is reviewed less often.
+    this.alarm.ringBy(Math.max(Math.min(earliest, nextLook), time + 1 + (requests.length >> 12)));
+  }
+}

@@ -1,0 +1,72 @@
+import { ConnectionError, type SlotwiseError, TimeoutError } from '../errors.js';
+import type { Encoder, Wire } from '../resp/encoder.js';
+import { ErrorReply, type ReplyForm } from '../resp/reply.js';
+import { Connection } from './connection.js';
+import { replyError } from './reply-error.js';
+import type { Request } from './request.js';
+
+/** A command for one connection, which is never redirected or sent again. */
+export class DirectRequest implements Request {
+  deadline = 0;
+  stalledBefore = 0;
+  written = false;
+  settled = false;
+  leading = 0;
+  leadingError: ErrorReply | undefined = undefined;
+
+  constructor(
+    readonly argv: readonly Wire[],
+    readonly form: ReplyForm,
+    readonly timeout: number,
+    readonly resolve: (reply: unknown) => void,
+    private readonly reject: (error: SlotwiseError) => void,
+  ) {}
+
+  encode(encoder: Encoder): void {
+    encoder.command(this.argv);
+  }
+
+  expire(_time: number, address: string): void {
+    const message = `${address} did not answer ${this.argv[0]} within ${this.timeout} ms.`;
+    this.fail(new TimeoutError(message, this.written ? 'unknown' : 'not-run'));
+  }
+
+  fail(error: SlotwiseError): void {
+    this.settled = true;
+    this.reject(error);
+  }
+}
+
+export interface DirectListeners {
+  /** Out-of-band data: a message or an invalidation, or `[line]` for a line of MONITOR. */
+  onPush?(push: unknown[]): void;
+  onClose?(error: ConnectionError): void;
+}
+
+/** A connection whose every reply, error or loss goes straight to the caller. */
+export function directConnection(address: string, listeners: DirectListeners): Connection<DirectRequest> {
+  return new Connection<DirectRequest>(address, {
+    onReply(request, reply) {
+      if (reply instanceof ErrorReply) request.fail(replyError(reply, 'not-run'));
+      else request.resolve(reply);
+    },
+    onPush: (push) => listeners.onPush?.(push),
+    onClose(error, requests) {
+      const unknown = new ConnectionError(error.message, error.code, 'unknown', { cause: error.cause });
+      for (const request of requests) request.fail(request.written ? unknown : error);
+      listeners.onClose?.(error);
+    },
+  });
+}
+
+export function ask<T>(
+  connection: Connection<DirectRequest>,
+  argv: readonly Wire[],
+  timeout: number,
+  form: ReplyForm = 'text',
+): Promise<T> {
+  return new Promise((resolve, reject) => {
+    if (connection.error !== undefined) reject(connection.error);
+    else connection.send(new DirectRequest(argv, form, timeout, resolve as (reply: unknown) => void, reject));
+  });
+}

@@ -1,0 +1,50 @@
+import { ConnectionError } from '../errors.js';
+import type { ReplyForm } from '../resp/reply.js';
+import { type Address, formatAddress } from './address.js';
+import type { Connection } from './connection.js';
+import { type Dialling, type DialOptions, dial, type Hello } from './dial.js';
+import { ask, type DirectListeners, type DirectRequest, directConnection } from './direct-request.js';
+
+export interface NodeClientOptions extends Partial<DialOptions>, DirectListeners {
+  /** For each call; 10 s by default. */
+  readonly timeout?: number | undefined;
+}
+
+/** One pipelined connection to one server, with no routing, no retries and no reconnection. */
+export class NodeClient {
+  private constructor(
+    private readonly connection: Connection<DirectRequest>,
+    readonly hello: Hello,
+    private readonly timeout: number,
+  ) {}
+
+  static open(address: Address, options: NodeClientOptions = {}): Promise<NodeClient> {
+    return NodeClient.over(
+      address,
+      dial(address, { ...options, connectTimeout: options.connectTimeout ?? 5000 }),
+      options,
+    );
+  }
+
+  /** For a caller that dials in its own way. */
+  static async over(address: Address, dialling: Dialling, options: NodeClientOptions): Promise<NodeClient> {
+    const { link, hello } = await dialling.done;
+    const connection = directConnection(formatAddress(address), options);
+    connection.attach(link);
+    return new NodeClient(connection, hello, options.timeout ?? 10_000);
+  }
+
+  get closed(): boolean {
+    return this.connection.error !== undefined;
+  }
+
+  /** Rejects with a `ReplyError`, a `TimeoutError` or a `ConnectionError`. */
+  call<T = unknown>(argv: readonly (string | number | Buffer)[], form?: ReplyForm): Promise<T> {
+    const wire = argv.map((argument) => (typeof argument === 'number' ? String(argument) : argument));
+    return ask(this.connection, wire, this.timeout, form);
+  }
+
+  close(): void {
+    this.connection.close(new ConnectionError('The connection was closed.', 'CLIENT_CLOSED'));
+  }
+}

@@ -1,0 +1,28 @@
+import type { SlotwiseError } from '../errors.js';
+import type { Encoder, Wire } from '../resp/encoder.js';
+import type { ErrorReply, ReplyForm } from '../resp/reply.js';
+
+/** What a connection needs of a command that waits for its reply. */
+export interface Request {
+  readonly argv: readonly Wire[];
+  readonly form: ReplyForm | readonly ReplyForm[];
+  readonly timeout: number;
+  /** On the running clock. 0 until the end of the tick that made the request, so that one clock read serves them all. */
+  deadline: number;
+  /** `stalledTime()` when it was written. Stalls after that count against it, unless the server is still answering. */
+  stalledBefore: number;
+  /** It is on a socket and has no answer yet. */
+  written: boolean;
+  /** Its caller has been told. It is never written after that, and a late reply is dropped. */
+  settled: boolean;
+  /** Replies to helper commands, such as ASKING or MULTI, that are still to come before its own. */
+  leading: number;
+  /** The first error among those. */
+  leadingError: ErrorReply | undefined;
+
+  /** Encodes it and sets `leading`. `previous` is the request before it in the same write. */
+  encode(encoder: Encoder, previous: this | undefined): void;
+  /** Its deadline has passed: it either fails or moves the deadline. */
+  expire(time: number, address: string): void;
+  fail(error: SlotwiseError): void;
+}
