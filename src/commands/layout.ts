@@ -1,0 +1,86 @@
+import type { Outcome } from '../errors.js';
+import type { Key } from '../keys/typed-key.js';
+import type { ReplyForm } from '../resp/reply.js';
+import type { Shape } from './group.js';
+import { CodecReader, hasCodec, Reader, type Stored } from './reader.js';
+
+/** Builds a method's result from a reply, passing each stored value through `read`. It must leave the reply as it is. */
+type Arrange = (reply: never, read: Reader) => unknown;
+
+function needsBytes(key: Key): boolean {
+  return hasCodec(key) && key.family.codec.binary;
+}
+
+function isPromise(value: unknown): boolean {
+  return value instanceof Promise;
+}
+
+class DecodingShape implements Shape {
+  readonly form: ReplyForm;
+
+  constructor(
+    private readonly arrange: Arrange,
+    private readonly keys: readonly Key[],
+    private readonly binary: boolean,
+    private readonly outcome: Outcome,
+  ) {
+    this.form = binary || keys.some(needsBytes) ? 'raw' : 'names';
+  }
+
+  convert(reply: never): unknown {
+    if (reply === null) return this.arrange(reply, new Reader(this.binary, this.outcome));
+    const read = new CodecReader(this.keys, this.binary, this.outcome);
+    const result = this.arrange(reply, read);
+    if (!read.decoded.some(isPromise)) return result;
+    return Promise.all(read.decoded).then((values) => {
+      read.settled = values.values();
+      return this.arrange(reply, read);
+    });
+  }
+}
+
+/** Where the stored values lie in one kind of reply. It gives the shape for any key in any view. */
+export class Layout {
+  private readonly textShape: Shape | undefined;
+  private readonly binaryShape: Shape;
+
+  /**
+   * @param plainText `'as-is'` if the text reply about a key without a codec needs no arranging.
+   * @param outcome What a failure to decode says about the command.
+   */
+  constructor(
+    private readonly arrange: Arrange,
+    private readonly plainText: 'as-is' | 'arranged',
+    private readonly outcome: Outcome = 'not-run',
+  ) {
+    const text = new Reader(false, outcome);
+    const binary = new Reader(true, outcome);
+    this.textShape = plainText === 'as-is' ? undefined : { form: 'text', convert: (reply) => arrange(reply, text) };
+    this.binaryShape = { form: 'raw', convert: (reply) => arrange(reply, binary) };
+  }
+
+  /** The same layout for a command that has changed something by the time its reply is read. */
+  afterWrite(): Layout {
+    return new Layout(this.arrange, this.plainText, 'unknown');
+  }
+
+  of(keys: Key | readonly Key[], binary: boolean): Shape | undefined {
+    if (typeof keys !== 'string') {
+      if (hasCodec(keys)) return new DecodingShape(this.arrange, [keys], binary, this.outcome);
+      // A copy, since the caller may reuse its array before the reply comes.
+      if (Array.isArray(keys) && keys.some(hasCodec)) {
+        return new DecodingShape(this.arrange, keys.slice(), binary, this.outcome);
+      }
+    }
+    return binary ? this.binaryShape : this.textShape;
+  }
+}
+
+/** One value, an array of values, or null. */
+export const VALUES = new Layout(
+  (reply: Stored | null | (Stored | null)[], read) =>
+    Array.isArray(reply) ? reply.map((item) => read.value(item)) : read.value(reply),
+  'as-is',
+);
+
+export const TAKEN_VALUES = VALUES.afterWrite();

@@ -1,0 +1,117 @@
+import { isUtf8 } from 'node:buffer';
+import type { Codec } from '../codecs/codec.js';
+import { refusal } from '../codecs/failure.js';
+import { isJdkSerialized } from '../codecs/jdk.js';
+import { CodecError, type Outcome } from '../errors.js';
+import { displayKey } from '../keys/display.js';
+import { type Key, TypedKey } from '../keys/typed-key.js';
+import { codecFailure } from './encoding.js';
+
+/** A string of a reply, as the parser gave it. */
+export type Stored = string | Buffer;
+
+export function hasCodec(key: unknown): key is TypedKey & { family: { codec: Codec<unknown> } } {
+  return key instanceof TypedKey && key.family.codec !== undefined;
+}
+
+function asText(stored: Stored): string {
+  if (typeof stored === 'string') return stored;
+  if (isUtf8(stored)) return stored.toString();
+  throw refusal(
+    isJdkSerialized(stored)
+      ? "it is a JDK-serialized Java object, which Spring's RedisTemplate writes by default and only Java can read. " +
+          'Have the writer use a JSON or string serializer.'
+      : 'it is not UTF-8 text. Use the bytes() codec for binary data.',
+  );
+}
+
+/** Reads the strings of a reply about keys without a codec. */
+export class Reader {
+  constructor(
+    private readonly binary: boolean,
+    private readonly outcome: Outcome,
+  ) {}
+
+  /** A value, field value or member of the command's key number `_index`. */
+  value(stored: Stored | null, _index = 0): unknown {
+    return stored;
+  }
+
+  /** Which of the command's keys has this name. */
+  indexOf(_name: Stored): number {
+    return 0;
+  }
+
+  /** A name, such as a key or a field, as the view gives strings. */
+  text(stored: Stored): Stored {
+    return this.binary || typeof stored === 'string' ? stored : stored.toString();
+  }
+
+  /** Fields and their values as a plain object, from a map or from the flat form. */
+  fields(reply: Stored[] | Record<string, Stored>, index = 0): Record<string, unknown> {
+    const flat = Array.isArray(reply) ? reply : Object.entries(reply).flat();
+    const fields: Record<string, unknown> = {};
+    for (let i = 0; i < flat.length; i += 2) {
+      const name = this.property(flat[i] as Stored);
+      const value = this.value(flat[i + 1] as Stored, index);
+      // Assigning to this one name would set the object's prototype.
+      if (name !== '__proto__') fields[name] = value;
+      else Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
+    }
+    return fields;
+  }
+
+  private property(name: Stored): string {
+    if (typeof name === 'string' || isUtf8(name)) return name.toString();
+    throw new CodecError(
+      `The field ${displayKey(name)} is not UTF-8 text, so it can't be the name of a property. ` +
+        'In a binary view, hscan() and hkeys() give the fields of a hash as bytes, and call() those of a stream.',
+      'BINARY_FIELD',
+      this.outcome,
+    );
+  }
+}
+
+/** Reads one reply through the codecs of its keys. */
+export class CodecReader extends Reader {
+  /** Each value that was decoded, in order. With an asynchronous schema some are promises. */
+  readonly decoded: unknown[] = [];
+  /** The same values once they have all settled, to be handed out in place of decoding again. */
+  settled: Iterator<unknown> | undefined;
+
+  constructor(
+    private readonly keys: readonly Key[],
+    binary: boolean,
+    private readonly failure: Outcome,
+  ) {
+    super(binary, failure);
+  }
+
+  override value(stored: Stored | null, index = 0): unknown {
+    if (stored === null) return null;
+    const key = this.keys[index];
+    if (!hasCodec(key)) return this.text(stored);
+    if (this.settled) return this.settled.next().value;
+    const value = this.decode(key, key.family.codec, stored);
+    this.decoded.push(value);
+    return value;
+  }
+
+  override indexOf(name: Stored): number {
+    const text = name.toString();
+    return this.keys.findIndex((key) => key instanceof TypedKey && key.name === text);
+  }
+
+  private decode(key: TypedKey, codec: Codec<unknown>, stored: Stored): unknown {
+    try {
+      const value = codec.decode(codec.binary ? stored : asText(stored));
+      if (!(value instanceof Promise)) return value;
+      const named = value.catch((error: unknown) => Promise.reject(codecFailure('read', key, error, this.failure)));
+      // If a later value throws, nobody will wait for this one.
+      named.catch(() => {});
+      return named;
+    } catch (error) {
+      throw codecFailure('read', key, error, this.failure);
+    }
+  }
+}
