@@ -1,0 +1,94 @@
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, readdir, rename, rm, symlink, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { SlotwiseError } from '../errors.js';
+import { inspectServer, onPath } from './binary.js';
+
+const DEBIAN_PACKAGES = ['redis-server', 'redis-tools', 'libjemalloc2', 'liblzf1', 'libatomic1'];
+const FETCH_TIMEOUT = 300_000;
+
+/** In order of preference. `unpack` leaves a `bin/redis-server` in the folder. */
+const SOURCES = [
+  { tool: 'apt-get', what: "the distribution's redis-server package", unpack: fromApt },
+  { tool: 'micromamba', what: "conda-forge's redis-server package", unpack: fromConda },
+];
+
+function run(tool: string, args: string[], cwd: string): Promise<unknown> {
+  return promisify(execFile)(tool, args, { cwd, timeout: FETCH_TIMEOUT });
+}
+
+async function fromApt(folder: string): Promise<void> {
+  const apt = join(folder, 'apt');
+  await mkdir(join(apt, 'lists/partial'), { recursive: true });
+  // The system's package lists may be stale or absent, and only root may renew them, so these are private ones.
+  // The hooks of an update are left out, because they act on the system's files.
+  const settings = [
+    `Dir::State::Lists "${apt}/lists";`,
+    `Dir::Cache "${apt}";`,
+    '#clear APT::Update::Pre-Invoke;',
+    '#clear APT::Update::Post-Invoke;',
+    '#clear APT::Update::Post-Invoke-Success;',
+  ];
+  await writeFile(join(apt, 'apt.conf'), `${settings.join('\n')}\n`);
+  // One broken third-party source fails the update, though the lists that matter have arrived.
+  await run('apt-get', ['-c', 'apt.conf', '-qq', 'update'], apt).catch(() => {});
+  await run('apt-get', ['-c', 'apt.conf', '-qq', 'download', ...DEBIAN_PACKAGES], apt);
+  for (const file of await readdir(apt)) {
+    if (file.endsWith('.deb')) await run('dpkg', ['-x', file, folder], apt);
+  }
+  await rm(apt, { recursive: true });
+
+  const libraries = (await readdir(join(folder, 'usr/lib'))).filter((name) => name.includes('-linux-'));
+  const launcher = [
+    '#!/bin/sh',
+    // biome-ignore lint/suspicious/noTemplateCurlyInString: the shell expands it
+    'usr="${0%/*}/../usr"',
+    `LD_LIBRARY_PATH="${libraries.map((name) => `$usr/lib/${name}`).join(':')}" exec "$usr/bin/redis-server" "$@"`,
+  ];
+  await mkdir(join(folder, 'bin'), { recursive: true });
+  await writeFile(join(folder, 'bin/redis-server'), `${launcher.join('\n')}\n`, { mode: 0o755 });
+}
+
+async function fromConda(folder: string): Promise<void> {
+  const args = ['create', '-qy', '-p', join(folder, 'env'), '--override-channels', '-c', 'conda-forge', 'redis-server'];
+  await run('micromamba', args, folder);
+  await symlink('env/bin', join(folder, 'bin'));
+}
+
+function lastLine(error: unknown): string {
+  return (error as Error).message.trim().split('\n').at(-1) as string;
+}
+
+/** The path of a server in the user's cache folder, which is fetched if it is not there yet. */
+export async function fetchServer(): Promise<string> {
+  const cache = resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'slotwise');
+  const current = join(cache, `server-${process.platform}-${process.arch}`);
+  const server = join(current, 'bin/redis-server');
+  if (existsSync(server)) return server;
+
+  const failures: string[] = [];
+  for (const { tool, what, unpack } of SOURCES.filter((source) => onPath(source.tool))) {
+    console.error(`slotwise: no server on PATH; fetching ${what} with ${tool} into ${cache}`);
+    await mkdir(cache, { recursive: true });
+    // Each process fills a folder of its own and publishes it by an atomic rename, so none sees half a server.
+    const folder = await mkdtemp(join(cache, 'fetch-'));
+    try {
+      await unpack(folder);
+      const { version, major } = await inspectServer(join(folder, 'bin/redis-server'));
+      if (major < 7) throw new Error(`its Redis ${version} is too old`);
+      await rename(folder, current);
+    } catch (error) {
+      failures.push(` (${tool}: ${lastLine(error)})`);
+      await rm(folder, { recursive: true, force: true });
+    }
+    if (existsSync(server)) return server;
+  }
+  throw new SlotwiseError(
+    `No server found: install Redis 7 or later, or Valkey (such as with "brew install valkey" or "dnf install valkey"), or set SLOTWISE_SERVER to its redis-server or valkey-server.${failures.join('')}`,
+    'NO_SERVER',
+    'not-run',
+  );
+}

@@ -1,0 +1,64 @@
+import { type LocalServer, type ServerOptions, startServer } from '../../src/dev/index.js';
+import { syncObstacle } from '../../src/dev/readiness.js';
+import { launchServer } from '../../src/dev/server.js';
+import { until } from './wait.js';
+
+type Fields = Record<string, string>;
+
+/** A primary, a replica and three Sentinels, ready to fail over. `password` is that of the two data servers. */
+export async function startSentinel({
+  name = 'main',
+  downAfter = 1000,
+  password = undefined as string | undefined,
+} = {}) {
+  const all: LocalServer[] = [];
+  const stop = async () => void (await Promise.all(all.map((server) => server[Symbol.asyncDispose]())));
+  const keep = async (starting: Promise<LocalServer>) => all[all.push(await starting) - 1] as LocalServer;
+  try {
+    const primary = await keep(startServer({ password }));
+    const replica = await keep(startServer({ password, config: { replicaof: `${primary.host} ${primary.port}` } }));
+    // A Sentinel looks for replicas when it starts, and after that only every ten seconds.
+    await until(async () => !(await syncObstacle(replica, primary)));
+
+    const config: ServerOptions['config'] = {
+      'sentinel monitor': `${name} ${primary.host} ${primary.port} 2`,
+      'sentinel down-after-milliseconds': `${name} ${downAfter}`,
+      'sentinel failover-timeout': `${name} 3000`,
+      ...(password && { 'sentinel auth-pass': `${name} ${password}` }),
+    };
+    const sentinels: LocalServer[] = [];
+    for (let i = 0; i < 3; i++) sentinels.push(await keep(launchServer({ config }, ['--sentinel'])));
+    for (const sentinel of sentinels) {
+      await until(async () => {
+        const [known] = await sentinel.call<Fields[]>('SENTINEL', 'REPLICAS', name);
+        const others = await sentinel.call<Fields[]>('SENTINEL', 'SENTINELS', name);
+        return (
+          known?.['master-link-status'] === 'ok' && others.filter(({ flags }) => flags === 'sentinel').length === 2
+        );
+      });
+    }
+
+    const running = () => sentinels.filter(({ state }) => state === 'running');
+    async function primaryOf(sentinel: LocalServer) {
+      const [, port] = await sentinel.call<string[]>('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name);
+      return Number(port) === primary.port ? primary : replica;
+    }
+    /** The server that the first running Sentinel names as primary now. */
+    const currentPrimary = () => primaryOf(running()[0] as LocalServer);
+
+    /** Forces a failover, and resolves to the new primary when every running Sentinel names it. */
+    async function failover() {
+      const heir = (await currentPrimary()) === primary ? replica : primary;
+      await until(() => running()[0]?.call('SENTINEL', 'FAILOVER', name), { timeout: 40_000, interval: 100 });
+      await until(async () => (await Promise.all(running().map(primaryOf))).every((named) => named === heir));
+      return heir;
+    }
+
+    // `primary` and `replica` are the roles at the start; `target` is the first argument of connect().
+    const target = { sentinels: sentinels.map(({ url }) => url), name };
+    return { name, primary, replica, sentinels, target, currentPrimary, failover, stop, [Symbol.asyncDispose]: stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
