@@ -1,0 +1,81 @@
+import { once } from 'node:events';
+import { type ChainableCommander, Cluster, type ClusterOptions } from 'ioredis';
+import { type Driver, type Open, SCAN_COUNT, SCRIPT, TTL } from '../driver.js';
+import { perNode } from './per-node.js';
+
+async function replies(pipeline: ChainableCommander): Promise<unknown[]> {
+  return ((await pipeline.exec()) ?? []).map(([error, reply]) => {
+    if (error) throw error;
+    return reply;
+  });
+}
+
+export const open: Open = async ({ host, port, shards, ca, binary }, way) => {
+  async function connect(options: ClusterOptions): Promise<Cluster> {
+    const cluster = new Cluster([{ host, port }], { redisOptions: ca ? { tls: { ca } } : {}, ...options });
+    await once(cluster, 'ready');
+    return cluster;
+  }
+  const redis = await connect({ enableAutoPipelining: way === 'auto-pipelining' });
+  redis.defineCommand('increment', { numberOfKeys: 1, lua: SCRIPT });
+  const scripts = redis as unknown as { increment(key: string, by: string): Promise<number> };
+
+  const piped = (keys: string[], add: (pipeline: ChainableCommander, key: string) => unknown, width = 1) =>
+    perNode(
+      keys,
+      shards,
+      (own) => {
+        const pipeline = redis.pipeline();
+        for (const key of own) add(pipeline, key);
+        return replies(pipeline);
+      },
+      width,
+    );
+  const pipelinePerNode: Partial<Driver> = {
+    getMany: (keys) => piped(keys, (p, key) => p.get(key)),
+    setMany: ({ keys, record }) => piped(keys, (p, key) => p.set(key, record[key] as string)),
+    pipeline: (keys) => piped(keys, (p, key) => p.expire(key, TTL).get(key), 2),
+  };
+
+  return {
+    get: binary ? (key) => redis.getBuffer(key) : (key) => redis.get(key),
+    set: (key, value) => redis.set(key, value),
+    hgetall: (key) => redis.hgetall(key),
+    lrange: (key) => redis.lrange(key, 0, -1),
+    mget: (keys) => redis.mget(keys),
+    mset: ({ record }) => redis.mset(record),
+    getMany: (keys) => Promise.all(keys.map((key) => redis.get(key))),
+    setMany: ({ pairs }) => Promise.all(pairs.map(([key, value]) => redis.set(key, value))),
+    pipeline: (keys) => Promise.all(keys.flatMap((key) => [redis.expire(key, TTL), redis.get(key)])),
+    multi: (counter, key) => redis.multi().incr(counter).get(key).exec(),
+    async watch(key) {
+      const [, seen] = await Promise.all([redis.watch(key), redis.get(key)]);
+      return redis
+        .multi()
+        .set(key, seen as string)
+        .exec();
+    },
+    async scan() {
+      let count = 0;
+      await Promise.all(
+        redis.nodes('master').map(async (node) => {
+          for await (const page of node.scanStream({ count: SCAN_COUNT })) count += page.length;
+        }),
+      );
+      return count;
+    },
+    script: (key) => scripts.increment(key, '1'),
+    getJson: (id) => redis.get(`order:${id}`).then((text) => JSON.parse(text as string)),
+    setJson: (id, value) => redis.set(`order:${id}`, JSON.stringify(value)),
+    xadd: (key, { flat }) => redis.xadd(key, '*', ...flat),
+    xrange: (key, count) => redis.xrange(key, '-', '+', 'COUNT', count),
+    async subscribe(channel, sharded, listener) {
+      const subscriber = await connect({ shardedSubscribers: sharded });
+      subscriber.on(sharded ? 'smessage' : 'message', (_, message) => listener(message));
+      return sharded ? subscriber.ssubscribe(channel) : subscriber.subscribe(channel);
+    },
+    publish: (channel, sharded, message) =>
+      sharded ? redis.spublish(channel, message) : redis.publish(channel, message),
+    ...(way === 'pipeline per node' && pipelinePerNode),
+  };
+};

@@ -1,0 +1,31 @@
+import { shardOfSlot, slotOfName } from '../../src/keys/slot.js';
+
+/**
+ * The helper that users of other clients write: `send` gets one node's keys, and gives `width` replies for each.
+ * The benchmark's slots are dealt evenly and never move, so the node follows from the slot.
+ */
+export async function perNode(
+  keys: string[],
+  shards: number,
+  send: (keys: string[]) => Promise<unknown[]>,
+  width = 1,
+): Promise<unknown[]> {
+  const groups: { keys: string[]; places: number[] }[] = [];
+  for (let place = 0; place < keys.length; place++) {
+    const key = keys[place] as string;
+    const shard = shardOfSlot(slotOfName(key), shards);
+    groups[shard] ??= { keys: [], places: [] };
+    groups[shard].keys.push(key);
+    groups[shard].places.push(place);
+  }
+  const ordered = new Array(keys.length * width);
+  await Promise.all(
+    groups.map(async (group) => {
+      const replies = await send(group.keys);
+      for (let i = 0; i < replies.length; i++) {
+        ordered[(group.places[Math.floor(i / width)] as number) * width + (i % width)] = replies[i];
+      }
+    }),
+  );
+  return ordered;
+}

@@ -1,0 +1,53 @@
+import * as slotwise from 'slotwise';
+import { type Open, SCRIPT, TTL } from '../driver.js';
+
+export const open: Open = async ({ host, port, ca, binary, signal, cache }) => {
+  const redis = await slotwise.connect(`${ca ? 'rediss' : 'redis'}://${host}:${port}`, {
+    ...(ca && { tls: { ca } }),
+    ...(cache && { cache }),
+  });
+  const reader = binary
+    ? redis.with({ binary })
+    : signal
+      ? redis.with({ signal: new AbortController().signal })
+      : redis;
+  const increment = slotwise.script(SCRIPT);
+  const order = slotwise.defineKey('typed-order:<id>', 'string', slotwise.json<object>());
+
+  return {
+    get: (key) => reader.get(key),
+    set: (key, value) => redis.set(key, value),
+    hgetall: (key) => redis.hgetall(key),
+    lrange: (key) => redis.lrange(key, 0, -1),
+    mget: (keys) => redis.mget(keys),
+    mset: ({ pairs }) => redis.mset(pairs),
+    getMany: (keys) => redis.mget(keys),
+    setMany: ({ pairs }) => redis.mset(pairs),
+    pipeline: (keys) =>
+      redis.pipeline((p) => {
+        const queued = [];
+        for (const key of keys) queued.push(p.expire(key, TTL), p.get(key));
+        return queued;
+      }),
+    multi: (counter, key) => redis.multi((tx) => [tx.incr(counter), tx.get(key)]),
+    watch: (key) =>
+      redis.watch([key], async (session) => {
+        const seen = (await session.get(key)) as string;
+        return session.multi((tx) => [tx.set(key, seen)]);
+      }),
+    async scan() {
+      let count = 0;
+      for await (const _ of redis.scan()) count++;
+      return count;
+    },
+    script: (key) => redis.run(increment, [key], ['1']),
+    getJson: (id) => redis.get(order({ id })),
+    setJson: (id, value) => redis.set(order({ id }), value),
+    xadd: (key, { record }) => redis.xadd(key, '*', record),
+    xrange: (key, count) => redis.xrange(key, '-', '+', { count }),
+    subscribe: (channel, sharded, listener) =>
+      sharded ? redis.ssubscribe(channel, listener) : redis.subscribe(channel, listener),
+    publish: (channel, sharded, message) =>
+      sharded ? redis.spublish(channel, message) : redis.publish(channel, message),
+  };
+};
