@@ -12,7 +12,7 @@ function startFailure(address: string, log: string): SlotwiseError {
   if (taken) return new SlotwiseError(`Port ${taken[1]} is in use. Choose another port.`, 'PORT_IN_USE', 'not-run');
   // The server quotes a line that it can't read, and the line may hold a password.
   const lines = log
-    .replace(/^>>> '(\S+).*$/gm, '($1)')
+    .replace(/>>> '([^\s']+).*/g, '($1)')
     .trim()
     .split('\n');
   return new SlotwiseError(
