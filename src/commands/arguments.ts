@@ -48,8 +48,11 @@ export function withValues(argv: Argument[], key: Key, values: unknown, encode: 
 
 /** The entries of an object, a Map or an array of pairs. */
 export function pairsOf<Name = Argument>(command: unknown, pairs: unknown): readonly (readonly [Name, unknown])[] {
-  if (typeof pairs === 'object' && pairs !== null) {
-    if (!(Symbol.iterator in pairs)) return Object.entries(pairs) as [Name, unknown][];
+  // The tag keeps out a Date or a promise that was not awaited, which would pass for having no entries.
+  if (Object.prototype.toString.call(pairs) === '[object Object]' && !(Symbol.iterator in (pairs as object))) {
+    return Object.entries(pairs as object) as [Name, unknown][];
+  }
+  if (typeof pairs === 'object' && pairs !== null && Symbol.iterator in pairs) {
     const entries = Array.isArray(pairs) ? pairs : Array.from(pairs as Iterable<unknown>);
     if (entries.findIndex(isNotPair) < 0) return entries;
   }

@@ -71,7 +71,18 @@ export interface Expiry {
   pxat?: number | undefined;
 }
 
-export const EXPIRY: Flags<Expiry> = { ex: valued, px: valued, exat: valued, pxat: valued };
+const EXPIRY: Flags<Expiry> = { ex: valued, px: valued, exat: valued, pxat: valued };
+
+export interface WriteOptions extends Expiry {
+  /** Only if the key does not exist. */
+  nx?: boolean | undefined;
+  /** Only if the key exists. */
+  xx?: boolean | undefined;
+  /** Keep the expiry that the key has. */
+  keepttl?: boolean | undefined;
+}
+
+export const WRITE: Flags<WriteOptions> = { nx: toggle, xx: toggle, ...EXPIRY, keepttl: toggle };
 
 export interface GetExOptions extends Expiry {
   /** Remove the expiry. */

@@ -19,22 +19,21 @@ class DecodingShape implements Shape {
   readonly form: ReplyForm;
 
   constructor(
-    private readonly arrange: Arrange,
+    private readonly layout: Layout,
     private readonly keys: readonly Key[],
     private readonly binary: boolean,
-    private readonly outcome: Outcome,
   ) {
-    this.form = binary || keys.some(needsBytes) ? 'raw' : 'names';
+    this.form = binary || layout.plainText === 'flat' || keys.some(needsBytes) ? 'raw' : 'names';
   }
 
   convert(reply: never): unknown {
-    if (reply === null) return this.arrange(reply, new Reader(this.binary, this.outcome));
-    const read = new CodecReader(this.keys, this.binary, this.outcome);
-    const result = this.arrange(reply, read);
+    const { arrange, outcome } = this.layout;
+    const read = new CodecReader(this.keys, this.binary, outcome);
+    const result = arrange(reply, read);
     if (!read.decoded.some(isPromise)) return result;
     return Promise.all(read.decoded).then((values) => {
       read.settled = values.values();
-      return this.arrange(reply, read);
+      return arrange(reply, read);
     });
   }
 }
@@ -45,17 +44,19 @@ export class Layout {
   private readonly binaryShape: Shape;
 
   /**
-   * @param plainText `'as-is'` if the text reply about a key without a codec needs no arranging.
+   * @param plainText `'as-is'` if the text reply about a key without a codec needs no arranging; `'flat'` if
+   * `arrange` needs maps as flat arrays in every view.
    * @param outcome What a failure to decode says about the command.
    */
   constructor(
-    private readonly arrange: Arrange,
-    private readonly plainText: 'as-is' | 'arranged',
-    private readonly outcome: Outcome = 'not-run',
+    readonly arrange: Arrange,
+    readonly plainText: 'as-is' | 'arranged' | 'flat',
+    readonly outcome: Outcome = 'not-run',
   ) {
     const text = new Reader(false, outcome);
     const binary = new Reader(true, outcome);
-    this.textShape = plainText === 'as-is' ? undefined : { form: 'text', convert: (reply) => arrange(reply, text) };
+    const form = plainText === 'flat' ? 'raw' : 'text';
+    this.textShape = plainText === 'as-is' ? undefined : { form, convert: (reply) => arrange(reply, text) };
     this.binaryShape = { form: 'raw', convert: (reply) => arrange(reply, binary) };
   }
 
@@ -66,10 +67,10 @@ export class Layout {
 
   of(keys: Key | readonly Key[], binary: boolean): Shape | undefined {
     if (typeof keys !== 'string') {
-      if (hasCodec(keys)) return new DecodingShape(this.arrange, [keys], binary, this.outcome);
+      if (hasCodec(keys)) return new DecodingShape(this, [keys], binary);
       // A copy, since the caller may reuse its array before the reply comes.
       if (Array.isArray(keys) && keys.some(hasCodec)) {
-        return new DecodingShape(this.arrange, keys.slice(), binary, this.outcome);
+        return new DecodingShape(this, keys.slice(), binary);
       }
     }
     return binary ? this.binaryShape : this.textShape;

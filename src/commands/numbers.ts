@@ -8,7 +8,7 @@ export function exactStep(step: number | bigint): number | bigint {
   throw new UsageError(
     Number.isInteger(step)
       ? 'An integer past 2^53 is not exact as a number. Pass it as a bigint.'
-      : 'This command takes a whole number. For fractions there are incrbyfloat() and hincrbyfloat().',
+      : 'This command takes a whole number. A counter takes fractions through incrbyfloat() or hincrbyfloat().',
   );
 }
 
@@ -24,7 +24,9 @@ function outOfRange(outcome: Outcome, remedy: string): CodecError {
 /** For a reply of one or more integers, which the method promises as numbers. */
 export function safeIntegers(outcome: Outcome, remedy: string): Shape {
   const check = (reply: unknown): unknown => {
-    if (typeof reply === 'bigint') throw outOfRange(outcome, remedy);
+    if (typeof reply === 'bigint' || (typeof reply === 'number' && Math.abs(reply) > Number.MAX_SAFE_INTEGER)) {
+      throw outOfRange(outcome, remedy);
+    }
     if (Array.isArray(reply)) reply.forEach(check);
     return reply;
   };
@@ -40,7 +42,7 @@ export const BIGINTS: Shape = { form: 'text', convert: toBigints };
 
 export const COUNTER = safeIntegers(
   'unknown',
-  'Give the step as a bigint, as in incrby(key, 1n), to get a bigint; a step of 0n reads the value as it is now.',
+  'A step given as a bigint, as in incrby(key, 1n), gives a bigint; a step of 0n reads the value as it is now.',
 );
 
 /** A time to live or an expiry time. */
@@ -50,14 +52,22 @@ export function counterShape(step: number | bigint): Shape {
   return typeof step === 'bigint' ? BIGINTS : COUNTER;
 }
 
-/** The new value after a fractional increment, which the server sends as text. */
-export const FLOAT_COUNTER: Shape = {
-  form: 'text',
-  convert(reply: string): number {
-    if (wouldRound(reply)) throw outOfRange('unknown', 'Read the value as text to get it exactly.');
-    return Number(reply);
-  },
-};
+/** A number that the server sends as text, since it works it out with more digits than a double has. */
+export function floatReply(reply: string, outcome: Outcome): number {
+  if (wouldRound(reply)) throw outOfRange(outcome, 'call() gives it exactly, as text.');
+  return Number(reply);
+}
+
+export const FLOAT_COUNTER: Shape = { form: 'text', convert: (reply: string) => floatReply(reply, 'unknown') };
 
 /** For a reply that is text in a binary view too, such as an id or the name of an encoding. */
 export const ALWAYS_TEXT: Shape = { form: 'text', convert: (reply) => reply };
+
+/** A sorted-set score. The server keeps a double, so it would round a bigint; and text here is most likely the member. */
+export function exactScore(score: unknown): number {
+  if (typeof score === 'number') return score;
+  throw new UsageError(
+    `A score must be a number, not ${score === null ? 'null' : `of type ${typeof score}`}. ` +
+      'The forms are zadd(key, score, member), zadd(key, [[member, score], …]) and zincrby(key, step, member).',
+  );
+}

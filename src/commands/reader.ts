@@ -29,12 +29,12 @@ function asText(stored: Stored): string {
 export class Reader {
   constructor(
     private readonly binary: boolean,
-    private readonly outcome: Outcome,
+    protected readonly outcome: Outcome,
   ) {}
 
   /** A value, field value or member of the command's key number `_index`. */
   value(stored: Stored | null, _index = 0): unknown {
-    return stored;
+    return stored === null ? null : this.text(stored);
   }
 
   /** Which of the command's keys has this name. */
@@ -82,9 +82,9 @@ export class CodecReader extends Reader {
   constructor(
     private readonly keys: readonly Key[],
     binary: boolean,
-    private readonly failure: Outcome,
+    outcome: Outcome,
   ) {
-    super(binary, failure);
+    super(binary, outcome);
   }
 
   override value(stored: Stored | null, index = 0): unknown {
@@ -106,12 +106,12 @@ export class CodecReader extends Reader {
     try {
       const value = codec.decode(codec.binary ? stored : asText(stored));
       if (!(value instanceof Promise)) return value;
-      const named = value.catch((error: unknown) => Promise.reject(codecFailure('read', key, error, this.failure)));
+      const named = value.catch((error: unknown) => Promise.reject(codecFailure('read', key, error, this.outcome)));
       // If a later value throws, nobody will wait for this one.
       named.catch(() => {});
       return named;
     } catch (error) {
-      throw codecFailure('read', key, error, this.failure);
+      throw codecFailure('read', key, error, this.outcome);
     }
   }
 }

@@ -2,14 +2,14 @@ import type { Key, KeyOf, Plain } from '../keys/typed-key.js';
 import { pairsOf, somePairsOf, withAny } from './arguments.js';
 import { encoded, stored, withinLimit } from './encoding.js';
 import {
-  EXPIRY,
-  type Expiry,
   elsewhere,
   type Flags,
   GETEX,
   type GetExOptions,
   toggle,
   valued,
+  WRITE,
+  type WriteOptions,
   withFlags,
 } from './flags.js';
 import { type Argument, CommandGroup, type Mode, type Result, type Text } from './group.js';
@@ -26,15 +26,6 @@ type TextKey = KeyOf<'string', Plain | string | Uint8Array>;
 /** For each key, a pair of it and a value of its own type. */
 type Assignments<Keys extends readonly StringKey[]> = { [I in keyof Keys]: readonly [Keys[I], Input<Keys[I]>] };
 
-export interface MSetExOptions extends Expiry {
-  /** Only if the key does not exist. */
-  nx?: boolean | undefined;
-  /** Only if the key exists. */
-  xx?: boolean | undefined;
-  /** Keep the expiry that the key has. */
-  keepttl?: boolean | undefined;
-}
-
 /** A test of the value that a key holds now. Give at most one. */
 export interface ValueCondition<Value = Scalar> {
   /** Only if it equals this (Redis 8.4; for `set`, also Valkey 8.1). */
@@ -47,7 +38,7 @@ export interface ValueCondition<Value = Scalar> {
   ifdne?: string | undefined;
 }
 
-export interface SetOptions<Value = Scalar> extends MSetExOptions, ValueCondition<Value> {
+export interface SetOptions<Value = Scalar> extends WriteOptions, ValueCondition<Value> {
   /** Give the old value in place of `'OK'`. */
   get?: boolean | undefined;
 }
@@ -68,9 +59,8 @@ export interface LcsMatches {
   len: number;
 }
 
-const MSETEX: Flags<MSetExOptions> = { nx: toggle, xx: toggle, ...EXPIRY, keepttl: toggle };
 const CONDITION: Flags<ValueCondition> = { ifeq: elsewhere, ifne: elsewhere, ifdeq: valued, ifdne: valued };
-const SET: Flags<SetOptions> = { ...MSETEX, ...CONDITION, get: toggle };
+const SET: Flags<SetOptions> = { ...WRITE, ...CONDITION, get: toggle };
 const LCS: Flags<LcsOptions> = { len: toggle, idx: toggle, minmatchlen: valued, withmatchlen: toggle };
 
 const VALUE_PER_KEY = new Layout(
@@ -142,13 +132,13 @@ export abstract class StringCommands<M extends Mode> extends CommandGroup<M> {
   }
 
   /** Sets keys of one slot, with one expiry (Redis 8.4, Valkey 9.1). */
-  msetex<const Keys extends readonly StringKey[]>(entries: Assignments<Keys>, options?: MSetExOptions): Result<M, Bit>;
-  msetex<K extends StringKey = string>(entries: Pairs<K, Input<K>>, options?: MSetExOptions): Result<M, Bit>;
-  msetex(entries: unknown, options?: MSetExOptions): Result<M, Bit> {
+  msetex<const Keys extends readonly StringKey[]>(entries: Assignments<Keys>, options?: WriteOptions): Result<M, Bit>;
+  msetex<K extends StringKey = string>(entries: Pairs<K, Input<K>>, options?: WriteOptions): Result<M, Bit>;
+  msetex(entries: unknown, options?: WriteOptions): Result<M, Bit> {
     const argv: Argument[] = ['MSETEX'];
     const pairs = somePairsOf<Key>(argv, entries);
     argv.push(pairs.length);
-    return this.send(withFlags(withAssignments(argv, pairs), options, MSETEX));
+    return this.send(withFlags(withAssignments(argv, pairs), options, WRITE));
   }
 
   /** Deletes a key if its value meets a condition (Redis 8.4). */

@@ -1,0 +1,33 @@
+import type { Key } from '../keys/typed-key.js';
+import type { Shape } from './group.js';
+import { Layout } from './layout.js';
+import type { Stored } from './reader.js';
+
+function inPairs<T>(items: Stored[], join: (first: Stored, second: Stored) => T): T[] {
+  return Array.from({ length: items.length / 2 }, (_, i) => join(items[2 * i] as Stored, items[2 * i + 1] as Stored));
+}
+
+/** ZSCAN alone sends scores as text, with `inf` for Infinity. */
+function parseScore(score: Stored): number {
+  return Number(score.toString().replace('inf', 'Infinity'));
+}
+
+const PAGES = {
+  SSCAN: new Layout((items: Stored[], read) => items.map((member) => read.value(member)), 'arranged'),
+  HSCAN: new Layout(
+    (items: Stored[], read) => inPairs(items, (field, value) => [read.text(field), read.value(value)]),
+    'arranged',
+  ),
+  ZSCAN: new Layout(
+    (items: Stored[], read) => inPairs(items, (member, score) => [read.value(member), parseScore(score)]),
+    'arranged',
+  ),
+};
+
+/**
+ * Ask for each page in this shape's `form`, and give its `convert` the page's flat items (not the cursor). It returns
+ * members, `[field, value]` entries or `[member, score]` entries, or a promise of them.
+ */
+export function pageShape(command: keyof typeof PAGES, key: Key, binary: boolean): Shape {
+  return PAGES[command].of(key, binary) as Shape;
+}

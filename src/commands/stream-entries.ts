@@ -1,0 +1,71 @@
+import type { Key } from '../keys/typed-key.js';
+import { somePairsOf } from './arguments.js';
+import { type Flags, toggle } from './flags.js';
+import type { Argument, Mode, Text } from './group.js';
+import { Layout } from './layout.js';
+import type { Reader, Stored } from './reader.js';
+import type { Output } from './types.js';
+
+export interface StreamEntry<Value = string> {
+  id: string;
+  fields: Record<string, Value>;
+}
+
+/** An entry of the stream `K`. */
+export type EntryOf<M extends Mode, K> = StreamEntry<Output<M, K>>;
+
+/** The entries that one stream had for a read. */
+export interface StreamBatch<M extends Mode, Entry> {
+  key: Text<M>;
+  entries: Entry[];
+}
+
+/** What removing an entry does to consumer groups (Redis 8.2). Give at most one. */
+export interface ReferenceOptions {
+  /** Leave it in their pending lists, as by default. */
+  keepref?: boolean | undefined;
+  /** Remove it from their pending lists. */
+  delref?: boolean | undefined;
+  /** Remove it only if every group has acknowledged it. */
+  acked?: boolean | undefined;
+}
+
+export const REFERENCES: Flags<ReferenceOptions> = { keepref: toggle, delref: toggle, acked: toggle };
+
+export type EntryReply = [id: Stored, fields: Stored[] | null, idle?: number, deliveries?: number];
+
+export function readEntry(reply: EntryReply, read: Reader, index = 0): object {
+  const entry = { id: reply[0].toString(), fields: reply[1] && read.fields(reply[1], index) };
+  return reply.length === 2 ? entry : { ...entry, idle: reply[2], deliveries: reply[3] };
+}
+
+export function readEntries(reply: EntryReply[] | null, read: Reader, index = 0): object[] {
+  // A count of 0 gets null.
+  return (reply ?? []).map((entry) => readEntry(entry, read, index));
+}
+
+/** The names and values of a map, which arrives flat when it is parsed as bytes. */
+export function entriesOfMap<Value>(map: Record<string, Value> | unknown[]): [Stored, Value][] {
+  if (!Array.isArray(map)) return Object.entries(map);
+  return Array.from({ length: map.length / 2 }, (_, i) => [map[2 * i] as Stored, map[2 * i + 1] as Value]);
+}
+
+export const ENTRIES = new Layout(readEntries, 'arranged');
+
+export const BATCHES = new Layout(
+  (reply: Record<string, EntryReply[]> | unknown[] | null, read) =>
+    entriesOfMap<EntryReply[]>(reply ?? []).map(([key, entries]) => ({
+      key: read.text(key),
+      entries: readEntries(entries, read, read.indexOf(key)),
+    })),
+  'arranged',
+);
+
+/** Appends `STREAMS`, the keys and their ids. Returns the keys. */
+export function appendStreams(argv: Argument[], streams: unknown): Key[] {
+  const pairs = somePairsOf<Key>(argv, streams);
+  argv.push('STREAMS');
+  for (const [key] of pairs) argv.push(key);
+  for (const [, id] of pairs) argv.push(id as Argument);
+  return pairs.map(([key]) => key);
+}
