@@ -1,0 +1,167 @@
+import type { Chunk } from 'luaparse';
+import { UsageError } from '../errors.js';
+import { Findings, type LuaFinding, type Verdict } from './findings.js';
+import { Library, type Registration } from './library.js';
+import { LimitExceeded } from './limits.js';
+import { listOf, repeated } from './list.js';
+import { Machine } from './machine.js';
+import { shapeOf } from './shape.js';
+import { excerpt, Source } from './source.js';
+import { Statements } from './statements.js';
+import { Usage } from './usage.js';
+import { is, SOME_KEY, TEXT, type Value } from './value.js';
+
+export type { LuaFinding, LuaRule, Verdict } from './findings.js';
+
+/** What a script, or a function of a library, needs from its caller. */
+export interface ScriptNeeds {
+  /** The fewest keys that it surely needs. A key that the caller may leave out does not count. */
+  readonly keyCount: number;
+  /** The highest constant index of KEYS that it reads at all. */
+  readonly maxKeyIndex: number;
+  /** It also reads KEYS at computed indexes, in a loop or with `unpack`, so it may take any number of keys. */
+  readonly dynamicKeys: boolean;
+  /** It provably writes nothing, or has the flag `no-writes`. */
+  readonly readOnly: boolean;
+}
+
+export interface LibraryFunction extends ScriptNeeds {
+  readonly name: string;
+}
+
+/** For a library, the needs are those that hold whichever function is called. */
+export interface ScriptAnalysis extends ScriptNeeds {
+  readonly verdict: Verdict;
+  /** In the order of the source. Lines and columns count from 1. */
+  readonly findings: readonly LuaFinding[];
+  /** The name in a library's first line. */
+  readonly library: string | undefined;
+  /** Empty for a script. */
+  readonly functions: readonly LibraryFunction[];
+}
+
+/** A script, or a function of a library, that has been followed. */
+interface Entry {
+  readonly usage: Usage;
+  readonly names: readonly string[];
+  readonly noWrites: boolean;
+}
+
+function keysAndArgs(machine: Machine, site: Registration['node']): [Value, Value] {
+  const supplied = (entry: Value): Value => machine.newTable(site, shapeOf({ ...repeated(entry), shift: 1 }));
+  return [supplied(SOME_KEY), supplied([TEXT.argv])];
+}
+
+function track(machine: Machine, usage: Usage, action: () => void): void {
+  const { undecided } = machine.findings;
+  machine.usage = usage;
+  machine.steered = false;
+  machine.state.keysUsed = 0;
+  action();
+  usage.always = machine.state.reachable ? machine.state.keysUsed : 0;
+  if (machine.findings.undecided > undecided) usage.writes = true;
+}
+
+/** A library's variables live on between calls, so its functions are followed as if called in any order. */
+function followFunctions(machine: Machine, statements: Statements, registrations: Registration[]): Entry[] {
+  const entries = registrations.map((registration) => ({ ...registration, usage: new Usage() }));
+  machine.repeat(() => {
+    for (const { node, callbacks, usage } of entries) {
+      const mark = machine.clock;
+      const failures = machine.protect(() =>
+        track(machine, usage, () =>
+          statements.calls.call(machine.get(callbacks), listOf(keysAndArgs(machine, node)), { node }),
+        ),
+      );
+      machine.state.absorb(failures);
+      // A key that is kept from an earlier call is not one of this call's.
+      machine.summarize(mark, (atom) => (is(atom, 'key') ? TEXT.data : atom));
+    }
+  });
+  return entries;
+}
+
+function follow(chunk: Chunk, findings: Findings): Entry[] {
+  const machine = new Machine(findings);
+  const library = new Library(machine);
+  const statements = new Statements(machine, library);
+  const [keys, args] = keysAndArgs(machine, chunk);
+  const globals = machine.declare('ARGV', args, machine.declare('KEYS', keys, undefined));
+  const usage = new Usage();
+  track(machine, usage, () => statements.run(chunk.body, globals));
+  const { registrations } = library;
+  if (registrations.length === 0) return [{ usage, names: [], noWrites: findings.source.flags.includes('no-writes') }];
+  const undecided = findings.undecided > 0;
+  const entries = followFunctions(machine, statements, registrations);
+  for (const entry of entries) entry.usage.writes ||= undecided;
+  return entries;
+}
+
+function warnOfKeysAsValues(findings: Findings, { reads, asKeys }: Usage): void {
+  if (asKeys.has(undefined)) return;
+  for (const [index, node] of reads) {
+    if (asKeys.has(index)) continue;
+    findings.add('key-as-value', node, () => [
+      `KEYS[${index}] is never used as a key, yet it has to be in the same slot as the other keys.`,
+      'Pass it in ARGV, unless it is there to choose the node.',
+    ]);
+  }
+}
+
+function refuse(findings: Findings, error: unknown): void {
+  if (error instanceof LimitExceeded) {
+    findings.add('too-complex', 0, () => [
+      `The script ${error.message}, which is past the analyzer's limit.`,
+      'Split it, or check it yourself and mark it as trusted.',
+    ]);
+  } else if (error instanceof SyntaxError && 'index' in error) {
+    findings.add('syntax-error', Number(error.index), () => [
+      `This is not valid Lua 5.1: ${excerpt(error.message.replace(/^\[\d+:\d+\] /, ''))}.`,
+      'Correct the syntax.',
+    ]);
+  } else {
+    throw error;
+  }
+}
+
+function needsOf({ usage, noWrites }: Entry): ScriptNeeds {
+  const { keyCount, maxKeyIndex, dynamic, writes } = usage;
+  return { keyCount, maxKeyIndex, dynamicKeys: dynamic, readOnly: noWrites || !writes };
+}
+
+function combine(a: ScriptNeeds, b: ScriptNeeds): ScriptNeeds {
+  return {
+    keyCount: Math.min(a.keyCount, b.keyCount),
+    maxKeyIndex: Math.max(a.maxKeyIndex, b.maxKeyIndex),
+    dynamicKeys: a.dynamicKeys || b.dynamicKeys,
+    readOnly: a.readOnly && b.readOnly,
+  };
+}
+
+/**
+ * Checks that a Lua script or function library takes every key whole from KEYS. What can't be followed gives the
+ * verdict `unknown`, never `safe`; so do a syntax error and a script past the limits.
+ */
+export function analyzeScript(text: string): ScriptAnalysis {
+  if (typeof text !== 'string') throw new UsageError("A script's source must be a string.");
+  const source = new Source(text);
+  const findings = new Findings(source);
+  if (source.flags.includes('allow-cross-slot-keys')) findings.crossSlotFlag(0);
+  let entries: Entry[];
+  try {
+    entries = follow(source.parse(), findings);
+  } catch (error) {
+    refuse(findings, error);
+    const usage = Object.assign(new Usage(), { writes: true, dynamic: true });
+    entries = [{ usage, names: [], noWrites: source.flags.includes('no-writes') }];
+  }
+  // Otherwise an entry may be a key after all, or is already blamed as the start of a built one.
+  if (findings.verdict === 'safe') for (const { usage } of entries) warnOfKeysAsValues(findings, usage);
+  return {
+    verdict: findings.verdict,
+    findings: findings.list(),
+    ...entries.map(needsOf).reduce(combine),
+    library: source.library,
+    functions: entries.flatMap((entry) => entry.names.map((name) => ({ name, ...needsOf(entry) }))),
+  };
+}

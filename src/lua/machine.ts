@@ -1,0 +1,183 @@
+import type { Node } from 'luaparse';
+import type { Findings } from './findings.js';
+import { Budget, LimitExceeded, MAX_VARIABLES } from './limits.js';
+import { type List, mapList } from './list.js';
+import { contentsOf, joinShapes, mapShape, type Shape } from './shape.js';
+import { State } from './state.js';
+import { Usage } from './usage.js';
+import {
+  ANY,
+  type Atom,
+  type Closure,
+  has,
+  is,
+  LOST_FUNCTION,
+  mapAtoms,
+  NIL,
+  type Table,
+  type Value,
+  type Variable,
+} from './value.js';
+
+/** Holds the state while a script is followed, and knows how loops and errors bear on it. */
+export class Machine {
+  readonly budget = new Budget();
+  state = State.initial(this.budget);
+  usage = new Usage();
+  /** The path depends on a choice of the caller's, who may therefore know that a key is not needed. */
+  steered = false;
+  /** Inside a protected call: every state in which an error could end it. */
+  failures: State | undefined;
+  /** The number of the newest variable, table or closure. */
+  clock = 0;
+  private newestObject = 0;
+  private readonly summaries = new Map<Node, Table>();
+
+  constructor(readonly findings: Findings) {}
+
+  declare(name: string, value: Value, outer: Variable | undefined): Variable {
+    const variable = { id: ++this.clock, name, outer, depth: (outer?.depth ?? 0) + 1, captured: false };
+    if (variable.depth > MAX_VARIABLES) throw new LimitExceeded(`has more than ${MAX_VARIABLES} locals in one scope`);
+    this.state.variables.set(variable, value);
+    return variable;
+  }
+
+  /** Forgets the variables that go out of scope, which keeps states small. */
+  leave(inner: Variable | undefined, outer: Variable | undefined): void {
+    for (let variable = inner; variable && variable !== outer; variable = variable.outer) {
+      if (!variable.captured) this.state.variables.delete(variable);
+    }
+  }
+
+  get(variable: Variable): Value {
+    return this.state.variables.get(variable) ?? NIL;
+  }
+
+  set(variable: Variable, value: Value): void {
+    this.state.variables.set(variable, value);
+    this.failures?.absorb(this.state);
+  }
+
+  newClosure(node: Closure['node'], scope: Variable | undefined): Value {
+    for (let variable = scope; variable && !variable.captured; variable = variable.outer) variable.captured = true;
+    this.newestObject = ++this.clock;
+    return [{ kind: 'closure', id: this.clock, node, scope }];
+  }
+
+  newTable(site: Node, shape: Shape): Value {
+    this.newestObject = ++this.clock;
+    const table: Table = { kind: 'table', id: this.clock, site, summary: false };
+    this.state.tables.set(table, shape);
+    return [table];
+  }
+
+  /** Charges for the size, since most operations on a shape go through all of it. */
+  shape(table: Table): Shape {
+    const shape = this.state.tables.get(table) as Shape;
+    this.budget.spend(1 + ((shape.list.items.length + shape.fields.size) >> 2));
+    return shape;
+  }
+
+  /** Changes the table that `target` is, in a way that puts the values `stored` into it. */
+  update(target: Value, stored: readonly Value[], node: Node, change: (shape: Shape) => Shape): void {
+    if (!this.state.reachable) return;
+    if (has(target, 'builtin')) this.findings.cannotFollow(node, "changes one of the server's modules");
+    const tables = target.filter((atom) => is(atom, 'table'));
+    const untracked = has(target, 'any');
+    for (const table of tables) {
+      const shape = this.shape(table);
+      const certain = tables.length === 1 && !table.summary && !untracked;
+      this.state.tables.set(table, certain ? change(shape) : joinShapes(shape, change(shape)));
+    }
+    if (untracked || tables.some((table) => this.shape(table).lost)) this.lose(stored, node);
+    this.failures?.absorb(this.state);
+  }
+
+  /** The values go where they are not followed, so their tables may change at any time from now on. */
+  lose(values: readonly Value[], node: Node): void {
+    if (!this.state.reachable) return;
+    const pending = new Set(values.flat());
+    for (const atom of pending) {
+      if (is(atom, 'closure') || is(atom, 'builtin')) {
+        this.findings.cannotFollow(node, "puts a function where it can't be followed");
+      } else if (is(atom, 'table')) {
+        const shape = this.shape(atom);
+        this.state.tables.set(atom, { ...shape, lost: true });
+        for (const inner of contentsOf(shape).flat()) pending.add(inner);
+      }
+    }
+    this.failures?.absorb(this.state);
+  }
+
+  /** Follows `turn` until more turns bring nothing new. Leaves the state at the start of any turn. */
+  repeat(turn: () => void): void {
+    const mark = this.clock;
+    const head = this.state;
+    do {
+      this.state = head.fork();
+      turn();
+      if (this.state.reachable && this.newestObject > mark) this.summarize(mark);
+    } while (head.absorb(this.state, true));
+    this.state = head;
+  }
+
+  /** Follows `action`, which an error may end at any point. Gives the states in which it may have. */
+  protect(action: () => void): State {
+    const outer = this.failures;
+    const failures = this.state.fork();
+    this.failures = failures;
+    action();
+    this.failures = outer;
+    outer?.absorb(failures);
+    return failures;
+  }
+
+  /** Replaces the tables made after `mark` by summaries, of which there are only so many. */
+  summarize(mark: number, change: (atom: Atom) => Atom = (atom) => atom): void {
+    const before = this.state.fork();
+    const survivors = new Set<Table>();
+    const rename = (value: Value): Value =>
+      mapAtoms(value, (atom) => {
+        if (is(atom, 'closure') && atom.id > mark) return LOST_FUNCTION;
+        if (!is(atom, 'table') || atom.id <= mark) return change(atom);
+        survivors.add(atom);
+        return this.summaryOf(atom);
+      });
+    this.rewind(this.state, mark, rename);
+    for (const table of survivors) {
+      this.state.tables.add(this.summaryOf(table), mapShape(before.tables.get(table) as Shape, rename));
+    }
+  }
+
+  /** The state and `values` as another level of a recursion sees them: without what was made after `mark`. */
+  detach(mark: number, values: List, node: Node): { state: State; values: List } {
+    const shared: Atom[] = [];
+    const hide = (value: Value): Value =>
+      mapAtoms(value, (atom) => {
+        if (is(atom, 'closure') && atom.id > mark) return LOST_FUNCTION;
+        if (!is(atom, 'table') || atom.id <= mark) return atom;
+        shared.push(atom);
+        return ANY.unknown;
+      });
+    const hidden = mapList(values, hide);
+    this.rewind(this.state.fork(), mark, hide);
+    this.lose([shared], node);
+    const state = this.state.fork();
+    this.rewind(state, mark, hide);
+    return { state, values: hidden };
+  }
+
+  private rewind(state: State, mark: number, change: (value: Value) => Value): void {
+    state.variables.rewind(mark, change);
+    state.tables.rewind(mark, (shape) => {
+      this.budget.spend(4 + shape.list.items.length + shape.fields.size);
+      return mapShape(shape, change);
+    });
+  }
+
+  private summaryOf({ site }: Table): Table {
+    const summary = this.summaries.get(site) ?? { kind: 'table', id: 0, site, summary: true };
+    this.summaries.set(site, summary);
+    return summary;
+  }
+}

@@ -1,0 +1,292 @@
+import type {
+  AssignmentStatement,
+  Expression,
+  ForGenericStatement,
+  ForNumericStatement,
+  FunctionDeclaration,
+  IfStatement,
+  Statement,
+} from 'luaparse';
+import { Calls } from './calls.js';
+import { Expressions } from './expressions.js';
+import type { Library } from './library.js';
+import { at, drop, EMPTY, joinLists, type List, listOf, prepend } from './list.js';
+import type { Machine } from './machine.js';
+import { counterOf, exactly, type Range, range } from './range.js';
+import { append, type Shape, shapeOf, write } from './shape.js';
+import type { State } from './state.js';
+import { type Closure, is, NIL, numberOf, union, type Value, type Variable, withoutNil } from './value.js';
+
+/** Where `return` or `break` leads. */
+interface Exit {
+  readonly scope: Variable | undefined;
+  readonly state: State;
+  results?: List;
+}
+
+/** Whether two expressions are the same variable, or the same field of it. */
+function samePath(a: Expression, b: Expression): boolean {
+  if (a.type === 'Identifier') return b.type === 'Identifier' && a.name === b.name;
+  if (a.type !== 'MemberExpression' || b.type !== 'MemberExpression') return false;
+  return a.identifier.name === b.identifier.name && samePath(a.base, b.base);
+}
+
+/** Whether `base[index]` is `t[#t + 1]`. */
+function isAppend(base: Expression, index: Expression): boolean {
+  if (index.type !== 'BinaryExpression' || index.operator !== '+') return false;
+  const { left, right } = index;
+  const one = right.type === 'NumericLiteral' && right.value === 1;
+  return one && left.type === 'UnaryExpression' && left.operator === '#' && samePath(base, left.argument);
+}
+
+/** Follows the statements of a script along every path at once. */
+export class Statements {
+  readonly calls: Calls;
+  private readonly expressions: Expressions;
+  private returns: Exit | undefined;
+  private breaks: Exit | undefined;
+  /** How many `return` and `break` statements the running function has met. */
+  private jumps = 0;
+
+  constructor(
+    private readonly machine: Machine,
+    library: Library,
+  ) {
+    this.calls = new Calls(machine, library, (closure, args) => this.runClosure(closure, args));
+    this.expressions = new Expressions(machine, this.calls);
+  }
+
+  /** Follows a script or a function's body, after `enter` has declared its parameters. */
+  run(body: readonly Statement[], scope: Variable | undefined, enter?: () => void): List {
+    const { machine, expressions, returns, breaks, jumps } = this;
+    const caller = { scope: expressions.scope, varargs: expressions.varargs };
+    const exit: Exit = { scope, state: machine.state.fork(false) };
+    this.returns = exit;
+    expressions.scope = scope;
+    enter?.();
+    this.each(body);
+    this.jump(exit, EMPTY);
+    machine.state = exit.state;
+    Object.assign(this, { returns, breaks, jumps });
+    Object.assign(expressions, caller);
+    return exit.results ?? EMPTY;
+  }
+
+  private runClosure({ node, scope }: Closure, args: List): List {
+    const method = node.identifier?.type === 'MemberExpression' && node.identifier.indexer === ':';
+    const names = [
+      ...(method ? ['self'] : []),
+      ...node.parameters.flatMap((p) => (p.type === 'Identifier' ? [p.name] : [])),
+    ];
+    return this.run(node.body, scope, () => {
+      this.declare(names, args);
+      if (node.parameters.at(-1)?.type !== 'VarargLiteral') return;
+      const varargs = drop(args, names.length);
+      this.expressions.varargs = varargs;
+      // Lua 5.1 also hands them over in a table named `arg`, unless the function uses `...`.
+      const table = this.machine.newTable(node, shapeOf(varargs, new Map([['n', [varargs.length]]])));
+      this.declare(['arg'], listOf([union(table, NIL)]));
+    });
+  }
+
+  private declare(names: readonly string[], values: List): void {
+    const { expressions } = this;
+    names.forEach((name, position) => {
+      expressions.scope = this.machine.declare(name, at(values, position), expressions.scope);
+    });
+  }
+
+  private jump(exit: Exit | undefined, results: List): void {
+    const { machine } = this;
+    if (!exit || !machine.state.reachable) return;
+    machine.leave(this.expressions.scope, exit.scope);
+    exit.results = exit.results ? joinLists(exit.results, results) : results;
+    exit.state.absorb(machine.state);
+    machine.state.reachable = false;
+    this.jumps++;
+  }
+
+  private each(body: readonly Statement[]): void {
+    this.machine.budget.enter();
+    for (const statement of body) if (this.machine.state.reachable) this.statement(statement);
+    this.machine.budget.leave();
+  }
+
+  private scoped(action: () => void): void {
+    const { scope } = this.expressions;
+    action();
+    if (this.machine.state.reachable) this.machine.leave(this.expressions.scope, scope);
+    this.expressions.scope = scope;
+  }
+
+  private statement(node: Statement): void {
+    const { expressions } = this;
+    this.machine.budget.spend(1);
+    switch (node.type) {
+      case 'LocalStatement':
+        this.declare(
+          node.variables.map((variable) => variable.name),
+          expressions.list(node.init),
+        );
+        break;
+      case 'AssignmentStatement':
+        this.assignment(node);
+        break;
+      case 'FunctionDeclaration':
+        this.functionDeclaration(node);
+        break;
+      case 'CallStatement':
+        expressions.call(node.expression);
+        break;
+      case 'ReturnStatement':
+        this.jump(this.returns, expressions.list(node.arguments));
+        break;
+      case 'BreakStatement':
+        this.jump(this.breaks, EMPTY);
+        break;
+      case 'DoStatement':
+        this.scoped(() => this.each(node.body));
+        break;
+      case 'IfStatement':
+        this.conditional(() => this.branches(node));
+        break;
+      case 'WhileStatement':
+        this.loop((exit) => {
+          this.leaveUnless(node.condition, true, exit);
+          this.each(node.body);
+        });
+        break;
+      case 'RepeatStatement':
+        this.loop((exit) => {
+          this.each(node.body);
+          this.leaveUnless(node.condition, false, exit);
+        });
+        break;
+      case 'ForNumericStatement':
+        this.countingLoop(node);
+        break;
+      case 'ForGenericStatement':
+        this.scoped(() => this.iteratorLoop(node));
+        break;
+      default:
+        this.machine.findings.cannotFollow(node, 'is not Lua 5.1');
+    }
+  }
+
+  private functionDeclaration(node: FunctionDeclaration): void {
+    if (node.isLocal && node.identifier?.type === 'Identifier') this.declare([node.identifier.name], EMPTY);
+    const closure = this.expressions.value(node);
+    if (node.identifier) this.target(node.identifier)()(closure);
+  }
+
+  private assignment({ variables, init }: AssignmentStatement): void {
+    const targets = variables.map((variable) => this.target(variable, variables.length === 1));
+    const values = this.expressions.list(init);
+    const stores = targets.map((target) => target());
+    for (let position = stores.length - 1; position >= 0; position--) stores[position]?.(at(values, position));
+  }
+
+  /** Assigning has three steps: evaluate the target, read its locals again after the right side, and store. */
+  private target(node: AssignmentStatement['variables'][number], alone = true): () => (value: Value) => void {
+    const { machine, expressions } = this;
+    if (node.type === 'Identifier') {
+      const variable = expressions.variable(node);
+      if (!variable) machine.findings.cannotFollow(node, 'is a global, which the server does not let a script set');
+      return () => (value) => variable && machine.set(variable, value);
+    }
+    const earlyBase = expressions.value(node.base);
+    const earlyKey = node.type === 'MemberExpression' ? [node.identifier.name] : expressions.value(node.index);
+    const appends = alone && node.type === 'IndexExpression' && isAppend(node.base, node.index);
+    // An append holds only if the right side leaves the table as it was.
+    const measured = appends ? earlyBase.map((atom) => is(atom, 'table') && machine.state.tables.get(atom)) : [];
+    return () => {
+      const base = expressions.reread(node.base, earlyBase);
+      const key = node.type === 'MemberExpression' ? earlyKey : expressions.reread(node.index, earlyKey);
+      const unchanged = (shape: Shape): boolean => base === earlyBase && measured.includes(shape);
+      return (value) =>
+        machine.update(base, [key, value], node, (shape) =>
+          unchanged(shape) ? append(shape, value) : write(shape, key, value),
+        );
+    };
+  }
+
+  /** What follows a condition depends on it only if one of its outcomes jumps away. */
+  private conditional(action: () => void): void {
+    const { jumps } = this;
+    const { steered } = this.machine;
+    action();
+    if (this.jumps === jumps) this.machine.steered = steered;
+  }
+
+  private branches({ clauses }: IfStatement): void {
+    const { machine } = this;
+    const after = machine.state.fork(false);
+    for (const clause of clauses) {
+      if (!machine.state.reachable) break;
+      const fork = clause.type === 'ElseClause' ? undefined : this.expressions.test(clause.condition);
+      if (fork) machine.state = fork.holds;
+      this.scoped(() => this.each(clause.body));
+      after.absorb(machine.state);
+      machine.state = fork?.fails ?? after.fork(false);
+    }
+    after.absorb(machine.state);
+    machine.state = after;
+  }
+
+  private loop(turn: (exit: State) => void): void {
+    const { machine, breaks } = this;
+    const exit: Exit = { scope: this.expressions.scope, state: machine.state.fork(false) };
+    this.breaks = exit;
+    this.conditional(() => machine.repeat(() => this.scoped(() => turn(exit.state))));
+    this.breaks = breaks;
+    machine.state = exit.state;
+  }
+
+  private leaveUnless(condition: Expression, expected: boolean, exit: State): void {
+    const { holds, fails } = this.expressions.test(condition);
+    exit.absorb(expected ? fails : holds);
+    this.machine.state = expected ? holds : fails;
+  }
+
+  /** The body of a `for`, which may also have had its last turn. */
+  private turn(names: readonly string[], values: List, body: readonly Statement[], exit: State): void {
+    exit.absorb(this.machine.state);
+    this.machine.steered = true;
+    this.declare(names, values);
+    this.each(body);
+  }
+
+  private countingLoop(node: ForNumericStatement): void {
+    const [start, end, step] = [node.start, node.end, node.step].map((bound) =>
+      bound ? numberOf(this.expressions.value(bound)) : exactly(1),
+    ) as [Range, Range, Range];
+    const counter = listOf([[counterOf(start, end, step)]]);
+    this.loop((exit) => this.turn([node.variable.name], counter, node.body, exit));
+  }
+
+  private iteratorLoop(node: ForGenericStatement): void {
+    const { machine, expressions } = this;
+    const values = expressions.list(node.iterators);
+    const site = { node: node.iterators[0] ?? node };
+    const control = machine.declare('(control)', at(values, 2), expressions.scope);
+    expressions.scope = control;
+    this.loop((exit) => {
+      const results = this.calls.call(at(values, 0), listOf([at(values, 1), machine.get(control)]), site);
+      const first = withoutNil(at(results, 0));
+      if (first.length === 0) {
+        exit.absorb(machine.state);
+        machine.state.reachable = false;
+        return;
+      }
+      machine.set(control, first);
+      const { min, max, parity } = results.length;
+      const others = drop({ ...results, length: range(Math.max(min, 1), max, parity) }, 1);
+      this.turn(
+        node.variables.map((variable) => variable.name),
+        prepend([first], others),
+        node.body,
+        exit,
+      );
+    });
+  }
+}

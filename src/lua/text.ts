@@ -1,0 +1,34 @@
+import type { Node } from 'luaparse';
+import { lookupCommand } from '../metadata/lookup.js';
+import type { Findings } from './findings.js';
+import { BUILT, is, isLiteral, type Opaque, sole, unionOf, type Value } from './value.js';
+
+/** The errors on which cluster clients send a command again. */
+const REDIRECT = /^-?(MOVED|ASK|TRYAGAIN|CLUSTERDOWN|LOADING|BUSY|MASTERDOWN|READONLY|NOSCRIPT)( |$)/;
+const BUILT_REDIRECT: Opaque = { kind: 'text', origin: 'built' };
+
+function looksLikeRedirect(value: Value): boolean {
+  return value.some((atom) => atom === BUILT_REDIRECT || (isLiteral(atom) && REDIRECT.test(atom)));
+}
+
+/** A string that is built, and begins with `start`. */
+export function builtFrom(start: Value): Value {
+  return looksLikeRedirect(start) ? [BUILT_REDIRECT] : BUILT;
+}
+
+/** The `..` operator. It is worked out only where it spells a command, as `side .. 'PUSH'` does. */
+export function concatenate(left: Value, right: Value): Value {
+  if (sole(right) === '' && left.every((atom) => is(atom, 'key'))) return left;
+  if (sole(left) === '' && right.every((atom) => is(atom, 'key'))) return right;
+  if (!left.every(isLiteral) || !right.every(isLiteral) || left.length * right.length > 16) return builtFrom(left);
+  const words = unionOf(left, (start) => right.map((end) => start + end));
+  return words.every((word) => lookupCommand(word as string)) ? words : builtFrom(left);
+}
+
+export function checkErrorText(findings: Findings, text: Value, node: Node): void {
+  if (!looksLikeRedirect(text)) return;
+  findings.add('redirect-like-error', node, () => [
+    'This error starts like one that the cluster sends, so a client may run the script a second time.',
+    'Start it with a word of your own.',
+  ]);
+}

@@ -1,0 +1,34 @@
+import type { Node } from 'luaparse';
+import { is, type Value } from './value.js';
+
+/** What one script, or one function of a library, does with KEYS and the data. */
+export class Usage {
+  /** Where each constant index of KEYS is first read. */
+  readonly reads = new Map<number, Node>();
+  /** The indexes that are used as keys; `undefined` for one that is computed. */
+  readonly asKeys = new Set<number | undefined>();
+  dynamic = false;
+  /** The script may look at how many keys it was given. */
+  countsKeys = false;
+  /** The highest index that is used as a key on a path that only stored data selects. */
+  unsteered = 0;
+  /** The highest index that is used as a key on every path. */
+  always = 0;
+  writes = false;
+
+  read(value: Value, node: Node): void {
+    for (const atom of value) {
+      if (!is(atom, 'key')) continue;
+      if (atom.index === undefined) this.dynamic = true;
+      else if (!this.reads.has(atom.index)) this.reads.set(atom.index, node);
+    }
+  }
+
+  get keyCount(): number {
+    return this.countsKeys || this.dynamic ? this.always : Math.max(this.always, this.unsteered);
+  }
+
+  get maxKeyIndex(): number {
+    return [...this.reads.keys()].reduce((a, b) => Math.max(a, b), this.keyCount);
+  }
+}
