@@ -1,0 +1,122 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { UsageError } from '../errors.js';
+import { displayKey } from '../keys/display.js';
+import type { Codec } from './codec.js';
+import { describePath, refusal } from './failure.js';
+import { parseExactly, stringifyExactly } from './json-fidelity.js';
+import { isSpringJson, withoutClassNames } from './spring.js';
+
+export interface JsonOptions<Value> {
+  /** The version of today's shape, from 1 on. It is stored with each value. */
+  version?: number | undefined;
+  /** Turns a value of an older version into today's shape. JSON that was stored without a version is version 0. */
+  upgrade?(old: unknown, fromVersion: number): NoInfer<Value> | Promise<NoInfer<Value>>;
+  /** Any Standard Schema. It checks what is read and, unless it is asynchronous, what is written. */
+  schema?: StandardSchemaV1<unknown, Value> | undefined;
+}
+
+/** The stored form of a value that has a version. Both names are fixed for ever. */
+interface Envelope {
+  $version: unknown;
+  $value: unknown;
+}
+
+function isEnvelope(value: unknown): value is Envelope {
+  return typeof value === 'object' && value !== null && '$version' in value && '$value' in value;
+}
+
+function isVersion(version: unknown): version is number {
+  return Number.isSafeInteger(version) && (version as number) >= 0;
+}
+
+function checkOptions(options: JsonOptions<unknown>): void {
+  const refuse = (message: string): never => {
+    throw new UsageError(message, 'INVALID_OPTION');
+  };
+  if (typeof options !== 'object' || options === null || '~standard' in options) {
+    refuse('json() takes an object of options, as in json({ schema }).');
+  }
+  const { version, upgrade, schema, ...others } = options;
+  const [unknown] = Object.keys(others);
+  if (unknown !== undefined) refuse(`json() has no option "${displayKey(unknown)}". It has: version, upgrade, schema.`);
+  if (version !== undefined && (!isVersion(version) || version === 0))
+    refuse('The version of json() is a whole number from 1 on.');
+  if (upgrade !== undefined && (typeof upgrade !== 'function' || version === undefined)) {
+    refuse('The upgrade of json() is a function, and needs a version to upgrade to.');
+  }
+  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function') {
+    refuse('The schema of json() must be a Standard Schema, such as one of zod or valibot.');
+  }
+}
+
+/** The message names only places: a schema's own messages may quote the value. */
+function accepted<Value>(result: StandardSchemaV1.Result<Value>): Value {
+  if (!result.issues) return result.value;
+  const places = result.issues
+    .slice(0, 5)
+    .map(({ path = [] }) => describePath(path.map((step) => (typeof step === 'object' ? step.key : step))));
+  throw refusal(`its schema rejects ${[...new Set(places)].join(', ')}.`);
+}
+
+class JsonCodec<Value> implements Codec<Value> {
+  readonly binary = false;
+
+  constructor(
+    private readonly version: number,
+    private readonly upgrade: JsonOptions<Value>['upgrade'],
+    private readonly schema: StandardSchemaV1.Props<unknown, Value> | undefined,
+  ) {}
+
+  encode(value: Value): string {
+    const text = stringifyExactly(value);
+    const result = this.schema?.validate(value);
+    // A write can't wait for a schema: later calls on its key would overtake it.
+    if (result instanceof Promise) result.catch(() => {});
+    else if (result) accepted(result);
+    // Bare JSON that a reader would take for something else goes into an envelope too, as version 0.
+    if (this.version === 0 && !isEnvelope(value) && !isSpringJson(value)) return text;
+    return `{"$version":${this.version},"$value":${text}}`;
+  }
+
+  decode(stored: string): Value | Promise<Value> {
+    const parsed = parseExactly(stored);
+    if (isEnvelope(parsed)) return this.current(parsed.$value, parsed.$version);
+    return this.current(isSpringJson(parsed) ? withoutClassNames(parsed) : parsed, 0);
+  }
+
+  private current(value: unknown, version: unknown): Value | Promise<Value> {
+    if (version === this.version) return this.checked(value);
+    if (!isVersion(version)) throw refusal('its $version is not a whole number.');
+    const versions = `it has ${describeVersion(version)}, and this program's codec has ${describeVersion(this.version)}`;
+    if (version > this.version) throw refusal(`${versions}. A newer program wrote it.`);
+    if (!this.upgrade) throw refusal(`${versions} but no upgrade function.`);
+    const failed = (cause: unknown): never => {
+      throw refusal(`the upgrade from version ${version} threw.`, { cause });
+    };
+    try {
+      const upgraded = this.upgrade(value, version);
+      if (upgraded instanceof Promise) return upgraded.then((settled) => this.checked(settled), failed);
+      value = upgraded;
+    } catch (error) {
+      failed(error);
+    }
+    return this.checked(value);
+  }
+
+  private checked(value: unknown): Value | Promise<Value> {
+    if (value === undefined) throw refusal('its upgrade function returned nothing.');
+    if (!this.schema) return value as Value;
+    const result = this.schema.validate(value);
+    return result instanceof Promise ? result.then(accepted) : accepted(result);
+  }
+}
+
+function describeVersion(version: number): string {
+  return version === 0 ? 'no version' : `version ${version}`;
+}
+
+/** Readable JSON without class names. What JSON would change, such as NaN, a Date or a Map, is refused. */
+export function json<Value = unknown>(options: JsonOptions<Value> = {}): Codec<Value> {
+  checkOptions(options);
+  return new JsonCodec(options.version ?? 0, options.upgrade, options.schema?.['~standard']);
+}
