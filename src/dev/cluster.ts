@@ -6,7 +6,7 @@ import { type ClusterOptions, checkClusterOptions, refuseOption } from './option
 import { poll } from './poll.js';
 import { readinessObstacle } from './readiness.js';
 import { Sandbox } from './sandbox.js';
-import { openMove, type SlotMove } from './slot-move.js';
+import { type SlotMove, SlotMover } from './slot-move.js';
 import { askViews, type Member, mergeViews, ownerIn } from './view.js';
 
 const PATIENCE = 30_000;
@@ -16,12 +16,15 @@ const FAILOVER_ATTEMPT = 6000;
 /** A cluster of real servers on this machine. What it says of roles and slots is asked of the running nodes. */
 export class LocalCluster {
   private readonly all: LocalNode[] = [];
+  private readonly mover: SlotMover;
   private launched = 0;
 
   private constructor(
     private readonly site: Site,
     private readonly nodeTimeout: number,
-  ) {}
+  ) {
+    this.mover = new SlotMover(this.all, site.options.password, (goal, obstacle) => this.until(goal, obstacle));
+  }
 
   /** @internal */
   static async start(options: ClusterOptions): Promise<LocalCluster> {
@@ -90,12 +93,7 @@ export class LocalCluster {
     if (!target || target === source || !primaries.includes(target)) {
       throw new UsageError(`Slot ${slot} can move only to a running primary other than ${source.address}.`);
     }
-    return openMove(slot, source, target, this.site.options.password, () =>
-      this.until(`slot ${slot} to move`, async () => {
-        const behind = (await askViews(this.all)).find(({ members }) => ownerIn(members, slot)?.id !== target.id);
-        return behind && `${behind.node.address} does not know the new owner.`;
-      }),
-    );
+    return this.mover.begin(slot, source, target);
   }
 
   /** Has a primary, by default the first, hand over to a replica. Resolves to that replica once all agree. */

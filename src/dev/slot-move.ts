@@ -1,4 +1,5 @@
 import type { LocalNode } from './node.js';
+import { askViews, mergeViews, ownerIn } from './view.js';
 
 const KEYS_PER_STEP = 100;
 const MIGRATE_TIMEOUT = 10_000;
@@ -13,33 +14,62 @@ export interface SlotMove {
   finish(): Promise<void>;
 }
 
-export async function openMove(
-  slot: number,
-  source: LocalNode,
-  target: LocalNode,
-  password: string | undefined,
-  agreed: () => Promise<void>,
-): Promise<SlotMove> {
-  await target.call('CLUSTER', 'SETSLOT', slot, 'IMPORTING', source.id);
-  await source.call('CLUSTER', 'SETSLOT', slot, 'MIGRATING', target.id);
+/** Moves the slots of one cluster. */
+export class SlotMover {
+  private handOvers: Promise<unknown> = Promise.resolve();
 
-  const auth = password ? ['AUTH', password] : [];
-  const carry = (keys: readonly (string | Buffer)[]): Promise<unknown> =>
-    source.call('MIGRATE', target.host, target.port, '', 0, MIGRATE_TIMEOUT, 'REPLACE', ...auth, 'KEYS', ...keys);
+  constructor(
+    private readonly nodes: readonly LocalNode[],
+    private readonly password: string | undefined,
+    private readonly until: (goal: string, obstacle: () => Promise<string | undefined>) => Promise<void>,
+  ) {}
 
-  async function migrate(keys?: readonly (string | Buffer)[]): Promise<void> {
-    for (let at = 0; ; at += KEYS_PER_STEP) {
-      const step = keys?.slice(at, at + KEYS_PER_STEP) ?? (await source.keysInSlot(slot, KEYS_PER_STEP));
-      if (step.length === 0) return;
-      await carry(step);
-    }
+  async begin(slot: number, source: LocalNode, target: LocalNode): Promise<SlotMove> {
+    await target.call('CLUSTER', 'SETSLOT', slot, 'IMPORTING', source.id);
+    await source.call('CLUSTER', 'SETSLOT', slot, 'MIGRATING', target.id);
+
+    const auth = this.password ? ['AUTH', this.password] : [];
+    const migrate = async (keys?: readonly (string | Buffer)[]): Promise<void> => {
+      for (let at = 0; ; at += KEYS_PER_STEP) {
+        const step = keys?.slice(at, at + KEYS_PER_STEP) ?? (await source.keysInSlot(slot, KEYS_PER_STEP));
+        if (step.length === 0) return;
+        await source.call(
+          'MIGRATE',
+          target.host,
+          target.port,
+          '',
+          0,
+          MIGRATE_TIMEOUT,
+          'REPLACE',
+          ...auth,
+          'KEYS',
+          ...step,
+        );
+      }
+    };
+    const finish = async (): Promise<void> => {
+      await migrate();
+      // One at a time, since each raises an epoch that the next must know of.
+      const done = this.handOvers.then(() => this.handOver(slot, source, target));
+      this.handOvers = done.catch(() => {});
+      await done;
+    };
+    return { source, target, migrate, finish };
   }
 
-  async function finish(): Promise<void> {
-    await migrate();
+  private async handOver(slot: number, source: LocalNode, target: LocalNode): Promise<void> {
+    // The target outbids only the epochs that it has heard of. If it misses the source's, the other nodes
+    // reject its claim, it drops the slot's keys, and the slot is left with no owner.
+    await this.until(`slot ${slot} to move`, async () => {
+      const views = await askViews([source, target]);
+      const heard = views.find(({ node }) => node === target)?.members.find(({ id }) => id === source.id);
+      const actual = mergeViews(views).find(({ id }) => id === source.id);
+      return heard?.epoch === actual?.epoch ? undefined : `${target.address} has not heard from ${source.address}.`;
+    });
     for (const node of [target, source]) await node.call('CLUSTER', 'SETSLOT', slot, 'NODE', target.id);
-    await agreed();
+    await this.until(`slot ${slot} to move`, async () => {
+      const behind = (await askViews(this.nodes)).find(({ members }) => ownerIn(members, slot)?.id !== target.id);
+      return behind && `${behind.node.address} does not know the new owner.`;
+    });
   }
-
-  return { source, target, migrate, finish };
 }

@@ -26,6 +26,16 @@ describe('a local cluster', () => {
     expect(await source.call('EXISTS', ...keys)).toBe(250);
   });
 
+  it('loses no key when slots move in quick succession and at the same time', async () => {
+    await Promise.all(
+      [400, 6000, 12_000].map(async (slot) => {
+        const key = keyInSlot(slot);
+        await (await cluster.ownerOf(slot)).call('SET', key, 'v');
+        for (let i = 0; i < 15; i++) expect(await (await cluster.moveSlot(slot)).call('GET', key)).toBe('v');
+      }),
+    );
+  });
+
   it('stops a move half way', async () => {
     const [moved, left] = [keyInSlot(200), keyInSlot(200)];
     await (await cluster.ownerOf(200)).call('MSET', moved, '1', left, '2');
