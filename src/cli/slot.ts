@@ -1,0 +1,58 @@
+import { createReadStream } from 'node:fs';
+import { type Command, InvalidArgumentError } from 'commander';
+import { readKeyLines } from '../keys/key-lines.js';
+import { SLOT_COUNT } from '../keys/slot.js';
+import { SLOT_OUTPUTS } from '../report/slot-output.js';
+import { SlotSurvey } from '../report/slot-survey.js';
+
+interface Options {
+  file?: string;
+  shards: number;
+  format: 'text' | 'json';
+}
+
+const NO_KEYS = 'No keys were given. Give them as arguments, with --file, or on standard input, one on each line.';
+
+function parseShards(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= SLOT_COUNT) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number from 1 to ${SLOT_COUNT}.`);
+}
+
+async function* batchesOf(keys: string[], file: string | undefined): AsyncGenerator<(string | Buffer)[]> {
+  yield keys.filter((key) => key !== '-');
+  if (file !== undefined && file !== '-') yield* readKeyLines(createReadStream(file));
+  const nothingElse = keys.length === 0 && file === undefined && !process.stdin.isTTY;
+  if (nothingElse || file === '-' || keys.includes('-')) yield* readKeyLines(process.stdin);
+}
+
+/** Resolves to false if the reader has gone. */
+function print(text: string): Promise<boolean> {
+  return new Promise((resolve) => process.stdout.write(text, (error) => resolve(!error)));
+}
+
+async function run(keys: string[], { file, shards, format }: Options): Promise<void> {
+  const survey = new SlotSurvey(shards);
+  const output = SLOT_OUTPUTS[format];
+  let started = false;
+  for await (const batch of batchesOf(keys, file)) {
+    if (batch.length === 0) continue;
+    const rows = batch.map((key) => output.key(survey.place(key))).join(output.between);
+    if (!(await print((started ? output.between : output.start) + rows))) return;
+    started = true;
+  }
+  if (!started) throw new Error(NO_KEYS);
+  await print(output.end(survey.spread()));
+}
+
+export function define(command: Command): void {
+  command
+    .description('Show the slot and hash tag of keys, and how they spread over shards.')
+    .argument('[keys...]', 'the keys; without any, or with -, they are read from standard input')
+    .option('--file <path>', 'read keys from a file, one on each line')
+    .option('--shards <count>', 'how many shards to spread them over', parseShards, 3)
+    .addHelpText(
+      'after',
+      "\nExamples:\n  slotwise slot 'stock:{1001}' 'order:{1001}:7'\n  redis-cli --scan | slotwise slot --shards 6",
+    )
+    .action(run);
+}
