@@ -46,5 +46,5 @@ export abstract class CommandGroup<M extends Mode> {
    * Runs or queues a command. `argv` starts with its name in upper case, and belongs to `send` from here on.
    * A method may throw before it gets here: its caller sees a rejected promise.
    */
-  declare protected readonly send: <T>(argv: Argument[], shape?: Shape) => Result<M, T>;
+  protected abstract send<T>(argv: Argument[], shape?: Shape): Result<M, T>;
 }

@@ -76,3 +76,33 @@ export class Alarm {
     timerAt = NEVER;
   }
 }
+
+/** A pause that its owner can cut short, so that nothing is left running after `close()`. */
+export class Pauses {
+  private readonly alarms = new Set<Alarm>();
+  private ended = false;
+
+  /** Resolves after between `duration / 2` and `duration`, so that many clients don't act in step. */
+  jittered(duration: number): Promise<void> {
+    return new Promise((resolve) => {
+      const alarm = new Alarm(() => {
+        this.alarms.delete(alarm);
+        resolve();
+      });
+      this.alarms.add(alarm);
+      alarm.ringBy(now() + (this.ended ? 0 : jitter(duration)));
+    });
+  }
+
+  endAll(): void {
+    this.ended = true;
+    for (const alarm of this.alarms) {
+      alarm.clear();
+      alarm.ring(now());
+    }
+  }
+}
+
+export function jitter(duration: number): number {
+  return Math.ceil(duration * (0.5 + Math.random() / 2));
+}

@@ -5,7 +5,7 @@ import { Parser, type ReplySink } from '../resp/parser.js';
 import { ErrorReply, type ReplyForm } from '../resp/reply.js';
 import { Alarm, NEVER, now, stalledTime } from './clock.js';
 import { Queue } from './queue.js';
-import type { Request } from './request.js';
+import { ONLY_IF_ERROR, type Request } from './request.js';
 
 /** Bytes per write: few system calls, and the server starts work while the rest is encoded. */
 const WRITE_BYTES = 64 * 1024;
@@ -43,6 +43,8 @@ export interface Link {
 export class Connection<R extends Request> implements ReplySink {
   /** Why it closed. */
   error: ConnectionError | undefined = undefined;
+  /** When the server last sent anything, as `performance.now()` has it. */
+  heardAt = 0;
   private socket: Socket | undefined = undefined;
   private readonly parser = new Parser(this);
   private readonly unsent = new Queue<R>();
@@ -51,7 +53,7 @@ export class Connection<R extends Request> implements ReplySink {
   private fresh = 0;
   private flushDue = false;
   /** When the server last sent anything, or was last asked while it owed nothing. */
-  private heardAt = 0;
+  private quietSince = now();
   private stalledWhenHeard = 0;
   private readonly alarm = new Alarm((time) => this.review(time), true);
 
@@ -69,13 +71,14 @@ export class Connection<R extends Request> implements ReplySink {
     return this.unanswered.length + this.unsent.length > 0;
   }
 
-  get backlog(): number {
-    return this.unsent.length;
+  /** For how long it has owed a reply, or its handshake, without sending a byte. */
+  silence(time: number): number {
+    return this.unanswered.length > 0 || (!this.ready && this.busy) ? time - this.quietSince : 0;
   }
 
-  /** For how long it has owed a reply without sending a byte. */
-  silence(time: number): number {
-    return this.unanswered.length > 0 ? time - this.heardAt : 0;
+  /** The request whose reply comes next. */
+  oldest(): R | undefined {
+    return this.unanswered.at(0) ?? this.unsent.at(0);
   }
 
   /** All requests on it, oldest first. */
@@ -121,8 +124,9 @@ export class Connection<R extends Request> implements ReplySink {
   }
 
   receive(piece: Buffer, length: number): void {
-    this.heardAt = now();
+    this.quietSince = now();
     this.stalledWhenHeard = stalledTime();
+    this.heardAt = this.quietSince + this.stalledWhenHeard;
     try {
       this.parser.feed(piece, length);
     } catch (cause) {
@@ -144,8 +148,8 @@ export class Connection<R extends Request> implements ReplySink {
       if (this.error !== undefined) return;
       if (typeof reply !== 'string' || this.owner.onPush === undefined) throw new Error('nothing was asked');
       this.owner.onPush([reply], this);
-    } else if (request.leading > 0) {
-      request.leading--;
+    } else if (request.leading > 0 || (request.leading === ONLY_IF_ERROR && reply instanceof ErrorReply)) {
+      request.leading = Math.max(0, request.leading - 1);
       if (reply instanceof ErrorReply) request.leadingError ??= reply;
     } else {
       this.unanswered.shift();
@@ -176,8 +180,8 @@ export class Connection<R extends Request> implements ReplySink {
     }
     this.fresh = 0;
     this.alarm.ringBy(earliest);
-    if (this.unanswered.length === 0) this.heardAt = time;
-    if (time - this.heardAt >= SILENCE) return;
+    if (this.ready && this.unanswered.length === 0) this.quietSince = time;
+    if (time - this.quietSince >= SILENCE) return;
     while (this.socket !== undefined && this.socket.writableLength < MAX_BUFFERED_BYTES && this.write(this.socket));
   };
 
@@ -193,7 +197,7 @@ export class Connection<R extends Request> implements ReplySink {
         dropped.push(request);
         continue;
       }
-      request.encode(encoder, previous);
+      request.encode(encoder, previous, this);
       request.written = true;
       request.stalledBefore = stalledBefore;
       this.unanswered.push(request);

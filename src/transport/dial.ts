@@ -1,6 +1,6 @@
 import net from 'node:net';
 import tls from 'node:tls';
-import { ConnectionError, ReplyError } from '../errors.js';
+import { ConnectionError, ReplyError, TimeoutError } from '../errors.js';
 import type { Wire } from '../resp/encoder.js';
 import { type Address, formatAddress } from './address.js';
 import { Alarm, NEVER, now } from './clock.js';
@@ -28,6 +28,7 @@ export interface Hello {
   readonly role?: 'master' | 'replica';
   /** The connection's id on the server. */
   readonly id: number;
+  readonly modules?: readonly unknown[];
 }
 
 /** More handshake, after HELLO. */
@@ -52,8 +53,12 @@ export function dial(address: Address, options: DialOptions, greeting?: Greeting
     abandon = reject;
   });
   const connection = directConnection(name, { onClose: (error) => abandon(error) });
-  const stop = (reason: string): void => connection.close(new ConnectionError(`${name}: ${reason}`, 'CONNECT_FAILED'));
-  const alarm = new Alarm(() => stop(`${step} within ${options.connectTimeout} ms`));
+  const stop = (reason: string, cause?: Error): void =>
+    connection.close(new ConnectionError(`${name}: ${reason}`, 'CONNECT_FAILED', 'not-run', { cause }));
+  const alarm = new Alarm(() => {
+    const cause = link && new TimeoutError('The server did not finish the handshake.', 'not-run');
+    stop(`${step} within ${options.connectTimeout} ms`, cause);
+  });
   alarm.ringBy(now() + options.connectTimeout);
 
   async function handshake(): Promise<{ link: Link; hello: Hello }> {

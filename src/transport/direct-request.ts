@@ -3,7 +3,7 @@ import type { Encoder, Wire } from '../resp/encoder.js';
 import { ErrorReply, type ReplyForm } from '../resp/reply.js';
 import { Connection } from './connection.js';
 import { replyError } from './reply-error.js';
-import type { Request } from './request.js';
+import { ONLY_IF_ERROR, type Request } from './request.js';
 
 /** A command for one connection, which is never redirected or sent again. */
 export class DirectRequest implements Request {
@@ -18,12 +18,18 @@ export class DirectRequest implements Request {
     readonly argv: readonly Wire[],
     readonly form: ReplyForm,
     readonly timeout: number,
+    /** It is answered by pushes if it works, and by a reply only if it doesn't. */
+    private readonly posted: boolean,
     readonly resolve: (reply: unknown) => void,
     private readonly reject: (error: SlotwiseError) => void,
   ) {}
 
   encode(encoder: Encoder): void {
     encoder.command(this.argv);
+    if (!this.posted) return;
+    // The marker that tells when the server is done needs no rights, and is answered while it is loading or busy.
+    encoder.command(['HELLO', '3']);
+    this.leading = ONLY_IF_ERROR;
   }
 
   expire(_time: number, address: string): void {
@@ -47,7 +53,8 @@ export interface DirectListeners {
 export function directConnection(address: string, listeners: DirectListeners): Connection<DirectRequest> {
   return new Connection<DirectRequest>(address, {
     onReply(request, reply) {
-      if (reply instanceof ErrorReply) request.fail(replyError(reply, 'not-run'));
+      const error = request.leadingError ?? reply;
+      if (error instanceof ErrorReply) request.fail(replyError(error, 'not-run'));
       else request.resolve(reply);
     },
     onPush: (push) => listeners.onPush?.(push),
@@ -59,14 +66,32 @@ export function directConnection(address: string, listeners: DirectListeners): C
   });
 }
 
+function submit<T>(
+  posted: boolean,
+  connection: Connection<DirectRequest>,
+  argv: readonly Wire[],
+  timeout: number,
+  form: ReplyForm,
+): Promise<T> {
+  return new Promise((resolve, reject) => {
+    if (connection.error !== undefined) reject(connection.error);
+    else connection.send(new DirectRequest(argv, form, timeout, posted, resolve as (reply: unknown) => void, reject));
+  });
+}
+
 export function ask<T>(
   connection: Connection<DirectRequest>,
   argv: readonly Wire[],
   timeout: number,
   form: ReplyForm = 'text',
 ): Promise<T> {
-  return new Promise((resolve, reject) => {
-    if (connection.error !== undefined) reject(connection.error);
-    else connection.send(new DirectRequest(argv, form, timeout, resolve as (reply: unknown) => void, reject));
-  });
+  return submit(false, connection, argv, timeout, form);
+}
+
+export async function post(
+  connection: Connection<DirectRequest>,
+  argv: readonly Wire[],
+  timeout: number,
+): Promise<void> {
+  await submit(true, connection, argv, timeout, 'text');
 }

@@ -3,7 +3,7 @@ import type { ReplyForm } from '../resp/reply.js';
 import { type Address, formatAddress } from './address.js';
 import type { Connection } from './connection.js';
 import { type Dialling, type DialOptions, dial, type Hello } from './dial.js';
-import { ask, type DirectListeners, type DirectRequest, directConnection } from './direct-request.js';
+import { ask, type DirectListeners, type DirectRequest, directConnection, post } from './direct-request.js';
 
 export interface NodeClientOptions extends Partial<DialOptions>, DirectListeners {
   /** For each call; 10 s by default. */
@@ -42,6 +42,11 @@ export class NodeClient {
   call<T = unknown>(argv: readonly (string | number | Buffer)[], form?: ReplyForm): Promise<T> {
     const wire = argv.map((argument) => (typeof argument === 'number' ? String(argument) : argument));
     return ask(this.connection, wire, this.timeout, form);
+  }
+
+  /** Sends a command such as SUBSCRIBE, whose answer is a push. It resolves once the server has dealt with it. */
+  post(argv: readonly (string | Buffer)[]): Promise<void> {
+    return post(this.connection, argv, this.timeout);
   }
 
   close(): void {

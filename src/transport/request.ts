@@ -2,6 +2,9 @@ import type { SlotwiseError } from '../errors.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
 import type { ErrorReply, ReplyForm } from '../resp/reply.js';
 
+/** As `leading`: one reply comes before the request's own if it is an error, and otherwise none. */
+export const ONLY_IF_ERROR = -1;
+
 /** What a connection needs of a command that waits for its reply. */
 export interface Request {
   readonly argv: readonly Wire[];
@@ -21,7 +24,7 @@ export interface Request {
   leadingError: ErrorReply | undefined;
 
   /** Encodes it and sets `leading`. `previous` is the request before it in the same write. */
-  encode(encoder: Encoder, previous: this | undefined): void;
+  encode(encoder: Encoder, previous: Request | undefined, connection: object): void;
   /** Its deadline has passed: it either fails or moves the deadline. */
   expire(time: number, address: string): void;
   fail(error: SlotwiseError): void;

@@ -1,0 +1,173 @@
+import { promiseOf } from '../cluster/call.js';
+import { clientClosed } from '../cluster/router.js';
+import { type View, viewOf } from '../cluster/settings.js';
+import type { Argument, Shape, Text } from '../commands/group.js';
+import type { Output } from '../commands/types.js';
+import type { Key, KeyOf } from '../keys/typed-key.js';
+import type { Engine } from '../operations/engine.js';
+import { execute } from '../operations/execute.js';
+import { runPipeline } from '../operations/pipeline.js';
+import { prepare } from '../operations/prepare.js';
+import type { SubscribeOptions } from '../operations/pubsub/topic.js';
+import { Items } from '../operations/scan/items.js';
+import type { Script } from '../operations/script.js';
+import type { Replies } from '../operations/selection.js';
+import { runTransaction } from '../operations/transaction.js';
+import { runWatch } from '../operations/watch.js';
+import { Batch, type Selection } from './batch.js';
+import { checkOptions } from './check-options.js';
+import { close } from './close.js';
+import { CommandSet } from './command-set.js';
+import { describeNodes, type NodeInfo } from './nodes.js';
+import { observe, observed } from './observe.js';
+import { VIEW_CHECKS, type ViewOptions } from './options.js';
+import { type CollectionScanOptions, keyPages, memberPages, type ScanOptions } from './scans.js';
+import { WatchSession } from './session.js';
+import { type Stats, statsOf } from './stats.js';
+import { type Channels, type Listener, type Subscription, subscribe } from './subscribe.js';
+
+type Direct<Binary extends boolean> = { queued: false; binary: Binary };
+
+/** A connection to a cluster, or a view of one. `Binary` says whether strings in replies are Buffers. */
+export class Client<Binary extends boolean = false> extends CommandSet<Direct<Binary>> {
+  protected override readonly binary: boolean;
+  // Truly private, so that logging a client can't print its password.
+  readonly #engine: Engine;
+  readonly #view: View;
+
+  /** @internal */
+  constructor(engine: Engine, view: View) {
+    super();
+    this.binary = view.binary;
+    this.#engine = engine;
+    this.#view = view;
+  }
+
+  /** A view with other options, on the same connections. It costs next to nothing, so one can be made per call. */
+  with<B extends boolean = Binary>(options: ViewOptions & { readonly binary?: B }): Client<B> {
+    checkOptions('with()', options, VIEW_CHECKS);
+    return new Client<B>(this.#engine, viewOf(this.#view, options));
+  }
+
+  /** Runs commands on any slots, all at once and not atomically. If any fails, it rejects with a `BatchError`. */
+  pipeline<const S extends Selection>(queue: (pipeline: Batch<Binary>) => S): Promise<Replies<S>> {
+    return this.#batch('pipeline', queue);
+  }
+
+  /** Runs commands on one slot as a transaction. If any fails, it rejects with a `BatchError`; the others have run. */
+  multi<const S extends Selection>(queue: (tx: Batch<Binary>) => S): Promise<Replies<S>> {
+    return this.#batch('multi', queue);
+  }
+
+  /** Runs a callback that reads and then commits, again and again until no watched key changes meanwhile. */
+  async watch<T>(keys: Key | readonly Key[], body: (session: WatchSession<Binary>) => T | Promise<T>): Promise<T> {
+    const engine = this.#engine;
+    if (engine.closing) throw clientClosed();
+    const watched = Array.isArray(keys) ? keys : [keys];
+    return (await runWatch(engine, this.#view, watched, (attempt) =>
+      body(new WatchSession(engine, this.#view, attempt)),
+    )) as T;
+  }
+
+  /** Every key that exists throughout, once, from all shards. A key that is not valid UTF-8 comes as a Buffer. */
+  scan(options: ScanOptions = {}): AsyncIterableIterator<Text<Direct<Binary>> | Buffer> {
+    return new Items(keyPages(this.#engine, this.#view, options)) as AsyncIterableIterator<Buffer>;
+  }
+
+  /** Every field of a hash, once, with its value. */
+  hscan<K extends KeyOf<'hash'>>(
+    key: K,
+    options: CollectionScanOptions = {},
+  ): AsyncIterableIterator<[Text<Direct<Binary>>, Output<Direct<Binary>, K>]> {
+    return new Items(memberPages(this.#engine, this.#view, 'HSCAN', key, options));
+  }
+
+  /** Every member of a set, once. */
+  sscan<K extends KeyOf<'set'>>(
+    key: K,
+    options: CollectionScanOptions = {},
+  ): AsyncIterableIterator<Output<Direct<Binary>, K>> {
+    return new Items(memberPages(this.#engine, this.#view, 'SSCAN', key, options));
+  }
+
+  /** Every member of a sorted set, once, with its score. */
+  zscan<K extends KeyOf<'zset'>>(
+    key: K,
+    options: CollectionScanOptions = {},
+  ): AsyncIterableIterator<[Output<Direct<Binary>, K>, number]> {
+    return new Items(memberPages(this.#engine, this.#view, 'ZSCAN', key, options));
+  }
+
+  /** Listens to channels. Keyspace notifications are gathered from every primary. */
+  subscribe(
+    channels: Channels,
+    listener: Listener<Text<Direct<Binary>>>,
+    options?: SubscribeOptions,
+  ): Promise<Subscription> {
+    return subscribe(this.#engine, this.#view, 'SUBSCRIBE', channels, listener, options);
+  }
+
+  /** Listens to every channel that matches a glob. */
+  psubscribe(
+    patterns: Channels,
+    listener: Listener<Text<Direct<Binary>>>,
+    options?: SubscribeOptions,
+  ): Promise<Subscription> {
+    return subscribe(this.#engine, this.#view, 'PSUBSCRIBE', patterns, listener, options);
+  }
+
+  /** Listens to sharded channels, in any slots. */
+  ssubscribe(
+    channels: Channels,
+    listener: Listener<Text<Direct<Binary>>>,
+    options?: SubscribeOptions,
+  ): Promise<Subscription> {
+    return subscribe(this.#engine, this.#view, 'SSUBSCRIBE', channels, listener, options);
+  }
+
+  /** The primaries, each followed by its replicas, as the client knows them now. */
+  nodes(): NodeInfo<Text<Direct<Binary>>>[] {
+    return describeNodes(this.#engine, this.#view);
+  }
+
+  /** Reads the slot map now, for an up-to-date `nodes()`. Routing never needs it. */
+  refresh(): Promise<void> {
+    return this.#engine.router.refresher.within(this.#view.timeout);
+  }
+
+  stats(): Stats {
+    return statsOf(this.#engine);
+  }
+
+  /** Lets accepted calls finish, and closes the connections, which all views share. */
+  close(): Promise<void> {
+    this.#engine.closed ??= close(this.#engine);
+    return this.#engine.closed;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  protected override send<T>(argv: Argument[], shape?: Shape, script?: Script): Promise<T> {
+    const engine = this.#engine;
+    if (engine.closing) throw clientClosed();
+    const call = prepare(engine, this.#view, argv, shape, script);
+    const promise = promiseOf<T>(call);
+    const result = observed() ? observe(engine.router, [call], undefined, promise) : promise;
+    execute(engine, call);
+    return result;
+  }
+
+  #batch<T>(method: 'pipeline' | 'multi', queue: (batch: Batch<Binary>) => unknown): Promise<T> {
+    const engine = this.#engine;
+    try {
+      if (engine.closing) throw clientClosed();
+      const queueing = Batch.fill(engine, this.#view, method, queue);
+      const result = method === 'multi' ? runTransaction(engine, this.#view, queueing) : runPipeline(engine, queueing);
+      return (observed() ? observe(engine.router, queueing.calls, method.toUpperCase(), result) : result) as Promise<T>;
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import { ConnectionError } from '../errors.js';
+import type { Engine } from '../operations/engine.js';
+import { NEVER, now } from '../transport/clock.js';
+
+/** A command that would wait for ever gets this long, in case its answer is on the way. */
+const GRACE = 100;
+
+/** Accepts no more calls, lets the accepted ones finish, and then closes every connection. */
+export async function close(engine: Engine): Promise<void> {
+  const { router } = engine;
+  const started = now();
+  engine.closing = true;
+  engine.subscriptions.close();
+  for (let pending = router.pending(); pending.length + engine.unfinished > 0; pending = router.pending()) {
+    const waited = now() - started;
+    for (const call of pending) {
+      if (!call.info.blocking || waited < (call.timeout === NEVER ? GRACE : router.settings.timeout)) continue;
+      call.fail(
+        new ConnectionError(`The client was closed while ${call.describe()} waited.`, 'CLIENT_CLOSED', call.outcome),
+      );
+    }
+    // Looking costs time for each pending call, and calls pay nothing for being looked at.
+    await router.pauses.jittered(2 + pending.length / 1000 + Math.min(20, waited / 10));
+  }
+  router.stop();
+  engine.cache?.invalidate(null);
+}

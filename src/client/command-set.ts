@@ -1,0 +1,104 @@
+import type { Argument, Mode, Result, Shape, Text } from '../commands/group.js';
+import { COMMAND_GROUPS, type Commands, tooManyArguments } from '../commands/index.js';
+import { ScriptKeyError, SlotwiseError, UsageError } from '../errors.js';
+import type { Key } from '../keys/typed-key.js';
+import { Script } from '../operations/script.js';
+import { commandFor } from '../operations/script-call.js';
+import type { Reply } from '../resp/reply.js';
+
+type Method = (this: CommandSet<Mode>, ...args: unknown[]) => unknown;
+
+const TypedCommands = class {} as unknown as abstract new <M extends Mode>() => Commands<M>;
+
+/** Every command method, for the client, a batch and a watch session alike. They differ in what `send` does. */
+export abstract class CommandSet<M extends Mode> extends TypedCommands<M> {
+  protected abstract override send<T>(argv: Argument[], shape?: Shape, script?: Script): Result<M, T>;
+
+  /** What a method that threw gives its caller. */
+  protected refuse(error: SlotwiseError): unknown {
+    return Promise.reject(error);
+  }
+
+  /** Any command, routed by its keys. An array among the arguments is spread. */
+  call<T = Reply<Text<M>>>(command: string, ...args: (Argument | readonly Argument[])[]): Result<M, T> {
+    return this.send(commandLine(command, args));
+  }
+
+  /** Runs a script or a function, whose keys must share a slot. */
+  run<T>(
+    script: Script<T>,
+    keys?: readonly Key[],
+    args?: readonly Argument[],
+  ): Result<M, unknown extends T ? Reply<Text<M>> : T> {
+    if (!(script instanceof Script)) throw new UsageError('run() takes what script() or library().function() gives.');
+    const count = listed('keys', keys).length;
+    if (count < script.keyCount) {
+      throw new ScriptKeyError(
+        `The script uses KEYS[${script.keyCount}], but was given ${count} key${count === 1 ? '' : 's'}.`,
+      );
+    }
+    const argv: Argument[] = [commandFor(script), script.handle, `${count}`];
+    for (const key of listed('keys', keys)) argv.push(key);
+    for (const argument of listed('arguments', args)) argv.push(argument);
+    return this.send(argv, undefined, script);
+  }
+
+  /** Makes whatever a method throws, and any argument too many, a refusal. */
+  private static guarded(name: string, method: Method, most: number): Method {
+    return function (...args) {
+      try {
+        if (args.length > most) throw tooManyArguments(name, most);
+        return method.apply(this, args);
+      } catch (error) {
+        return this.refuse(refusalOf(error, name));
+      }
+    };
+  }
+
+  static {
+    const own = CommandSet.prototype as unknown as Record<string, Method>;
+    const install = (name: string, method: Method, most: number): void => {
+      Object.defineProperty(own, name, {
+        value: CommandSet.guarded(name, method, most),
+        writable: true,
+        configurable: true,
+      });
+    };
+    for (const { prototype } of COMMAND_GROUPS) {
+      for (const [name, { value }] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
+        if (name !== 'constructor') install(name, value as Method, (value as Method).length);
+      }
+    }
+    install('call', own.call as Method, Number.POSITIVE_INFINITY);
+    install('run', own.run as Method, 3);
+  }
+}
+
+const NONE: readonly never[] = [];
+
+function listed<T>(what: string, items: readonly T[] | undefined): readonly T[] {
+  if (items === undefined || Array.isArray(items)) return items ?? NONE;
+  throw new UsageError(`run() takes its ${what} as an array: run(script, [keys], [arguments]).`);
+}
+
+export function commandLine(command: string, args: (Argument | readonly Argument[])[]): Argument[] {
+  if (typeof command !== 'string' || command === '' || command.includes(' ')) {
+    throw new UsageError(
+      `call() takes a command's name and then its arguments, as in call('OBJECT', 'ENCODING', key).`,
+    );
+  }
+  const argv: Argument[] = [command];
+  for (const argument of args) {
+    if (Array.isArray(argument)) for (const item of argument) argv.push(item);
+    else argv.push(argument as Argument);
+  }
+  return argv;
+}
+
+/** A method that trips over an argument of the wrong type has sent nothing. */
+export function refusalOf(error: unknown, method: string): SlotwiseError {
+  if (error instanceof SlotwiseError) return error;
+  return new UsageError(`${method}() can't use its arguments. The cause has the details.`, 'INVALID_ARGUMENT', {
+    cause: error,
+  });
+}

@@ -1,0 +1,48 @@
+import { performance } from 'node:perf_hooks';
+import type { Call } from '../cluster/call.js';
+import type { Router } from '../cluster/router.js';
+import { type CommandEvent, commandEndChannel, commandStartChannel, slowChannel } from '../diagnostics.js';
+import type { SlotwiseError } from '../errors.js';
+
+const SLOW = 100;
+
+export function observed(): boolean {
+  return commandStartChannel.hasSubscribers || commandEndChannel.hasSubscribers || slowChannel.hasSubscribers;
+}
+
+/** Publishes the start and the end of one call by the application. `batch` names it if it has several commands. */
+export function observe<T>(
+  router: Router,
+  calls: readonly Call[],
+  batch: string | undefined,
+  result: Promise<T>,
+): Promise<T> {
+  const [first] = calls;
+  if (first === undefined) return result;
+  const oneSlot = first.slot >= 0 && calls.every((call) => call.slot === first.slot);
+  const endpoint = oneSlot ? router.ownerOf(first.slot).endpoint : undefined;
+  const event: CommandEvent = {
+    command: batch ?? first.name,
+    key: first.keys()[0]?.toString(),
+    batchSize: batch === undefined ? undefined : calls.length,
+    server: endpoint && { host: endpoint.host, port: endpoint.port },
+  };
+  const started = performance.now();
+  const end = (): void => {
+    event.duration = performance.now() - started;
+    commandEndChannel.publish(event);
+    if (event.duration > SLOW && !calls.some((call) => call.info.blocking)) slowChannel.publish(event);
+  };
+  commandStartChannel.publish(event);
+  return result.then(
+    (value) => {
+      end();
+      return value;
+    },
+    (error: SlotwiseError) => {
+      event.error = { name: error.name, code: error.code, outcome: error.outcome };
+      end();
+      throw error;
+    },
+  );
+}

@@ -1,0 +1,170 @@
+import type { ConnectionOptions } from 'node:tls';
+import type { Settings } from '../cluster/settings.js';
+import type { CacheOptions } from '../operations/cache.js';
+import { type Address, formatAddress } from '../transport/address.js';
+import type { Credentials } from '../transport/dial.js';
+import type { PoolOptions } from '../transport/pool.js';
+import {
+  type Check,
+  check,
+  checkOptions,
+  count,
+  duration,
+  invalidOption,
+  isObject,
+  ofType,
+  withDefaults,
+} from './check-options.js';
+import { parseUrl, type ServerUrl } from './url.js';
+
+/** A primary that Sentinels watch. Their own credentials, if any, go in their URLs. */
+export interface SentinelTarget {
+  readonly sentinels: readonly (string | Address)[];
+  readonly name: string;
+}
+
+export type ConnectTarget = string | URL | readonly (string | URL)[] | SentinelTarget;
+
+/** Times are in milliseconds. */
+export interface ConnectOptions {
+  /** The deadline of each call, retries included. 3000 by default. */
+  readonly timeout?: number | undefined;
+  /** For one connection and its handshake. 2000 by default. */
+  readonly connectTimeout?: number | undefined;
+  /** After this many redirects in a row, a call waits for a fresh slot map. 3 by default. */
+  readonly maxRedirects?: number | undefined;
+  /** How often the slot map is read without a reason. 30,000 by default. */
+  readonly refreshPeriod?: number | undefined;
+  /** Per node, for blocking commands and `watch`. By default `{ max: 50, maxIdle: 20, minIdle: 0, maxWait: 2000 }`. */
+  readonly pool?: Partial<PoolOptions> | undefined;
+  readonly readFrom?: 'primary' | 'replica' | undefined;
+  readonly username?: string | undefined;
+  readonly password?: string | undefined;
+  /** Asked at each new connection, for credentials that expire. */
+  readonly credentials?: (() => Credentials | Promise<Credentials>) | undefined;
+  /** Options for `tls.connect`, such as `ca`. Giving any turns TLS on, as `rediss://` does. */
+  readonly tls?: ConnectionOptions | boolean | undefined;
+  /** Gives the address at which this client reaches a node, from the one that the node announces. */
+  readonly mapAddress?: ((announced: Address) => Address | undefined) | undefined;
+  /** Refuses a command with a longer argument. */
+  readonly maxValueBytes?: number | undefined;
+  /** Keeps replies in this process until the server invalidates them. */
+  readonly cache?: boolean | Partial<CacheOptions> | undefined;
+}
+
+/** What `with()` can change. */
+export interface ViewOptions {
+  /** The deadline of each call, in milliseconds. */
+  readonly timeout?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+  readonly readFrom?: 'primary' | 'replica' | undefined;
+  /** Strings in replies are Buffers. */
+  readonly binary?: boolean | undefined;
+  /** A write succeeds only once this many replicas have it. */
+  readonly replicas?: number | undefined;
+}
+
+const readFrom = check(`'primary' or 'replica'`, (value: unknown) => value === 'primary' || value === 'replica');
+const switchOrObject = check(
+  'true, false or an object',
+  (value: unknown) => typeof value === 'boolean' || isObject(value),
+);
+
+export const VIEW_CHECKS: Record<keyof ViewOptions, Check> = {
+  timeout: duration(1),
+  signal: check('an AbortSignal', (value: unknown) => value instanceof AbortSignal),
+  readFrom,
+  binary: ofType('boolean'),
+  replicas: count(0),
+};
+
+const CHECKS: Record<keyof ConnectOptions, Check> = {
+  timeout: duration(1),
+  connectTimeout: duration(1),
+  maxRedirects: count(0),
+  refreshPeriod: duration(1),
+  pool: check('an object', isObject),
+  readFrom,
+  username: ofType('string'),
+  password: ofType('string'),
+  credentials: ofType('function'),
+  tls: switchOrObject,
+  mapAddress: ofType('function'),
+  maxValueBytes: count(1),
+  cache: switchOrObject,
+};
+
+function poolOf(given: Partial<PoolOptions> = {}): PoolOptions {
+  checkOptions('pool', given, { max: count(1), maxIdle: count(0), minIdle: count(0), maxWait: duration(0) });
+  const max = given.max ?? 50;
+  const maxIdle = Math.min(max, Math.max(20, given.minIdle ?? 0));
+  const pool = withDefaults({ max, maxIdle, minIdle: 0, maxWait: 2000 }, given);
+  if (pool.minIdle > pool.maxIdle || pool.maxIdle > max) {
+    throw invalidOption(`pool needs minIdle ≤ maxIdle ≤ max, but has ${pool.minIdle}, ${pool.maxIdle} and ${max}.`);
+  }
+  return pool;
+}
+
+export function cacheOptionsOf({ cache }: ConnectOptions): CacheOptions | undefined {
+  if (cache === undefined || cache === false) return undefined;
+  const given = cache === true ? {} : cache;
+  checkOptions('cache', given, { maxEntries: count(1), maxBytes: count(1), maxAge: duration(1) });
+  return withDefaults({ maxEntries: 10_000, maxBytes: 64 * 1024 * 1024, maxAge: 600_000 }, given);
+}
+
+function isSentinel(target: ConnectTarget): target is SentinelTarget {
+  return isObject(target) && !(target instanceof URL);
+}
+
+function urlsOf(target: ConnectTarget): ServerUrl[] {
+  if (!isSentinel(target)) {
+    const urls = [target].flat();
+    if (urls.length > 0 && urls.every((url) => typeof url === 'string' || url instanceof URL)) {
+      return urls.map((url) => parseUrl(url, 6379));
+    }
+    throw invalidOption(
+      `connect() takes a URL such as 'redis://127.0.0.1:7000', an array of them, or { sentinels, name }.`,
+    );
+  }
+  const isAddress = (item: unknown): boolean =>
+    typeof item === 'string' || (isObject(item) && 'host' in item && 'port' in item);
+  const list = check(
+    'a list of URLs or of { host, port }',
+    (value: unknown) => Array.isArray(value) && value.every(isAddress),
+  );
+  checkOptions("connect()'s first argument", target, { sentinels: list, name: ofType('string') });
+  if (!target.name || !target.sentinels?.length) throw invalidOption('A Sentinel target needs "sentinels" and "name".');
+  return target.sentinels.map((item) => parseUrl(typeof item === 'string' ? item : formatAddress(item), 26379));
+}
+
+/** Checks the arguments of `connect` and fills in the defaults. */
+export function settingsOf(target: ConnectTarget, options: ConnectOptions = {}): Settings {
+  checkOptions('connect()', options, CHECKS);
+  const urls = urlsOf(target);
+  const agreed = <Field extends keyof ServerUrl>(field: Field): ServerUrl[Field] | undefined => {
+    const values = new Set(urls.map((url) => url[field]).filter((value) => value !== undefined));
+    if (values.size > 1) throw invalidOption(`The URLs differ in their ${field === 'secure' ? 'scheme' : field}.`);
+    return [...values][0];
+  };
+  const inUrl = { username: agreed('username'), password: agreed('password') };
+  const sentinel = isSentinel(target) ? { name: target.name, ...inUrl } : undefined;
+  const { tls = agreed('secure'), credentials } = options;
+  if (tls === false && agreed('secure')) throw invalidOption('The URL says rediss://, but the option "tls" is false.');
+  if (credentials !== undefined && options.password !== undefined)
+    throw invalidOption('Give "credentials" or "password", not both.');
+  return {
+    target: { seeds: urls.map(({ host, port }) => ({ host, port })), ...(sentinel && { sentinel }) },
+    timeout: Math.ceil(options.timeout ?? 3000),
+    connectTimeout: Math.ceil(options.connectTimeout ?? 2000),
+    maxRedirects: options.maxRedirects ?? 3,
+    refreshPeriod: options.refreshPeriod ?? 30_000,
+    pool: poolOf(options.pool),
+    username: options.username ?? (sentinel ? undefined : inUrl.username),
+    password: options.password ?? (sentinel ? undefined : inUrl.password),
+    credentials,
+    tls: tls === true ? {} : tls || undefined,
+    mapAddress: options.mapAddress,
+    maxValueBytes: options.maxValueBytes,
+    oldestVersion: 7,
+  };
+}

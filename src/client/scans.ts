@@ -1,0 +1,67 @@
+import type { View } from '../cluster/settings.js';
+import type { Argument } from '../commands/group.js';
+import { pageShape } from '../commands/scan-pages.js';
+import type { Key } from '../keys/typed-key.js';
+import type { Engine } from '../operations/engine.js';
+import { collectionPages } from '../operations/scan/collection.js';
+import { KeyspaceScan } from '../operations/scan/keyspace.js';
+import { check, checkOptions, count, ofType } from './check-options.js';
+
+/** What `scan` needs of a key family. */
+interface Family {
+  readonly glob: string;
+  parse(key: string): unknown;
+}
+
+export interface CollectionScanOptions {
+  /** A glob, such as `cart:*`. */
+  readonly match?: string | Uint8Array | undefined;
+  /** How much the server looks at for each page. 1000 by default. */
+  readonly count?: number | undefined;
+}
+
+export interface ScanOptions {
+  /** A glob, such as `cart:*`, or a key family. */
+  readonly match?: string | Uint8Array | Family | undefined;
+  /** As TYPE names it, such as `hash`. */
+  readonly type?: string | undefined;
+  /** How many keys a server looks at for each page. 2000 by default. */
+  readonly count?: number | undefined;
+}
+
+const isGlob = (value: unknown): value is string | Uint8Array =>
+  typeof value === 'string' || value instanceof Uint8Array;
+const glob = check('a glob', isGlob);
+const globOrFamily = check(
+  'a glob or a key family',
+  (value: Partial<Family> | null) => isGlob(value) || isGlob(value?.glob),
+);
+
+export async function* keyPages(engine: Engine, view: View, options: ScanOptions): AsyncGenerator<(string | Buffer)[]> {
+  checkOptions('scan()', options, { match: globOrFamily, type: ofType('string'), count: count(1) });
+  const { match, type } = options;
+  const family = match === undefined || isGlob(match) ? undefined : match;
+  const pattern = family?.glob ?? (match as string | Uint8Array | undefined);
+  const query = {
+    glob: pattern instanceof Uint8Array ? Buffer.from(pattern) : pattern,
+    type,
+    count: options.count ?? 2000,
+  };
+  for await (const page of new KeyspaceScan(engine, view, query).pages()) {
+    const keys = family === undefined ? page : page.filter((key) => typeof key === 'string' && family.parse(key));
+    yield view.binary ? keys.map((key) => Buffer.from(key as string)) : keys;
+  }
+}
+
+export async function* memberPages<T>(
+  engine: Engine,
+  view: View,
+  command: 'HSCAN' | 'SSCAN' | 'ZSCAN',
+  key: Key,
+  options: CollectionScanOptions,
+): AsyncGenerator<T[]> {
+  checkOptions(`${command.toLowerCase()}()`, options, { match: glob, count: count(1) });
+  const argv: Argument[] = [command, key, '0', 'COUNT', options.count ?? 1000];
+  if (options.match !== undefined) argv.push('MATCH', options.match);
+  yield* collectionPages<T>(engine, view, argv, pageShape(command, key, view.binary));
+}

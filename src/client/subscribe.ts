@@ -1,0 +1,44 @@
+import { clientClosed } from '../cluster/router.js';
+import type { View } from '../cluster/settings.js';
+import { UsageError } from '../errors.js';
+import type { Key } from '../keys/typed-key.js';
+import { wiresOf } from '../operations/arguments.js';
+import type { Engine } from '../operations/engine.js';
+import type { SubscribeOptions, TopicKind } from '../operations/pubsub/topic.js';
+import { checkOptions, ofType } from './check-options.js';
+
+export type Channels = Key | readonly Key[];
+export type Listener<Text = string> = (message: Text, channel: Text) => unknown;
+
+export interface Subscription extends AsyncDisposable {
+  /** The listener is not called again from this moment. */
+  unsubscribe(): Promise<void>;
+}
+
+export async function subscribe(
+  engine: Engine,
+  view: View,
+  kind: TopicKind,
+  channels: Channels,
+  listener: Listener<never>,
+  options: SubscribeOptions = {},
+): Promise<Subscription> {
+  const method = `${kind.toLowerCase()}()`;
+  if (engine.closing) throw clientClosed();
+  if (typeof listener !== 'function')
+    throw new UsageError(`${method} takes a channel or an array of them, and then a listener.`);
+  checkOptions(method, options, { onGap: ofType('function'), onError: ofType('function') });
+  const names = new Set(wiresOf([kind, ...[channels].flat()]).slice(1));
+  const added = await Promise.allSettled(
+    [...names].map((name) =>
+      engine.subscriptions.add(kind, name, { ...options, listener, binary: view.binary, starting: undefined }, view),
+    ),
+  );
+  const unsubscribe = async (): Promise<void> => {
+    await Promise.all(added.map((result) => result.status === 'fulfilled' && result.value()));
+  };
+  const failure = added.find((result) => result.status === 'rejected');
+  if (failure === undefined) return { unsubscribe, [Symbol.asyncDispose]: unsubscribe };
+  void unsubscribe();
+  throw failure.reason;
+}

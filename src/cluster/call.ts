@@ -1,0 +1,199 @@
+import type { Shape } from '../commands/group.js';
+import { CodecError, type Outcome, SlotwiseError, TimeoutError } from '../errors.js';
+import { displayKey } from '../keys/display.js';
+import type { CommandInfo } from '../metadata/command-info.js';
+import { keyPositions } from '../metadata/key-positions.js';
+import type { Encoder, Wire } from '../resp/encoder.js';
+import type { ErrorReply, ReplyForm } from '../resp/reply.js';
+import type { Request } from '../transport/request.js';
+import type { Endpoint } from './layout.js';
+import type { Remedy } from './remedy.js';
+import type { View } from './settings.js';
+
+/** Which of a node's connections a call takes. */
+export type LaneKind =
+  | 'main'
+  /** Values over 200 KB, so that small calls don't queue behind them. */
+  | 'large'
+  /** Writes that WAIT follows, for it blocks the connection. */
+  | 'confirmed'
+  /** Reads from a replica. The only connections that say READONLY. */
+  | 'replica'
+  /** Blocking commands and WATCH: one caller at a time. */
+  | 'pooled';
+
+/** The history of a call that did not go straight through. */
+export class Detour {
+  /** Redirects and lost connections since the last rest. */
+  hops = 0;
+  rests = 0;
+  notBefore = 0;
+  /** Where to send it next, if not to its slot's owner. */
+  via: Endpoint | undefined = undefined;
+  asking = false;
+  /** The last thing that went wrong, and what was made of it. */
+  cause: SlotwiseError | ErrorReply | undefined = undefined;
+  remedy: Remedy | undefined = undefined;
+}
+
+/** Gets a call's result. A promise's own functions fit, and so does a batch, which needs the index. */
+export type Resolve = (value: never, index: number) => void;
+export type Reject = (error: SlotwiseError, index: number) => void;
+
+const ASKING = ['ASKING'];
+
+function ignore(): void {}
+
+/** The one record that a command has from the moment it is issued until its caller is told. */
+export class Call implements Request {
+  form: ReplyForm | readonly ReplyForm[];
+  /** It changes nothing, so it may be sent again whatever became of it. */
+  reads: boolean;
+  lane: LaneKind = 'main';
+  /** It is for one connection, and is never sent again by the router. */
+  pinned = false;
+  resolve: Resolve = ignore;
+  reject: Reject = ignore;
+  index = 0;
+  deadline = 0;
+  stalledBefore = 0;
+  written = false;
+  settled = false;
+  leading = 0;
+  leadingError: ErrorReply | undefined = undefined;
+  detour: Detour | undefined = undefined;
+  /** The connection that it was last written to. */
+  carrier: object | undefined = undefined;
+  /** The default lifetimes of its typed keys, in milliseconds by name. */
+  lifetimes: Map<string, number> | undefined = undefined;
+  /** For one part of a split batch: the same work as one call per key, which a half-moved slot can serve. */
+  divide: (() => Call[]) | undefined = undefined;
+
+  constructor(
+    readonly argv: Wire[],
+    readonly info: CommandInfo,
+    public slot: number,
+    readonly view: View,
+    readonly shape: Shape | undefined,
+  ) {
+    this.form = shape?.form ?? (view.binary ? 'bytes' : 'text');
+    this.reads = info.readOnly;
+  }
+
+  get timeout(): number {
+    return this.view.timeout;
+  }
+
+  /** Whether it has had an effect, for all we know. */
+  get outcome(): Outcome {
+    return this.written && !this.reads ? 'unknown' : 'not-run';
+  }
+
+  /** The command's name for messages and events. */
+  get name(): string {
+    return this.info.name.replace('|', ' ').toUpperCase();
+  }
+
+  keys(): Wire[] {
+    return keyPositions(this.info, this.argv).map((position) => this.argv[position] as Wire);
+  }
+
+  encode(encoder: Encoder, previous: Request | undefined, connection: object): void {
+    this.leading = 0;
+    this.leadingError = undefined;
+    this.carrier = connection;
+    this.encodeCommands(encoder, previous);
+  }
+
+  protected encodeCommands(encoder: Encoder, _previous: Request | undefined): void {
+    this.encodeAsking(encoder);
+    encoder.command(this.argv);
+  }
+
+  protected encodeAsking(encoder: Encoder): void {
+    if (this.detour?.asking) this.encodeLeading(encoder, ASKING);
+  }
+
+  protected encodeLeading(encoder: Encoder, argv: readonly Wire[]): void {
+    encoder.command(argv);
+    this.leading++;
+  }
+
+  /** The server lacks the script or function. Gives true if the call will bring it along next time. */
+  supplyCode(): boolean {
+    return false;
+  }
+
+  succeed(reply: unknown): void {
+    if (this.settled) return;
+    let value = reply;
+    if (this.shape !== undefined) {
+      try {
+        value = this.shape.convert(reply as never);
+      } catch (error) {
+        this.fail(unreadable(error, this));
+        return;
+      }
+    }
+    this.settled = true;
+    this.resolve(value as never, this.index);
+  }
+
+  fail(error: SlotwiseError): void {
+    if (this.settled) return;
+    this.settled = true;
+    this.reject(error, this.index);
+  }
+
+  expire(time: number, address: string): void {
+    const { progress, timeout } = this.view;
+    if (progress !== undefined && progress.at + timeout >= time) {
+      this.deadline = progress.at + timeout;
+      return;
+    }
+    const trouble = this.detour?.cause;
+    const state = this.written ? `got no answer from ${address}` : `could not be run on ${address}`;
+    const reason = trouble === undefined ? '' : ` Last trouble: ${'text' in trouble ? trouble.text : trouble.message}`;
+    const message = `${this.describe()} ${state} within ${timeout} ms.${reason}`;
+    const options = trouble instanceof Error ? { cause: trouble } : undefined;
+    this.fail(withoutStack(() => new TimeoutError(message, this.outcome, 'TIMEOUT', options)));
+  }
+
+  describe(): string {
+    const [key] = this.keys();
+    return key === undefined ? this.name : `${this.name} ${displayKey(key)}`;
+  }
+}
+
+/** What to tell the caller when a reply could not be turned into its shape. */
+export function unreadable(error: unknown, call: Call): SlotwiseError {
+  if (error instanceof SlotwiseError) return error;
+  const outcome = call.reads ? 'not-run' : 'unknown';
+  return new CodecError(`The reply to ${call.describe()} has an unexpected shape.`, 'CODEC', outcome, { cause: error });
+}
+
+/** The stack of an error that a timer or a socket raises says nothing, and an outage raises very many. */
+export function withoutStack<E extends Error>(create: () => E): E {
+  const limit = Error.stackTraceLimit;
+  Reflect.set(Error, 'stackTraceLimit', 0);
+  const error = create();
+  Reflect.set(Error, 'stackTraceLimit', limit);
+  return error;
+}
+
+let lastResolve: Resolve = ignore;
+let lastReject: Reject = ignore;
+
+function capture(resolve: Resolve, reject: Reject): void {
+  lastResolve = resolve;
+  lastReject = reject;
+}
+
+/** A promise of the call's result, made without a closure. */
+export function promiseOf<T>(call: Call): Promise<T> {
+  const promise = new Promise<T>(capture as never);
+  call.resolve = lastResolve;
+  call.reject = lastReject;
+  lastResolve = lastReject = ignore;
+  return promise;
+}

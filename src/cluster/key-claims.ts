@@ -1,0 +1,42 @@
+import type { Call } from './call.js';
+
+/** Keys as text. Two keys of invalid UTF-8 may look alike, which only makes one wait for the other. */
+function namesOf(call: Call): string[] {
+  return call.keys().map(String);
+}
+
+/** A set of calls that can be asked which of them share a key with another. */
+export class KeyClaims {
+  private readonly byKey = new Map<string, { reads: Call[]; writes: Call[] }>();
+
+  add(call: Call): void {
+    for (const name of namesOf(call)) {
+      const claim = this.byKey.get(name) ?? { reads: [], writes: [] };
+      (call.reads ? claim.reads : claim.writes).push(call);
+      this.byKey.set(name, claim);
+    }
+  }
+
+  /** A call whose order with `call` matters: they share a key, and one of them writes. */
+  conflictWith(call: Call): Call | undefined {
+    if (this.byKey.size === 0) return undefined;
+    for (const name of namesOf(call)) {
+      const claim = this.byKey.get(name);
+      const other = claim?.writes.at(-1) ?? (call.reads ? undefined : claim?.reads.at(-1));
+      if (other !== undefined) return other;
+    }
+    return undefined;
+  }
+
+  /** Removes and gives the calls that share a key with `call`: the reads, and the writes too if asked for. */
+  take(call: Call, writesToo: boolean): Call[] {
+    return namesOf(call).flatMap((name) => {
+      const claim = this.byKey.get(name);
+      return claim?.reads.splice(0).concat(writesToo ? claim.writes.splice(0) : []) ?? [];
+    });
+  }
+}
+
+export function sameKeys(a: Call, b: Call): boolean {
+  return namesOf(a).join('\n') === namesOf(b).join('\n');
+}

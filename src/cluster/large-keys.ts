@@ -1,0 +1,28 @@
+import { largeChannel } from '../diagnostics.js';
+import type { Call } from './call.js';
+
+/** A command or a reply of more than this takes the connection for large values. */
+export const LARGE_BYTES = 200 * 1024;
+const MOST_REMEMBERED = 4096;
+
+/** The keys whose values were large when last seen, so that reads of them stay out of the way of small calls. */
+export class LargeKeys {
+  private readonly names = new Set<string>();
+
+  has(call: Call): boolean {
+    return this.names.size > 0 && this.names.has(nameOf(call) ?? '');
+  }
+
+  note(call: Call, direction: 'read' | 'write', bytes: number): void {
+    const key = nameOf(call);
+    if (key !== undefined) this.names.delete(key);
+    if (bytes <= LARGE_BYTES) return;
+    if (key !== undefined) this.names.add(key);
+    if (this.names.size > MOST_REMEMBERED) this.names.delete(this.names.values().next().value as string);
+    if (largeChannel.hasSubscribers) largeChannel.publish({ direction, command: call.name, key, bytes });
+  }
+}
+
+function nameOf(call: Call): string | undefined {
+  return (call.info.soleKey > 0 ? call.argv[call.info.soleKey] : call.keys()[0])?.toString();
+}

@@ -1,0 +1,105 @@
+import { connectionChannel } from '../diagnostics.js';
+import { ConnectionError, type SlotwiseError } from '../errors.js';
+import type { Wire } from '../resp/encoder.js';
+import type { ErrorReply } from '../resp/reply.js';
+import { formatAddress } from '../transport/address.js';
+import type { ConnectionOwner } from '../transport/connection.js';
+import type { Greeting } from '../transport/dial.js';
+import { Pool } from '../transport/pool.js';
+import type { Call, LaneKind } from './call.js';
+import { dialNode } from './dial-node.js';
+import { Lane } from './lane.js';
+import type { Endpoint } from './layout.js';
+import type { Settings } from './settings.js';
+
+export type NodeLane = Lane<Node>;
+
+/** What a node needs of the client that it belongs to. */
+export interface NodeHost extends ConnectionOwner<Call> {
+  readonly settings: Settings;
+  greetingFor(lane: NodeLane): Greeting;
+}
+
+/** One server: its connections, each opened when first needed, and what is known of its health. */
+export class Node {
+  readonly address: string;
+  /** A primary that drops out of the map is `'retired'`. One that is only known from an ASK is `'unlisted'`. */
+  role: 'primary' | 'replica' | 'retired' | 'unlisted' = 'unlisted';
+  replicas: Node[] = [];
+  /** Why it can't take calls for now. */
+  trouble: SlotwiseError | ErrorReply | undefined = undefined;
+  /** A key that it refused. PING is answered while the cluster is down, so only a key tells when that is over. */
+  refusedKey: Wire | undefined = undefined;
+  /** How many calls wait for it outside its connections. */
+  waiting = 0;
+  /** The shared connection, if it is open or opening. A field of its own, since every call reads it. */
+  main: NodeLane | undefined = undefined;
+  readonly pool: Pool<NodeLane>;
+  private readonly shared = new Map<LaneKind, NodeLane>();
+
+  constructor(
+    public endpoint: Endpoint,
+    private readonly host: NodeHost,
+  ) {
+    this.address = formatAddress(endpoint);
+    const discard = (lane: NodeLane): void => lane.close(closedByClient(this.address));
+    this.pool = new Pool(this.address, host.settings.pool, () => this.open('pooled'), discard);
+  }
+
+  /** The shared connection of a kind. */
+  lane(kind: LaneKind): NodeLane {
+    let lane = this.shared.get(kind);
+    if (lane === undefined) {
+      lane = this.open(kind);
+      this.shared.set(kind, lane);
+      if (kind === 'main') this.main = lane;
+    }
+    return lane;
+  }
+
+  lanes(): NodeLane[] {
+    return [...this.shared.values(), ...this.pool.lent, ...this.pool.idle].filter((lane) => lane.error === undefined);
+  }
+
+  get busy(): boolean {
+    return this.pool.lent.size > 0 || this.lanes().some((lane) => lane.busy);
+  }
+
+  /** The longest that a connection which should answer at once has been silent. */
+  silence(time: number): number {
+    return Math.max(0, ...[...this.shared.values()].map((lane) => lane.silence(time)));
+  }
+
+  /** Call it when one of its connections has closed. */
+  forget(lane: NodeLane): void {
+    if (this.shared.get(lane.kind) === lane) this.shared.delete(lane.kind);
+    if (this.main === lane) this.main = undefined;
+    this.pool.forget(lane);
+  }
+
+  disconnect(error: ConnectionError = closedByClient(this.address)): void {
+    for (const lane of this.lanes()) lane.close(error);
+  }
+
+  /** A new connection that is not shared, and that the caller must close. */
+  open(kind: LaneKind): NodeLane {
+    const lane: NodeLane = new Lane(this.address, this, kind, this.host);
+    lane.dialling = dialNode(this.endpoint, this.host.settings, this.host.greetingFor(lane));
+    lane.dialling.done.then(
+      ({ link }) => {
+        lane.dialling = undefined;
+        lane.opened = lane.error === undefined;
+        if (lane.opened && connectionChannel.hasSubscribers) {
+          connectionChannel.publish({ state: 'open', address: this.address });
+        }
+        lane.attach(link);
+      },
+      (error: ConnectionError) => lane.close(error),
+    );
+    return lane;
+  }
+}
+
+export function closedByClient(address: string): ConnectionError {
+  return new ConnectionError(`The client closed its connection to ${address}.`, 'CLIENT_CLOSED');
+}

@@ -1,0 +1,186 @@
+import { Alarm, jitter, now, Pauses } from '../transport/clock.js';
+import { SILENCE } from '../transport/connection.js';
+import type { Dialling } from '../transport/dial.js';
+import { type Layout, readLayout } from './layout.js';
+import type { Node } from './node.js';
+import { askSeeds } from './seeds.js';
+import type { Sentinels } from './sentinels.js';
+import type { Settings } from './settings.js';
+import type { SlotMap } from './slot-map.js';
+
+/** The pause between two refreshes on signals doubles from the first to the second while they bring no news. */
+const SHORTEST_PAUSE = 100;
+const LONGEST_PAUSE = 1000;
+/** A node that hasn't answered by then is not waited for: the next is asked too. */
+const PATIENCE = 100;
+const MOST_NODES_ASKED = 8;
+
+/** Keeps the slot map fresh: one refresh at a time, on signals and on a period. */
+export class Refresher {
+  count = 0;
+  private running: Promise<void> | undefined;
+  private following: Promise<void> | undefined;
+  /** A node that is known to have news. */
+  private informant: Node | undefined;
+  private due = false;
+  private endedAt = Number.NEGATIVE_INFINITY;
+  private pause = SHORTEST_PAUSE;
+  private period: NodeJS.Timeout | undefined;
+  private closed = false;
+  private readonly pauses = new Pauses();
+  private readonly dials = new Set<Dialling>();
+
+  constructor(
+    private readonly map: SlotMap,
+    private readonly settings: Settings,
+    private readonly sentinels: Sentinels | undefined,
+  ) {
+    if (sentinels !== undefined) sentinels.onNews = (urgent) => (urgent ? void this.now() : this.soon());
+    this.schedule(settings.refreshPeriod);
+  }
+
+  /** Something suggests that the map is stale. However many signals come, refreshes keep their distance. */
+  soon(): void {
+    if (this.due || this.closed) return;
+    this.due = true;
+    void (async () => {
+      await this.running;
+      const quiet = now() - this.endedAt;
+      if (quiet > 2 * LONGEST_PAUSE) this.pause = SHORTEST_PAUSE;
+      if (quiet < this.pause) await this.pauses.jittered(this.pause);
+      this.due = false;
+      await (this.running ?? this.now());
+    })();
+  }
+
+  /** Resolves after a refresh that started no earlier than this call. Never rejects: a failed one leaves the map as it is. */
+  now(informant?: Node): Promise<void> {
+    this.informant = informant ?? this.informant;
+    if (this.running === undefined) {
+      this.running = this.refresh().finally(() => {
+        this.running = undefined;
+      });
+      return this.running;
+    }
+    this.following ??= this.running.then(() => {
+      this.following = undefined;
+      return this.now();
+    });
+    return this.following;
+  }
+
+  /** {@link now}, for a caller who can't wait longer than `timeout`. */
+  within(timeout: number): Promise<void> {
+    return new Promise((resolve) => {
+      const alarm = new Alarm(() => resolve());
+      alarm.ringBy(now() + timeout);
+      void this.now().then(() => {
+        alarm.clear();
+        resolve();
+      });
+    });
+  }
+
+  close(): void {
+    this.closed = true;
+    clearTimeout(this.period);
+    this.pauses.endAll();
+    this.sentinels?.close();
+    for (const dialling of this.dials) dialling.cancel();
+  }
+
+  private schedule(period: number): void {
+    clearTimeout(this.period);
+    this.period = setTimeout(() => void this.now(), period * 0.8 + jitter(period * 0.2)).unref();
+  }
+
+  private async refresh(): Promise<void> {
+    if (this.closed) return;
+    this.count++;
+    const layout = await this.read().catch(() => undefined);
+    if (this.closed) return;
+    const changed = layout !== undefined && this.map.adopt(layout);
+    this.pause = changed ? SHORTEST_PAUSE : Math.min(this.pause * 2, LONGEST_PAUSE);
+    this.endedAt = now();
+    this.schedule(Math.min(this.settings.refreshPeriod, layout === undefined ? 5 * LONGEST_PAUSE : 2 ** 31));
+  }
+
+  private async read(): Promise<Layout | undefined> {
+    const { map, settings } = this;
+    const lost = map.ownerOf(0).trouble !== undefined;
+    if (this.sentinels !== undefined) {
+      const layout = await this.sentinels.read();
+      return map.isOlder(layout) && !lost ? undefined : layout;
+    }
+    if (map.layout.mode === 'standalone') {
+      return lost || settings.target.seeds.length > 1 ? (await askSeeds(settings, this.dials)).layout : map.layout;
+    }
+    const { layout, heard } = await this.askNodes();
+    if (layout !== undefined || this.closed) return layout;
+    // With every known node gone, whatever answers at the user's own addresses is the cluster that is meant.
+    const fresh = (await askSeeds(settings, this.dials)).layout;
+    return (map.recognises(fresh) ? !map.isOlder(fresh) || !heard : !heard) ? fresh : undefined;
+  }
+
+  /** `heard` says whether any node of this cluster answered, if only with an old map. */
+  private askNodes(): Promise<{ layout?: Layout; heard: boolean }> {
+    const candidates = this.candidates();
+    return new Promise((resolve) => {
+      let open = 0;
+      let heard = false;
+      let found = false;
+      const askNext = (): void => {
+        const node = this.closed || found ? undefined : (this.takeInformant() ?? candidates.shift());
+        if (node === undefined) {
+          if (open === 0) resolve({ heard });
+          return;
+        }
+        open++;
+        let passedOn = false;
+        const lane = node.lane('main');
+        readLayout((argv) => lane.ask(argv, this.settings.connectTimeout), node.endpoint)
+          .then((layout) => {
+            if (!this.map.recognises(layout)) return;
+            heard = true;
+            if (this.map.isOlder(layout)) return;
+            found = true;
+            resolve({ layout, heard });
+          })
+          .catch((error: Error) => {
+            heard ||= error.name === 'ReplyError';
+          })
+          .finally(() => {
+            open--;
+            if (!passedOn || open === 0) askNext();
+            passedOn = true;
+          });
+        void this.pauses.jittered(PATIENCE).then(() => {
+          if (!passedOn) askNext();
+          passedOn = true;
+        });
+      };
+      askNext();
+    });
+  }
+
+  private takeInformant(): Node | undefined {
+    const { informant } = this;
+    this.informant = undefined;
+    return informant;
+  }
+
+  /** Healthy primaries that are connected already come first, in random order, so that the load is spread. */
+  private candidates(): Node[] {
+    const time = now();
+    const rank = (node: Node): number =>
+      (node.trouble !== undefined || node.silence(time) >= SILENCE ? 4 : 0) +
+      (node.role === 'primary' ? 0 : 2) +
+      (node.main?.ready ? 0 : 1);
+    return this.map
+      .listed()
+      .map((node) => ({ node, order: rank(node) + Math.random() }))
+      .sort((a, b) => a.order - b.order)
+      .slice(0, MOST_NODES_ASKED)
+      .map(({ node }) => node);
+  }
+}

@@ -1,0 +1,60 @@
+import { ConnectionError } from '../errors.js';
+import { formatAddress } from '../transport/address.js';
+import type { Dialling, Hello } from '../transport/dial.js';
+import { dialNode } from './dial-node.js';
+import { type Endpoint, type Layout, readLayout, singleShard } from './layout.js';
+import type { Settings } from './settings.js';
+
+export interface Discovery {
+  readonly layout: Layout;
+  /** From the server that was asked. */
+  readonly hello: Hello;
+}
+
+/** One error for several failed addresses, with a line for each. */
+export function connectFailure(what: string, errors: readonly Error[]): ConnectionError {
+  const codes = errors.map((error) => (error instanceof ConnectionError ? error.code : undefined));
+  const code = (['AUTH_FAILED', 'UNSUPPORTED_SERVER'] as const).find((one) => codes.includes(one)) ?? 'CONNECT_FAILED';
+  const lines = errors.map((error) => `\n  ${error.message}`).join('');
+  return new ConnectionError(`Could not connect to ${what}:${lines}`, code, 'not-run', { cause: errors[0] });
+}
+
+/** Dials a server, checks that it is new enough, and reads what it knows of the layout. */
+export function survey(endpoint: Endpoint, settings: Settings, dials: Set<Dialling>): Promise<Discovery> {
+  let layout: Layout = { mode: 'standalone', shards: singleShard(endpoint), epoch: undefined };
+  const dialling = dialNode(endpoint, settings, async (call, { mode, server, version }) => {
+    if (mode === 'sentinel') throw new Error('this is a Sentinel; connect with { sentinels, name }');
+    if (Number.parseInt(version, 10) < settings.oldestVersion) {
+      const message = `${formatAddress(endpoint)}: ${server} ${version} is too old; slotwise needs Redis ${settings.oldestVersion}.0 or later, or Valkey`;
+      throw new ConnectionError(message, 'UNSUPPORTED_SERVER');
+    }
+    if (mode === 'cluster') layout = await readLayout(call, endpoint);
+  });
+  dials.add(dialling);
+  return dialling.done
+    .then(({ link, hello }) => {
+      link.socket.destroy();
+      return { layout, hello };
+    })
+    .finally(() => dials.delete(dialling));
+}
+
+/** Asks all the addresses that the user gave, resolving their names afresh. The first good answer counts. */
+export async function askSeeds(settings: Settings, dials = new Set<Dialling>()): Promise<Discovery> {
+  const { seeds } = settings.target;
+  try {
+    return await Promise.any(
+      seeds.map(async (seed) => {
+        const found = await survey({ ...seed, given: true }, settings, dials);
+        if (seeds.length > 1 && found.layout.mode === 'standalone' && found.hello.role === 'replica') {
+          throw new Error(`${formatAddress(seed)}: it is a replica`);
+        }
+        return found;
+      }),
+    );
+  } catch (error) {
+    throw connectFailure(seeds.length > 1 ? 'any of the servers' : 'the server', (error as AggregateError).errors);
+  } finally {
+    for (const dialling of dials) dialling.cancel();
+  }
+}

@@ -1,0 +1,150 @@
+import { topologyChannel } from '../diagnostics.js';
+import { ConnectionError } from '../errors.js';
+import { SLOT_COUNT } from '../keys/slot.js';
+import { formatAddress } from '../transport/address.js';
+import type { Greeting } from '../transport/dial.js';
+import { type Endpoint, endpointsOf, type Layout, readLayout, type SlotRange } from './layout.js';
+import { Node, type NodeHost } from './node.js';
+
+/** Which node serves each slot, as far as this client knows. */
+export class SlotMap {
+  /** Every slot has an owner: one that nobody serves is sent to some primary, which says so. */
+  readonly owners: Node[] = new Array<Node>(SLOT_COUNT);
+  readonly nodes = new Map<string, Node>();
+  /** The latest layout that was adopted. MOVED replies change `owners` alone. */
+  layout: Layout;
+  /** Called after slots have changed hands, with a test for those that did. */
+  onChange: (moved: (slot: number) => boolean) => void = () => {};
+  private ids = new Set<string | undefined>();
+  private signature = '';
+
+  constructor(
+    layout: Layout,
+    private readonly host: NodeHost,
+  ) {
+    this.layout = layout;
+    this.adopt(layout);
+  }
+
+  ownerOf(slot: number): Node {
+    return this.owners[slot] as Node;
+  }
+
+  primaries(): Node[] {
+    return [...this.ranges().keys()];
+  }
+
+  /** The primaries and their replicas. */
+  listed(): Node[] {
+    return [...new Set(this.primaries().flatMap((primary) => [primary, ...primary.replicas]))];
+  }
+
+  /** Each primary's slots. */
+  ranges(): Map<Node, SlotRange[]> {
+    const ranges = new Map<Node, SlotRange[]>();
+    for (let from = 0, to = 0; from < SLOT_COUNT; from = ++to) {
+      const owner = this.ownerOf(from);
+      while (this.owners[to + 1] === owner) to++;
+      const own = ranges.get(owner) ?? [];
+      own.push([from, to]);
+      ranges.set(owner, own);
+    }
+    return ranges;
+  }
+
+  nodeAt(endpoint: Endpoint): Node {
+    const address = formatAddress(endpoint);
+    const node = this.nodes.get(address) ?? new Node(endpoint, this.host);
+    this.nodes.set(address, node);
+    return node;
+  }
+
+  /** The node that a redirect names. A server that has no name for it leaves the host empty, or gives `?`. */
+  redirectTarget(host: string, port: number, from: Node): Endpoint {
+    if (host !== '' && host !== '?') return { host, port };
+    const onPort = [...this.nodes.values()].filter((node) => node !== from && node.endpoint.port === port);
+    return host === '?' && onPort.length === 1 ? (onPort[0] as Node).endpoint : { host: from.endpoint.host, port };
+  }
+
+  /** Part of each handshake: throws if another cluster's node has taken over the address, for it would accept writes. */
+  async checkIdentity(node: Node, ...[call, hello]: Parameters<Greeting>): Promise<void> {
+    const cluster = this.layout.mode === 'cluster';
+    if (cluster !== (hello.mode === 'cluster')) throw new Error(`it now runs in ${hello.mode} mode`);
+    // Some managed services deny the question.
+    const id = cluster ? await call<string>(['CLUSTER', 'MYID']).catch(() => undefined) : undefined;
+    if (id === undefined || this.ids.has(id) || this.recognises(await readLayout(call, node.endpoint))) return;
+    throw new Error('it is a node of another cluster');
+  }
+
+  /** Whether a layout is of this cluster, and not of another that has taken over one of its addresses. */
+  recognises(layout: Layout): boolean {
+    return endpointsOf(layout).some((endpoint) => this.ids.has(endpoint.id));
+  }
+
+  isOlder(layout: Layout): boolean {
+    return (layout.epoch ?? Number.POSITIVE_INFINITY) < (this.layout.epoch ?? 0);
+  }
+
+  move(slot: number, node: Node): void {
+    if (this.owners[slot] === node) return;
+    this.owners[slot] = node;
+    node.role = 'primary';
+    this.onChange((other) => other === slot);
+  }
+
+  /** Gives true if anything changed. */
+  adopt(layout: Layout): boolean {
+    const before = this.owners.slice();
+    const place = (endpoint: Endpoint, role: Node['role']): Node => {
+      const node = this.nodeAt(endpoint);
+      node.endpoint = endpoint;
+      if (node.role !== 'primary') node.role = role;
+      return node;
+    };
+    for (const node of this.nodes.values()) {
+      node.role = node.role === 'primary' || node.role === 'retired' ? 'retired' : 'unlisted';
+    }
+    for (const [index, shard] of layout.shards.entries()) {
+      const primary = place(shard.primary, 'primary');
+      primary.replicas = shard.replicas.map((replica) => place(replica, 'replica'));
+      if (index === 0) this.owners.fill(primary);
+      else for (const [from, to] of shard.ranges) this.owners.fill(primary, from, to + 1);
+      primary.pool.warm();
+    }
+    this.layout = layout;
+    this.ids = new Set(endpointsOf(layout).map((endpoint) => endpoint.id));
+
+    const [previous] = before;
+    if (layout.mode !== 'cluster' && previous !== undefined && previous !== this.owners[0]) {
+      // Outside a cluster a demoted primary sends no redirect, so what blocks or watches there would go on doing so.
+      const error = new ConnectionError(`${previous.address} is no longer the primary.`, 'CONNECTION_LOST');
+      for (const lane of [...previous.pool.lent]) lane.close(error);
+    }
+    this.dropUnlisted();
+    const moved = this.owners.some((owner, slot) => owner !== before[slot]);
+    if (moved) this.onChange((slot) => this.owners[slot] !== before[slot]);
+    return this.announce(layout) || moved;
+  }
+
+  /** A node that has left the map is kept until it has answered what it was asked. */
+  private dropUnlisted(): void {
+    for (const node of this.nodes.values()) {
+      if (node.role === 'primary' || node.role === 'replica' || node.busy) continue;
+      this.nodes.delete(node.address);
+      node.disconnect();
+    }
+  }
+
+  private announce({ shards }: Layout): boolean {
+    const signature = JSON.stringify(
+      shards.map(({ primary, replicas, ranges }) => [primary, replicas.map(formatAddress).sort(), ranges]),
+    );
+    if (signature === this.signature) return false;
+    this.signature = signature;
+    if (topologyChannel.hasSubscribers) {
+      const primaries = shards.map((shard) => formatAddress(shard.primary));
+      topologyChannel.publish({ primaries, replicas: shards.flatMap((shard) => shard.replicas.map(formatAddress)) });
+    }
+    return true;
+  }
+}

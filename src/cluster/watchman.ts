@@ -1,0 +1,172 @@
+import { ConnectionError, ReplyError, TimeoutError } from '../errors.js';
+import { now, Pauses } from '../transport/clock.js';
+import { SILENCE } from '../transport/connection.js';
+import type { Hello } from '../transport/dial.js';
+import type { Call } from './call.js';
+import { closedByClient, type Node, type NodeLane } from './node.js';
+import type { Refresher } from './refresher.js';
+import type { Settings } from './settings.js';
+
+/** How often a shard in trouble is looked at. It bounds the time from a replica's promotion to the first call on it. */
+const ROUND = 20;
+const LONGEST_REDIAL_PAUSE = 250;
+const HEARTBEAT = 1000;
+/** No connection is given up on sooner, however short the calls' deadlines are. */
+const LEAST_PATIENCE = 1000;
+
+/** Looks after nodes that are down, refusing or silent, for as long as calls wait for them. */
+export class Watchman {
+  private readonly watched = new Set<Node>();
+  private readonly questioned = new Set<Node>();
+  private readonly probed = new Set<Node>();
+  private readonly beating = new Set<Node>();
+  private readonly suspects = new WeakSet<NodeLane>();
+  private readonly spares = new Set<NodeLane>();
+  private readonly pauses = new Pauses();
+  private closed = false;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly refresher: Refresher,
+    private readonly onRecovered: () => void,
+  ) {}
+
+  attend(node: Node): void {
+    if (this.closed) return;
+    if (node.trouble !== undefined) this.once(this.probed, node, () => this.probe(node));
+    if (node.role !== 'replica' || node.waiting > 0) this.once(this.watched, node, () => this.watch(node));
+  }
+
+  onSilence(duration: number, lane: NodeLane): void {
+    const { node } = lane;
+    if (lane.kind === 'pooled') {
+      this.once(this.beating, node, () => this.heartbeat(node));
+      return;
+    }
+    this.attend(node);
+    const patience = Math.max(LEAST_PATIENCE, this.settings.timeout, lane.oldest()?.timeout ?? 0);
+    const error = (): ConnectionError => silent(node, duration);
+    if (lane.kind === 'replica') {
+      // The primary can still answer these reads in time.
+      if (duration < (lane.oldest()?.timeout ?? 0) / (lane.oldest()?.pinned ? 1 : 3)) return;
+      node.trouble = error();
+      lane.close(error());
+    } else if (!lane.ready) {
+      // `connectTimeout` sees to it.
+    } else if (duration > patience + SILENCE) {
+      // What blocks on the pool may be silent for any time, so the shared connection speaks for it.
+      if (lane.kind === 'main') node.disconnect(error());
+      else lane.close(error());
+    } else if (duration > patience * 0.7 && !this.suspects.has(lane) && lane.requests().some(canBeSaved)) {
+      this.suspects.add(lane);
+      void this.compare(lane);
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    this.pauses.endAll();
+    for (const spare of this.spares) spare.close(closedByClient(spare.address));
+  }
+
+  private once(running: Set<Node>, node: Node, work: () => Promise<void>): void {
+    if (running.has(node) || this.closed) return;
+    running.add(node);
+    void work().finally(() => running.delete(node));
+  }
+
+  /** Watches for a promotion. The replicas know of it long before the rest of the cluster does. */
+  private async watch(node: Node): Promise<void> {
+    let retiredRounds = 0;
+    for (;;) {
+      const silence = node.silence(now());
+      if (this.closed || (silence < SILENCE && (node.trouble === undefined || node.waiting === 0))) return;
+      this.attend(node);
+      this.refresher.soon();
+      if (node.role === 'primary') {
+        for (const replica of node.replicas) this.once(this.questioned, replica, () => this.question(replica));
+      }
+      // A planned failover leaves the old primary out of the map for a moment too, so look twice before cutting it off.
+      retiredRounds = node.role === 'retired' && silence >= SILENCE ? retiredRounds + 1 : 0;
+      if (retiredRounds === 3) await this.refresher.now();
+      if (retiredRounds > 3) node.disconnect(silent(node, silence));
+      await this.pauses.jittered(ROUND);
+    }
+  }
+
+  private async question(replica: Node): Promise<void> {
+    try {
+      const { role } = await replica.lane('main').ask<Hello>(['HELLO', '3'], this.settings.connectTimeout);
+      if (role !== 'master') return;
+      replica.trouble = undefined;
+      await this.refresher.now(replica);
+      if (replica.role !== 'primary') await this.pauses.jittered(5 * ROUND);
+    } catch {
+      await this.pauses.jittered(LONGEST_REDIAL_PAUSE);
+    }
+  }
+
+  /** Finds out when a node takes calls again. */
+  private async probe(node: Node): Promise<void> {
+    for (let pause = ROUND; !this.closed && node.trouble !== undefined; ) {
+      const { trouble, refusedKey } = node;
+      const lane = node.lane(node.role === 'replica' && node.waiting === 0 ? 'replica' : 'main');
+      const failure = await lane
+        .ask(refusedKey === undefined ? ['PING'] : ['EXISTS', refusedKey], this.settings.connectTimeout)
+        .then(
+          () => undefined,
+          (error: Error) => error,
+        );
+      // The router renews `trouble` if the answer is another refusal. Any other answer is a sign of life.
+      if (node.trouble === trouble && (failure === undefined || failure instanceof ReplyError)) {
+        node.trouble = node.refusedKey = undefined;
+        this.onRecovered();
+        return;
+      }
+      await this.pauses.jittered(pause);
+      if (!(failure instanceof ReplyError)) pause = Math.min(2 * pause, LONGEST_REDIAL_PAUSE);
+      // With nobody waiting, linger before giving up, so that reads which pass a replica by don't dial it each time.
+      for (let lingered = 0; node.waiting === 0; lingered += ROUND) {
+        if (lingered >= HEARTBEAT || this.closed) return;
+        await this.pauses.jittered(ROUND);
+      }
+    }
+  }
+
+  private async heartbeat(node: Node): Promise<void> {
+    await node
+      .lane('main')
+      .ask(['PING'], this.settings.timeout)
+      .catch((error: Error) => {
+        if (!(error instanceof ConnectionError && error.cause instanceof TimeoutError)) return;
+        node.disconnect(silent(node, this.settings.connectTimeout));
+      });
+    await this.pauses.jittered(HEARTBEAT);
+  }
+
+  /** If a new connection is answered while the old one stays silent, the link is dead, and not the server busy. */
+  private async compare(lane: NodeLane): Promise<void> {
+    const { node } = lane;
+    const before = lane.silence(now());
+    const spare = node.open('pooled');
+    this.spares.add(spare);
+    const alive = await spare.ask(['HELLO', '3'], this.settings.connectTimeout).catch(() => undefined);
+    spare.close(closedByClient(node.address));
+    this.spares.delete(spare);
+    await this.pauses.jittered(5 * ROUND);
+    this.suspects.delete(lane);
+    const silence = lane.silence(now());
+    if (alive === undefined || silence <= before) return;
+    if (lane.kind === 'main') node.disconnect(silent(node, silence));
+    else lane.close(silent(node, silence));
+  }
+}
+
+/** Whether a call could still succeed on another connection. */
+function canBeSaved(call: Call): boolean {
+  return !call.settled && !call.pinned && (call.reads || !call.written);
+}
+
+function silent(node: Node, duration: number): ConnectionError {
+  return new ConnectionError(`${node.address} has been silent for ${duration} ms.`, 'CONNECTION_LOST');
+}

@@ -1,0 +1,51 @@
+import { LARGE_BYTES } from '../cluster/large-keys.js';
+import { UsageError, ValueTooLargeError } from '../errors.js';
+import { TypedKey } from '../keys/typed-key.js';
+import type { Wire } from '../resp/encoder.js';
+import { copyOf } from '../resp/text.js';
+
+/** Turns an argument that is not a string into what goes on the wire, or refuses it. */
+export function wireOf(value: unknown, argv: readonly unknown[], position: number): Wire {
+  if (value instanceof TypedKey) return value.name;
+  if (typeof value === 'number' && !Number.isNaN(value)) return `${value}`;
+  if (typeof value === 'bigint') return `${value}`;
+  // The bytes may be sent much later, or twice, and the caller is free to reuse them at once.
+  if (value instanceof Buffer) return copyOf(value, 0, value.length);
+  if (value instanceof Uint8Array) return Buffer.from(value);
+  throw new UsageError(`Argument ${position} of ${argv[0]} is ${describe(value)}. ${adviceFor(value)}`);
+}
+
+export function wiresOf(argv: readonly unknown[]): Wire[] {
+  return Array.from(argv, (value, position) => (typeof value === 'string' ? value : wireOf(value, argv, position)));
+}
+
+function describe(value: unknown): string {
+  if (value === undefined || value === null || typeof value === 'number') return String(value);
+  if (Array.isArray(value)) return 'an array';
+  return typeof value === 'object' ? 'an object' : `a ${typeof value}`;
+}
+
+function adviceFor(value: unknown): string {
+  if (value instanceof Promise) return 'It is a promise: is an await missing?';
+  const allowed = 'Give a string, a number, a bigint or a Buffer';
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+    ? `${allowed}; to store objects, use defineKey() with json().`
+    : `${allowed}.`;
+}
+
+/** The bytes that a command's arguments take, or 0 if that is clearly too few to matter. `length` is the sum of their lengths. */
+export function weigh(argv: readonly Wire[], length: number, limit: number | undefined): number {
+  // A UTF-16 unit takes three bytes at most.
+  if (length * 3 <= Math.min(LARGE_BYTES, limit ?? LARGE_BYTES)) return 0;
+  if (limit === undefined && length > LARGE_BYTES) return length;
+  let total = 0;
+  for (const [position, argument] of argv.entries()) {
+    const bytes = Buffer.byteLength(argument);
+    if (limit !== undefined && bytes > limit && position > 0) {
+      const message = `Argument ${position} of ${argv[0]} has ${bytes} bytes, and maxValueBytes is ${limit}.`;
+      throw new ValueTooLargeError(message, bytes, limit);
+    }
+    total += bytes;
+  }
+  return total;
+}

@@ -1,0 +1,71 @@
+/** Commands that wait on the server. Each has a pooled connection to itself. */
+import { Call, type Detour } from '../cluster/call.js';
+import { clientClosed } from '../cluster/router.js';
+import { viewOf } from '../cluster/settings.js';
+import type { CommandInfo } from '../metadata/command-info.js';
+import { OPTION_GRAMMARS } from '../metadata/key-positions.js';
+import { lookupCommand } from '../metadata/lookup.js';
+import { wordOf } from '../metadata/word.js';
+import { NEVER, now } from '../transport/clock.js';
+import { expiriesOf } from './block.js';
+import type { Engine } from './engine.js';
+import { Lease } from './lease.js';
+
+const PEXPIRE = lookupCommand('PEXPIRE') as CommandInfo;
+/** An attempt that lasted this long did reach its node, so the wait for a node starts afresh after it. */
+const SETTLED_IN = 100;
+
+/** Where a command's time limit is, and how many milliseconds its unit has. */
+interface Blocking {
+  readonly position: number;
+  readonly unit: number;
+}
+
+/** Undefined if the command, as it is given, does not block. */
+export function blockingOf({ info: { name }, argv }: Call): Blocking | undefined {
+  const options = OPTION_GRAMMARS.get(name);
+  if (options !== undefined) {
+    for (let at = 1; at < argv.length - 1; at += 1 + (options.operands.get(wordOf(argv[at])) ?? 0)) {
+      if (wordOf(argv[at]) === 'block') return { position: at + 1, unit: 1 };
+    }
+    return undefined;
+  }
+  if (name.endsWith('mpop')) return { position: 1, unit: 1000 };
+  // Where a module keeps the limit is not known, so its command has the ordinary deadline.
+  return { position: lookupCommand(name) === undefined ? -1 : argv.length - 1, unit: 1000 };
+}
+
+export async function runBlocking(engine: Engine, whole: Call, { position, unit }: Blocking): Promise<unknown> {
+  const { router } = engine;
+  const { timeout } = whole;
+  const given = Number(String(whole.argv[position])) * unit;
+  const wait = given === 0 ? NEVER : given > 0 ? Math.ceil(given) : 0;
+  const waitEnd = now() + wait;
+  let nodeBy = now() + timeout;
+  let detour: Detour | undefined;
+  for (;;) {
+    const lease = await Lease.take(router, whole, detour, nodeBy, waitEnd + timeout);
+    const started = now();
+    const left = Math.max(1, waitEnd - started);
+    const argv = [...whole.argv];
+    if (detour !== undefined && wait > 0 && wait !== NEVER) argv[position] = `${left / unit}`;
+    const view = viewOf(whole.view, { timeout: timeout + (detour === undefined ? wait : left) });
+    const call = new Call(argv, whole.info, whole.slot, view, undefined);
+    call.form = whole.form;
+    try {
+      const reply = await lease.run(call);
+      // What was popped is the caller's whatever becomes of the destination's lifetime.
+      for (const expiry of reply === null ? [] : expiriesOf(whole)) {
+        await router.run(new Call(expiry, PEXPIRE, whole.slot, whole.view, undefined)).catch(() => {});
+      }
+      return reply;
+    } catch (error) {
+      detour = lease.next;
+      if (detour === undefined) throw error;
+      if (engine.closing && detour.cause?.code === 'CLIENT_CLOSED') throw clientClosed();
+      if (lease.lane.opened && now() - started >= SETTLED_IN) nodeBy = Math.min(now(), waitEnd) + timeout;
+    } finally {
+      lease.release();
+    }
+  }
+}

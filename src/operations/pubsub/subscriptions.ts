@@ -1,0 +1,194 @@
+import { Call } from '../../cluster/call.js';
+import type { Node } from '../../cluster/node.js';
+import { remedyFor } from '../../cluster/remedy.js';
+import { clientClosed, type Router } from '../../cluster/router.js';
+import type { View } from '../../cluster/settings.js';
+import { ConnectionError, ReplyError, type SlotwiseError } from '../../errors.js';
+import type { CommandInfo } from '../../metadata/command-info.js';
+import { lookupCommand } from '../../metadata/lookup.js';
+import type { Wire } from '../../resp/encoder.js';
+import { ErrorReply } from '../../resp/reply.js';
+import { type Bytes, textOrBytes } from '../../resp/text.js';
+import { now } from '../../transport/clock.js';
+import { standIn } from '../stand-in.js';
+import { Links } from './links.js';
+import { type Subscriber, Topic, type TopicKind } from './topic.js';
+
+const LONGEST_PAUSE = 500;
+
+/** Keeps every topic subscribed on the nodes where it belongs, whatever the cluster does. */
+export class Subscriptions {
+  private readonly topics: Record<TopicKind, Map<string, Topic>> = {
+    SUBSCRIBE: new Map(),
+    PSUBSCRIBE: new Map(),
+    SSUBSCRIBE: new Map(),
+  };
+  /** How many topics each node has. */
+  private readonly load = new Map<Node, number>();
+  private readonly links: Links;
+
+  constructor(private readonly router: Router) {
+    this.links = new Links(
+      router,
+      (node, push) => this.receive(node, push),
+      (node, error) => {
+        for (const topic of this.all()) if (topic.places.get(node)?.confirmed) this.lose(topic, node, error);
+      },
+    );
+    router.mapListeners.add(() => {
+      for (const topic of this.all()) this.tend(topic);
+    });
+  }
+
+  /** Resolves, once messages will arrive, to a function that ends the subscription. */
+  async add(kind: TopicKind, given: Wire, subscriber: Subscriber, view: View): Promise<() => Promise<void>> {
+    const name = typeof given === 'string' ? given : textOrBytes(given as Bytes, 0, given.length);
+    const topic = this.topics[kind].get(idOf(name)) ?? new Topic(kind, name);
+    this.topics[kind].set(idOf(name), topic);
+    topic.subscribers.add(subscriber);
+
+    const call = new Call([kind, name], lookupCommand(kind) as CommandInfo, topic.slot, view, undefined);
+    call.deadline = now() + view.timeout;
+    call.detour = topic.detour;
+    const standing = standIn(call, this.router.ownerOf(topic.slot).address);
+    subscriber.starting = { resolve: () => call.succeed(undefined), reject: (error) => call.fail(error) };
+    // A shard that is new since the last refresh would send no redirect, and its notifications would be missed.
+    void Promise.resolve(topic.everywhere ? this.router.refresher.now() : undefined).then(() => this.tend(topic));
+    try {
+      await standing;
+    } catch (error) {
+      void this.remove(topic, subscriber);
+      throw error;
+    }
+    return () => this.remove(topic, subscriber);
+  }
+
+  close(): void {
+    for (const topic of this.all()) {
+      for (const subscriber of topic.subscribers) subscriber.starting?.reject(clientClosed());
+      topic.subscribers.clear();
+      topic.places.clear();
+    }
+    this.links.keepOnly(() => false);
+  }
+
+  private all(): Topic[] {
+    return Object.values(this.topics).flatMap((byName) => [...byName.values()]);
+  }
+
+  private async remove(topic: Topic, subscriber: Subscriber): Promise<void> {
+    if (!topic.subscribers.delete(subscriber) || topic.subscribers.size > 0) return;
+    this.topics[topic.kind].delete(idOf(topic.name));
+    await Promise.all([...topic.places.keys()].map((node) => this.withdraw(topic, node)));
+  }
+
+  private wanted({ everywhere, kind, slot, places, failures }: Topic): Node[] {
+    const { map } = this.router;
+    if (everywhere) return map.primaries();
+    if (kind === 'SSUBSCRIBE' || map.layout.mode !== 'cluster') return [map.ownerOf(slot)];
+    // Any node will do. The slot's owner comes first, because that is where `publish` goes.
+    const [current] = places.keys();
+    if (current !== undefined) return [current];
+    const primaries = map.primaries();
+    return [primaries[(primaries.indexOf(map.ownerOf(slot)) + failures) % primaries.length] as Node];
+  }
+
+  private tend(topic: Topic): void {
+    if (topic.subscribers.size === 0) return;
+    const wanted = this.wanted(topic);
+    const missing = wanted.filter((node) => !topic.places.has(node));
+    const stood = [...topic.places.values()].some(({ confirmed }) => confirmed);
+    for (const node of missing) void this.place(topic, node);
+    for (const node of [...topic.places.keys()]) if (!wanted.includes(node)) void this.withdraw(topic, node);
+    if (missing.length > 0 && stood) topic.markLost(moved());
+    if ([...topic.places.values()].every(({ confirmed }) => confirmed)) topic.markStanding();
+  }
+
+  private async place(topic: Topic, node: Node): Promise<void> {
+    const place = { confirmed: false };
+    topic.places.set(node, place);
+    this.load.set(node, (this.load.get(node) ?? 0) + 1);
+    try {
+      const client = await this.links.to(node);
+      if (topic.places.get(node) === place) await client.post([topic.kind, topic.name]);
+    } catch (error) {
+      if (topic.places.get(node) !== place || place.confirmed) return;
+      void this.withdraw(topic, node);
+      await this.retry(topic, error as SlotwiseError);
+    }
+  }
+
+  private async retry(topic: Topic, error: SlotwiseError): Promise<void> {
+    const refused = { command: 'subscribe', slot: topic.slot, reads: true };
+    if (error instanceof ReplyError && remedyFor(new ErrorReply(error.message), refused).action === 'fail') {
+      for (const subscriber of topic.subscribers) subscriber.starting?.reject(error);
+    }
+    topic.detour.cause = error;
+    this.router.refresher.soon();
+    await this.router.pauses.jittered(Math.min(LONGEST_PAUSE, 10 * 2 ** topic.failures++));
+    this.tend(topic);
+  }
+
+  private async withdraw(topic: Topic, node: Node): Promise<void> {
+    if (!this.vacate(topic, node)) return;
+    const command = topic.kind.replace('SUB', 'UNSUB');
+    // If this fails, messages that still come are dropped, for the topic is no longer placed there.
+    await this.links
+      .to(node)
+      .then((client) => client.post([command, topic.name]))
+      .catch(() => {});
+  }
+
+  /** Gives true if the node's link is still in use. */
+  private vacate(topic: Topic, node: Node): boolean {
+    const left = (this.load.get(node) ?? 1) - 1;
+    topic.places.delete(node);
+    if (left > 0) this.load.set(node, left);
+    else if (this.load.delete(node)) this.links.keepOnly((other) => this.load.has(other));
+    return left > 0;
+  }
+
+  private lose(topic: Topic, node: Node, error: SlotwiseError): void {
+    this.vacate(topic, node);
+    topic.markLost(error);
+    void this.retry(topic, error);
+  }
+
+  private receive(node: Node, push: unknown[]): void {
+    const [event, name, third, fourth] = push as [string, Wire, Wire, Wire];
+    const kind = KINDS[event];
+    const topic = kind === undefined || name === null ? undefined : this.topics[kind].get(idOf(name));
+    const place = topic?.places.get(node);
+    if (topic === undefined || place === undefined) return;
+    if (event === 'message' || event === 'smessage') {
+      topic.deliver(third, name);
+    } else if (event === 'pmessage') {
+      topic.deliver(fourth, third);
+    } else if (event !== 'sunsubscribe') {
+      place.confirmed = true;
+      this.tend(topic);
+    } else if (place.confirmed) {
+      // Nobody asked for it: the slot has left this node.
+      this.lose(topic, node, moved());
+    }
+  }
+}
+
+const KINDS: Record<string, TopicKind | undefined> = {
+  message: 'SUBSCRIBE',
+  subscribe: 'SUBSCRIBE',
+  pmessage: 'PSUBSCRIBE',
+  psubscribe: 'PSUBSCRIBE',
+  smessage: 'SSUBSCRIBE',
+  ssubscribe: 'SSUBSCRIBE',
+  sunsubscribe: 'SSUBSCRIBE',
+};
+
+/** A name that is not UTF-8 gets a lone surrogate before it, which no text from the server has. */
+function idOf(name: Wire): string {
+  return typeof name === 'string' ? name : `\ud800${name.toString('latin1')}`;
+}
+
+function moved(): ConnectionError {
+  return new ConnectionError('The channel has moved to another node.', 'CONNECTION_LOST');
+}

@@ -1,0 +1,107 @@
+import { Detour } from '../../cluster/call.js';
+import type { Node } from '../../cluster/node.js';
+import { gapChannel } from '../../diagnostics.js';
+import type { SlotwiseError } from '../../errors.js';
+import { displayKey } from '../../keys/display.js';
+import { slotOfName } from '../../keys/slot.js';
+import type { Wire } from '../../resp/encoder.js';
+
+export type TopicKind = 'SUBSCRIBE' | 'PSUBSCRIBE' | 'SSUBSCRIBE';
+
+/** A time in which a subscription may have missed messages. */
+export interface Gap {
+  /** The channel or pattern. */
+  readonly channel: string;
+  /** In milliseconds, from when the loss was noticed. */
+  readonly duration: number;
+  readonly cause: SlotwiseError;
+}
+
+export interface SubscribeOptions {
+  /** Called once delivery has resumed, which is the moment to reload what messages would have told. */
+  readonly onGap?: (gap: Gap) => void;
+  /** Gets what the listener throws, and the reason when the subscription is lost. It is then renewed until it is back. */
+  readonly onError?: (error: unknown) => void;
+}
+
+export interface Subscriber extends SubscribeOptions {
+  readonly listener: (message: never, channel: never) => unknown;
+  readonly binary: boolean;
+  /** Until the subscription first stands. */
+  starting: { resolve(): void; reject(error: SlotwiseError): void } | undefined;
+}
+
+/** One channel or pattern, with everyone who listens to it and the nodes on which it is subscribed. */
+export class Topic {
+  readonly slot: number;
+  /** Keyspace notifications stay on the node where they arise, so they are gathered from every primary. */
+  readonly everywhere: boolean;
+  readonly subscribers = new Set<Subscriber>();
+  readonly places = new Map<Node, { confirmed: boolean }>();
+  /** Attempts that have failed in a row. */
+  failures = 0;
+  /** Holds the last of those failures, for a caller whose deadline passes. */
+  readonly detour = new Detour();
+  private loss: { at: number; cause: SlotwiseError } | undefined;
+
+  constructor(
+    readonly kind: TopicKind,
+    readonly name: Wire,
+  ) {
+    this.slot = slotOfName(name);
+    this.everywhere = kind !== 'SSUBSCRIBE' && /^__key(space|event|[*?[])/.test(name.toString());
+  }
+
+  deliver(message: Wire, channel: Wire): void {
+    for (const subscriber of this.subscribers) {
+      const { listener, binary } = subscriber;
+      try {
+        const result = binary
+          ? listener(Buffer.from(message as string) as never, Buffer.from(channel as string) as never)
+          : listener(message.toString() as never, channel.toString() as never);
+        if (result instanceof Promise) result.catch((error) => this.report(subscriber, error));
+      } catch (error) {
+        this.report(subscriber, error);
+      }
+    }
+  }
+
+  markLost(cause: SlotwiseError): void {
+    if (this.loss !== undefined) return;
+    this.loss = { at: Date.now(), cause };
+    for (const subscriber of this.subscribers) {
+      if (subscriber.starting === undefined && subscriber.onError !== undefined) this.report(subscriber, cause);
+    }
+  }
+
+  /** It is subscribed wherever it should be. */
+  markStanding(): void {
+    const { loss } = this;
+    const gap = loss && { channel: this.name.toString(), duration: Date.now() - loss.at, cause: loss.cause };
+    this.loss = undefined;
+    this.failures = 0;
+    if (gap !== undefined) gapChannel.publish({ channel: gap.channel, duration: gap.duration });
+    for (const subscriber of this.subscribers) {
+      const { starting, onGap } = subscriber;
+      subscriber.starting = undefined;
+      if (starting !== undefined) starting.resolve();
+      else if (gap === undefined) continue;
+      else if (onGap === undefined) this.warn(`may have missed messages. Give it an onGap. ${gap.cause.message}`);
+      else (async () => onGap(gap))().catch((error) => this.report(subscriber, error));
+    }
+  }
+
+  private report({ onError }: Subscriber, error: unknown): void {
+    // What was thrown may quote the message, so the warning gives only its class.
+    const warn = (thrown: unknown): void =>
+      this.warn(
+        `has a listener that threw ${thrown instanceof Error ? thrown.name : 'a value'}. An onError would get it.`,
+      );
+    if (onError === undefined) warn(error);
+    else (async () => onError(error))().catch(warn);
+  }
+
+  private warn(text: string): void {
+    process.emitWarning(`The subscription to ${displayKey(this.name)} ${text}`, 'SlotwiseWarning');
+  }
+}

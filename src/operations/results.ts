@@ -1,0 +1,62 @@
+import type { Reject, Resolve } from '../cluster/call.js';
+import { type View, viewOf } from '../cluster/settings.js';
+import { BatchError, type BatchResult, type SlotwiseError } from '../errors.js';
+import { now } from '../transport/clock.js';
+
+/** The commands or keys of one chunk of a batch. */
+export const CHUNK = 1000;
+
+/** The view for what lies beyond a batch's first chunk: its time counts only while the batch makes no progress. */
+export function patientView(view: View): View {
+  return viewOf(view, { progress: { at: 0 } });
+}
+
+/** Collects a batch's results by index, with two functions for all of its calls and no promise for any. */
+export class Results {
+  readonly values: unknown[];
+  private errors: SlotwiseError[] | undefined = undefined;
+  private left: number;
+
+  constructor(
+    count: number,
+    private readonly progress: View['progress'],
+    private readonly done: (results: Results) => void,
+  ) {
+    this.values = new Array<unknown>(count);
+    this.left = count;
+  }
+
+  readonly resolve: Resolve = (value: unknown, index) => {
+    if (value instanceof Promise) {
+      value.then(
+        (awaited) => this.resolve(awaited as never, index),
+        (error: SlotwiseError) => this.reject(error, index),
+      );
+      return;
+    }
+    this.values[index] = value;
+    if (this.progress !== undefined && (this.left & 31) === 0) this.progress.at = now();
+    if (--this.left === 0) this.done(this);
+  };
+
+  readonly reject: Reject = (error, index) => {
+    this.errors ??= new Array<SlotwiseError>(this.values.length);
+    this.errors[index] = error;
+    if (--this.left === 0) this.done(this);
+  };
+
+  /** Undefined if all went well. `reads(index)` says whether an entry changes nothing. */
+  failure(what: string, unit: 'commands' | 'keys', reads: (index: number) => boolean): BatchError | undefined {
+    const { errors } = this;
+    if (errors === undefined) return undefined;
+    const results = Array.from(this.values, (value, index): BatchResult => {
+      const error = errors[index];
+      return error === undefined ? { value } : { error };
+    });
+    const failed = results.filter(({ error }) => error !== undefined).length;
+    const first = results.findIndex(({ error }) => error !== undefined);
+    const tookEffect = results.some(({ error }, index) => (error ? error.outcome === 'unknown' : !reads(index)));
+    const message = `${failed} of the ${results.length} ${unit} of ${what} failed; error.results has the result of each. The first, at index ${first}: ${errors[first]?.message}`;
+    return new BatchError(message, tookEffect ? 'unknown' : 'not-run', results, { cause: errors[first] });
+  }
+}

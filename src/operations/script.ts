@@ -1,0 +1,105 @@
+import { createHash } from 'node:crypto';
+import { ScriptKeyError, UsageError } from '../errors.js';
+import { analyzeScript } from '../lua/analyze.js';
+
+export interface ScriptOptions {
+  /** Accepts a script that can't be shown to take every key from KEYS. It is then up to you that it does. */
+  readonly trusted?: boolean;
+}
+
+declare const resultType: unique symbol;
+
+/** A Lua script, or one function of a library, that `run` can call. `T` is what you declare it to return. */
+export class Script<T = unknown> {
+  declare readonly [resultType]?: T;
+  /** @internal What names it on the wire: its SHA-1, or the function's name. */
+  readonly handle: string;
+  /** @internal What the server is given. */
+  readonly body: string;
+
+  /** @internal */
+  constructor(
+    /** The Lua text as it was given. For a function, that of its library. */
+    readonly source: string,
+    /** The fewest keys that it needs. */
+    readonly keyCount: number,
+    /** It provably writes nothing, so it can be retried, and can run on a replica. */
+    readonly readOnly: boolean,
+    /** Set for a function of a library. */
+    readonly functionName?: string,
+    /** @internal The connections on which its library has been loaded. */
+    readonly loadedOn?: WeakSet<object>,
+  ) {
+    const text = source.replace(/^\ufeff/, '');
+    this.body = functionName !== undefined || readOnly ? text : marked(text);
+    this.handle = functionName ?? createHash('sha1').update(this.body).digest('hex');
+  }
+}
+
+export interface Library {
+  readonly name: string;
+  readonly source: string;
+  /** One of the functions that it registers, for `run`. */
+  function<T = unknown>(name: string): Script<T>;
+}
+
+const MARK_REFUSALS = `
+end)()
+if type(reply) == 'table' and type(reply.err) == 'string' and string.find(
+  ' MOVED ASK TRYAGAIN CLUSTERDOWN LOADING BUSY MASTERDOWN READONLY NOREPLICAS NOSCRIPT NOPERM CROSSSLOT ',
+  ' ' .. string.match(reply.err, '^%u*') .. ' ', 1, true) then
+  return { err = reply.err .. ' script: returned this error' }
+end
+return reply`;
+
+/**
+ * A script can write and then return an error that reads like the server's refusal to start it, which would get it
+ * sent again. Such an error is given the ending that the server gives to errors raised inside a script.
+ * Line numbers stay as they are.
+ */
+function marked(source: string): string {
+  if (!/err|pcall/.test(source)) return source;
+  const shebang = /^#!.*\r?\n/.exec(source)?.[0] ?? '';
+  return `${shebang}local reply = (function(...) ${source.slice(shebang.length)}${MARK_REFUSALS}`;
+}
+
+function checked(what: string, source: string, options: ScriptOptions): ReturnType<typeof analyzeScript> {
+  if (typeof source !== 'string') throw new UsageError(`${what}() takes the Lua source as a string.`);
+  const unknown = Object.keys(options).find((name) => name !== 'trusted');
+  if (unknown !== undefined) throw new UsageError(`${what}() has no option "${unknown}".`, 'INVALID_OPTION');
+  const analysis = analyzeScript(source);
+  if (analysis.verdict === 'safe' || options.trusted === true) return analysis;
+  const verdict = analysis.verdict === 'unsafe' ? 'uses keys that do not come' : "can't be shown to take every key";
+  const lines = analysis.findings.map(({ line, column, message }) => `\n  ${line}:${column} ${message}`).join('');
+  const way = `If you know that it is right, say ${what}(source, { trusted: true }).`;
+  throw new ScriptKeyError(`This ${what} ${verdict} whole from KEYS:${lines}\n${way}`, analysis.findings);
+}
+
+/** Defines a script. Throws a `ScriptKeyError` unless every key that it touches comes whole from KEYS. */
+export function script<T = unknown>(source: string, options: ScriptOptions = {}): Script<T> {
+  const { library: name, keyCount, readOnly } = checked('script', source, options);
+  if (name !== undefined) throw new UsageError(`This is the function library "${name}". Define it with library().`);
+  return new Script(source, keyCount, readOnly);
+}
+
+/** Defines a function library, checked as a script is. It is loaded on each primary before that runs one of its functions. */
+export function library(source: string, options: ScriptOptions = {}): Library {
+  const { library: name, functions = [] } = checked('library', source, options);
+  if (name === undefined)
+    throw new UsageError(
+      'A function library starts with the line "#!lua name=…". Define a plain script with script().',
+    );
+  const loadedOn = new WeakSet<object>();
+  return {
+    name,
+    source,
+    function(wanted) {
+      const found = functions.find((entry) => entry.name === wanted);
+      if (found === undefined && options.trusted !== true) {
+        const known = functions.map((entry) => entry.name).join(', ');
+        throw new UsageError(`The library "${name}" registers no function "${wanted}". It has: ${known}.`);
+      }
+      return new Script(source, found?.keyCount ?? 0, found?.readOnly ?? false, wanted, loadedOn);
+    },
+  };
+}

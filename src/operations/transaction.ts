@@ -1,0 +1,73 @@
+import type { Call } from '../cluster/call.js';
+import type { View } from '../cluster/settings.js';
+import { ReplyError, type SlotwiseError, UsageError } from '../errors.js';
+import { crossSlotError } from '../keys/cross-slot.js';
+import { slotOfName } from '../keys/slot.js';
+import type { Wire } from '../resp/encoder.js';
+import { Block, settleMember } from './block.js';
+import type { Engine } from './engine.js';
+import { collect } from './pipeline.js';
+import { MANY_NODES, MANY_SLOTS } from './prepare.js';
+import type { Queueing } from './selection.js';
+import { split } from './split.js';
+
+/** The one slot of some calls, or undefined if none has a key. Throws if they, or `watched`, are in several. */
+export function sharedSlot(what: string, calls: readonly Call[], watched: readonly Wire[] = []): number | undefined {
+  let slot = watched[0] === undefined ? undefined : slotOfName(watched[0]);
+  const claim = (other: number): void => {
+    slot ??= other;
+    if (other !== slot) throw crossSlotError(what, [...watched, ...calls.flatMap((call) => call.keys())]);
+  };
+  for (const call of calls) {
+    if (call.slot >= 0) claim(call.slot);
+    else if (call.slot === MANY_SLOTS) for (const key of call.keys()) claim(slotOfName(key));
+    else if (call.slot === MANY_NODES && call.info.name !== 'ping') {
+      throw new UsageError(`${call.name} concerns every shard, so it can't be part of ${what}.`, 'UNSUPPORTED_COMMAND');
+    }
+  }
+  return slot;
+}
+
+/** A transaction that is ready to be sent. */
+export class Transaction {
+  readonly block: Block;
+  /** An MGET or DEL of no keys has an answer, but the server would refuse it. */
+  private readonly members: Call[];
+
+  constructor(
+    private readonly queueing: Queueing,
+    slot: number,
+    view: View,
+  ) {
+    this.members = queueing.calls.filter((call) => call.slot !== MANY_SLOTS || call.argv.length > 1);
+    this.block = new Block(this.members, slot, view);
+  }
+
+  /** The selected replies, from that of EXEC. */
+  replies(engine: Engine, replies: unknown[]): Promise<unknown[]> {
+    const selected = collect(this.queueing, 'the transaction');
+    const { positions } = this.block;
+    for (let i = 0; i < positions.length; i++) settleMember(this.members[i] as Call, replies[positions[i] as number]);
+    for (const call of this.queueing.calls) if (!call.settled) split(engine.router, call);
+    return selected;
+  }
+
+  /** A command that the server would not queue discards all of them. Any other failure is the transaction's own. */
+  failed(error: SlotwiseError): Promise<unknown[]> {
+    if (!(error instanceof ReplyError) || this.queueing.calls.length === 0) return Promise.reject(error);
+    const selected = collect(this.queueing, 'the transaction');
+    for (const call of this.queueing.calls) call.fail(error);
+    return selected;
+  }
+}
+
+export function runTransaction(engine: Engine, view: View, queueing: Queueing): Promise<unknown[]> {
+  const { router, cache } = engine;
+  if (queueing.calls.length === 0) return Promise.resolve([]);
+  const transaction = new Transaction(queueing, sharedSlot('MULTI', queueing.calls) ?? router.anySlot(), view);
+  cache?.forgetWritten(transaction.block);
+  return router.run<unknown[]>(transaction.block).then(
+    (replies) => transaction.replies(engine, replies),
+    (error: SlotwiseError) => transaction.failed(error),
+  );
+}
