@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type ChainableCommander, Cluster, type ClusterOptions } from 'ioredis';
-import { type Driver, type Open, SCAN_COUNT, SCRIPT, TTL } from '../driver.js';
-import { perNode } from './per-node.js';
+import { type Open, SCAN_COUNT, SCRIPT, TTL } from '../driver.js';
+import { pipelinePerNode } from './per-node.js';
 
 async function replies(pipeline: ChainableCommander): Promise<unknown[]> {
   return ((await pipeline.exec()) ?? []).map(([error, reply]) => {
@@ -19,23 +19,6 @@ export const open: Open = async ({ host, port, shards, ca, binary }, way) => {
   const redis = await connect({ enableAutoPipelining: way === 'auto-pipelining' });
   redis.defineCommand('increment', { numberOfKeys: 1, lua: SCRIPT });
   const scripts = redis as unknown as { increment(key: string, by: string): Promise<number> };
-
-  const piped = (keys: string[], add: (pipeline: ChainableCommander, key: string) => unknown, width = 1) =>
-    perNode(
-      keys,
-      shards,
-      (own) => {
-        const pipeline = redis.pipeline();
-        for (const key of own) add(pipeline, key);
-        return replies(pipeline);
-      },
-      width,
-    );
-  const pipelinePerNode: Partial<Driver> = {
-    getMany: (keys) => piped(keys, (p, key) => p.get(key)),
-    setMany: ({ keys, record }) => piped(keys, (p, key) => p.set(key, record[key] as string)),
-    pipeline: (keys) => piped(keys, (p, key) => p.expire(key, TTL).get(key), 2),
-  };
 
   return {
     get: binary ? (key) => redis.getBuffer(key) : (key) => redis.get(key),
@@ -76,6 +59,6 @@ export const open: Open = async ({ host, port, shards, ca, binary }, way) => {
     },
     publish: (channel, sharded, message) =>
       sharded ? redis.spublish(channel, message) : redis.publish(channel, message),
-    ...(way === 'pipeline per node' && pipelinePerNode),
+    ...(way === 'pipeline per node' && pipelinePerNode(shards, () => redis.pipeline(), replies)),
   };
 };

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { createCluster, RESP_TYPES } from 'redis';
 import { type Driver, type Open, SCAN_COUNT, SCRIPT, TTL } from '../driver.js';
-import { perNode } from './per-node.js';
+import { pipelinePerNode } from './per-node.js';
 
 export const open: Open = async ({ host, port, shards, ca, binary, signal, cache }, way) => {
   const { signal: abortSignal } = new AbortController();
@@ -16,28 +16,16 @@ export const open: Open = async ({ host, port, shards, ca, binary, signal, cache
   const reader = binary ? redis.withTypeMapping({ [RESP_TYPES.BLOB_STRING]: Buffer }) : redis;
   let sha: string | undefined;
 
-  type Pipeline = ReturnType<typeof redis.multi>;
-  const piped = (keys: string[], add: (pipeline: Pipeline, key: string) => unknown, width = 1) =>
-    perNode(
-      keys,
-      shards,
-      (own) => {
-        const pipeline = redis.multi();
-        for (const key of own) add(pipeline, key);
-        return pipeline.execAsPipeline();
-      },
-      width,
-    );
   const ways: Record<string, Partial<Driver>> = {
     'call per key': {
       getMany: (keys) => Promise.all(keys.map((key) => redis.get(key))),
       setMany: ({ pairs }) => Promise.all(pairs.map(([key, value]) => redis.set(key, value))),
     },
-    'pipeline per node': {
-      getMany: (keys) => piped(keys, (p, key) => p.get(key)),
-      setMany: ({ keys, record }) => piped(keys, (p, key) => p.set(key, record[key] as string)),
-      pipeline: (keys) => piped(keys, (p, key) => p.expire(key, TTL).get(key), 2),
-    },
+    'pipeline per node': pipelinePerNode(
+      shards,
+      () => redis.multi(),
+      (pipeline) => pipeline.execAsPipeline(),
+    ),
   };
 
   async function loadScript(key: string): Promise<unknown> {
