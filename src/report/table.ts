@@ -1,0 +1,25 @@
+import colors from 'picocolors';
+import { printable } from '../keys/display.js';
+
+export interface Column<Row> {
+  readonly title: string;
+  /** For numbers. */
+  readonly right?: boolean;
+  cell(row: Row): string;
+}
+
+/** Aligned columns under their titles, indented by two, with no final newline. Cells may be untrusted text. */
+export function formatTable<Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string {
+  const padded = columns.map((column) => {
+    const cells = [column.title, ...rows.map((row) => printable(column.cell(row)))];
+    const width = cells.reduce((widest, cell) => Math.max(widest, cell.length), 0);
+    return cells.map((cell) => (column.right ? cell.padStart(width) : cell.padEnd(width)));
+  });
+  const line = (index: number): string => `  ${padded.map((cells) => cells[index]).join('  ')}`.trimEnd();
+  return [colors.dim(line(0)), ...rows.map((_, index) => line(index + 1))].join('\n');
+}
+
+/** A bar for a table's last column, 30 characters long for the whole. */
+export function formatBar(part: number, whole: number): string {
+  return '#'.repeat(whole > 0 ? Math.round((part / whole) * 30) : 0);
+}
