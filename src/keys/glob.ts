@@ -54,3 +54,8 @@ export function slotOfGlob(glob: string | Uint8Array): number | undefined {
   }
   return slotOfName(Buffer.from(fixed, 'latin1'));
 }
+
+/** A glob that matches this text and nothing else. */
+export function escapeGlob(text: string): string {
+  return text.replace(/[*?[\]\\]/g, '\\$&');
+}
