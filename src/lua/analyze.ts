@@ -9,7 +9,7 @@ import { shapeOf } from './shape.js';
 import { excerpt, Source } from './source.js';
 import { Statements } from './statements.js';
 import { Usage } from './usage.js';
-import { is, SOME_KEY, TEXT, type Value } from './value.js';
+import { ANY, is, SOME_KEY, TEXT, type Value } from './value.js';
 
 export type { LuaFinding, LuaRule, Verdict } from './findings.js';
 
@@ -75,7 +75,7 @@ function followFunctions(machine: Machine, statements: Statements, registrations
       );
       machine.state.absorb(failures);
       // A key that is kept from an earlier call is not one of this call's.
-      machine.summarize(mark, (atom) => (is(atom, 'key') ? TEXT.data : atom));
+      machine.summarize(mark, (atom) => (is(atom, 'key') ? ANY.data : atom));
     }
   });
   return entries;

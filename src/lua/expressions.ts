@@ -212,8 +212,8 @@ export class Expressions {
     const and = node.operator === 'and';
     const left = this.test(node.left);
     this.machine.state = and ? left.holds : left.fails;
-    const evaluated = this.machine.state.reachable;
     const right = this.test(node.right);
+    const evaluated = right.holds.reachable || right.fails.reachable;
     if (and) right.fails.absorb(left.fails);
     else right.holds.absorb(left.holds);
     const kept = and ? falsy(left.value) : truthy(left.value);

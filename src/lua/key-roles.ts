@@ -35,13 +35,9 @@ function bySpec({ start, run }: KeySpec, argv: List): KeyRole[] {
   if ('countAt' in run) {
     const count = numberOf(entry(argv, start.index + run.countAt));
     const first = start.index + run.first;
-    return roles(
-      argv,
-      first,
-      first + (count.max - 1) * run.step,
-      run.step,
-      first + (Math.max(count.min, 1) - 1) * run.step,
-    );
+    const last = (keys: number): number => first + (keys - 1) * run.step;
+    const sure = count.min === count.max ? Infinity : Math.min(last(Math.max(count.min, 1)), min - 1);
+    return roles(argv, first, last(count.max), run.step, sure);
   }
   if (run.last >= 0) return roles(argv, start.index, start.index + run.last, run.step, Infinity);
   const aligned = run.last === -1 && (run.step === 1 || parity !== undefined);

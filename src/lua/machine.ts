@@ -117,6 +117,7 @@ export class Machine {
       this.state = head.fork();
       turn();
       if (this.state.reachable && this.newestObject > mark) this.summarize(mark);
+      else this.state.variables.dropAfter(mark);
     } while (head.absorb(this.state, true));
     this.state = head;
   }

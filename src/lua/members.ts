@@ -13,6 +13,7 @@ import {
   NIL,
   NOTHING,
   UNKNOWN,
+  union,
   unionOf,
   type Value,
 } from './value.js';
@@ -49,9 +50,10 @@ function moduleMember(machine: Machine, module: Builtin, name: Atom, node: Node)
     machine.findings.cannotFollow(node, "picks from one of the server's modules by a name that is not known");
     return UNKNOWN;
   }
-  if (module.name === '_G') return serverGlobal(machine, name, node);
-  if (!MODULES.has(module.name)) return NOTHING;
-  return CONSTANT.test(name) ? UNKNOWN : builtin(`${module.name}.${name}`);
+  // Which members exist depends on the server, and scripts test for them, as in `table.unpack or unpack`.
+  if (module.name === '_G') return union(serverGlobal(machine, name, node), NIL);
+  if (!MODULES.has(module.name) || (module.name === 'table' && name === 'unpack')) return NIL;
+  return CONSTANT.test(name) ? UNKNOWN : union(builtin(`${module.name}.${name}`), NIL);
 }
 
 /** `base[key]`. In a method call, a value of unknown type is a string, since data holds no functions. */

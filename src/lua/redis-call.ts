@@ -108,7 +108,8 @@ export function checkCommand(machine: Machine, argv: List, site: Site, alone = t
   const commands = commandsOf(machine, argv, site);
   for (const info of commands) {
     const name = info.name.toUpperCase().replace('|', ' ');
-    if (!info.readOnly && !HARMLESS.has(info.name)) machine.usage.writes = true;
+    // PFCOUNT caches its result in the key, and the server refuses it in a read-only script.
+    if (info.readOnly ? info.name === 'pfcount' : !HARMLESS.has(info.name)) machine.usage.writes = true;
     if (ONE_NODE.has(info.name)) {
       machine.findings.add('single-node-command', site.node, () => [
         `${name} in a script sees only the node that the script runs on.`,

@@ -11,6 +11,23 @@ function decode(bytes: string): string {
   return Buffer.from(bytes, 'latin1').toString();
 }
 
+const OPTIONS = { luaVersion: '5.1', encodingMode: 'pseudo-latin1', ranges: true } as const;
+
+/** Blanks what the server accepts and the parser's 5.1 mode does not: a shebang, and the semicolon of `break;`. */
+function parsable(bytes: string): string {
+  const code = bytes.replace(/^#!.*/, (line) => ' '.repeat(line.length));
+  if (!/break\s*[;-]/.test(code)) return code;
+  const blanked = Buffer.from(code, 'latin1');
+  const lexer = luaparse.parse(code, { ...OPTIONS, wait: true });
+  let afterBreak = false;
+  for (let token = lexer.lex(); token.range[0] < code.length; token = lexer.lex()) {
+    const text = code.slice(...token.range);
+    if (afterBreak && text === ';') blanked.write(' ', token.range[0]);
+    afterBreak = text === 'break';
+  }
+  return blanked.toString('latin1');
+}
+
 /** The text of a script. */
 export class Source {
   /** One character for each byte, and one kind of line end: Lua reads it so. */
@@ -32,7 +49,7 @@ export class Source {
   parse(): Chunk {
     if (this.bytes.length > MAX_SOURCE_BYTES) throw new LimitExceeded(`is larger than ${MAX_SOURCE_BYTES} bytes`);
     try {
-      const chunk = luaparse.parse(this.bytes, { luaVersion: '5.1', encodingMode: 'pseudo-latin1', ranges: true });
+      const chunk = luaparse.parse(parsable(this.bytes), OPTIONS);
       for (const comment of chunk.comments ?? []) this.commentEnds.set(...spanOf(comment));
       return chunk;
     } catch (error) {

@@ -53,6 +53,10 @@ class Store<Owner extends Numbered, Content> {
     for (const [owner, content] of other.map) this.set(owner, content);
   }
 
+  dropAfter(mark: number): void {
+    for (const owner of this.map.keys()) if (owner.id > mark) this.delete(owner);
+  }
+
   /** Drops what was made after `mark`, and changes the rest. */
   rewind(mark: number, change: (content: Content) => Content): void {
     this.budget.spend(this.map.size * 2);

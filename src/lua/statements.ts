@@ -10,9 +10,9 @@ import type {
 import { Calls } from './calls.js';
 import { Expressions } from './expressions.js';
 import type { Library } from './library.js';
-import { at, drop, EMPTY, joinLists, type List, listOf, prepend } from './list.js';
+import { at, drop, EMPTY, joinLists, type List, listOf, oneOf, prepend } from './list.js';
 import type { Machine } from './machine.js';
-import { counterOf, exactly, type Range, range } from './range.js';
+import { counterOf, exactly, type Range } from './range.js';
 import { append, type Shape, shapeOf, write } from './shape.js';
 import type { State } from './state.js';
 import { type Closure, is, NIL, numberOf, union, type Value, type Variable, withoutNil } from './value.js';
@@ -272,15 +272,16 @@ export class Statements {
     expressions.scope = control;
     this.loop((exit) => {
       const results = this.calls.call(at(values, 0), listOf([at(values, 1), machine.get(control)]), site);
-      const first = withoutNil(at(results, 0));
+      const turns = (results.choices ?? [results]).filter((choice) => withoutNil(at(choice, 0)).length > 0);
+      const given = oneOf(turns);
+      const first = withoutNil(at(given, 0));
       if (first.length === 0) {
         exit.absorb(machine.state);
         machine.state.reachable = false;
         return;
       }
       machine.set(control, first);
-      const { min, max, parity } = results.length;
-      const others = drop({ ...results, length: range(Math.max(min, 1), max, parity) }, 1);
+      const others = drop(given, 1);
       this.turn(
         node.variables.map((variable) => variable.name),
         prepend([first], others),

@@ -47,7 +47,7 @@ function unpack({ machine, arg, site }: BuiltinCall): List {
 /** One turn of an iterator: a key and its value, or nothing at the end. */
 function turn(key: Value, value: Value): List {
   const present = withoutNil(value);
-  return present.length === 0 ? EMPTY : { ...listOf([key, present]), length: range(0, 2, 0) };
+  return oneOf([EMPTY, listOf([NIL]), ...(present.length > 0 ? [listOf([key, present])] : [])]);
 }
 
 function keysIn(machine: Machine, table: Value): Value {

@@ -1,5 +1,5 @@
 import { alike, type BuiltinCall, type Builtins } from './builtin-call.js';
-import { EMPTY, type List, listOf, prepend, repeated, valuesOf } from './list.js';
+import { EMPTY, type List, listOf, repeated, valuesOf } from './list.js';
 import { builtin } from './members.js';
 import { ANY_COUNT, ANY_NUMBER, range } from './range.js';
 import { builtFrom } from './text.js';
@@ -67,14 +67,7 @@ export const VALUE_FUNCTIONS: Builtins = {
   'string.format': ({ arg }) => listOf([builtFrom(arg(0))]),
   'string.gsub': substitute,
   'string.match': ({ arg }) => pieces(arg(0)),
-  'string.find': ({ arg }) =>
-    prepend(
-      [
-        [ANY_COUNT, null],
-        [ANY_COUNT, null],
-      ],
-      pieces(arg(0)),
-    ),
+  'string.find': ({ arg }) => ({ ...pieces(arg(0)), items: [[ANY_COUNT, null], [ANY_COUNT]] }),
   'string.len': () => listOf([[ANY_COUNT]]),
   'string.byte': () => repeated([ANY_COUNT]),
   ...alike('string.gmatch string.gfind', ({ arg }) =>

@@ -1,0 +1,79 @@
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { type LocalServer, startServer } from '../../src/dev/index.js';
+import { analyzeScript } from '../../src/lua/analyze.js';
+import { keyPositions } from '../../src/metadata/key-positions.js';
+import { lookupCommand } from '../../src/metadata/lookup.js';
+import { NodeClient } from '../../src/transport/node-client.js';
+import { KEYS, randomScript } from './random-script.js';
+
+const SCRIPTS = Number(process.env.SLOTWISE_LUA_SCRIPTS ?? 1000);
+const ARGUMENTS = [
+  ['yes', 'yes', 'yes', 'yes'],
+  ['x', 'STORE', 'no', 'no'],
+  ['y', 'yes', 'no', 'yes'],
+];
+
+let server: LocalServer;
+let monitor: NodeClient;
+let seen: string[][] = [];
+let caughtUp = () => {};
+
+beforeAll(async () => {
+  server = await startServer();
+  monitor = await NodeClient.open(server, {
+    onPush([line]) {
+      const text = String(line);
+      if (text.includes(' [0 lua] ')) seen.push([...text.matchAll(/"([^"]*)"/g)].map((match) => match[1]));
+      else if (text.endsWith('"ECHO" "done"')) caughtUp();
+    },
+  });
+  await monitor.call(['MONITOR']);
+});
+
+afterAll(async () => {
+  monitor?.close();
+  await server?.[Symbol.asyncDispose]();
+});
+
+/** The commands that the script runs, over all the sets of arguments. */
+async function commandsOf(source: string) {
+  seen = [];
+  const done = new Promise<void>((resolve) => {
+    caughtUp = resolve;
+  });
+  const runs = ARGUMENTS.map((args) => server.call('EVAL', source, KEYS.length, ...KEYS, ...args));
+  for (const run of await Promise.allSettled(runs)) {
+    if (run.status === 'rejected') expect(run.reason.message, source).not.toContain('compiling');
+  }
+  await Promise.all([server.call('ECHO', 'done'), done]);
+  return seen.map((argv) => ({ argv, info: lookupCommand(argv[0]) }));
+}
+
+it('calls no random script safe that touches an undeclared key, nor read-only one that writes', {
+  timeout: SCRIPTS * 100,
+}, async () => {
+  const counts = { safeAndTouchingKeys: 0, straying: 0 };
+  for (let seed = 1; seed <= SCRIPTS; seed++) {
+    const source = randomScript(seed);
+    const { verdict, readOnly, findings } = analyzeScript(source);
+    const commands = await commandsOf(source);
+    const touched = commands.flatMap(({ argv, info }) => keyPositions(info, argv).map((position) => argv[position]));
+    const strays = touched.filter((key) => !KEYS.includes(key));
+    const context = `seed ${seed}:\n${source}`;
+    expect(
+      findings.map((finding) => finding.rule),
+      context,
+    ).not.toContain('syntax-error');
+    if (verdict === 'safe') expect(strays, context).toEqual([]);
+    if (readOnly)
+      expect(
+        commands.filter(({ info }) => info.write),
+        context,
+      ).toEqual([]);
+    if (verdict === 'safe' && touched.length > 0) counts.safeAndTouchingKeys++;
+    if (strays.length > 0) counts.straying++;
+  }
+  // Without plenty of both kinds, the test would show nothing.
+  expect(counts.safeAndTouchingKeys).toBeGreaterThan(SCRIPTS / 10);
+  expect(counts.straying).toBeGreaterThan(SCRIPTS / 10);
+});
