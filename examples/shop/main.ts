@@ -1,0 +1,39 @@
+/** `npm start` runs this on a local cluster, and `npm start -- redis://…` on your own. */
+import { type Client, connect, SlotwiseError } from 'slotwise';
+import { startCluster } from 'slotwise/dev';
+import { showBatches } from './batches.js';
+import { PREFIX } from './keys.js';
+import { showMistake } from './mistake.js';
+import { showDeduction } from './stock.js';
+
+async function removeKeys(redis: Client): Promise<void> {
+  const keys = [];
+  for await (const key of redis.scan({ match: `*${PREFIX}:*` })) keys.push(key);
+  console.log(`\nRemoved the example's ${await redis.unlink(keys)} keys.`);
+}
+
+async function runShop(url: string): Promise<void> {
+  await using redis = await connect(url);
+  try {
+    await showBatches(redis);
+    await showMistake(redis);
+    await showDeduction(redis);
+  } finally {
+    await removeKeys(redis);
+  }
+}
+
+async function runOnLocalCluster(): Promise<void> {
+  console.log('Starting a local cluster of three primaries and three replicas');
+  await using cluster = await startCluster();
+  await runShop(cluster.url);
+}
+
+try {
+  const [url] = process.argv.slice(2);
+  await (url === undefined ? runOnLocalCluster() : runShop(url));
+} catch (error) {
+  if (!(error instanceof SlotwiseError)) throw error;
+  console.error(String(error));
+  process.exitCode = 1;
+}
