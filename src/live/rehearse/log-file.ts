@@ -1,0 +1,57 @@
+import { createReadStream } from 'node:fs';
+import { UsageError } from '../../errors.js';
+import { LongLine } from './long-line.js';
+
+const CHUNK_BYTES = 64 * 1024;
+const LONG = 1024 * 1024;
+
+export interface LogReader {
+  line(text: string): void;
+  /** After each chunk, with the number of characters read so far. */
+  advanced(length: number): void;
+}
+
+/** Reads a saved MONITOR log, or standard input for `-`, in bounded memory. It returns early when `signal` fires. */
+export async function readLog(path: string, reader: LogReader, signal: AbortSignal): Promise<void> {
+  const input = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
+  const stop = (): void => void input.destroy();
+  signal.addEventListener('abort', stop);
+  let unfinished = '';
+  let long: LongLine | undefined;
+  let length = 0;
+
+  function finish(rest: string): void {
+    long?.add(rest);
+    const text = long === undefined ? unfinished + rest : (long.text() ?? 'too long');
+    // Files that were joined have a byte order mark each.
+    reader.line(text.charCodeAt(0) === 0xfeff ? text.slice(1) : text);
+    unfinished = '';
+    long = undefined;
+  }
+
+  try {
+    for await (const chunk of input.setEncoding('utf8') as AsyncIterable<string>) {
+      if (length === 0 && chunk.slice(0, 16).includes('\0')) {
+        throw new UsageError(
+          'it is not UTF-8 text. Unpack it if it is compressed, or save it as UTF-8 if it is UTF-16.',
+        );
+      }
+      const lines = chunk.split(chunk.includes('\r') ? /[\r\n]+/ : '\n');
+      const rest = lines.pop() as string;
+      for (const line of lines) finish(line);
+      if (long === undefined && unfinished.length > LONG) {
+        long = new LongLine();
+        long.add(unfinished);
+      }
+      if (long === undefined) unfinished += rest;
+      else long.add(rest);
+      length += chunk.length;
+      reader.advanced(length);
+    }
+    finish('');
+  } catch (cause) {
+    if (!signal.aborted) throw new Error(`The log ${path} can't be read: ${(cause as Error).message}`, { cause });
+  } finally {
+    signal.removeEventListener('abort', stop);
+  }
+}

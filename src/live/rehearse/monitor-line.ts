@@ -1,0 +1,117 @@
+/** One line of MONITOR: `1700000000.123456 [0 10.0.0.5:51234] "SET" "k\xff" "v"`. */
+import { isUtf8 } from 'node:buffer';
+
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const SPACE = 0x20;
+const CONTROLS: Record<string, string> = { n: '\n', r: '\r', t: '\t', a: '\x07', b: '\b' };
+
+/** Not the server's: it stands for that many bytes which were left out of a very long argument. */
+export function elision(bytes: number): string {
+  return `\\z${bytes};`;
+}
+
+function closingQuote(text: string, from: number): number {
+  for (let at = text.indexOf('"', from); at >= 0; at = text.indexOf('"', at + 1)) {
+    let before = at - 1;
+    while (text.charCodeAt(before) === BACKSLASH) before--;
+    if ((at - before) % 2 === 1) return at;
+  }
+  return -1;
+}
+
+/** An argument as the client sent it: text, unless it is not valid UTF-8. */
+export function unescaped(argument: string): string | Buffer {
+  if (!argument.includes('\\')) return argument;
+  const bytes = Buffer.from(argument);
+  let length = 0;
+  for (let at = 0; at < bytes.length; at++) {
+    let byte = bytes[at] as number;
+    if (byte === BACKSLASH) {
+      const kind = String.fromCharCode(bytes[++at] as number);
+      if (kind === 'x') {
+        byte = digitOf(bytes[++at] as number) * 16 + digitOf(bytes[++at] as number);
+      } else {
+        byte = (CONTROLS[kind] ?? kind).charCodeAt(0);
+      }
+    }
+    bytes[length++] = byte;
+  }
+  const sent = bytes.subarray(0, length);
+  return isUtf8(sent) ? sent.toString() : sent;
+}
+
+function digitOf(hex: number): number {
+  return (hex & 15) + (hex > 0x39 ? 9 : 0);
+}
+
+/** How many bytes an argument had. */
+export function sizeOf(argument: string): number {
+  let size = argument.length;
+  for (let at = argument.indexOf('\\'); at >= 0; at = argument.indexOf('\\', at + 2)) {
+    const kind = argument[at + 1];
+    if (kind === 'z') return size - (argument.length - at) + Number.parseInt(argument.slice(at + 2), 10);
+    size -= kind === 'x' ? 3 : 1;
+  }
+  return size;
+}
+
+/** One instance reads line after line, and cuts out only the arguments that are asked for. */
+export class MonitorLine {
+  text = '';
+  database = 0;
+  /** The arguments read so far, with their escapes. The first is the command's name. */
+  args: string[] = [];
+  private clientStart = 0;
+  private clientEnd = 0;
+  /** Where the next argument's quote should be. */
+  private next = 0;
+
+  /** False if `text` does not start as a line of MONITOR does. */
+  read(text: string): boolean {
+    const open = text.indexOf(' [');
+    const close = text.indexOf('] "', open);
+    const first = text.charCodeAt(0);
+    if (open < 0 || close < 0 || first < 0x30 || first > 0x39) return false;
+    let at = open + 2;
+    this.database = 0;
+    for (let code = text.charCodeAt(at); code !== SPACE; code = text.charCodeAt(++at)) {
+      if (code < 0x30 || code > 0x39 || at >= close) return false;
+      this.database = this.database * 10 + code - 0x30;
+    }
+    this.text = text;
+    this.clientStart = at + 1;
+    this.clientEnd = close;
+    this.next = close + 2;
+    this.args = [];
+    return this.readUpTo(1) && this.args.length === 1;
+  }
+
+  /** Reads on until there are `count` arguments or the line ends. False if it is cut off or malformed before that. */
+  readUpTo(count: number): boolean {
+    const { text, args } = this;
+    while (args.length < count && this.next < text.length) {
+      const end = text.charCodeAt(this.next) === QUOTE ? closingQuote(text, this.next + 1) : -1;
+      if (end < 0) return text.slice(this.next).trim() === '';
+      // A line that was cut off and has the next one joined to it would have its values read as keys.
+      if (end + 1 < text.length && text.charCodeAt(end + 1) > SPACE) return false;
+      args.push(text.slice(this.next + 1, end));
+      this.next = end + 2;
+    }
+    return true;
+  }
+
+  /** `host:port`, `unix:path`, or `lua` for a script's call. */
+  get client(): string {
+    return this.text.slice(this.clientStart, this.clientEnd);
+  }
+
+  get fromScript(): boolean {
+    return this.clientEnd - this.clientStart === 3 && this.text.startsWith('lua', this.clientStart);
+  }
+
+  /** By the server's clock, in seconds. */
+  get time(): number {
+    return Number.parseFloat(this.text);
+  }
+}
