@@ -3,7 +3,6 @@ import { Call, type Reject, type Resolve } from '../cluster/call.js';
 import { LARGE_BYTES } from '../cluster/large-keys.js';
 import { DIVIDED, type Router } from '../cluster/router.js';
 import type { View } from '../cluster/settings.js';
-import type { SlotwiseError } from '../errors.js';
 import { SLOT_COUNT, slotOfName } from '../keys/slot.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
@@ -18,11 +17,17 @@ const SET = lookupCommand('SET') as CommandInfo;
 /** A part ends before its values outgrow the shared connection. */
 const PART_LENGTH = LARGE_BYTES / 2;
 
-/** While a batch is being split: for each slot, one more than the index of its open part. */
-const openPart = new Int32Array(SLOT_COUNT);
+/** How many keys of the batch that is being split each slot has. All zero in between. */
+const keysPerSlot = new Int32Array(SLOT_COUNT);
+
+/** Keys of one slot that go in one command. */
+interface Group {
+  readonly indexes: number[];
+  length: number;
+}
 
 export function split(router: Router, whole: Call): void {
-  new Split(whole).start(router);
+  new Split(router, whole).start();
 }
 
 class Split {
@@ -30,47 +35,76 @@ class Split {
   private readonly count: number;
   private readonly view: View;
   private readonly results: Results;
-  /** For each key, the index of the next in its part, or 0 after the last. */
-  private readonly next: number[];
   private total = 0;
 
-  constructor(private readonly whole: Call) {
+  constructor(
+    private readonly router: Router,
+    private readonly whole: Call,
+  ) {
     this.step = SPLITTABLE.get(whole.info.name) as number;
     this.count = (whole.argv.length - 1) / this.step;
     this.view = this.count > CHUNK ? patientView(whole.view) : whole.view;
     this.results = new Results(this.count, this.view.progress, () => this.finish());
-    this.next = new Array<number>(this.count).fill(0);
   }
 
-  start(router: Router): void {
-    if (this.count === 0) this.finish();
-    const { argv, lifetimes } = this.whole;
-    const { count, step, next } = this;
-    const parts: { first: number; last: number; keys: number; length: number; slot: number }[] = [];
+  start(): void {
+    const { count, step } = this;
+    const { argv } = this.whole;
+    if (count === 0) this.finish();
+    const slots = new Array<number>(count);
+    let groups: Map<number, Group> | undefined;
     for (let index = 0; index < count; index++) {
-      const key = argv[1 + index * step] as Wire;
-      const length = step === 1 ? key.length : key.length + (argv[2 + index * step] as Wire).length;
-      const slot = slotOfName(key);
-      const part = openPart[slot] === 0 ? undefined : parts[(openPart[slot] as number) - 1];
-      if (part === undefined || part.keys === CHUNK || part.length + length > PART_LENGTH) {
-        openPart[slot] = parts.push({ first: index, last: index, keys: 1, length, slot });
-      } else {
-        next[part.last] = index;
-        part.last = index;
-        part.keys++;
-        part.length += length;
-      }
+      const slot = slotOfName(argv[1 + index * step] as Wire);
+      slots[index] = slot;
+      if (++(keysPerSlot[slot] as number) !== 2) continue;
+      groups ??= new Map();
+      groups.set(slot, { indexes: [], length: 0 });
     }
-    for (const { slot } of parts) openPart[slot] = 0;
-    for (const { first, keys, length, slot } of parts) {
-      const call = keys === 1 ? this.single(first, slot) : this.group(first, slot);
-      const bytes = weigh(call.argv, length, undefined);
-      if (bytes > LARGE_BYTES) {
-        call.lane = 'large';
-        router.largeKeys.note(call, 'write', bytes);
+    for (let index = 0; index < count; index++) keysPerSlot[slots[index] as number] = 0;
+
+    for (let index = 0; index < count; index++) {
+      const slot = slots[index] as number;
+      const at = 1 + index * step;
+      const length = (argv[at] as Wire).length + (step === 2 ? (argv[at + 1] as Wire).length : 0);
+      const group = groups?.get(slot);
+      if (group === undefined) {
+        this.submit(this.single(index, slot), length);
+        continue;
       }
-      router.submit(lifetimes === undefined ? call : withLifetimes(call));
+      if (group.indexes.length === CHUNK || group.length + length > PART_LENGTH) this.submitGroup(group, slot);
+      group.indexes.push(index);
+      group.length += length;
     }
+    for (const [slot, group] of groups ?? []) this.submitGroup(group, slot);
+  }
+
+  private submit(call: Call, length: number): void {
+    const bytes = weigh(call.argv, length, undefined);
+    if (bytes > LARGE_BYTES) {
+      call.lane = 'large';
+      this.router.largeKeys.note(call, 'write', bytes);
+    }
+    this.router.submit(call.lifetimes === undefined ? call : withLifetimes(call));
+  }
+
+  /** Sends what a group has collected, and empties it. */
+  private submitGroup(group: Group, slot: number): void {
+    const indexes = group.indexes.splice(0);
+    if (indexes.length === 0) return;
+    const { argv, info } = this.whole;
+    const own = [argv[0] as Wire];
+    for (const index of indexes) {
+      own.push(argv[1 + index * this.step] as Wire);
+      if (this.step === 2) own.push(argv[2 + index * 2] as Wire);
+    }
+    const call = this.part(own, info, slot, 0);
+    call.resolve = (reply) => this.resolveGroup(reply, indexes);
+    call.reject = (error) => {
+      for (const index of indexes) this.results.reject(error, index);
+    };
+    call.divide = () => indexes.map((index) => this.single(index, slot));
+    this.submit(call, group.length);
+    group.length = 0;
   }
 
   /** GET and SET cost the server and the parser less than an MGET or MSET of one key. */
@@ -80,20 +114,6 @@ class Split {
     if (this.step === 2) return this.part(['SET', key, argv[2 + index * 2] as Wire], SET, slot, index);
     if (info.name === 'mget') return this.part(['GET', key], GET, slot, index);
     return this.part([argv[0] as string, key], info, slot, index);
-  }
-
-  private group(first: number, slot: number): Call {
-    const { argv, info } = this.whole;
-    const own = [argv[0] as Wire];
-    for (const index of this.indexesFrom(first)) {
-      own.push(argv[1 + index * this.step] as Wire);
-      if (this.step === 2) own.push(argv[2 + index * 2] as Wire);
-    }
-    const call = this.part(own, info, slot, first);
-    call.resolve = this.resolveGroup;
-    call.reject = this.rejectGroup;
-    call.divide = () => this.indexesFrom(first).map((index) => this.single(index, slot));
-    return call;
   }
 
   private part(argv: Wire[], info: CommandInfo, slot: number, index: number): Call {
@@ -106,12 +126,6 @@ class Split {
     return call;
   }
 
-  private indexesFrom(first: number): number[] {
-    const indexes = [first];
-    for (let index = this.next[first]; index; index = this.next[index]) indexes.push(index);
-    return indexes;
-  }
-
   private readonly resolveSingle: Resolve = (reply: unknown, index) => {
     if (typeof reply === 'number') this.total += reply;
     this.results.resolve(reply as never, index);
@@ -122,9 +136,8 @@ class Split {
     else this.results.reject(error, index);
   };
 
-  private readonly resolveGroup: Resolve = (reply: unknown, first) => {
+  private resolveGroup(reply: unknown, indexes: number[]): void {
     if (reply === DIVIDED) return;
-    const indexes = this.indexesFrom(first);
     let each = reply;
     if (typeof reply === 'number') {
       this.total += reply;
@@ -134,11 +147,7 @@ class Split {
     const replies = Array.isArray(reply) ? reply : undefined;
     for (let i = 0; i < indexes.length; i++)
       this.results.resolve((replies ? replies[i] : each) as never, indexes[i] as number);
-  };
-
-  private readonly rejectGroup: Reject = (error: SlotwiseError, first) => {
-    for (const index of this.indexesFrom(first)) this.results.reject(error, index);
-  };
+  }
 
   private finish(): void {
     const { whole, results } = this;

@@ -1,5 +1,6 @@
+import { objectOf } from './object.js';
 import { ErrorReply, type ReplyForm } from './reply.js';
-import { type Bytes, copyOf, textOrBytes } from './text.js';
+import { type Bytes, copyOf, TextWindow, textOf, textOrBytes } from './text.js';
 
 export const MAX_DEPTH = 512;
 const MAX_STRING_BYTES = 2 ** 31 - 1;
@@ -54,6 +55,7 @@ export class Parser {
   private form: ReplyForm = 'text';
   private forms: readonly ReplyForm[] | undefined = undefined;
   private size = 0;
+  private readonly window = new TextWindow();
   /** The pieces of a line that has not ended yet. */
   private line: Buffer[] = [];
   private lineBytes = 0;
@@ -74,6 +76,7 @@ export class Parser {
 
   private parse(bytes: Bytes, start: number, end: number): void {
     let at = start;
+    this.window.reset(end);
     while (at < end) {
       const type = bytes[at] as number;
       const from = at + 1;
@@ -131,8 +134,10 @@ export class Parser {
     if (bytes[to] !== CR || bytes[to + 1] !== LF) throw new ProtocolViolation('a string is longer than its length');
     if (type === BULK_ERROR) return new ErrorReply(bytes.utf8Slice(start, to));
     const from = type === VERBATIM ? Math.min(start + 'txt:'.length, to) : start;
-    if (this.form === 'text') return bytes.utf8Slice(from, to);
-    if (this.form === 'names') return textOrBytes(bytes, from, to);
+    if (this.form === 'text' || this.form === 'names') {
+      const text = bytes === this.bulk ? textOf(bytes, from, to) : this.window.text(bytes, from, to);
+      return this.form === 'text' ? text : textOrBytes(bytes, from, to, text);
+    }
     return bytes === this.bulk ? bytes.subarray(from, to) : copyOf(bytes, from, to);
   }
 
@@ -229,15 +234,4 @@ function lineValue(type: number, bytes: Bytes, from: number, to: number): unknow
 
 function unknownType(type: number): ProtocolViolation {
   return new ProtocolViolation(`byte 0x${type.toString(16).padStart(2, '0')} starts no RESP3 type`);
-}
-
-function objectOf(items: unknown[]): Record<string, unknown> {
-  const object: Record<string, unknown> = {};
-  for (let i = 0; i < items.length; i += 2) {
-    const field = `${items[i]}`;
-    const value = items[i + 1];
-    if (field !== '__proto__') object[field] = value;
-    else Object.defineProperty(object, field, { value, enumerable: true, writable: true, configurable: true });
-  }
-  return object;
 }
