@@ -1,7 +1,7 @@
 import type { CommandInfo, KeySpec } from '../metadata/command-info.js';
 import { OPTION_GRAMMARS, type OptionGrammar } from '../metadata/key-positions.js';
 import { entry, type List } from './list.js';
-import { isLiteral, isUnknownText, numberOf, sole } from './value.js';
+import { has, isLiteral, isUnknownText, numberOf, sole } from './value.js';
 
 /** An argument that may name a key. */
 export interface KeyRole {
@@ -35,9 +35,9 @@ function bySpec({ start, run }: KeySpec, argv: List): KeyRole[] {
   if ('countAt' in run) {
     const count = numberOf(entry(argv, start.index + run.countAt));
     const first = start.index + run.first;
-    const last = (keys: number): number => first + (keys - 1) * run.step;
-    const sure = count.min === count.max ? Infinity : Math.min(last(Math.max(count.min, 1)), min - 1);
-    return roles(argv, first, last(count.max), run.step, sure);
+    // Whatever the count, the first of these is a key, unless it only moves up when there are no keys before it.
+    const sure = count.min === count.max ? Infinity : has(entry(argv, first), 'key') ? 0 : first;
+    return roles(argv, first, first + (count.max - 1) * run.step, run.step, sure);
   }
   if (run.last >= 0) return roles(argv, start.index, start.index + run.last, run.step, Infinity);
   const aligned = run.last === -1 && (run.step === 1 || parity !== undefined);
@@ -65,7 +65,7 @@ function byOption(option: string, first: number, certain: boolean, argv: List): 
 
 /** Reads the options in every way that they can be read: a word that is not known may be any of them. */
 function byGrammar({ from, operands }: OptionGrammar, argv: List): KeyRole[] {
-  let found: KeyRole[] = [];
+  const found: KeyRole[][] = [];
   const starts = new Set([from]);
   for (let position = from; position < horizonOf(argv); position++) {
     if (!starts.has(position)) continue;
@@ -73,10 +73,10 @@ function byGrammar({ from, operands }: OptionGrammar, argv: List): KeyRole[] {
     const known = value.map((atom) => (isLiteral(atom) ? (atom.split('\0')[0] as string).toLowerCase() : ''));
     for (const word of value.some(isUnknownText) ? ['', ...operands.keys()] : known) {
       starts.add(position + 1 + (operands.get(word) ?? 0));
-      found = found.concat(byOption(word, position + 1, known.includes(word), argv));
+      found.push(byOption(word, position + 1, known.includes(word), argv));
     }
   }
-  return found;
+  return found.flat();
 }
 
 /** The counterpart of `keyPositions` for arguments whose values, and even whose number, are only partly known. */

@@ -3,7 +3,9 @@ export const MAX_SOURCE_BYTES = 1024 * 1024;
 const MAX_DEPTH = 400;
 /** The server allows 200 locals in a function. */
 export const MAX_VARIABLES = 2000;
-const MAX_STEPS = 3_000_000;
+/** The tables, functions and entries of KEYS that one value may be. */
+export const MAX_ALTERNATIVES = 2000;
+const MAX_STEPS = 2_000_000;
 
 /** The script is past a limit. The message completes "The script …". */
 export class LimitExceeded extends Error {}

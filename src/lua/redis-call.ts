@@ -1,5 +1,6 @@
 import type { Expression, Node } from 'luaparse';
 import type { CommandInfo } from '../metadata/command-info.js';
+import { OPTION_GRAMMARS } from '../metadata/key-positions.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import { type KeyRole, keyRoles } from './key-roles.js';
 import { entry, type List } from './list.js';
@@ -117,7 +118,7 @@ export function checkCommand(machine: Machine, argv: List, site: Site, alone = t
       ]);
     }
     const passed = alone && commands.every((other) => other.keySpecs === info.keySpecs) ? argv.length.min : 0;
-    machine.budget.spend(argv.items.length);
+    machine.budget.spend(argv.items.length ** (OPTION_GRAMMARS.has(info.name) ? 2 : 1));
     for (const role of keyRoles(info, argv)) {
       machine.budget.spend(1);
       const value = entry(argv, role.position);

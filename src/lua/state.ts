@@ -1,6 +1,6 @@
 import type { Budget } from './limits.js';
-import { joinShapes, type Shape } from './shape.js';
-import { type Numbered, type Table, union, type Value, type Variable } from './value.js';
+import { contentsOf, joinShapes, type Shape } from './shape.js';
+import { is, type Numbered, type Table, union, type Value, type Variable } from './value.js';
 
 /** A map that is copied only when a fork of it changes. */
 class Store<Owner extends Numbered, Content> {
@@ -11,6 +11,15 @@ class Store<Owner extends Numbered, Content> {
     private readonly joinContents: (a: Content, b: Content, widen: boolean) => Content,
     private map = new Map<Owner, Content>(),
   ) {}
+
+  get size(): number {
+    return this.map.size;
+  }
+
+  entries(): [Owner, Content][] {
+    this.budget.spend(this.map.size);
+    return [...this.map];
+  }
 
   get(owner: Owner): Content | undefined {
     return this.map.get(owner);
@@ -90,6 +99,17 @@ export class State {
 
   fork(reachable = true): State {
     return new State(this.variables.fork(), this.tables.fork(), this.reachable && reachable, this.keysUsed);
+  }
+
+  /** Drops the tables made after `mark` that nothing refers to, which would slow down every later branch. */
+  collect(mark: number): void {
+    const tables = this.tables.entries();
+    const roots = this.variables.entries().flatMap(([, value]) => value);
+    const live = new Set([...roots, ...tables.flatMap(([table]) => (table.id <= mark ? [table] : []))]);
+    for (const atom of live) {
+      if (is(atom, 'table')) for (const inner of contentsOf(this.tables.get(atom) as Shape).flat()) live.add(inner);
+    }
+    for (const [table] of tables) if (!live.has(table)) this.tables.delete(table);
   }
 
   /** Adds the paths of `other`, and says whether they brought anything new. */

@@ -107,9 +107,20 @@ export class Statements {
   }
 
   private each(body: readonly Statement[]): void {
-    this.machine.budget.enter();
-    for (const statement of body) if (this.machine.state.reachable) this.statement(statement);
-    this.machine.budget.leave();
+    const { machine } = this;
+    // Between the statements of a block, only the state can refer to what the block has made.
+    const mark = machine.clock;
+    let kept = machine.state.tables.size;
+    machine.budget.enter();
+    for (const statement of body) {
+      if (!machine.state.reachable) break;
+      if (machine.state.tables.size > 2 * kept + 8) {
+        machine.state.collect(mark);
+        kept = machine.state.tables.size;
+      }
+      this.statement(statement);
+    }
+    machine.budget.leave();
   }
 
   private scoped(action: () => void): void {

@@ -38,6 +38,7 @@ function toText(atom: Atom): Atom {
 
 function toNumber({ args, arg }: BuiltinCall): List {
   if (args.length.max > 1) return listOf([[ANY_NUMBER, null]]);
+  if (isStored(arg(0))) return listOf([[ANY.data]]);
   const number = numberOf(arg(0));
   return listOf([arg(0).every((atom) => is(atom, 'number')) ? [number] : [number, null]]);
 }

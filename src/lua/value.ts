@@ -1,4 +1,5 @@
 import type { FunctionDeclaration, Node } from 'luaparse';
+import { LimitExceeded, MAX_ALTERNATIVES } from './limits.js';
 import { ANY_NUMBER, exactly, joinRanges, type Range, range } from './range.js';
 
 /** An entry of KEYS. Like an entry of ARGV, it is nil if the caller passed too few. */
@@ -121,6 +122,8 @@ export function union(a: Value, b: Value, widen = false): Value {
       result = [...result, atom];
     }
   }
+  if (result.length > MAX_ALTERNATIVES)
+    throw new LimitExceeded(`has a value with over ${MAX_ALTERNATIVES} possible sources`);
   if (result.length <= MOST_LITERALS || result.filter(isLiteral).length <= MOST_LITERALS) return result;
   return [...result.filter((atom) => !isLiteral(atom) && atom !== TEXT.literal), TEXT.literal];
 }
@@ -165,9 +168,8 @@ export function falsy(value: Value): Value {
 
 /** Comes from a reply on every path. */
 export function isStored(value: Value): boolean {
-  const present = withoutNil(value);
   const stored = (atom: Atom): boolean => (is(atom, 'number') ? atom.stored : isOpaque(atom) && atom.origin === 'data');
-  return present.length > 0 && present.every(stored);
+  return value.length > 0 && value.every(stored);
 }
 
 /** The value as a number, where Lua converts strings. Nil is left out, since it raises an error. */
