@@ -16,17 +16,21 @@ export class Results {
   readonly values: unknown[];
   private errors: SlotwiseError[] | undefined = undefined;
   private left: number;
+  // Bound, not arrows: V8 puts a function literal that is assigned to a property in the old generation, where it
+  // would keep each batch's replies alive through the next collections.
+  readonly resolve: Resolve = this.succeed.bind(this);
+  readonly reject: Reject = this.fail.bind(this);
 
   constructor(
     count: number,
     private readonly progress: View['progress'],
-    private readonly done: (results: Results) => void,
+    private readonly done: () => void,
   ) {
     this.values = new Array<unknown>(count);
     this.left = count;
   }
 
-  readonly resolve: Resolve = (value: unknown, index) => {
+  private succeed(value: unknown, index: number): void {
     if (value instanceof Promise) {
       value.then(
         (awaited) => this.resolve(awaited as never, index),
@@ -36,14 +40,14 @@ export class Results {
     }
     this.values[index] = value;
     if (this.progress !== undefined && (this.left & 31) === 0) this.progress.at = now();
-    if (--this.left === 0) this.done(this);
-  };
+    if (--this.left === 0) this.done();
+  }
 
-  readonly reject: Reject = (error, index) => {
+  private fail(error: SlotwiseError, index: number): void {
     this.errors ??= new Array<SlotwiseError>(this.values.length);
     this.errors[index] = error;
-    if (--this.left === 0) this.done(this);
-  };
+    if (--this.left === 0) this.done();
+  }
 
   /** Undefined if all went well. `reads(index)` says whether an entry changes nothing. */
   failure(what: string, unit: 'commands' | 'keys', reads: (index: number) => boolean): BatchError | undefined {

@@ -1,8 +1,9 @@
 /** MGET, MSET, DEL, UNLINK, EXISTS and TOUCH over any slots: one command for each slot's keys, all sent at once. */
-import { Call, type Reject, type Resolve } from '../cluster/call.js';
+import { Call, type Reject } from '../cluster/call.js';
 import { LARGE_BYTES } from '../cluster/large-keys.js';
 import { DIVIDED, type Router } from '../cluster/router.js';
 import type { View } from '../cluster/settings.js';
+import type { SlotwiseError } from '../errors.js';
 import { SLOT_COUNT, slotOfName } from '../keys/slot.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
@@ -35,7 +36,9 @@ class Split {
   private readonly count: number;
   private readonly view: View;
   private readonly results: Results;
-  private total = 0;
+  private readonly rejectSingle: Reject = this.failSingle.bind(this);
+  /** What groups counted without saying which of their keys. */
+  private unassigned = 0;
 
   constructor(
     private readonly router: Router,
@@ -98,11 +101,9 @@ class Split {
       if (this.step === 2) own.push(argv[2 + index * 2] as Wire);
     }
     const call = this.part(own, info, slot, 0);
-    call.resolve = (reply) => this.resolveGroup(reply, indexes);
-    call.reject = (error) => {
-      for (const index of indexes) this.results.reject(error, index);
-    };
-    call.divide = () => indexes.map((index) => this.single(index, slot));
+    call.resolve = this.resolveGroup.bind(this, indexes);
+    call.reject = this.rejectGroup.bind(this, indexes);
+    call.divide = this.divide.bind(this, indexes, slot);
     this.submit(call, group.length);
     group.length = 0;
   }
@@ -121,28 +122,31 @@ class Split {
     call.form = this.whole.form;
     call.lifetimes = this.whole.lifetimes;
     call.index = index;
-    call.resolve = this.resolveSingle;
+    call.resolve = this.results.resolve;
     call.reject = this.rejectSingle;
     return call;
   }
 
-  private readonly resolveSingle: Resolve = (reply: unknown, index) => {
-    if (typeof reply === 'number') this.total += reply;
-    this.results.resolve(reply as never, index);
-  };
-
-  private readonly rejectSingle: Reject = (error, index) => {
+  private failSingle(error: SlotwiseError, index: number): void {
     if (error.code === 'WRONGTYPE' && this.whole.info.name === 'mget') this.results.resolve(null as never, index);
     else this.results.reject(error, index);
-  };
+  }
 
-  private resolveGroup(reply: unknown, indexes: number[]): void {
+  private divide(indexes: number[], slot: number): Call[] {
+    return indexes.map((index) => this.single(index, slot));
+  }
+
+  private rejectGroup(indexes: number[], error: SlotwiseError): void {
+    for (const index of indexes) this.results.reject(error, index);
+  }
+
+  private resolveGroup(indexes: number[], reply: unknown): void {
     if (reply === DIVIDED) return;
     let each = reply;
     if (typeof reply === 'number') {
-      this.total += reply;
       // A count says which keys it counted only if that is all or none.
       each = reply % indexes.length === 0 ? reply / indexes.length : null;
+      if (each === null) this.unassigned += reply;
     }
     const replies = Array.isArray(reply) ? reply : undefined;
     for (let i = 0; i < indexes.length; i++)
@@ -154,6 +158,7 @@ class Split {
     const failure = results.failure(whole.name, 'keys', () => whole.reads);
     if (failure !== undefined) whole.fail(failure);
     else if (whole.info.name === 'mget') whole.succeed(results.values);
-    else whole.succeed(this.step === 2 ? 'OK' : this.total);
+    else if (this.step === 2) whole.succeed('OK');
+    else whole.succeed(results.values.reduce((sum: number, count) => sum + Number(count), this.unassigned));
   }
 }
