@@ -122,9 +122,13 @@ export abstract class GeoCommands<M extends Mode> extends CommandGroup<M> {
   /** Adds members at their positions, and gives how many are new. */
   geoadd<K extends GeoKey>(key: K, places: OneOrMany<Place<Input<K>>>, options?: GeoAddOptions): Result<M, number> {
     const argv = withFlags(['GEOADD', key], options, GEOADD);
-    for (const place of [places].flat() as Place<unknown>[])
-      argv.push(place?.longitude, place?.latitude, stored(key, place?.member));
-    return this.send(argv);
+    const all = [places].flat() as Place<unknown>[];
+    return this.send(
+      withAll(
+        argv,
+        all.flatMap((place) => [place?.longitude, place?.latitude, stored(key, place?.member)]),
+      ),
+    );
   }
 
   /** Gets the positions of members, in the order given. */

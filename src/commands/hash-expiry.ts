@@ -14,7 +14,7 @@ import {
 import { type Argument, CommandGroup, type Mode, type Result } from './group.js';
 import { TAKEN_VALUES } from './layout.js';
 import { TIMES } from './numbers.js';
-import type { Bit, Input, OneOrMany, Output, Pairs, Scalar } from './types.js';
+import type { Bit, FieldValues, Input, OneOrMany, Output, Scalar } from './types.js';
 
 type HashKey = KeyOf<'hash'>;
 type Fields = OneOrMany<Scalar>;
@@ -95,7 +95,7 @@ export abstract class HashExpiryCommands<M extends Mode> extends CommandGroup<M>
   }
 
   /** Sets fields with an expiry: all of them (1) or none (0) (Redis 8, Valkey 9). */
-  hsetex<K extends HashKey>(key: K, fields: Pairs<Scalar, Input<K>>, options?: HSetExOptions): Result<M, Bit> {
+  hsetex<K extends HashKey, F>(key: K, fields: FieldValues<F, Input<K>>, options?: HSetExOptions): Result<M, Bit> {
     const argv = withFlags(['HSETEX', key], options, HSETEX);
     const pairs = somePairsOf(argv, fields);
     argv.push('FIELDS', pairs.length);

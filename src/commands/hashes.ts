@@ -6,7 +6,7 @@ import { CommandGroup, type Mode, type Result, type Text } from './group.js';
 import { Layout, TAKEN_VALUES, VALUES } from './layout.js';
 import { counterShape, exactStep, FLOAT_COUNTER } from './numbers.js';
 import type { Stored } from './reader.js';
-import type { Bit, Counted, Exact, If, Input, None, OneOrMany, Output, Pairs, Scalar } from './types.js';
+import type { Bit, Counted, Exact, FieldValues, If, Input, None, OneOrMany, Output, Pairs, Scalar } from './types.js';
 
 type HashKey = KeyOf<'hash'>;
 type CountersKey = KeyOf<'hash', Plain | number>;
@@ -43,7 +43,7 @@ export abstract class HashCommands<M extends Mode> extends CommandGroup<M> {
 
   /** Sets one field or several, and gives how many are new. */
   hset<K extends HashKey>(key: K, field: Scalar, value: Input<K>): Result<M, number>;
-  hset<K extends HashKey>(key: K, fields: Pairs<Scalar, Input<K>>): Result<M, number>;
+  hset<K extends HashKey, F>(key: K, fields: FieldValues<F, Input<K>>): Result<M, number>;
   hset(key: HashKey, fields: Scalar | Pairs<Scalar, unknown>, value?: unknown): Result<M, number> {
     if (typeof fields !== 'object' || fields instanceof Uint8Array) {
       return this.send(['HSET', key, fields, stored(key, value)]);

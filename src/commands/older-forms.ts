@@ -14,7 +14,7 @@ import {
 import { CommandGroup, type Mode, type Result, type Text } from './group.js';
 import { TAKEN_VALUES, VALUES } from './layout.js';
 import { type LexBound, type Members, membersShape, SCORES, type ScoreBound, type ScoresOption } from './scores.js';
-import type { Bit, Exact, Input, Like, None, Output, Pairs, Scalar } from './types.js';
+import type { Bit, Exact, FieldValues, Input, Like, None, Output } from './types.js';
 
 type StringKey = KeyOf<'string'>;
 type ListKey = KeyOf<'list'>;
@@ -60,7 +60,7 @@ export abstract class OlderCommands<M extends Mode> extends CommandGroup<M> {
   }
 
   /** As `hset` with several fields, but gives `'OK'`. */
-  hmset<K extends KeyOf<'hash'>>(key: K, fields: Pairs<Scalar, Input<K>>): Result<M, 'OK'> {
+  hmset<K extends KeyOf<'hash'>, F>(key: K, fields: FieldValues<F, Input<K>>): Result<M, 'OK'> {
     return this.send(withFields(['HMSET', key], key, fields));
   }
 

@@ -13,7 +13,7 @@ import {
   type ReferenceOptions,
   type StreamBatch,
 } from './stream-entries.js';
-import type { Exact, If, Input, None, OneOrMany, Pairs, Scalar } from './types.js';
+import type { Exact, FieldValues, If, Input, None, OneOrMany, Pairs } from './types.js';
 
 type StreamKey = KeyOf<'stream'>;
 
@@ -77,10 +77,10 @@ function withThreshold(argv: Argument[], options: XTrimOptions | undefined): Arg
 
 export abstract class StreamCommands<M extends Mode> extends CommandGroup<M> {
   /** Adds an entry and gives its id. With `'*'` the server picks the id. */
-  xadd<K extends StreamKey, const O extends XAddOptions = None>(
+  xadd<K extends StreamKey, F, const O extends XAddOptions = None>(
     key: K,
     id: string,
-    fields: Pairs<Scalar, Input<K>>,
+    fields: FieldValues<F, Input<K>>,
     options?: Exact<O, XAddOptions>,
   ): Result<M, If<O, 'nomkstream', string | null, string>> {
     const argv = withFlags<XAddOptions>(withThreshold(['XADD', key], options), options, XADD);

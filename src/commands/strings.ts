@@ -29,13 +29,13 @@ type Assignments<Keys extends readonly StringKey[]> = { [I in keyof Keys]: reado
 /** A test of the value that a key holds now. Give at most one. */
 export interface ValueCondition<Value = Scalar> {
   /** Only if it equals this (Redis 8.4; for `set`, also Valkey 8.1). */
-  ifeq?: Value | undefined;
+  ifeq?: Value;
   /** Only if it differs from this (Redis 8.4). */
-  ifne?: Value | undefined;
+  ifne?: Value;
   /** Only if its `digest` equals this (Redis 8.4). */
-  ifdeq?: string | undefined;
+  ifdeq?: string;
   /** Only if its `digest` differs from this (Redis 8.4). */
-  ifdne?: string | undefined;
+  ifdne?: string;
 }
 
 export interface SetOptions<Value = Scalar> extends WriteOptions, ValueCondition<Value> {
@@ -59,7 +59,7 @@ export interface LcsMatches {
   len: number;
 }
 
-const CONDITION: Flags<ValueCondition> = { ifeq: elsewhere, ifne: elsewhere, ifdeq: valued, ifdne: valued };
+const CONDITION: Flags<ValueCondition> = { ifeq: elsewhere, ifne: elsewhere, ifdeq: elsewhere, ifdne: elsewhere };
 const SET: Flags<SetOptions> = { ...WRITE, ...CONDITION, get: toggle };
 const LCS: Flags<LcsOptions> = { len: toggle, idx: toggle, minmatchlen: valued, withmatchlen: toggle };
 
@@ -69,8 +69,12 @@ const VALUE_PER_KEY = new Layout(
 );
 
 function withComparison(argv: Argument[], key: Key, condition: ValueCondition<unknown> | undefined): Argument[] {
-  if (condition?.ifeq !== undefined) argv.push('IFEQ', encoded(key, condition.ifeq));
-  if (condition?.ifne !== undefined) argv.push('IFNE', encoded(key, condition.ifne));
+  if (condition === undefined) return argv;
+  // A condition whose value is undefined goes on to be refused: leaving it out would make the write unconditional.
+  if ('ifeq' in condition) argv.push('IFEQ', encoded(key, condition.ifeq));
+  if ('ifne' in condition) argv.push('IFNE', encoded(key, condition.ifne));
+  if ('ifdeq' in condition) argv.push('IFDEQ', condition.ifdeq as string);
+  if ('ifdne' in condition) argv.push('IFDNE', condition.ifdne as string);
   return argv;
 }
 

@@ -20,6 +20,9 @@ export type OneOrMany<T> = Exclude<T, readonly unknown[]> | readonly T[];
 /** Names with their values: an object, a Map or an array of pairs. */
 export type Pairs<Name, Value> = Readonly<Record<string, Value>> | Iterable<readonly [Name, Value]>;
 
+/** As {@link Pairs}, and also an object whose type is the interface `F`, which has no index signature. */
+export type FieldValues<F, Value> = Pairs<Scalar, Value> | (F & object & Record<keyof F, Value>);
+
 /** The server's yes (1) or no (0). */
 export type Bit = 0 | 1;
 

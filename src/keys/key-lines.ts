@@ -13,7 +13,7 @@ function toKey(line: string): string | Buffer {
 }
 
 function toKeys(lines: string[]): (string | Buffer)[] {
-  return lines.map(toKey).filter((key) => key.length > 0);
+  return lines.map(toKey).filter((key) => !/^[ \t]*$/.test(key.toString()));
 }
 
 /** The keys in a list with one on each line, a batch at a time. A key that is not UTF-8 stays a Buffer. */

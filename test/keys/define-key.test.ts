@@ -1,0 +1,137 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { z } from 'zod';
+import { json } from '../../src/codecs/index.js';
+import { defineKey } from '../../src/keys/define-key.js';
+import { KeyPattern } from '../../src/keys/pattern.js';
+import { slotOf } from '../../src/keys/typed-key.js';
+
+const stock = defineKey('mall:stock:{sku}', 'string');
+const order = defineKey('mall:order:{sku}:<orderId>', 'string', json());
+const id = fc.string({ unit: fc.constantFrom(...'{}:%*-→2537ABab \né😀'), minLength: 1 });
+const seeded = { seed: 1, numRuns: 2000 };
+
+describe('a key family', () => {
+  it('makes plain, readable keys', () => {
+    const key = order({ sku: 1001, orderId: 2n ** 60n });
+    expect([String(key), JSON.stringify(key)]).toEqual([
+      'mall:order:{1001}:1152921504606846976',
+      '"mall:order:{1001}:1152921504606846976"',
+    ]);
+    expect(String(defineKey('mall:settings', 'hash')())).toBe('mall:settings');
+  });
+
+  it('encodes %, braces and the separator after a part, and nothing else', () => {
+    const awkward = 'a:b-%{*}é';
+    expect(String(defineKey('x:<a>:<b>-{c}:<d>', 'set')({ a: awkward, b: awkward, c: awkward, d: awkward }))).toBe(
+      'x:a%3Ab-%25%7B*%7Dé:a:b%2D%25%7B*%7Dé-{a:b-%25%7B*%7Dé}:a:b-%25%7B*%7Dé',
+    );
+  });
+
+  it('keeps keys with the same tag in one slot, whatever the ids are', () => {
+    const tagLast = defineKey('log:<day>-{sku}.txt', 'list');
+    fc.assert(
+      fc.property(id, id, (sku, other) => {
+        expect([order({ sku, orderId: other }), tagLast({ day: other, sku })].map(slotOf)).toEqual(
+          Array(2).fill(slotOf(stock({ sku }))),
+        );
+      }),
+      seeded,
+    );
+  });
+
+  it.each(['x:<a>:<b>:<c>', 'x:<a>{b}<c>', 'x:<a>→<b>2<c>A', '<a>--<b>::{c}:x'])(
+    'parses back any ids of %s',
+    (pattern) => {
+      const family = defineKey(pattern, 'string');
+      fc.assert(
+        fc.property(fc.record({ a: id, b: id, c: id }), (ids) => {
+          expect(family.parse(family(ids))).toEqual(ids);
+        }),
+        seeded,
+      );
+    },
+  );
+
+  it('parses only what it could have made', () => {
+    const foreign = [
+      'mall:order:{1}',
+      'mall:order:{}:7',
+      'mall:order:{1}:{7}',
+      'mall:order:{%41}:7',
+      'mall:order:{%7b}:7',
+      'mall:order:{%FF}:7',
+      'mall:order:{1}:50%',
+    ];
+    expect(foreign.filter((key) => order.parse(key))).toEqual([]);
+    expect(order.parse(Buffer.from('mall:order:{1}:é'))).toEqual({ sku: '1', orderId: 'é' });
+    expect(order.parse(Buffer.from('mall:order:{1}:\xff', 'latin1'))).toBeUndefined();
+    expect(stock.parse(`mall:stock:{${'a'.repeat(1_000_000)}`)).toBeUndefined();
+  });
+
+  it.each([
+    ['', /sku .* is empty/],
+    [undefined, /sku .* is missing/],
+    [Number.NaN, /finite number/],
+    [2 ** 53, /past 2\^53/],
+    [{}, /must be a string/],
+    ['\ud800', /surrogate/],
+  ])('refuses the id %j', (sku, message) => {
+    expect(() => stock({ sku })).toThrow(message);
+  });
+
+  it.each([
+    ['{sku}', /names its owner/],
+    ['<a>:stock:{sku}', /names its owner/],
+    ['mall:{a}:{b}', /more than one \{tag\}/],
+    ['{mall:stock}:<sku>', /tag is always a parameter/],
+    ['mall:{1}:<sku>', /tag is always a parameter/],
+    ['mall:{<sku>}', /brace or angle bracket/],
+    ['mall:{}', /brace or angle bracket/],
+    ['mall:<a><b>', /needs a separator/],
+    ['mall:<a>%<b>', /needs a separator/],
+    ['mall:{a}:<a>', /one name twice/],
+  ])('refuses the pattern %s', (pattern, message) => {
+    expect(() => defineKey(pattern, 'string')).toThrow(message);
+  });
+
+  it.each([
+    [['json'], /one of: string, hash/],
+    [['string', json], /takes a codec/],
+    [['string', z.string()], /takes a codec/],
+    [['string', { ttl: 5 }], /no option "ttl"/],
+    [['string', json(), { ex: 0 }], /above 0/],
+    [['string', { ex: 1, px: 1 }], /not both/],
+    [['string', { ex: 1 }, { px: 1 }], /must be a codec/],
+  ])('refuses a kind, codec or option that it does not know (%#)', (args, message) => {
+    expect(() => defineKey('mall:<id>', ...args)).toThrow(message);
+  });
+});
+
+describe('matching a name that was never encoded', () => {
+  it('takes the ids as they are', () => {
+    expect(new KeyPattern('stock:<sku>').match('stock:50%:{a}')).toEqual({ sku: '50%:{a}' });
+    expect(new KeyPattern('order:{sku}:<id>').match('order:{a:b}:7')).toEqual({ sku: 'a:b', id: '7' });
+    expect(new KeyPattern('order:<sku>:<id>').match('order:a:b:c')).toBe('ambiguous');
+  });
+
+  it('agrees with trying every way to cut the name', () => {
+    const word = (minLength: number, maxLength: number) =>
+      fc.string({ unit: fc.constantFrom('a', ':'), minLength, maxLength });
+    fc.assert(
+      fc.property(word(0, 1), word(1, 2), word(1, 2), word(0, 1), word(6, 10), (start, first, second, end, name) => {
+        const ways: object[] = [];
+        for (let i = 1; i < name.length; i++) {
+          for (let j = 1; j < name.length; j++) {
+            const found = new RegExp(`^${start}(?<a>.{${i}})${first}(?<b>.{${j}})${second}(?<c>.+)${end}$`).exec(name);
+            if (found) ways.push({ ...found.groups });
+          }
+        }
+        expect(new KeyPattern(`${start}<a>${first}<b>${second}<c>${end}`).match(name)).toEqual(
+          ways.length > 1 ? 'ambiguous' : ways[0],
+        );
+      }),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+});
