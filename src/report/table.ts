@@ -5,7 +5,20 @@ export interface Column<Row> {
   readonly title: string;
   /** For numbers. */
   readonly right?: boolean;
+  /** For names, which a page sets in a fixed-width font. */
+  readonly literal?: boolean;
   cell(row: Row): string;
+}
+
+/** A titled table, ready for the terminal or the page. */
+export interface Table {
+  readonly title: string;
+  readonly columns: readonly Column<unknown>[];
+  readonly rows: readonly unknown[];
+}
+
+export function tableOf<Row>(title: string, rows: readonly Row[], columns: readonly Column<NoInfer<Row>>[]): Table {
+  return { title, columns, rows };
 }
 
 /** Aligned columns under their titles, indented by two, with no final newline. Cells may be untrusted text. */
@@ -17,6 +30,10 @@ export function formatTable<Row>(columns: readonly Column<Row>[], rows: readonly
   });
   const line = (index: number): string => `  ${padded.map((cells) => cells[index]).join('  ')}`.trimEnd();
   return [colors.dim(line(0)), ...rows.map((_, index) => line(index + 1))].join('\n');
+}
+
+export function formatTitledTable({ title, columns, rows }: Table): string {
+  return `${colors.bold(title)}\n${formatTable(columns, rows)}`;
 }
 
 /** A bar for a table's last column, 30 characters long for the whole. */

@@ -57,6 +57,8 @@ export interface HotKey {
   readonly slot: number;
   /** By `method`: the LFU counter (logarithmic, up to 255), microseconds of CPU, or commands seen. */
   readonly score: number;
+  /** Its part of the use of all keys, from 0 to 1. From LFU counters, it is a rough estimate. */
+  readonly share: number;
 }
 
 export interface Heat {

@@ -1,0 +1,44 @@
+import { keyPositions } from '../../metadata/key-positions.js';
+import { lookupCommand } from '../../metadata/lookup.js';
+import { detached } from '../key-segments.js';
+import { watchTraffic } from '../rehearse/monitor.js';
+import { MonitorLine, unescaped } from '../rehearse/monitor-line.js';
+import type { Source } from '../source.js';
+import type { Name } from './pages.js';
+
+/** MONITOR slows a busy server, so it ends at the first of these. */
+const MOST = { milliseconds: 1000, uses: 20_000, buffer: 4 * 1024 * 1024 };
+/** A server that has not used a key in this many milliseconds has no hot one. */
+const IDLE = 150;
+
+/** How often each key is used during a moment of live traffic. Throws `MonitorRefused`. */
+export async function sampleTraffic(source: Source, signal: AbortSignal | undefined): Promise<[Name, number][]> {
+  const counts = new Map<string, number>();
+  const enough = new AbortController();
+  const line = new MonitorLine();
+  let uses = 0;
+
+  function count(text: string): void {
+    if (enough.signal.aborted || !line.read(text) || line.database !== source.database) return;
+    // A script's keys were counted with the call that ran it.
+    if (line.fromScript || !line.readUpTo(Number.POSITIVE_INFINITY)) return;
+    const info = lookupCommand(line.args[0] as string, line.args[1]);
+    for (const position of info ? keyPositions(info, line.args) : []) {
+      const key = line.args[position] as string;
+      const known = counts.get(key);
+      counts.set(known === undefined ? detached(key) : key, (known ?? 0) + 1);
+      if (++uses === MOST.uses) enough.abort();
+    }
+  }
+
+  await watchTraffic(source, {
+    duration: MOST.milliseconds,
+    maxBuffer: MOST.buffer,
+    signal: enough.signal,
+    listener: () => count,
+    onTick(elapsed) {
+      if (signal?.aborted || (uses === 0 && elapsed >= IDLE)) enough.abort();
+    },
+  });
+  return Array.from(counts, ([key, times]) => [unescaped(key), times]);
+}

@@ -1,0 +1,18 @@
+import type { Column, Table } from '../table.js';
+import { html, type Markup } from './markup.js';
+
+function classOf({ right, literal }: Column<unknown>): string {
+  return right ? 'number' : literal ? 'name' : '';
+}
+
+function tableCard({ title, columns, rows }: Table): Markup {
+  const cells = (row: unknown): Markup[] =>
+    columns.map((column) => html`<td class="${classOf(column)}">${column.cell(row)}</td>`);
+  return html`<div class="card"><h3>${title}</h3><div class="scroll"><table>
+<thead><tr>${columns.map((column) => html`<th class="${classOf(column)}" scope="col">${column.title}</th>`)}</tr></thead>
+<tbody>${rows.map((row) => html`<tr>${cells(row)}</tr>`)}</tbody></table></div></div>`;
+}
+
+export function tableCards(tables: readonly Table[]): Markup {
+  return html`<div class="pair">${tables.map(tableCard)}</div>`;
+}
