@@ -61,5 +61,6 @@ function callNode<T>(engine: Engine, view: View, node: Node, given: Argument[]):
   }
   call.reads = changesNothing(info);
   engine.cache?.forgetWritten(call);
-  return engine.router.runOn<T>(node.lane(node.role === 'replica' ? 'replica' : 'main'), call);
+  const readsData = node.role === 'replica' && call.keys().length > 0;
+  return engine.router.runOn<T>(node.lane(readsData ? 'replica' : 'main'), call);
 }

@@ -1,23 +1,17 @@
-import { type ConnectionError, ReplicationError } from '../errors.js';
+import type { ConnectionError } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import type { Wire } from '../resp/encoder.js';
 import type { ReplyForm } from '../resp/reply.js';
-import { now } from '../transport/clock.js';
 import { Connection, type ConnectionOwner } from '../transport/connection.js';
 import type { Dialling } from '../transport/dial.js';
 import { Call, type LaneKind, promiseOf } from './call.js';
+import { Confirmations } from './confirmations.js';
 import { plainView } from './settings.js';
 
-/** A server looks at a WAIT's time limit ten times a second, so the answer can be this late. */
-const WAIT_MARGIN = 200;
-
 let lastId = 0;
-
-interface Unconfirmed {
-  readonly call: Call;
-  readonly reply: unknown;
-}
+/** The client's own questions, which `close()` does not wait for. */
+const questions = new WeakSet<Call>();
 
 /** One of a node's connections. `N` is the node. */
 export class Lane<N> extends Connection<Call> {
@@ -28,8 +22,7 @@ export class Lane<N> extends Connection<Call> {
   /** The server sends it invalidations for the client's cache. */
   tracking = false;
   dialling: Dialling | undefined = undefined;
-  /** Writes that the primary has run, and that wait for its replicas. */
-  unconfirmed: Unconfirmed[] = [];
+  private confirmations: Confirmations | undefined = undefined;
 
   constructor(
     address: string,
@@ -65,40 +58,20 @@ export class Lane<N> extends Connection<Call> {
     );
     call.form = form;
     call.reads = true;
+    questions.add(call);
     return this.run(call);
   }
 
-  /** Holds a write's reply back until enough replicas have the write. One WAIT serves all that were answered before it. */
+  /** Holds a write's reply back until enough replicas have the write. */
   confirm(call: Call, reply: unknown): void {
-    call.written = true;
-    if (this.unconfirmed.push({ call, reply }) === 1) process.nextTick(() => this.wait());
+    this.confirmations ??= new Confirmations((argv, timeout) => this.ask(argv, timeout));
+    this.confirmations.add(call, reply);
   }
 
-  private async wait(): Promise<void> {
-    while (this.unconfirmed.length > 0) {
-      const group = [...this.unconfirmed];
-      const left = ({ call }: Unconfirmed): number =>
-        Math.min(Math.max(call.deadline, (call.view.progress?.at ?? 0) + call.timeout) - now(), call.timeout);
-      const least = Math.max(1, Math.floor(group.reduce((time, write) => Math.min(time, left(write)), 2 ** 31)));
-      const wanted = group.reduce((count, { call }) => Math.max(count, call.view.replicas), 0);
-      const limit = Math.max(least - WAIT_MARGIN, Math.ceil(least / 2));
-      const answer = await this.ask<number>(['WAIT', `${wanted}`, `${limit}`], least).catch((error: Error) => error);
-
-      for (const write of group) {
-        const { call, reply } = write;
-        if (typeof answer === 'number' && answer >= call.view.replicas) call.succeed(reply);
-        else if (typeof answer !== 'number' || left(write) <= WAIT_MARGIN) call.fail(shortfall(call, answer));
-      }
-      this.unconfirmed = this.unconfirmed.filter(({ call }) => !call.settled);
-    }
+  /** The application's calls that are on it, or wait for its WAIT. */
+  owed(): Call[] {
+    return this.requests()
+      .filter((call) => !(call.pinned && questions.has(call)))
+      .concat(this.confirmations?.calls() ?? []);
   }
-}
-
-function shortfall(call: Call, answer: number | Error): ReplicationError {
-  const start = `${call.describe()} ran on the primary, but`;
-  return typeof answer === 'number'
-    ? new ReplicationError(
-        `${start} only ${answer} of the ${call.view.replicas} replicas asked for confirmed it in time.`,
-      )
-    : new ReplicationError(`${start} its replication could not be confirmed: ${answer.message}`, { cause: answer });
 }

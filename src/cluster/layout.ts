@@ -41,6 +41,7 @@ type SlotsEntry = [from: number, to: number, primary: SlotsNode, ...replicas: Sl
 
 function endpointOf([host, port, id, metadata]: SlotsNode, asked: Endpoint): Endpoint {
   if (!Number.isInteger(port) || port < 0 || port > 65535) throw new Error('the slot map has a node without a port');
+  if (host !== null && typeof host !== 'string') throw new Error('the slot map has a node without a host');
   // A node that has met no other doesn't know its own address.
   if (host === '') return { ...asked, id };
   const known = host === '?' ? metadata?.ip : host;

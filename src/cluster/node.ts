@@ -14,9 +14,15 @@ import type { Settings } from './settings.js';
 
 export type NodeLane = Lane<Node>;
 
+/** The most calls that wait for one node while it can't take any. */
+export const MAX_WAITING = 100_000;
+
 /** What a node needs of the client that it belongs to. */
 export interface NodeHost extends ConnectionOwner<Call> {
   readonly settings: Settings;
+  /** Every connection that is open or opening, also to nodes that have left the map. */
+  readonly lanes: ReadonlySet<NodeLane>;
+  onOpening(lane: NodeLane): void;
   greetingFor(lane: NodeLane): Greeting;
 }
 
@@ -65,6 +71,13 @@ export class Node {
     return this.pool.lent.size > 0 || this.lanes().some((lane) => lane.busy);
   }
 
+  /** How many calls wait for it, on its shared connections or outside them. */
+  get backlog(): number {
+    let count = this.waiting;
+    for (const lane of this.shared.values()) count += lane.length;
+    return count;
+  }
+
   /** The longest that a connection which should answer at once has been silent. */
   silence(time: number): number {
     return Math.max(0, ...[...this.shared.values()].map((lane) => lane.silence(time)));
@@ -84,6 +97,7 @@ export class Node {
   /** A new connection that is not shared, and that the caller must close. */
   open(kind: LaneKind): NodeLane {
     const lane: NodeLane = new Lane(this.address, this, kind, this.host);
+    this.host.onOpening(lane);
     lane.dialling = dialNode(this.endpoint, this.host.settings, this.host.greetingFor(lane));
     lane.dialling.done.then(
       ({ link }) => {

@@ -1,6 +1,6 @@
 import { Alarm, jitter, now, Pauses } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';
-import type { Dialling } from '../transport/dial.js';
+import type { Dialling, Hello } from '../transport/dial.js';
 import { type Layout, readLayout } from './layout.js';
 import type { Node } from './node.js';
 import { askSeeds } from './seeds.js';
@@ -113,13 +113,20 @@ export class Refresher {
       return map.isOlder(layout) && !lost ? undefined : layout;
     }
     if (map.layout.mode === 'standalone') {
-      return lost || settings.target.seeds.length > 1 ? (await askSeeds(settings, this.dials)).layout : map.layout;
+      const stays = !lost && (settings.target.seeds.length === 1 || (await this.isPrimary(map.ownerOf(0))));
+      return stays ? map.layout : (await askSeeds(settings, this.dials)).layout;
     }
     const { layout, heard } = await this.askNodes();
     if (layout !== undefined || this.closed) return layout;
     // With every known node gone, whatever answers at the user's own addresses is the cluster that is meant.
     const fresh = (await askSeeds(settings, this.dials)).layout;
     return (map.recognises(fresh) ? !map.isOlder(fresh) || !heard : !heard) ? fresh : undefined;
+  }
+
+  /** Asks the server itself. False if it does not answer. */
+  async isPrimary(node: Node): Promise<boolean> {
+    const asking = node.lane('main').ask<Hello>(['HELLO', '3'], this.settings.connectTimeout);
+    return (await asking.catch(() => undefined))?.role === 'master';
   }
 
   /** `heard` says whether any node of this cluster answered, if only with an old map. */

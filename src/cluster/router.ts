@@ -1,28 +1,24 @@
-import { connectionChannel, redirectChannel } from '../diagnostics.js';
+import { connectionChannel } from '../diagnostics.js';
 import { ConnectionError } from '../errors.js';
 import { SLOT_COUNT } from '../keys/slot.js';
 import { ErrorReply } from '../resp/reply.js';
-import { formatAddress } from '../transport/address.js';
-import { jitter, now, Pauses } from '../transport/clock.js';
+import { now, Pauses } from '../transport/clock.js';
 import type { Connection } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
-import { replyError } from '../transport/reply-error.js';
 import { obeySignal } from './aborts.js';
-import { type Call, Detour, promiseOf } from './call.js';
+import { type Call, promiseOf } from './call.js';
 import { LARGE_BYTES, LargeKeys } from './large-keys.js';
 import type { Layout } from './layout.js';
-import type { Node, NodeHost, NodeLane } from './node.js';
+import { MAX_WAITING, type Node, type NodeHost, type NodeLane } from './node.js';
 import { Refresher } from './refresher.js';
-import { decisiveError, type Remedy, remedyFor } from './remedy.js';
+import { Retries } from './retries.js';
 import type { Sentinels } from './sentinels.js';
 import type { Settings } from './settings.js';
 import { SlotMap } from './slot-map.js';
-import { type Routes, SlotOrder } from './slot-order.js';
+import { isOrdered, type Routes, SlotOrder } from './slot-order.js';
 import { Watchman } from './watchman.js';
 
-/** The most calls that wait for one node while it can't take any. */
-export const MAX_WAITING = 100_000;
-const LONGEST_REST = 50;
+export { DIVIDED } from './retries.js';
 
 /** Hears of what makes a cached reply doubtful. */
 export interface Tracker {
@@ -30,17 +26,19 @@ export interface Tracker {
   dropSlots(affected: (slot: number) => boolean): void;
 }
 
-/** Gets each call to its slot's node, and again wherever the server proves that it did not run. */
+/** Gets each call to its slot's node, and its reply back to the caller. */
 export class Router implements NodeHost, Routes {
   readonly map: SlotMap;
   readonly order: SlotOrder = new SlotOrder(this);
   readonly refresher: Refresher;
+  readonly lanes = new Set<NodeLane>();
   readonly largeKeys = new LargeKeys();
   readonly pauses = new Pauses();
   readonly counts = { commands: 0, redirects: 0, retries: 0, connectionsLost: 0 };
   /** Called after slots have changed hands. */
   readonly mapListeners = new Set<() => void>();
-  private readonly watchman: Watchman;
+  readonly watchman: Watchman;
+  private readonly retries = new Retries(this);
   stopped = false;
   private turn = 0;
 
@@ -117,13 +115,11 @@ export class Router implements NodeHost, Routes {
     this.watchman.attend(node);
   }
 
-  /** Every call that has not been settled. */
+  /** Every call of the application's that has not been settled. */
   pending(): Call[] {
-    const lanes = [...this.map.nodes.values()].flatMap((node) => node.lanes());
-    const sent = lanes.flatMap((lane) => lane.requests().concat(lane.unconfirmed.map(({ call }) => call)));
     return this.order
       .held()
-      .concat(sent)
+      .concat([...this.lanes].flatMap((lane) => lane.owed()))
       .filter((call) => !call.settled);
   }
 
@@ -133,19 +129,24 @@ export class Router implements NodeHost, Routes {
     this.refresher.close();
     this.watchman.close();
     this.pauses.endAll();
-    for (const node of this.map.nodes.values()) node.disconnect(clientClosed());
+    for (const lane of this.lanes) lane.close(clientClosed());
     for (const call of this.order.held()) call.fail(clientClosed());
     this.order.close();
   }
 
+  onOpening(lane: NodeLane): void {
+    this.lanes.add(lane);
+    if (this.stopped) queueMicrotask(() => lane.close(clientClosed()));
+  }
+
   greetingFor(lane: NodeLane): Greeting {
     return async (call, hello) => {
-      if (this.stopped) throw clientClosed();
       const track = this.tracker !== undefined && lane.kind === 'main';
       const [tracking] = await Promise.all([
         // Where that is denied, nothing is cached.
         track ? call(['CLIENT', 'TRACKING', 'ON']).catch(() => undefined) : undefined,
         hello.mode === 'cluster' && lane.kind === 'replica' ? call(['READONLY']) : undefined,
+        hello.role === 'replica' && lane.kind === 'replica' ? checkSynced(call) : undefined,
         this.map.checkIdentity(lane.node, call, hello),
       ]);
       lane.tracking = tracking !== undefined;
@@ -155,7 +156,7 @@ export class Router implements NodeHost, Routes {
   onReply(call: Call, reply: unknown, size: number, connection: Connection<Call>): void {
     const lane = connection as NodeLane;
     if (reply instanceof ErrorReply) {
-      this.onError(call, decisiveError(reply, call.leadingError), lane);
+      this.retries.afterError(call, reply, lane);
       return;
     }
     if (size > LARGE_BYTES || (call.lane === 'large' && call.reads)) this.largeKeys.note(call, 'read', size);
@@ -186,30 +187,17 @@ export class Router implements NodeHost, Routes {
     const lane = connection as NodeLane;
     const { node } = lane;
     node.forget(lane);
+    this.lanes.delete(lane);
     if (lane.tracking) this.tracker?.dropSlots((slot) => this.ownerOf(slot) === node);
     if (lane.opened && connectionChannel.hasSubscribers) {
       connectionChannel.publish({ state: 'closed', address: node.address, error });
     }
     if (error.code !== 'CLIENT_CLOSED') {
       if (lane.opened) this.counts.connectionsLost++;
-      else node.trouble = error;
+      else this.watchman.report(node, error);
       if (calls.some((call) => !call.pinned || lane.kind === 'pooled')) this.refresher.soon();
     }
-    const unknown = new ConnectionError(`${error.message} (the write may or may not have run)`, error.code, 'unknown', {
-      cause: error.cause,
-    });
-    for (const call of calls) {
-      if (call.outcome === 'unknown') {
-        if (isOrdered(call)) this.order.lost(call);
-        call.fail(unknown);
-        continue;
-      }
-      // A reply that breaks the protocol twice would do so for ever, and take its neighbours with it each time.
-      const poison = call === calls[0] && error.code === 'PROTOCOL_ERROR' && call.detour?.cause?.code === error.code;
-      call.written = false;
-      this.plan(call, error, poison || this.stopped ? GIVE_UP : RECONNECT, lane);
-      this.resend(call, () => error);
-    }
+    this.retries.afterClose(calls, error, lane);
   }
 
   private submitSlowly(call: Call): void {
@@ -226,7 +214,7 @@ export class Router implements NodeHost, Routes {
     const lane = owner.trouble === undefined && call.lane !== 'pooled' ? owner.lane(call.lane) : undefined;
     if (lane !== undefined && this.order.admit(slot, lane.id)) {
       lane.send(call);
-    } else if (owner.trouble !== undefined && owner.waiting >= MAX_WAITING && call.view.progress === undefined) {
+    } else if (owner.trouble !== undefined && owner.backlog >= MAX_WAITING && call.view.progress === undefined) {
       call.fail(new ConnectionError(`${MAX_WAITING} calls are waiting for ${owner.address} already.`, 'QUEUE_FULL'));
     } else {
       this.order.hold(call);
@@ -247,108 +235,12 @@ export class Router implements NodeHost, Routes {
     }
     return false;
   }
-
-  private onError(call: Call, reply: ErrorReply, lane: NodeLane): void {
-    const remedy = remedyFor(reply, { command: call.info.name, slot: call.slot, reads: call.reads });
-    if (remedy.action !== 'fail') {
-      this.plan(call, reply, remedy.action === 'supply-code' && !call.supplyCode() ? GIVE_UP : remedy, lane);
-      this.resend(call, () => replyError(reply, 'not-run'));
-      return;
-    }
-    // A read's error, too, may come from having missed an earlier write.
-    const ran = remedy.outcome === 'unknown' || call.reads;
-    if (isOrdered(call) && !ran) this.order.leave(call);
-    else if (isOrdered(call) && !this.order.answered(call)) return;
-    call.fail(replyError(reply, remedy.outcome));
-  }
-
-  /** Learns from a call that did not run, and notes in its detour where and when it should go next. */
-  private plan(call: Call, cause: ErrorReply | ConnectionError, remedy: Remedy, { node, opened }: NodeLane): void {
-    call.detour ??= new Detour();
-    const { detour } = call;
-    const wasRedirected = detour.via !== undefined;
-    detour.cause = cause;
-    detour.remedy = remedy;
-    if (remedy.action === 'supply-code' || remedy.action === 'fail') return;
-    detour.via = undefined;
-    detour.asking = false;
-
-    let rest = ++detour.hops > this.settings.maxRedirects;
-    if (rest && !call.pinned) this.refresher.soon();
-    if (remedy.action === 'moved' || remedy.action === 'ask') {
-      const target = this.map.redirectTarget(remedy.host, remedy.port, node);
-      this.counts.redirects++;
-      if (redirectChannel.hasSubscribers) {
-        const kind = remedy.action === 'ask' ? 'ASK' : 'MOVED';
-        redirectChannel.publish({ kind, slot: remedy.slot, from: node.address, to: formatAddress(target) });
-      }
-      // ASK is about this one command. The slot still belongs to the old node, so the map stays as it is.
-      if (remedy.action === 'moved') this.refresher.soon();
-      // An importing node, a replica, or one that the map has left already, may be naming an owner that is out of date.
-      if (remedy.action === 'moved' && this.ownerOf(remedy.slot) === node)
-        this.map.move(remedy.slot, this.map.nodeAt(target));
-      if (!rest && (remedy.action === 'ask' || remedy.slot !== call.slot)) detour.via = target;
-      detour.asking = !rest && remedy.action === 'ask';
-    } else if (remedy.action === 'await-node') {
-      node.trouble = cause;
-      node.refusedKey = call.keys()[0] ?? node.refusedKey;
-      if (!call.pinned) this.refresher.soon();
-    } else if (remedy.action === 'rest') {
-      rest = true;
-      if (remedy.refresh) this.refresher.soon();
-      if (cause.code === 'READONLY' && this.map.layout.mode === 'standalone') this.redialWhenIdle(node);
-    } else if (wasRedirected && !opened) {
-      rest = true;
-    }
-    if (rest) {
-      detour.hops = 0;
-      detour.notBefore = now() + jitter(Math.min(LONGEST_REST, 2 ** ++detour.rests));
-    }
-  }
-
-  /** Acts on a call's detour: the only way by which a call turns back. */
-  private resend(call: Call, error: () => Parameters<Call['fail']>[0]): void {
-    if (call.pinned || call.settled || call.detour?.remedy === GIVE_UP) {
-      if (isOrdered(call)) this.order.leave(call);
-      if (!call.settled) call.fail(error());
-      return;
-    }
-    this.counts.retries++;
-    if (call.lane === 'replica') {
-      call.lane = 'main';
-      this.order.hold(call);
-    } else {
-      this.order.retry(call, call.detour?.cause?.code === 'TRYAGAIN' ? this.divide(call) : undefined);
-    }
-  }
-
-  private divide(call: Call): Call[] | undefined {
-    const { signal } = call.view;
-    const parts = call.divide?.();
-    for (const part of parts ?? []) {
-      part.deadline = call.deadline;
-      part.lane = call.lane;
-      if (signal !== undefined) obeySignal(part, signal);
-    }
-    // The parts answer for it from here on.
-    if (parts !== undefined) call.succeed(DIVIDED);
-    return parts;
-  }
-
-  /** A managed primary's name moves to another server in a failover, while the old one keeps its connections. */
-  private redialWhenIdle(node: Node): void {
-    if (node.busy) return;
-    node.disconnect(new ConnectionError(`${node.address} has become a replica.`, 'CONNECTION_LOST'));
-  }
 }
 
-/** The result of a call that was replaced by its parts. */
-export const DIVIDED = Symbol('divided');
-const GIVE_UP: Remedy = { action: 'fail', outcome: 'not-run' };
-const RECONNECT: Remedy = { action: 'reconnect' };
-
-function isOrdered(call: Call): boolean {
-  return !call.pinned && call.lane !== 'replica';
+/** A replica that has restarted serves reads before it has its primary's data, and would find no key. */
+async function checkSynced(call: Parameters<Greeting>[0]): Promise<void> {
+  const info = await call<string>(['INFO', 'replication']).catch(() => '');
+  if (/^master_link_down_since_seconds:-1/m.test(info)) throw new Error('it has not synced with its primary yet');
 }
 
 export function clientClosed(): ConnectionError {

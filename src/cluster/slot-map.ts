@@ -17,6 +17,8 @@ export class SlotMap {
   onChange: (moved: (slot: number) => boolean) => void = () => {};
   private ids = new Set<string | undefined>();
   private signature = '';
+  /** Slots that redirects have moved in this tick. */
+  private readonly redirected = new Set<number>();
 
   constructor(
     layout: Layout,
@@ -89,7 +91,20 @@ export class SlotMap {
     if (this.owners[slot] === node) return;
     this.owners[slot] = node;
     node.role = 'primary';
-    this.onChange((other) => other === slot);
+    // After a failover thousands of slots are redirected at once, and each notice costs time for every listener.
+    const first = this.redirected.size === 0;
+    this.redirected.add(slot);
+    if (!first) return;
+    process.nextTick(() => {
+      this.onChange((other) => this.redirected.has(other));
+      this.redirected.clear();
+    });
+  }
+
+  /** Whether a server is one of the primaries or their replicas. */
+  lists({ address }: Node): boolean {
+    const role = this.nodes.get(address)?.role;
+    return role === 'primary' || role === 'replica';
   }
 
   /** Gives true if anything changed. */
@@ -128,11 +143,8 @@ export class SlotMap {
 
   /** A node that has left the map is kept until it has answered what it was asked. */
   private dropUnlisted(): void {
-    for (const node of this.nodes.values()) {
-      if (node.role === 'primary' || node.role === 'replica' || node.busy) continue;
-      this.nodes.delete(node.address);
-      node.disconnect();
-    }
+    for (const node of this.nodes.values()) if (!this.lists(node) && !node.busy) this.nodes.delete(node.address);
+    for (const { node } of this.host.lanes) if (this.nodes.get(node.address) !== node && !node.busy) node.disconnect();
   }
 
   private announce({ shards }: Layout): boolean {

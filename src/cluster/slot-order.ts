@@ -28,10 +28,15 @@ interface Gate {
 
 export interface Routes {
   ownerOf(slot: number): Node;
-  /** The connection that a call should take now, or undefined if its node is in trouble. */
+  /** The connection that a call should take now, or undefined once the client has stopped. */
   laneFor(call: Call): NodeLane | undefined;
   /** Calls are waiting for a node that is in trouble. */
   attend(node: Node): void;
+}
+
+/** Whether a call counts among its slot's calls in flight. */
+export function isOrdered(call: Call): boolean {
+  return !call.pinned && call.lane !== 'replica';
 }
 
 export class SlotOrder {

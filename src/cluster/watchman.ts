@@ -1,9 +1,8 @@
-import { ConnectionError, ReplyError, TimeoutError } from '../errors.js';
+import { ConnectionError, ReplyError, type SlotwiseError, TimeoutError } from '../errors.js';
 import { now, Pauses } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';
-import type { Hello } from '../transport/dial.js';
 import type { Call } from './call.js';
-import { closedByClient, type Node, type NodeLane } from './node.js';
+import { closedByClient, MAX_WAITING, type Node, type NodeLane } from './node.js';
 import type { Refresher } from './refresher.js';
 import type { Settings } from './settings.js';
 
@@ -21,7 +20,6 @@ export class Watchman {
   private readonly probed = new Set<Node>();
   private readonly beating = new Set<Node>();
   private readonly suspects = new WeakSet<NodeLane>();
-  private readonly spares = new Set<NodeLane>();
   private readonly pauses = new Pauses();
   private closed = false;
 
@@ -37,6 +35,12 @@ export class Watchman {
     if (node.role !== 'replica' || node.waiting > 0) this.once(this.watched, node, () => this.watch(node));
   }
 
+  /** Keeps new calls away from a node until it is seen to take them again. */
+  report(node: Node, trouble: Node['trouble']): void {
+    node.trouble = trouble;
+    if (node.waiting > 0) this.attend(node);
+  }
+
   onSilence(duration: number, lane: NodeLane): void {
     const { node } = lane;
     if (lane.kind === 'pooled') {
@@ -46,18 +50,17 @@ export class Watchman {
     this.attend(node);
     const patience = Math.max(LEAST_PATIENCE, this.settings.timeout, lane.oldest()?.timeout ?? 0);
     const error = (): ConnectionError => silent(node, duration);
+    if (node.trouble === undefined && node.backlog >= MAX_WAITING) this.report(node, error());
     if (lane.kind === 'replica') {
       // The primary can still answer these reads in time.
       if (duration < (lane.oldest()?.timeout ?? 0) / (lane.oldest()?.pinned ? 1 : 3)) return;
-      node.trouble = error();
+      this.report(node, error());
       lane.close(error());
     } else if (!lane.ready) {
       // `connectTimeout` sees to it.
     } else if (duration > patience + SILENCE) {
-      // What blocks on the pool may be silent for any time, so the shared connection speaks for it.
-      if (lane.kind === 'main') node.disconnect(error());
-      else lane.close(error());
-    } else if (duration > patience * 0.7 && !this.suspects.has(lane) && lane.requests().some(canBeSaved)) {
+      this.giveUp(lane, error());
+    } else if (duration > patience * 0.7 && !this.suspects.has(lane) && isWorthComparing(lane)) {
       this.suspects.add(lane);
       void this.compare(lane);
     }
@@ -66,13 +69,25 @@ export class Watchman {
   close(): void {
     this.closed = true;
     this.pauses.endAll();
-    for (const spare of this.spares) spare.close(closedByClient(spare.address));
+  }
+
+  private giveUp(lane: NodeLane, error: ConnectionError): void {
+    if (lane.kind !== 'main') {
+      lane.close(error);
+      return;
+    }
+    // What blocks on the pool may be silent for any time, so the shared connection speaks for it.
+    this.report(lane.node, error);
+    lane.node.disconnect(error);
   }
 
   private once(running: Set<Node>, node: Node, work: () => Promise<void>): void {
     if (running.has(node) || this.closed) return;
     running.add(node);
-    void work().finally(() => running.delete(node));
+    // Not at once: the caller may be about to close the connection that the work would use.
+    void Promise.resolve()
+      .then(work)
+      .finally(() => running.delete(node));
   }
 
   /** Watches for a promotion. The replicas know of it long before the rest of the cluster does. */
@@ -95,13 +110,11 @@ export class Watchman {
   }
 
   private async question(replica: Node): Promise<void> {
-    try {
-      const { role } = await replica.lane('main').ask<Hello>(['HELLO', '3'], this.settings.connectTimeout);
-      if (role !== 'master') return;
+    if (await this.refresher.isPrimary(replica)) {
       replica.trouble = undefined;
       await this.refresher.now(replica);
       if (replica.role !== 'primary') await this.pauses.jittered(5 * ROUND);
-    } catch {
+    } else if (!replica.main?.ready) {
       await this.pauses.jittered(LONGEST_REDIAL_PAUSE);
     }
   }
@@ -136,7 +149,7 @@ export class Watchman {
   private async heartbeat(node: Node): Promise<void> {
     await node
       .lane('main')
-      .ask(['PING'], this.settings.timeout)
+      .ask(['PING'], this.settings.timeout + this.settings.connectTimeout)
       .catch((error: Error) => {
         if (!(error instanceof ConnectionError && error.cause instanceof TimeoutError)) return;
         node.disconnect(silent(node, this.settings.connectTimeout));
@@ -149,17 +162,24 @@ export class Watchman {
     const { node } = lane;
     const before = lane.silence(now());
     const spare = node.open('pooled');
-    this.spares.add(spare);
-    const alive = await spare.ask(['HELLO', '3'], this.settings.connectTimeout).catch(() => undefined);
+    // Unlike HELLO, PING is refused while the server runs the very script that the old connection waits for.
+    const alive = await spare.ask(['PING'], this.settings.connectTimeout).then(
+      () => true,
+      (error: SlotwiseError) => error.code === 'NOPERM',
+    );
     spare.close(closedByClient(node.address));
-    this.spares.delete(spare);
     await this.pauses.jittered(5 * ROUND);
     this.suspects.delete(lane);
     const silence = lane.silence(now());
-    if (alive === undefined || silence <= before) return;
-    if (lane.kind === 'main') node.disconnect(silent(node, silence));
-    else lane.close(silent(node, silence));
+    if (alive && silence > before) this.giveUp(lane, silent(node, silence));
   }
+}
+
+/** A WAIT, or a large value on its way up, explains the silence. */
+function isWorthComparing(lane: NodeLane): boolean {
+  const oldest = lane.oldest();
+  const explained = oldest?.info.name === 'wait' || (lane.kind === 'large' && oldest?.reads === false);
+  return !explained && lane.requests().some(canBeSaved);
 }
 
 /** Whether a call could still succeed on another connection. */

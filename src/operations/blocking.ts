@@ -6,14 +6,18 @@ import type { CommandInfo } from '../metadata/command-info.js';
 import { OPTION_GRAMMARS } from '../metadata/key-positions.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import { wordOf } from '../metadata/word.js';
+import type { Wire } from '../resp/encoder.js';
 import { NEVER, now } from '../transport/clock.js';
 import { expiriesOf } from './block.js';
 import type { Engine } from './engine.js';
 import { Lease } from './lease.js';
 
+const XREVRANGE = lookupCommand('XREVRANGE') as CommandInfo;
 const PEXPIRE = lookupCommand('PEXPIRE') as CommandInfo;
 /** An attempt that lasted this long did reach its node, so the wait for a node starts afresh after it. */
 const SETTLED_IN = 100;
+/** Redis 7.0 can round a shorter limit down to 0, which means for ever. */
+const SHORTEST_WAIT = 2;
 
 /** Where a command's time limit is, and how many milliseconds its unit has. */
 interface Blocking {
@@ -35,6 +39,23 @@ export function blockingOf({ info: { name }, argv }: Call): Blocking | undefined
   return { position: lookupCommand(name) === undefined ? -1 : argv.length - 1, unit: 1000 };
 }
 
+/** On a second attempt `$` would skip what was added since the first, so the ids that it stands for replace it in `argv`. */
+function noteStreamEnds(lease: Lease, whole: Call, argv: Wire[]): void {
+  const keys = whole.keys();
+  for (const [index, key] of keys.entries()) {
+    const position = argv.length - keys.length + index;
+    if (String(argv[position]) !== '$') continue;
+    const last = new Call(['XREVRANGE', key, '+', '-', 'COUNT', '1'], XREVRANGE, whole.slot, whole.view, undefined);
+    last.form = 'text';
+    lease.run<[id: string][]>(last).then(
+      (entries) => {
+        argv[position] = entries[0]?.[0] ?? '0-0';
+      },
+      () => {},
+    );
+  }
+}
+
 export async function runBlocking(engine: Engine, whole: Call, { position, unit }: Blocking): Promise<unknown> {
   const { router } = engine;
   const { timeout } = whole;
@@ -43,15 +64,18 @@ export async function runBlocking(engine: Engine, whole: Call, { position, unit 
   const waitEnd = now() + wait;
   let nodeBy = now() + timeout;
   let detour: Detour | undefined;
+  const resumed = [...whole.argv];
   for (;;) {
     const lease = await Lease.take(router, whole, detour, nodeBy, waitEnd + timeout);
     const started = now();
-    const left = Math.max(1, waitEnd - started);
-    const argv = [...whole.argv];
+    const left = Math.max(SHORTEST_WAIT, waitEnd - started);
+    const argv = [...resumed];
     if (detour !== undefined && wait > 0 && wait !== NEVER) argv[position] = `${left / unit}`;
-    const view = viewOf(whole.view, { timeout: timeout + (detour === undefined ? wait : left) });
+    const view = viewOf(whole.view, { timeout: timeout + wait });
     const call = new Call(argv, whole.info, whole.slot, view, undefined);
     call.form = whole.form;
+    if (detour !== undefined) call.deadline = waitEnd + timeout;
+    if (whole.info.name === 'xread') noteStreamEnds(lease, whole, resumed);
     try {
       const reply = await lease.run(call);
       // What was popped is the caller's whatever becomes of the destination's lifetime.

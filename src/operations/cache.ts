@@ -3,6 +3,7 @@ import { performance } from 'node:perf_hooks';
 import { Call } from '../cluster/call.js';
 import type { NodeLane } from '../cluster/node.js';
 import type { Router, Tracker } from '../cluster/router.js';
+import { isWellFormed } from '../codecs/unicode.js';
 import type { SlotwiseError } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
@@ -70,6 +71,8 @@ export class Cache implements Tracker {
       call.succeed(copyOf(entry.reply));
       return true;
     }
+    // The server would name such a key differently when it invalidates it.
+    if (!isWellFormed(key)) return false;
     this.counts.misses++;
     // Callers share a request only where they would also share its timeout or abort.
     const first = entry?.waiting?.[0]?.view;

@@ -1,6 +1,6 @@
 /** Commands without keys that concern every shard or every node. */
 import { Call } from '../cluster/call.js';
-import type { Node } from '../cluster/node.js';
+import type { Node, NodeLane } from '../cluster/node.js';
 import type { Router } from '../cluster/router.js';
 import { BatchError, type BatchResult, type SlotwiseError } from '../errors.js';
 import { now } from '../transport/clock.js';
@@ -38,10 +38,11 @@ export async function fanOut(router: Router, whole: Call): Promise<unknown> {
   const { map } = router;
   const everyNode = reachOf(whole.info) === 'all';
   const asked = new Set<Node>();
-  const askRest = (): Promise<BatchResult>[] =>
+  const answered = new Set<Node>();
+  const askRest = (): Promise<BatchResult[]>[] =>
     (everyNode ? map.listed() : map.primaries()).flatMap((node) => (asked.has(node) ? [] : [ask(node)]));
 
-  async function ask(node: Node): Promise<BatchResult> {
+  async function ask(node: Node): Promise<BatchResult[]> {
     const slot = map.owners.indexOf(node);
     const call = new Call(whole.argv, whole.info, Math.max(slot, 0), whole.view, undefined);
     call.form = whole.form;
@@ -51,9 +52,14 @@ export async function fanOut(router: Router, whole: Call): Promise<unknown> {
     // A call for one of the shard's slots follows it through a failover, so its replicas count as asked.
     if (!everyNode) for (const replica of node.replicas) asked.add(replica);
     try {
-      return { value: await (slot < 0 ? router.runOn(node.lane('main'), call) : router.run(call)) };
+      const value = await (slot < 0 ? router.runOn(node.lane('main'), call) : router.run(call));
+      // A call for a shard that is gone follows its slot to one that was asked anyway, and must not count twice.
+      const { node: server } = call.carrier as NodeLane;
+      if (answered.has(server)) return [];
+      answered.add(server);
+      return [{ value }];
     } catch (error) {
-      return { error: error as SlotwiseError };
+      return [{ error: error as SlotwiseError }];
     }
   }
 
@@ -64,7 +70,7 @@ export async function fanOut(router: Router, whole: Call): Promise<unknown> {
     deadline = now() + whole.timeout;
     await router.refresher.within(whole.timeout);
   }
-  return combine(whole, await Promise.all([...first, ...askRest()]));
+  return combine(whole, (await Promise.all([...first, ...askRest()])).flat());
 }
 
 function combine(whole: Call, results: BatchResult[]): unknown {

@@ -9,6 +9,7 @@ import { lookupCommand } from '../metadata/lookup.js';
 import type { Wire } from '../resp/encoder.js';
 import { now } from '../transport/clock.js';
 import { wiresOf } from './arguments.js';
+import type { Block } from './block.js';
 import type { Engine } from './engine.js';
 import { Lease } from './lease.js';
 import { MANY_SLOTS } from './prepare.js';
@@ -18,6 +19,7 @@ import { standIn } from './stand-in.js';
 import { sharedSlot, Transaction } from './transaction.js';
 
 const WATCH = lookupCommand('WATCH') as CommandInfo;
+const EXISTS = lookupCommand('EXISTS') as CommandInfo;
 const LONGEST_BACKOFF = 64;
 
 /** One run of the caller's callback. */
@@ -38,7 +40,7 @@ export class Attempt {
   ) {
     this.keys = watch.argv.slice(1);
     // The callback's first read leaves with WATCH, which saves a round trip. Only the commit has to wait for it.
-    this.watching = this.send(new Call(watch.argv, WATCH, watch.slot, watch.view, undefined));
+    this.watching = this.send(this.aboutKeys(WATCH));
     this.watching.catch(() => {});
   }
 
@@ -72,7 +74,7 @@ export class Attempt {
     this.checkOpen();
     if (this.commit !== undefined) throw new UsageError('A watch() session has one multi(): EXEC ends the WATCH.');
     sharedSlot('A watch() session', queueing.calls, this.keys);
-    const commit = this.execute(new Transaction(queueing, this.watch.slot, this.watch.view));
+    const commit = this.execute(queueing);
     this.commit = commit;
     return commit;
   }
@@ -86,8 +88,9 @@ export class Attempt {
     await this.lease.lane.ask(['UNWATCH'], this.watch.timeout);
   }
 
-  private async execute(transaction: Transaction): Promise<unknown[]> {
-    const { block } = transaction;
+  private async execute(queueing: Queueing): Promise<unknown[]> {
+    const transaction = new Transaction(queueing, this.watch.slot, this.watch.view);
+    const block = this.guarded(transaction.block, queueing);
     await this.watching;
     if (this.lease.next !== undefined) throw this.backOff('it lost its node');
     this.checkOpen();
@@ -104,6 +107,23 @@ export class Attempt {
     if (replies !== null) return transaction.replies(this.engine, replies);
     this.committed = this.watch.written = false;
     throw this.backOff('a watched key changed');
+  }
+
+  /**
+   * In a half-moved slot an absent key is created on the other node, unseen by WATCH. The server redirects a
+   * transaction only for the keys that it names, so it is made to name all that are watched.
+   */
+  private guarded(block: Block, queueing: Queueing): Block {
+    const named = new Set(block.keys().map(String));
+    if (this.keys.every((key) => named.has(String(key)))) return block;
+    const calls = [...queueing.calls, this.aboutKeys(EXISTS)];
+    return new Transaction({ ...queueing, calls }, this.watch.slot, this.watch.view).block;
+  }
+
+  private aboutKeys(info: CommandInfo): Call {
+    const call = new Call([info.name.toUpperCase(), ...this.keys], info, this.watch.slot, this.watch.view, undefined);
+    call.reads = true;
+    return call;
   }
 
   private send<T>(call: Call): Promise<T> {

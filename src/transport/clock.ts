@@ -14,6 +14,7 @@ let timer: NodeJS.Timeout | undefined;
 let timerAt = NEVER;
 let lastRead = 0;
 let stalled = 0;
+let stalledAtTimer = 0;
 let stalledAtLastTick = 0;
 
 /** Whole milliseconds for which the event loop has been running. */
@@ -29,18 +30,29 @@ export function stalledTime(): number {
   return stalled;
 }
 
+/** The part of {@link stalledTime} after which the sockets have surely been read. */
+export function stalledBeforeReading(): number {
+  return stalledAtTimer;
+}
+
 function wakeAt(at: number): void {
   const time = now();
   clearTimeout(timer);
   timerAt = Math.min(at, time + TICK);
-  // Timers run before I/O and immediates after it, so replies that have arrived are read before any alarm rings.
-  timer = setTimeout(setImmediate, timerAt - time, tick);
+  timer = setTimeout(beforeReading, Math.max(0, timerAt - time));
+}
+
+/** Timers run before I/O and immediates after it, so replies that have arrived are read before any alarm rings. */
+function beforeReading(): void {
+  now();
+  stalledAtTimer = stalled;
+  setImmediate(tick);
 }
 
 function tick(): void {
   const time = now();
-  const afterStall = stalled !== stalledAtLastTick;
-  stalledAtLastTick = stalled;
+  const afterStall = stalledAtTimer !== stalledAtLastTick;
+  stalledAtLastTick = stalledAtTimer;
   for (const alarm of [...armed]) {
     if (alarm.at > time && !(afterStall && alarm.ringsAfterStall && armed.has(alarm))) continue;
     alarm.clear();

@@ -3,7 +3,7 @@ import { ConnectionError } from '../errors.js';
 import { Encoder } from '../resp/encoder.js';
 import { Parser, type ReplySink } from '../resp/parser.js';
 import { ErrorReply, type ReplyForm } from '../resp/reply.js';
-import { Alarm, NEVER, now, stalledTime } from './clock.js';
+import { Alarm, NEVER, now, stalledBeforeReading, stalledTime } from './clock.js';
 import { Queue } from './queue.js';
 import { ONLY_IF_ERROR, type Request } from './request.js';
 
@@ -66,9 +66,13 @@ export class Connection<R extends Request> implements ReplySink {
     return this.socket !== undefined;
   }
 
-  /** Whether any request is on it, settled or not. */
+  /** How many requests are on it, settled or not. */
+  get length(): number {
+    return this.unanswered.length + this.unsent.length;
+  }
+
   get busy(): boolean {
-    return this.unanswered.length + this.unsent.length > 0;
+    return this.length > 0;
   }
 
   /** For how long it has owed a reply, or its handshake, without sending a byte. */
@@ -96,7 +100,11 @@ export class Connection<R extends Request> implements ReplySink {
       this.close(new ConnectionError(`${this.address} closed the connection.`, 'CONNECTION_LOST'));
       return;
     }
-    this.socket = link.socket.on('drain', () => this.flushSoon());
+    this.socket = link.socket.on('drain', () => {
+      // The server could not have answered sooner what it has only now been given in full.
+      this.stalledWhenHeard = stalledTime();
+      this.flushSoon();
+    });
     this.flushSoon();
   }
 
@@ -210,12 +218,13 @@ export class Connection<R extends Request> implements ReplySink {
 
   /** Fails what is overdue, frees what will never be sent, and reports silence. */
   private review(time: number): void {
-    const stalled = stalledTime();
+    const stalled = this.socket?.writableLength ? 0 : stalledBeforeReading();
     const requests = this.requests();
     let earliest = NEVER;
     for (const request of requests) {
       if (request.settled || request.deadline === 0) continue;
-      const charged = request.written ? stalled - Math.max(request.stalledBefore, this.stalledWhenHeard) : 0;
+      const since = Math.max(request.stalledBefore, this.stalledWhenHeard);
+      const charged = request.written ? Math.max(0, stalled - since) : 0;
       // The clock rounds down, so a deadline has surely passed only once the clock is beyond it.
       if (request.deadline - charged < time) request.expire(time, this.address);
       if (!request.settled) earliest = Math.min(earliest, request.deadline - charged + 1);

@@ -6,6 +6,8 @@ import type { Dialling } from '../../transport/dial.js';
 import { NodeClient } from '../../transport/node-client.js';
 
 const HEARTBEAT = 1000;
+/** A planned failover leaves the old primary out of the map for a moment. After this many beats it has left for good. */
+const MOST_BEATS_UNLISTED = 5;
 
 interface Link {
   readonly dialling: Dialling;
@@ -59,7 +61,14 @@ export class Links {
       },
       onClose: lose,
     });
+    let unlisted = 0;
     const beat = async (): Promise<void> => {
+      // A server that was taken out of the cluster still answers, but no message reaches it.
+      unlisted = this.router.map.lists(node) ? 0 : unlisted + 1;
+      if (unlisted > 0) this.router.refresher.soon();
+      if (unlisted > MOST_BEATS_UNLISTED) {
+        lose(new ConnectionError(`${node.address} has left the cluster.`, 'CONNECTION_LOST'));
+      }
       const before = pushes;
       const failure = await client.then((open) => open.call(['PING'])).catch((error: unknown) => error);
       // Behind a flood of messages the answer may be late on a link that is well.

@@ -1,3 +1,4 @@
+import type { NodeLane } from '../../cluster/node.js';
 import { clientClosed } from '../../cluster/router.js';
 import { type View, viewOf } from '../../cluster/settings.js';
 import type { Argument, Shape } from '../../commands/group.js';
@@ -8,7 +9,7 @@ import { Seen } from './seen.js';
 
 const MOST_RESTARTS = 100;
 
-/** The pages of HSCAN, SSCAN or ZSCAN. A cursor means nothing to another server, so a new connection starts over. */
+/** The pages of HSCAN, SSCAN or ZSCAN. A cursor means nothing to another server, so it starts over if that may have changed. */
 export async function* collectionPages<T>(
   engine: Engine,
   view: View,
@@ -18,7 +19,7 @@ export async function* collectionPages<T>(
   const onPrimary = viewOf(view, { readFrom: 'primary' });
   const width = argv[0] === 'SSCAN' ? 1 : 2;
   const seen = new Seen();
-  let carrier: object | undefined;
+  let carrier: NodeLane | undefined;
   let restarts = 0;
   for (let cursor = '0'; ; ) {
     if (engine.closing) throw clientClosed();
@@ -27,7 +28,10 @@ export async function* collectionPages<T>(
     const asText = (shape.form ?? call.form) === 'text';
     call.form = asText ? 'names' : (shape.form ?? call.form);
     const [next, items] = await engine.router.run<[string | Buffer, (string | Buffer)[]]>(call);
-    if (cursor !== '0' && call.carrier !== carrier) {
+    const lane = call.carrier as NodeLane;
+    // A large page takes another connection to the same process.
+    const sameProcess = lane === carrier || (lane.node === carrier?.node && carrier.error === undefined);
+    if (cursor !== '0' && !sameProcess) {
       if (++restarts > MOST_RESTARTS) {
         throw new ConnectionError(`${call.describe()} had to start over ${MOST_RESTARTS} times.`, 'CONNECTION_LOST');
       }
@@ -40,7 +44,7 @@ export async function* collectionPages<T>(
       return fresh;
     });
     yield (await shape.convert((asText ? page.map(String) : page) as never)) as T[];
-    carrier = call.carrier;
+    carrier = lane;
     cursor = next.toString();
     if (cursor === '0') return;
   }

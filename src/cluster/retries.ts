@@ -1,0 +1,160 @@
+/** What becomes of a call that a server refused, or whose connection closed: the only way by which a call turns back. */
+import { redirectChannel } from '../diagnostics.js';
+import { ConnectionError, type SlotwiseError } from '../errors.js';
+import type { ErrorReply } from '../resp/reply.js';
+import { formatAddress } from '../transport/address.js';
+import { jitter, now } from '../transport/clock.js';
+import { replyError } from '../transport/reply-error.js';
+import { obeySignal } from './aborts.js';
+import { type Call, Detour } from './call.js';
+import type { Endpoint } from './layout.js';
+import type { Node, NodeLane } from './node.js';
+import type { Refresher } from './refresher.js';
+import { decisiveError, type Remedy, remedyFor } from './remedy.js';
+import type { Settings } from './settings.js';
+import type { SlotMap } from './slot-map.js';
+import { isOrdered, type SlotOrder } from './slot-order.js';
+import type { Watchman } from './watchman.js';
+
+/** The result of a call that was replaced by its parts. */
+export const DIVIDED = Symbol('divided');
+
+const LONGEST_REST = 50;
+const GIVE_UP: Remedy = { action: 'fail', outcome: 'not-run' };
+const RECONNECT: Remedy = { action: 'reconnect' };
+
+/** The parts of the router that a retry touches. */
+interface Routing {
+  readonly settings: Settings;
+  readonly map: SlotMap;
+  readonly order: SlotOrder;
+  readonly refresher: Refresher;
+  readonly watchman: Watchman;
+  readonly counts: { redirects: number; retries: number };
+  readonly stopped: boolean;
+}
+
+export class Retries {
+  constructor(private readonly routing: Routing) {}
+
+  afterError(call: Call, last: ErrorReply, lane: NodeLane): void {
+    const { order } = this.routing;
+    const reply = decisiveError(last, call.leadingError);
+    const remedy = remedyFor(reply, { command: call.info.name, slot: call.slot, reads: call.reads });
+    if (remedy.action !== 'fail') {
+      this.plan(call, reply, remedy.action === 'supply-code' && !call.supplyCode() ? GIVE_UP : remedy, lane);
+      this.resend(call, () => replyError(reply, 'not-run'));
+      return;
+    }
+    // A read's error, too, may come from having missed an earlier write.
+    const ran = remedy.outcome === 'unknown' || call.reads;
+    if (isOrdered(call) && !ran) order.leave(call);
+    else if (isOrdered(call) && !order.answered(call)) return;
+    call.fail(replyError(reply, remedy.outcome));
+  }
+
+  /** `calls` are all that the connection had not answered, in order. */
+  afterClose(calls: Call[], error: ConnectionError, lane: NodeLane): void {
+    let unknown: ConnectionError | undefined;
+    for (const call of calls) {
+      if (call.outcome === 'unknown') {
+        const message = `${error.message} (the write may or may not have run)`;
+        unknown ??= new ConnectionError(message, error.code, 'unknown', { cause: error.cause });
+        if (isOrdered(call)) this.routing.order.lost(call);
+        call.fail(unknown);
+        continue;
+      }
+      // A reply that breaks the protocol twice would do so for ever, and take its neighbours with it each time.
+      const poison = call === calls[0] && error.code === 'PROTOCOL_ERROR' && call.detour?.cause?.code === error.code;
+      call.written = false;
+      this.plan(call, error, poison || this.routing.stopped ? GIVE_UP : RECONNECT, lane);
+      this.resend(call, () => error);
+    }
+  }
+
+  /** Learns from a call that did not run, and notes in its detour where and when it should go next. */
+  private plan(call: Call, cause: ErrorReply | ConnectionError, remedy: Remedy, lane: NodeLane): void {
+    const { settings, refresher, watchman, map } = this.routing;
+    const { node } = lane;
+    call.detour ??= new Detour();
+    const { detour } = call;
+    const wasRedirected = detour.via !== undefined;
+    detour.cause = cause;
+    detour.remedy = remedy;
+    if (remedy.action === 'supply-code' || remedy.action === 'fail') return;
+    detour.via = undefined;
+    detour.asking = false;
+
+    let rest = ++detour.hops > settings.maxRedirects;
+    if (rest && !call.pinned) refresher.soon();
+    if (remedy.action === 'moved' || remedy.action === 'ask') {
+      const target = this.follow(remedy, node);
+      // ASK is the only way to a key that has left a half-moved slot, so no fresh map could take its place.
+      detour.asking = remedy.action === 'ask' && !(rest && wasRedirected);
+      if (detour.asking || (!rest && remedy.slot !== call.slot)) detour.via = target;
+    } else if (remedy.action === 'await-node') {
+      node.refusedKey = call.keys()[0] ?? node.refusedKey;
+      watchman.report(node, cause);
+      if (!call.pinned) refresher.soon();
+    } else if (remedy.action === 'rest') {
+      rest = true;
+      if (remedy.refresh) refresher.soon();
+      // A managed primary's name moves to another server in a failover, while the old one keeps its connections.
+      if (cause.code === 'READONLY' && map.layout.mode === 'standalone' && !lane.busy) {
+        lane.close(new ConnectionError(`${node.address} has become a replica.`, 'CONNECTION_LOST'));
+      }
+    } else if (wasRedirected && !lane.opened) {
+      rest = true;
+    }
+    if (rest) {
+      detour.hops = 0;
+      detour.notBefore = now() + jitter(Math.min(LONGEST_REST, 2 ** ++detour.rests));
+    }
+  }
+
+  /** Gives the node that a redirect names, and corrects the map by it. */
+  private follow({ action, slot, host, port }: Extract<Remedy, { slot: number }>, from: Node): Endpoint {
+    const { map, refresher, counts } = this.routing;
+    const target = map.redirectTarget(host, port, from);
+    counts.redirects++;
+    if (redirectChannel.hasSubscribers) {
+      const kind = action === 'ask' ? 'ASK' : 'MOVED';
+      redirectChannel.publish({ kind, slot, from: from.address, to: formatAddress(target) });
+    }
+    // ASK is about this one command. The slot still belongs to the old node, so the map stays as it is.
+    if (action === 'ask') return target;
+    refresher.soon();
+    // An importing node, a replica, or one that the map has left already, may be naming an owner that is out of date.
+    if (map.ownerOf(slot) === from) map.move(slot, map.nodeAt(target));
+    return target;
+  }
+
+  private resend(call: Call, error: () => SlotwiseError): void {
+    const { order, counts } = this.routing;
+    if (call.pinned || call.settled || call.detour?.remedy === GIVE_UP) {
+      if (isOrdered(call)) order.leave(call);
+      if (!call.settled) call.fail(error());
+      return;
+    }
+    counts.retries++;
+    if (call.lane === 'replica') {
+      call.lane = 'main';
+      order.hold(call);
+    } else {
+      order.retry(call, call.detour?.cause?.code === 'TRYAGAIN' ? partsOf(call) : undefined);
+    }
+  }
+}
+
+function partsOf(call: Call): Call[] | undefined {
+  const { signal } = call.view;
+  const parts = call.divide?.();
+  for (const part of parts ?? []) {
+    part.deadline = call.deadline;
+    part.lane = call.lane;
+    if (signal !== undefined) obeySignal(part, signal);
+  }
+  // The parts answer for it from here on.
+  if (parts !== undefined) call.succeed(DIVIDED);
+  return parts;
+}
