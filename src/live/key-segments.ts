@@ -97,5 +97,5 @@ export class Segments {
 
 /** A copy that does not keep alive the much larger text that `text` may have been sliced from. */
 export function detached<T extends string | Buffer>(text: T): T {
-  return (typeof text === 'string' ? structuredClone(text) : Buffer.from(text)) as T;
+  return (typeof text === 'string' ? ` ${text}`.slice(1) : Buffer.from(text)) as T;
 }

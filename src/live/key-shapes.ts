@@ -56,10 +56,14 @@ export class KeyShapes {
     this.walk(key, segment);
   }
 
-  /** The segments of a key, and a bit set for each that is an id. They hold until the next call of any method. */
-  segmentsOf(key: string | Buffer): Segments {
+  /** The pieces of a key between its separators, and which of them are the ids of its pattern. */
+  segmentsOf(key: string | Buffer): { readonly text: string; readonly isId: boolean }[] {
     this.walk(key);
-    return this.segments;
+    const { segments } = this;
+    return Array.from({ length: segments.count }, (_, i) => ({
+      text: segments.text(i),
+      isId: (segments.ids & (1 << i)) !== 0,
+    }));
   }
 
   private walk(key: string | Buffer, idAt = -1): Branch | undefined {

@@ -16,7 +16,7 @@ interface Entry {
 }
 
 /** Whether every name that `narrow` matches is matched by `wide` too. */
-export function covers(wide: KeyPattern, narrow: KeyPattern): boolean {
+function covers(wide: KeyPattern, narrow: KeyPattern): boolean {
   const anyName = narrow.format(Object.fromEntries(narrow.names.map((name) => [name, '\uffff'])));
   return wide.match(anyName) !== undefined;
 }
@@ -82,6 +82,11 @@ export class RenamePlan {
     if (typeof renaming === 'string') return renaming;
     const bytes = Buffer.from(renaming.name as string, 'latin1');
     return { name: isUtf8(bytes) ? bytes.toString() : bytes, rule: renaming.rule };
+  }
+
+  /** Whether any rule is about this key, if only to keep it as it is. */
+  matches(key: string | Buffer): boolean {
+    return this.rules.some(({ from }) => from.match(key.toString()) !== undefined);
   }
 
   /** The name that a key will have. An ambiguous one keeps its own. */

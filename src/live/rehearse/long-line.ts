@@ -1,3 +1,4 @@
+import { detached } from '../key-segments.js';
 import { elision } from './monitor-line.js';
 
 /** Enough for a script's source; once a line has filled `ROOMY`, enough for a key. */
@@ -45,7 +46,7 @@ export class LongLine {
 
   private keep(text: string): void {
     if (this.length > MAX_LENGTH) return;
-    this.kept.push(structuredClone(text));
+    this.kept.push(detached(text));
     this.length += text.length;
   }
 }

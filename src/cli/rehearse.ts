@@ -1,0 +1,105 @@
+import { existsSync } from 'node:fs';
+import { access, constants, writeFile } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { type Command, Option } from 'commander';
+import { formatPlanFile } from '../live/plan/plan-file.js';
+import { stderrProgress } from '../live/progress.js';
+import type { Rehearsal } from '../live/rehearse/result.js';
+import { exitCodeFor } from '../report/finding.js';
+import { formatDuration } from '../report/units.js';
+import {
+  accessFrom,
+  addConnectionOptions,
+  type ConnectionOptions,
+  countUpTo,
+  interruptSignal,
+  parseDuration,
+  parseShards,
+} from './live-options.js';
+import { addPlanOptions, type PlanOptions, planFrom } from './plan-options.js';
+
+export interface TrafficOptions extends ConnectionOptions, PlanOptions {
+  log?: string;
+  duration: number;
+  maxBuffer: number;
+  clusterAware?: boolean;
+}
+
+interface Options extends TrafficOptions {
+  shards: number;
+  savePlan?: string;
+  decodeKeys?: 'jdk';
+  format: 'text' | 'json';
+}
+
+/** The options that say which traffic to rehearse, and how to judge it. */
+export function addTrafficOptions(command: Command): Command {
+  const duration = new Option('--duration <time>', 'how long to watch the traffic').argParser(parseDuration);
+  return command
+    .addOption(duration.default(60_000, '60s').conflicts('log'))
+    .option('--log <file>', 'take the traffic from a saved MONITOR log; - is standard input')
+    .option('--max-buffer <MB>', 'stop when a server holds this much for MONITOR', countUpTo(16_384), 32)
+    .option('--cluster-aware', 'your client splits MGET, MSET and DEL by slot, and scans every shard');
+}
+
+/** The options of `rehearseLive` that come from the command line. */
+export function watching({ duration, maxBuffer }: TrafficOptions): {
+  duration: number;
+  maxBuffer: number;
+  onWatching(): void;
+} {
+  const notice =
+    `Watching for ${formatDuration(duration)}; Ctrl-C stops early. MONITOR makes the server format and send every ` +
+    'command with its values, which can halve the throughput of a server that is at its limit.';
+  return { duration, maxBuffer: maxBuffer * 1024 * 1024, onWatching: () => console.error(notice) };
+}
+
+/** A plan that was edited by hand is not to be lost, and a minute of watching should not end in a wrong path. */
+async function checkPlanTarget(path: string): Promise<void> {
+  if (existsSync(path)) throw new Error(`${path} exists already. Delete it, or give --save-plan another name.`);
+  await access(dirname(resolve(path)), constants.W_OK).catch((error: Error) => {
+    throw new Error(`The plan can't be saved in ${path}: ${error.message}`);
+  });
+}
+
+async function rehearse(url: string | undefined, options: Options): Promise<Rehearsal> {
+  const { rehearseLive, rehearseLog } = await import('../live/rehearse/rehearse.js');
+  const { log, shards, clusterAware, decodeKeys } = options;
+  const plan = await planFrom(options);
+  const common = { plan, shards, clusterAware, decodeJdk: decodeKeys === 'jdk', progress: stderrProgress() };
+  if (log !== undefined) return rehearseLog(log, { ...common, signal: interruptSignal() });
+  const { openSource } = await import('../live/source.js');
+  const source = await openSource(url as string, await accessFrom(options, 'source'));
+  return rehearseLive(source, { ...common, ...watching(options), signal: interruptSignal() });
+}
+
+async function run(url: string | undefined, options: Options): Promise<void> {
+  const { savePlan, format } = options;
+  if ((url === undefined) === (options.log === undefined)) throw new Error("Give either a server's URL or --log FILE.");
+  if (url !== undefined && /\.(log|txt)$/.test(url) && existsSync(url))
+    throw new Error(`To read a file, write --log ${url}.`);
+  if (savePlan !== undefined) await checkPlanTarget(savePlan);
+  const rehearsal = await rehearse(url, options);
+  const { given, proposed } = rehearsal.plan;
+  if (savePlan !== undefined) await writeFile(savePlan, formatPlanFile([...given, ...proposed]), { flag: 'wx' });
+  const { formatRehearsal } = await import('../report/rehearse-text.js');
+  console.log(format === 'json' ? JSON.stringify(rehearsal, null, 2) : formatRehearsal(rehearsal, savePlan));
+  process.exitCode = exitCodeFor(rehearsal.findings);
+}
+
+export function define(command: Command): void {
+  command
+    .description("Find what in a server's traffic would break on a cluster, and propose new key names.")
+    .argument('[url]', 'the server, Sentinel or cluster to watch');
+  addPlanOptions(addTrafficOptions(command))
+    .option('--save-plan <file>', 'write the given and the proposed rules to a new file that --plan reads')
+    .option('--shards <count>', 'how many shards to spread the load over', parseShards, 3)
+    .addOption(new Option('--decode-keys <format>', 'judge JDK-serialized keys by their text').choices(['jdk']));
+  addConnectionOptions(command)
+    .addHelpText(
+      'after',
+      '\nExamples:\n  slotwise rehearse redis://127.0.0.1:6379 --duration 60s --save-plan plan.txt\n' +
+        '  slotwise rehearse --log traffic.log --plan plan.txt',
+    )
+    .action(run);
+}

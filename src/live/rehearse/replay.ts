@@ -1,0 +1,140 @@
+import { DEFAULT_MAX_BYTES } from '../../keys/define-key.js';
+import { displayKey } from '../../keys/display.js';
+import type { CommandInfo } from '../../metadata/command-info.js';
+import { keyPositions } from '../../metadata/key-positions.js';
+import { wordOf } from '../../metadata/word.js';
+import { MonitorLine, sizeOf, unescaped } from './monitor-line.js';
+import { ScriptRun } from './script-run.js';
+import { isValue, type KnownScript } from './scripts.js';
+import { Sessions } from './sessions.js';
+import type { Tally } from './tally.js';
+import { hiddenKey, KeySet, type UsedKey } from './used-key.js';
+import type { Verb } from './vocabulary.js';
+
+/** What redis-cli writes around the lines. */
+const PREAMBLE = /^\s*(\+?OK|Warning: Using a password.*)?\s*$/;
+
+/** Replays the lines of one server against a cluster's rules. */
+export class Replay {
+  private readonly line = new MonitorLine();
+  private readonly sessions: Sessions;
+  /** The script whose calls the next `lua` lines are. */
+  private run: ScriptRun | undefined;
+  private firstTime: number | undefined;
+
+  constructor(private readonly tally: Tally) {
+    this.sessions = new Sessions(tally);
+  }
+
+  /** The time between the first line and the last. */
+  get milliseconds(): number {
+    return this.firstTime === undefined ? 0 : Math.max(0, this.line.time - this.firstTime) * 1000;
+  }
+
+  feed(text: string): void {
+    if (this.line.read(text) || this.line.read(text.replace(/^\s*\+?/, ''))) {
+      this.firstTime ??= this.line.time;
+      if (this.replayLine()) return;
+    }
+    if (!PREAMBLE.test(text)) this.tally.totals.unreadLines++;
+  }
+
+  finish(): void {
+    this.run?.end();
+    this.run = undefined;
+    this.sessions.endAll();
+  }
+
+  /** False if the line is cut off. */
+  private replayLine(): boolean {
+    const { line, tally } = this;
+    const { args } = line;
+    let verb = tally.vocabulary.verb(args[0] as string);
+    if (verb.info?.container && line.readUpTo(2)) verb = tally.vocabulary.verb(args[0] as string, args[1]);
+    const { info } = verb;
+    const long = line.text.length > DEFAULT_MAX_BYTES;
+    const soleKey = long || verb.check ? 0 : (info?.soleKey ?? 0);
+    if (!line.readUpTo(soleKey > 0 ? soleKey + 1 : Number.POSITIVE_INFINITY) || args.length <= soleKey) return false;
+    const positions = soleKey > 0 ? [soleKey] : info === undefined ? [] : keyPositions(info, args);
+    const names = positions.map((at) => unescaped(args[at] as string));
+
+    if (line.fromScript) {
+      if (this.run === undefined) return true;
+      for (const name of names) this.run.touch(name);
+      this.checkAnySlot(verb, `${verb.label} in a script`, this.run.client);
+      return true;
+    }
+    this.run?.end();
+    this.run = undefined;
+    tally.totals.commands++;
+    if (info?.write) tally.totals.writes++;
+    const script = this.scriptOf(verb);
+    const keys = names.map((name, index) =>
+      script !== undefined && isValue(script, index + 1, name) ? hiddenKey(name, tally) : tally.use(name, line),
+    );
+    if (verb.check !== undefined || info === undefined) this.checkAnySlot(verb, verb.label, line.client);
+    if (line.database !== 0 && keys.length > 0) {
+      const variant = String(line.database);
+      tally.incidents.add({ rule: 'other-database', command: 'Commands', client: line.client, variant });
+    }
+    if (verb.role === 'session') this.followSession(info as CommandInfo, keys);
+    else if (verb.role === 'definition') this.define(info as CommandInfo);
+    else this.useKeys(verb, keys, script);
+    if (long && verb.role !== 'definition') this.checkSizes(verb, positions, keys);
+    if (script !== undefined) this.run = new ScriptRun(tally, script, verb.label, line.client, names, keys);
+    return true;
+  }
+
+  private useKeys({ label }: Verb, keys: readonly UsedKey[], script: KnownScript | undefined): void {
+    const queue = this.sessions.queueOf(this.line);
+    if (queue !== undefined) for (const key of keys) queue.add(key);
+    if (keys.length < 2 || (queue !== undefined && script === undefined)) return;
+    const rule = script === undefined ? 'cross-slot-command' : 'cross-slot-script';
+    this.tally.together(new KeySet(keys), rule, label, this.line.client, script?.label);
+  }
+
+  private scriptOf({ role }: Verb): KnownScript | undefined {
+    const { scripts } = this.tally;
+    const subject = this.line.args[1] ?? '';
+    if (role === 'source') return scripts.withSource(subject);
+    if (role === 'sha') return scripts.withSha(subject);
+    return role === 'function' ? scripts.withName(subject) : undefined;
+  }
+
+  private define({ name }: CommandInfo): void {
+    const source = this.line.args.at(-1) as string;
+    if (name === 'script|load') this.tally.scripts.withSource(source);
+    else this.tally.scripts.loadLibrary(unescaped(source).toString());
+  }
+
+  private followSession({ name }: CommandInfo, keys: readonly UsedKey[]): void {
+    const { client, args } = this.line;
+    if (name === 'multi') this.sessions.begin(client);
+    else if (name === 'watch') this.sessions.watch(client, keys);
+    else if (name === 'unwatch') this.sessions.unwatch(client);
+    // A handshake ends a session too: it comes from a new connection that got the port of an old one.
+    else this.sessions.end(client);
+    const at = args.length > 2 ? args.findIndex((arg) => wordOf(arg) === 'setname') : -1;
+    if (at > 0) this.tally.nameClient(client, args[at + 1] ?? '');
+  }
+
+  private checkAnySlot({ info, check }: Verb, command: string, client: string): void {
+    const { incidents } = this.tally;
+    if (info === undefined) incidents.add({ rule: 'unknown-command', command, client });
+    const breach = check?.(this.line.args);
+    if (breach === undefined) return;
+    const { rule, variant, subject } = breach;
+    incidents.add({ rule, command, client, variant, detail: subject && displayKey(unescaped(subject)) });
+  }
+
+  private checkSizes({ label, role }: Verb, positions: readonly number[], keys: readonly UsedKey[]): void {
+    const { args, client } = this.line;
+    let owner = 0;
+    for (let at = role === 'source' ? 2 : 1; at < args.length; at++) {
+      if (positions[owner + 1] === at && role === undefined) owner++;
+      const size = (args[at] as string).length > DEFAULT_MAX_BYTES / 256 ? sizeOf(args[at] as string) : 0;
+      if (size <= DEFAULT_MAX_BYTES) continue;
+      this.tally.incidents.add({ rule: 'big-value', command: label, client, keys: keys.slice(owner, owner + 1), size });
+    }
+  }
+}

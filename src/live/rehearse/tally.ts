@@ -1,0 +1,72 @@
+import { isJdkSerialized } from '../../codecs/jdk.js';
+import { detached } from '../key-segments.js';
+import { type KeyShape, KeyShapes } from '../key-shapes.js';
+import type { RenamePlan } from '../plan/plan.js';
+import { Incidents } from './incidents.js';
+import { LoadMeter } from './load.js';
+import type { RehearsalRule, Totals } from './result.js';
+import { type KnownScript, Scripts } from './scripts.js';
+import { type KeySet, type Name, type Naming, type UsedKey, usedKey } from './used-key.js';
+import { Vocabulary } from './vocabulary.js';
+
+const MOST_NAMES = 20_000;
+
+/** What has been learned from the traffic of all servers. */
+export class Tally implements Naming {
+  readonly shapes = new KeyShapes();
+  readonly incidents = new Incidents(this.shapes);
+  readonly load = new LoadMeter();
+  readonly scripts = new Scripts();
+  readonly vocabulary = new Vocabulary();
+  /** Of every key that was seen, also outside any conflict. */
+  readonly seenShapes = new Set<KeyShape>();
+  readonly scriptsRun = new Map<KnownScript, number>();
+  readonly clientNames = new Map<string, string>();
+  readonly totals: Totals = {
+    commands: 0,
+    multiKey: 0,
+    transactions: 0,
+    scripts: 0,
+    writes: 0,
+    conflicts: 0,
+    resolved: 0,
+    unreadLines: 0,
+  };
+
+  constructor(
+    readonly plan: RenamePlan,
+    readonly decodeJdk: boolean,
+  ) {}
+
+  /** Counts one use of a key, and reports what is wrong with its name. */
+  use(name: Name, origin: { readonly client: string }): UsedKey {
+    const key = usedKey(name, this);
+    this.load.add(key);
+    this.seenShapes.add(key.shape);
+    const rule = flawOf(key);
+    if (rule !== undefined) this.incidents.add({ rule, command: 'Commands', client: origin.client, keys: [key] });
+    return key;
+  }
+
+  /** Judges an operation whose keys must share a slot. */
+  together(set: KeySet, rule: RehearsalRule, command: string, client: string, detail?: string): void {
+    if (set.keys.length > 1) this.totals.multiKey++;
+    if (set.crossesSlots) {
+      this.totals.conflicts++;
+      this.incidents.add({ rule, command, client, keys: set.keys, detail });
+    } else if (set.crossedSlotsBefore) {
+      this.totals.resolved++;
+    }
+  }
+
+  nameClient(address: string, name: string): void {
+    if (this.clientNames.size < MOST_NAMES) this.clientNames.set(detached(address), detached(name.slice(0, 64)));
+  }
+}
+
+function flawOf({ newName, ambiguous }: UsedKey): RehearsalRule | undefined {
+  if (ambiguous) return 'ambiguous-rename';
+  if (typeof newName !== 'string') return isJdkSerialized(newName) ? 'jdk-key' : undefined;
+  const open = newName.indexOf('{');
+  return open >= 0 && newName[open + 1] === '}' ? 'empty-tag' : undefined;
+}
