@@ -25,6 +25,12 @@ function asText(stored: Stored): string {
   );
 }
 
+function assign(fields: Record<string, unknown>, name: string, value: unknown): void {
+  // Assigning to this one name would set the object's prototype.
+  if (name !== '__proto__') fields[name] = value;
+  else Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
 /** Reads the strings of a reply about keys without a codec. */
 export class Reader {
   constructor(
@@ -49,20 +55,20 @@ export class Reader {
 
   /** Fields and their values as a plain object, from a map or from the flat form. */
   fields(reply: Stored[] | Record<string, Stored>, index = 0): Record<string, unknown> {
-    const flat = Array.isArray(reply) ? reply : Object.entries(reply).flat();
     const fields: Record<string, unknown> = {};
-    for (let i = 0; i < flat.length; i += 2) {
-      const name = this.property(flat[i] as Stored);
-      const value = this.value(flat[i + 1] as Stored, index);
-      // Assigning to this one name would set the object's prototype.
-      if (name !== '__proto__') fields[name] = value;
-      else Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
+    if (Array.isArray(reply)) {
+      for (let i = 0; i < reply.length; i += 2) {
+        assign(fields, this.property(reply[i] as Stored), this.value(reply[i + 1] as Stored, index));
+      }
+    } else {
+      for (const name in reply) assign(fields, name, this.value(reply[name] as Stored, index));
     }
     return fields;
   }
 
   private property(name: Stored): string {
-    if (typeof name === 'string' || isUtf8(name)) return name.toString();
+    if (typeof name === 'string') return name;
+    if (isUtf8(name)) return name.toString();
     throw new CodecError(
       `The field ${displayKey(name)} is not UTF-8 text, so it can't be the name of a property. ` +
         'In a binary view, hscan() and hkeys() give the fields of a hash as bytes, and call() those of a stream.',

@@ -1,9 +1,7 @@
 // Only compiled, never run.
 import * as v from 'valibot';
 import { z } from 'zod';
-import { bytes, json, number, text } from '../../src/codecs/index.js';
-import type { Client, Key, TypedKey } from '../../src/index.js';
-import { defineKey } from '../../src/keys/define-key.js';
+import { bytes, type Client, defineKey, json, type Key, number, type TypedKey, text } from '../../src/index.js';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 
