@@ -1,6 +1,7 @@
 import type { Chunk } from 'luaparse';
 import { UsageError } from '../errors.js';
-import { Findings, type LuaFinding, type Verdict } from './findings.js';
+import type { ScriptAnalysis, ScriptNeeds } from './analysis.js';
+import { Findings } from './findings.js';
 import { Library, type Registration } from './library.js';
 import { LimitExceeded } from './limits.js';
 import { listOf, repeated } from './list.js';
@@ -11,34 +12,7 @@ import { Statements } from './statements.js';
 import { Usage } from './usage.js';
 import { ANY, is, SOME_KEY, TEXT, type Value } from './value.js';
 
-export type { LuaFinding, LuaRule, Verdict } from './findings.js';
-
-/** What a script, or a function of a library, needs from its caller. */
-export interface ScriptNeeds {
-  /** The fewest keys that it surely needs. A key that the caller may leave out does not count. */
-  readonly keyCount: number;
-  /** The highest constant index of KEYS that it reads at all. */
-  readonly maxKeyIndex: number;
-  /** It also reads KEYS at computed indexes, in a loop or with `unpack`, so it may take any number of keys. */
-  readonly dynamicKeys: boolean;
-  /** It provably writes nothing, or has the flag `no-writes`. */
-  readonly readOnly: boolean;
-}
-
-export interface LibraryFunction extends ScriptNeeds {
-  readonly name: string;
-}
-
-/** For a library, the needs are those that hold whichever function is called. */
-export interface ScriptAnalysis extends ScriptNeeds {
-  readonly verdict: Verdict;
-  /** In the order of the source. Lines and columns count from 1. */
-  readonly findings: readonly LuaFinding[];
-  /** The name in a library's first line. */
-  readonly library: string | undefined;
-  /** Empty for a script. */
-  readonly functions: readonly LibraryFunction[];
-}
+export type * from './analysis.js';
 
 /** A script, or a function of a library, that has been followed. */
 interface Entry {

@@ -134,8 +134,7 @@ export class Calls {
       machine.state.reachable = false;
       return EMPTY;
     }
-    machine.state.variables.overwrite(exit.state.variables);
-    machine.state.tables.overwrite(exit.state.tables);
+    machine.state.resume(exit.state, activation.mark);
     return exit.values;
   }
 }

@@ -1,35 +1,6 @@
 import type { Node } from 'luaparse';
-import type { ScriptFinding } from '../errors.js';
+import { type LuaFinding, type LuaRule, SEVERITIES, type Verdict } from './analysis.js';
 import { type Source, spanOf } from './source.js';
-
-/** An error makes the verdict `unsafe`, a note makes it `unknown`, and a warning leaves it alone. */
-const SEVERITIES = {
-  'argv-key': 'error',
-  'built-key': 'error',
-  'literal-key': 'error',
-  'data-key': 'error',
-  'unknown-key': 'note',
-  'unknown-command': 'note',
-  'unknown-code': 'note',
-  'syntax-error': 'note',
-  'too-complex': 'note',
-  'key-as-value': 'warning',
-  'single-node-command': 'warning',
-  'cross-slot-flag': 'warning',
-  'redirect-like-error': 'warning',
-} as const;
-
-/** `unknown` means that something could not be followed, and nothing was found to be wrong. */
-export type Verdict = 'safe' | 'unsafe' | 'unknown';
-
-export type LuaRule = keyof typeof SEVERITIES;
-
-export interface LuaFinding extends ScriptFinding {
-  readonly rule: LuaRule;
-  readonly severity: (typeof SEVERITIES)[LuaRule];
-  /** The rewrite on its own. `message` ends with it. */
-  readonly fix: string;
-}
 
 /** What is wrong, and what to do. */
 export type Advice = readonly [problem: string, fix: string];

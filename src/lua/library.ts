@@ -37,7 +37,14 @@ export class Library {
     const flagTable = sole(flags);
     const known = this.byNames.get(names.join(' '));
     const noWrites = is(flagTable, 'table') && sureLiterals(machine.shape(flagTable)).includes('no-writes');
-    const callbacks = known?.callbacks ?? { id: 0, name: '', outer: undefined, depth: 0, captured: true };
+    const callbacks = known?.callbacks ?? {
+      id: 0,
+      initial: NOTHING,
+      name: '',
+      outer: undefined,
+      depth: 0,
+      captured: true,
+    };
     machine.set(callbacks, union(machine.get(callbacks), union(arg(1), option('callback'))));
     this.byNames.set(names.join(' '), { node, names, callbacks, noWrites: noWrites && known?.noWrites !== false });
     return EMPTY;

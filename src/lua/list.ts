@@ -58,7 +58,9 @@ export function within(list: List, positions: Range): Value {
 
 /** The first `count` entries, spelled out. */
 export function firstEntries(list: List, count: number): Value[] {
-  return Array.from({ length: count }, (_, position) => entry(list, position));
+  const entries: Value[] = [];
+  for (let position = 0; position < count; position++) entries.push(entry(list, position));
+  return entries;
 }
 
 function moved(list: List, items: readonly Value[], by: number, length: Range): List {

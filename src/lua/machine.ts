@@ -13,7 +13,6 @@ import {
   is,
   LOST_FUNCTION,
   mapAtoms,
-  NIL,
   type Table,
   type Value,
   type Variable,
@@ -36,9 +35,8 @@ export class Machine {
   constructor(readonly findings: Findings) {}
 
   declare(name: string, value: Value, outer: Variable | undefined): Variable {
-    const variable = { id: ++this.clock, name, outer, depth: (outer?.depth ?? 0) + 1, captured: false };
+    const variable = { id: ++this.clock, initial: value, name, outer, depth: (outer?.depth ?? 0) + 1, captured: false };
     if (variable.depth > MAX_VARIABLES) throw new LimitExceeded(`has more than ${MAX_VARIABLES} locals in one scope`);
-    this.state.variables.set(variable, value);
     return variable;
   }
 
@@ -50,7 +48,7 @@ export class Machine {
   }
 
   get(variable: Variable): Value {
-    return this.state.variables.get(variable) ?? NIL;
+    return this.state.variables.get(variable) ?? variable.initial;
   }
 
   set(variable: Variable, value: Value): void {
@@ -117,7 +115,7 @@ export class Machine {
       this.state = head.fork();
       turn();
       if (this.state.reachable && this.newestObject > mark) this.summarize(mark);
-      else this.state.variables.dropAfter(mark);
+      else this.state.variables.rewind(mark, (value) => value);
     } while (head.absorb(this.state, true));
     this.state = head;
   }
@@ -146,7 +144,7 @@ export class Machine {
       });
     this.rewind(this.state, mark, rename);
     for (const table of survivors) {
-      this.state.tables.add(this.summaryOf(table), mapShape(before.tables.get(table) as Shape, rename));
+      this.state.addShape(this.summaryOf(table), mapShape(before.tables.get(table) as Shape, rename));
     }
   }
 

@@ -29,8 +29,10 @@ export function range(low: number, high: number, parity?: number, stored = false
 export const ANY_NUMBER = range(-Infinity, Infinity);
 export const ANY_COUNT = range(0, Infinity);
 
+const SMALL = Array.from({ length: 16 }, (_, value) => range(value, value));
+
 export function exactly(value: number): Range {
-  return Number.isInteger(value) ? range(value, value) : ANY_NUMBER;
+  return SMALL[value] ?? (Number.isInteger(value) ? range(value, value) : ANY_NUMBER);
 }
 
 export function exactValue({ min, max }: Range): number | undefined {

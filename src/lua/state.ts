@@ -1,6 +1,6 @@
 import type { Budget } from './limits.js';
 import { contentsOf, joinShapes, type Shape } from './shape.js';
-import { is, type Numbered, type Table, union, type Value, type Variable } from './value.js';
+import { type Atom, is, type Numbered, type Table, union, type Value, type Variable } from './value.js';
 
 /** A map that is copied only when a fork of it changes. */
 class Store<Owner extends Numbered, Content> {
@@ -8,84 +8,54 @@ class Store<Owner extends Numbered, Content> {
 
   constructor(
     private readonly budget: Budget,
-    private readonly joinContents: (a: Content, b: Content, widen: boolean) => Content,
-    private map = new Map<Owner, Content>(),
+    private contents = new Map<Owner, Content>(),
   ) {}
 
-  get size(): number {
-    return this.map.size;
-  }
-
-  entries(): [Owner, Content][] {
-    this.budget.spend(this.map.size);
-    return [...this.map];
+  get map(): ReadonlyMap<Owner, Content> {
+    return this.contents;
   }
 
   get(owner: Owner): Content | undefined {
-    return this.map.get(owner);
+    return this.contents.get(owner);
   }
 
   set(owner: Owner, content: Content): void {
-    if (this.map.get(owner) !== content) this.own().set(owner, content);
+    if (this.contents.get(owner) !== content) this.own().set(owner, content);
   }
 
   delete(owner: Owner): void {
-    this.own().delete(owner);
+    if (this.contents.has(owner)) this.own().delete(owner);
   }
 
   fork(): Store<Owner, Content> {
     this.shared = true;
-    return new Store(this.budget, this.joinContents, this.map);
+    return new Store(this.budget, this.contents);
   }
 
-  /** Adds to what `owner` has, and says whether that changed it. */
-  add(owner: Owner, content: Content, widen = false): boolean {
-    const old = this.map.get(owner);
-    if (old === content) return false;
-    this.budget.spend(2);
-    const joined = old === undefined ? content : this.joinContents(old, content, widen);
-    this.set(owner, joined);
-    return joined !== old;
-  }
-
-  absorb(other: Store<Owner, Content>, widen: boolean): boolean {
-    if (other.map === this.map) return false;
-    this.budget.spend(other.map.size >> 2);
-    let changed = false;
-    other.map.forEach((content, owner) => {
-      if (this.add(owner, content, widen)) changed = true;
-    });
-    return changed;
-  }
-
-  overwrite(other: Store<Owner, Content>): void {
-    for (const [owner, content] of other.map) this.set(owner, content);
-  }
-
-  dropAfter(mark: number): void {
-    for (const owner of this.map.keys()) if (owner.id > mark) this.delete(owner);
+  each(visit: (content: Content, owner: Owner) => void): void {
+    this.budget.spend(this.contents.size >> 1);
+    this.contents.forEach(visit);
   }
 
   /** Drops what was made after `mark`, and changes the rest. */
   rewind(mark: number, change: (content: Content) => Content): void {
-    this.budget.spend(this.map.size * 2);
-    this.map = new Map([...this.map].filter(([owner]) => owner.id <= mark).map(([owner, old]) => [owner, change(old)]));
-    this.shared = false;
+    this.each((content, owner) => (owner.id > mark ? this.delete(owner) : this.set(owner, change(content))));
   }
 
   private own(): Map<Owner, Content> {
     if (this.shared) {
-      this.budget.spend(this.map.size >> 2);
-      this.map = new Map(this.map);
+      this.budget.spend(this.contents.size >> 1);
+      this.contents = new Map(this.contents);
       this.shared = false;
     }
-    return this.map;
+    return this.contents;
   }
 }
 
 /** What may hold at one point of the script, over all the paths that lead there. */
 export class State {
   private constructor(
+    /** Only those that differ from their initial value, which few do: that keeps branches cheap. */
     public variables: Store<Variable, Value>,
     public tables: Store<Table, Shape>,
     public reachable: boolean,
@@ -94,33 +64,86 @@ export class State {
   ) {}
 
   static initial(budget: Budget): State {
-    return new State(new Store(budget, union), new Store(budget, joinShapes), true, 0);
+    return new State(new Store(budget), new Store(budget), true, 0);
   }
 
   fork(reachable = true): State {
     return new State(this.variables.fork(), this.tables.fork(), this.reachable && reachable, this.keysUsed);
   }
 
-  /** Drops the tables made after `mark` that nothing refers to, which would slow down every later branch. */
-  collect(mark: number): void {
-    const tables = this.tables.entries();
-    const roots = this.variables.entries().flatMap(([, value]) => value);
-    const live = new Set([...roots, ...tables.flatMap(([table]) => (table.id <= mark ? [table] : []))]);
-    for (const atom of live) {
-      if (is(atom, 'table')) for (const inner of contentsOf(this.tables.get(atom) as Shape).flat()) live.add(inner);
-    }
-    for (const [table] of tables) if (!live.has(table)) this.tables.delete(table);
-  }
-
   /** Adds the paths of `other`, and says whether they brought anything new. */
   absorb(other: State, widen = false): boolean {
     if (!other.reachable) return false;
     if (!this.reachable) {
-      Object.assign(this, other.fork());
+      this.variables = other.variables.fork();
+      this.tables = other.tables.fork();
+      this.keysUsed = other.keysUsed;
+      this.reachable = true;
       return true;
     }
     this.keysUsed = Math.min(this.keysUsed, other.keysUsed);
-    const variables = this.variables.absorb(other.variables, widen);
-    return this.tables.absorb(other.tables, widen) || variables;
+    let changed = false;
+    if (other.variables.map !== this.variables.map) {
+      this.variables.each((_, variable) => {
+        if (!other.variables.map.has(variable) && this.addValue(variable, variable.initial, widen)) changed = true;
+      });
+      other.variables.each((value, variable) => {
+        if (this.addValue(variable, value, widen)) changed = true;
+      });
+    }
+    if (other.tables.map !== this.tables.map) {
+      other.tables.each((shape, table) => {
+        if (this.addShape(table, shape, widen)) changed = true;
+      });
+    }
+    return changed;
+  }
+
+  /** Says whether it brought anything new. */
+  addShape(table: Table, shape: Shape, widen = false): boolean {
+    const old = this.tables.get(table);
+    const joined = old ? joinShapes(old, shape, widen) : shape;
+    this.tables.set(table, joined);
+    return joined !== old;
+  }
+
+  /** Takes over what `other` says of all that was made up to `mark`. */
+  resume(other: State, mark: number): void {
+    this.variables.each((_, variable) => variable.id <= mark && this.variables.delete(variable));
+    other.variables.each((value, variable) => this.variables.set(variable, value));
+    other.tables.each((shape, table) => this.tables.set(table, shape));
+  }
+
+  /** Drops the tables made after `mark` that nothing refers to, which would slow down every later branch. */
+  collect(mark: number, scope: Variable | undefined): void {
+    const live = new Set<Atom>();
+    const seen = new Set<Variable>();
+    const keep = (value: Value): void => {
+      for (const atom of value) live.add(atom);
+    };
+    const keepScope = (inner: Variable | undefined): void => {
+      for (let variable = inner; variable && variable.id > mark && !seen.has(variable); variable = variable.outer) {
+        seen.add(variable);
+        keep(variable.initial);
+      }
+    };
+    keepScope(scope);
+    this.variables.each((value, variable) => keep([...value, ...variable.initial]));
+    this.tables.each((_, table) => table.id <= mark && live.add(table));
+    for (const atom of live) {
+      if (is(atom, 'closure')) keepScope(atom.scope);
+      if (is(atom, 'table')) contentsOf(this.tables.get(atom) as Shape).forEach(keep);
+    }
+    this.tables.each((_, table) => live.has(table) || this.tables.delete(table));
+  }
+
+  private addValue(variable: Variable, value: Value, widen: boolean): boolean {
+    const { initial } = variable;
+    const old = this.variables.get(variable) ?? initial;
+    if (old === value) return false;
+    const joined = union(old, value, widen);
+    if (union(initial, joined) === initial && union(joined, initial) === joined) this.variables.delete(variable);
+    else this.variables.set(variable, joined);
+    return joined !== old;
   }
 }

@@ -15,7 +15,7 @@ import type { Machine } from './machine.js';
 import { counterOf, exactly, type Range } from './range.js';
 import { append, type Shape, shapeOf, write } from './shape.js';
 import type { State } from './state.js';
-import { type Closure, is, NIL, numberOf, union, type Value, type Variable, withoutNil } from './value.js';
+import { type Closure, has, is, NIL, numberOf, union, type Value, type Variable, withoutNil } from './value.js';
 
 /** Where `return` or `break` leads. */
 interface Exit {
@@ -58,8 +58,8 @@ export class Statements {
 
   /** Follows a script or a function's body, after `enter` has declared its parameters. */
   run(body: readonly Statement[], scope: Variable | undefined, enter?: () => void): List {
-    const { machine, expressions, returns, breaks, jumps } = this;
-    const caller = { scope: expressions.scope, varargs: expressions.varargs };
+    const { machine, expressions, returns, jumps } = this;
+    const { scope: callerScope, varargs } = expressions;
     const exit: Exit = { scope, state: machine.state.fork(false) };
     this.returns = exit;
     expressions.scope = scope;
@@ -67,8 +67,10 @@ export class Statements {
     this.each(body);
     this.jump(exit, EMPTY);
     machine.state = exit.state;
-    Object.assign(this, { returns, breaks, jumps });
-    Object.assign(expressions, caller);
+    this.returns = returns;
+    this.jumps = jumps;
+    expressions.scope = callerScope;
+    expressions.varargs = varargs;
     return exit.results ?? EMPTY;
   }
 
@@ -110,13 +112,13 @@ export class Statements {
     const { machine } = this;
     // Between the statements of a block, only the state can refer to what the block has made.
     const mark = machine.clock;
-    let kept = machine.state.tables.size;
+    let kept = machine.state.tables.map.size;
     machine.budget.enter();
     for (const statement of body) {
       if (!machine.state.reachable) break;
-      if (machine.state.tables.size > 2 * kept + 8) {
-        machine.state.collect(mark);
-        kept = machine.state.tables.size;
+      if (machine.state.tables.map.size > 2 * kept + 8) {
+        machine.state.collect(mark, this.expressions.scope);
+        kept = machine.state.tables.map.size;
       }
       this.statement(statement);
     }
@@ -185,9 +187,15 @@ export class Statements {
   }
 
   private functionDeclaration(node: FunctionDeclaration): void {
-    if (node.isLocal && node.identifier?.type === 'Identifier') this.declare([node.identifier.name], EMPTY);
-    const closure = this.expressions.value(node);
-    if (node.identifier) this.target(node.identifier)()(closure);
+    const { expressions } = this;
+    if (node.isLocal && node.identifier?.type === 'Identifier') {
+      // The function is in its own scope.
+      const variable = this.machine.declare(node.identifier.name, NIL, expressions.scope);
+      expressions.scope = variable;
+      variable.initial = expressions.value(node);
+    } else if (node.identifier) {
+      this.target(node.identifier)()(expressions.value(node));
+    }
   }
 
   private assignment({ variables, init }: AssignmentStatement): void {
@@ -291,7 +299,8 @@ export class Statements {
         machine.state.reachable = false;
         return;
       }
-      machine.set(control, first);
+      // The server's iterators give at their first turn all that they can give at any.
+      if (has(at(values, 0), 'closure')) machine.set(control, first);
       const others = drop(given, 1);
       this.turn(
         node.variables.map((variable) => variable.name),

@@ -44,10 +44,14 @@ function unpack({ machine, arg, site }: BuiltinCall): List {
   return result;
 }
 
+const END: List = { ...listOf([NIL]), length: range(0, 1) };
+
 /** One turn of an iterator: a key and its value, or nothing at the end. */
 function turn(key: Value, value: Value): List {
   const present = withoutNil(value);
-  return oneOf([EMPTY, listOf([NIL]), ...(present.length > 0 ? [listOf([key, present])] : [])]);
+  if (present.length === 0) return END;
+  const choices = [END, listOf([key, present])];
+  return { ...listOf([union(key, NIL), present]), length: range(0, 2), choices };
 }
 
 function keysIn(machine: Machine, table: Value): Value {

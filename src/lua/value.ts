@@ -28,8 +28,10 @@ export interface Table extends Numbered {
   readonly summary: boolean;
 }
 
-/** A variable, and through `outer` all that are in scope with it. Its value is in the `State`. */
+/** A variable, and through `outer` all that are in scope with it. */
 export interface Variable extends Numbered {
+  /** Its value, unless the `State` has another. */
+  initial: Value;
   readonly name: string;
   readonly outer: Variable | undefined;
   readonly depth: number;
