@@ -1,0 +1,80 @@
+import { Argument, type Command } from 'commander';
+import type { Client } from '../client/client.js';
+import { exitCodeFor } from '../report/finding.js';
+import type { Named } from '../saga/operator.js';
+import { SETTLEMENTS, type Settlement } from '../saga/record.js';
+import { accessFrom, addConnectionOptions, type ConnectionOptions } from './live-options.js';
+
+interface Options extends ConnectionOptions {
+  name?: string;
+  format: 'text' | 'json';
+}
+
+type Modules = typeof import('../saga/operator.js') & typeof import('../report/saga-text.js');
+type Job = (redis: Client, modules: Modules) => Promise<{ sagas: Named[]; text: string }>;
+
+async function perform(url: string, options: Options, job: Job): Promise<void> {
+  const { connectTarget } = await import('../live/source.js');
+  const modules = { ...(await import('../saga/operator.js')), ...(await import('../report/saga-text.js')) };
+  const redis = await connectTarget(url, await accessFrom(options, 'target'));
+  const { sagas, text } = await job(redis, modules).finally(() => redis.close());
+  const findings = modules.stuckFindings(sagas);
+  console.log(options.format === 'json' ? JSON.stringify({ sagas, findings }, null, 2) : text);
+  process.exitCode = exitCodeFor(findings);
+}
+
+function list(url: string, options: Options): Promise<void> {
+  return perform(url, options, async (redis, { listSagas, formatSagas }) => {
+    const sagas = await listSagas(redis, options.name);
+    return { sagas, text: formatSagas(sagas) };
+  });
+}
+
+function show(url: string, name: string, id: string, options: Options): Promise<void> {
+  return perform(url, options, async (redis, { describeSaga, formatSaga }) => {
+    const saga = await describeSaga(redis, name, id);
+    return { sagas: [saga], text: formatSaga(saga) };
+  });
+}
+
+function settle(url: string, name: string, id: string, how: Settlement, options: Options): Promise<void> {
+  return perform(url, options, async (redis, { settleSaga, formatResults }) => {
+    const sagas = [await settleSaga(redis, name, id, how)];
+    return { sagas, text: formatResults(sagas) };
+  });
+}
+
+function recover(url: string, options: Options): Promise<void> {
+  return perform(url, options, async (redis, { recoverSagas, formatResults }) => {
+    const sagas = await recoverSagas(redis, options.name);
+    return { sagas, text: formatResults(sagas) };
+  });
+}
+
+const SETTLE_HELP = `
+First repair the data of the script that failed. Then:
+  retry  sends that script again; you have taken back whatever it wrote
+  skip   counts it as having worked; you have completed its work
+  undo   gives the saga up and undoes the steps before; you have taken back whatever it wrote`;
+
+export function define(command: Command): void {
+  const example = (words: string): string => `\nExample:\n  slotwise saga ${words}`;
+  const add = (name: string, description: string, rest = ''): Command =>
+    addConnectionOptions(command.command(name))
+      .description(description)
+      .argument('<url>', 'any node of the cluster')
+      .addHelpText('after', example(`${name} redis://127.0.0.1:7000${rest}`));
+  const ofOne = (sub: Command): Command => sub.argument('<name>', "the saga's name").argument('<id>', "the run's id");
+  const ofAll = (sub: Command): Command => sub.option('--name <name>', 'only the saga of this name');
+
+  command
+    .description('See and settle sagas that are unfinished or stuck.')
+    .addHelpText('after', example('list redis://127.0.0.1:7000'));
+  ofAll(add('list', 'List the sagas that are unfinished or stuck.')).action(list);
+  ofOne(add('show', 'Show one saga with its input and its steps.', ' transfer transfer-42')).action(show);
+  ofOne(add('settle', 'Let a stuck saga go on.', ' transfer transfer-42 retry'))
+    .addArgument(new Argument('<how>', 'what becomes of the script that failed').choices(SETTLEMENTS))
+    .addHelpText('after', SETTLE_HELP)
+    .action(settle);
+  ofAll(add('recover', 'Finish the unfinished sagas, with the plans that they started with.')).action(recover);
+}

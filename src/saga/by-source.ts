@@ -1,0 +1,16 @@
+/** A plan may build its scripts from its input, so there is no end to them. */
+const MOST_KEPT = 1000;
+
+/** Remembers what was worked out from a script's text. */
+export function bySource<T extends object>(derive: (source: string) => T): (source: string) => T {
+  const kept = new Map<string, T>();
+  return (source) => {
+    let value = kept.get(source);
+    if (value === undefined) {
+      if (kept.size === MOST_KEPT) kept.clear();
+      value = derive(source);
+      kept.set(source, value);
+    }
+    return value;
+  };
+}

@@ -1,0 +1,156 @@
+import { randomBytes } from 'node:crypto';
+import { checkOptions, count, duration, ofType } from '../client/check-options.js';
+import type { Client } from '../client/client.js';
+import { stringifyExactly } from '../codecs/json-fidelity.js';
+import { isWellFormed } from '../codecs/unicode.js';
+import { UsageError } from '../errors.js';
+import { DEFAULT_MANNER, type Manner } from './courier.js';
+import { Driver } from './driver.js';
+import { Links } from './link.js';
+import { read } from './log.js';
+import { Place } from './names.js';
+import { type SagaStep, storedPlanOf } from './plan.js';
+import { type SagaRecord, SETTLEMENTS, type Settlement } from './record.js';
+import { keepRecovering, type Recovery, type RecoveryOptions, sweep } from './recover.js';
+import { type SagaResult, type SagaStatus, statusOf } from './result.js';
+
+export { SagaError } from './error.js';
+export type { Recovery, RecoveryOptions, SagaResult, SagaStatus, SagaStep, Settlement };
+
+/** Times are in milliseconds. */
+export interface SagaOptions {
+  /** For how long after a saga has finished its id gives the same result. A day by default. */
+  readonly retention?: number | undefined;
+  /** How many replicas must confirm each write, where its shard has that many. 1 by default. */
+  readonly replicas?: number | undefined;
+  /** For how long one call that keeps failing is sent again, before the saga is left to recovery. 60,000 by default. */
+  readonly timeout?: number | undefined;
+}
+
+const DAY = 86_400_000;
+const SHORTEST_RETENTION = 1000;
+
+let runs = 0;
+let processToken: string | undefined;
+
+function newRun(): string {
+  processToken ??= randomBytes(9).toString('base64url');
+  return processToken + (runs++).toString(36);
+}
+
+function checkText(what: string, text: unknown): string {
+  // Two texts with half a surrogate pair each could become the same bytes.
+  if (typeof text === 'string' && text !== '' && isWellFormed(text)) return text;
+  throw new UsageError(`A saga's ${what} must be a string that is not empty and is valid Unicode.`);
+}
+
+/** A copy, as it will come back from the log. */
+function snapshotOf(input: unknown): unknown {
+  try {
+    return JSON.parse(stringifyExactly(input ?? null));
+  } catch (cause) {
+    throw new UsageError(`A saga's input is kept as JSON, but ${(cause as Error).message}`);
+  }
+}
+
+/** Work across slots that finishes or is undone. */
+export class Saga<Input> {
+  readonly #plan: (input: Input) => readonly SagaStep[];
+  readonly #retention: number;
+  readonly #manner: Manner;
+  readonly #links = new Links();
+
+  /** @internal */
+  constructor(
+    readonly name: string,
+    plan: (input: Input) => readonly SagaStep[],
+    options: SagaOptions,
+  ) {
+    const { retention = DAY, replicas = DEFAULT_MANNER.replicas, timeout = DEFAULT_MANNER.timeout } = options;
+    this.#plan = plan;
+    this.#retention = retention;
+    this.#manner = { replicas, timeout };
+  }
+
+  /** Runs the saga once for this id. A repeat, or a call at the same time, gets the same result. */
+  async run(redis: Client<boolean>, id: string, input: Input): Promise<SagaResult> {
+    const driver = this.#driver(redis, id);
+    const snapshot = snapshotOf(input);
+    const { slots, plan } = storedPlanOf(this.#plan(input));
+    const record: SagaRecord = {
+      run: newRun(),
+      revision: 0,
+      progress: { status: 'running' },
+      replicated: true,
+      started: Date.now(),
+      retention: this.#retention,
+      input: snapshot,
+      slots,
+      plan,
+    };
+    return await driver.start(record);
+  }
+
+  /** How far an id has got. Null if it has not run, or its retention is over. */
+  async status(redis: Client<boolean>, id: string): Promise<SagaStatus | null> {
+    const record = await read(this.#links.of(redis).redis, this.#place(id));
+    return record === undefined ? null : statusOf(id, record);
+  }
+
+  /** Finishes every unfinished run, and gives their results. Safe beside live processes and other recoveries. */
+  async recover(redis: Client<boolean>): Promise<SagaResult[]> {
+    const results: SagaResult[] = [];
+    const onResult = (result: SagaResult): void => void results.push(result);
+    await sweep(this.#links.of(redis), { name: this.name, manner: this.#manner, onResult });
+    return results;
+  }
+
+  /** Recovers now, and from then on in the background. It does not keep the process alive. */
+  keepRecovering(redis: Client<boolean>, options: RecoveryOptions = {}): Recovery {
+    checkOptions('keepRecovering()', options, { onResult: ofType('function'), onError: ofType('function') });
+    return keepRecovering(this.#links.of(redis), this.name, this.#manner.replicas, options);
+  }
+
+  /**
+   * Lets a stuck saga go on, once you have repaired the data of the script that failed. `'retry'` sends that script
+   * again, `'skip'` counts it as having worked, and `'undo'` gives the saga up and undoes the steps before it.
+   */
+  async settle(redis: Client<boolean>, id: string, how: Settlement): Promise<SagaResult> {
+    if (!SETTLEMENTS.includes(how)) throw new UsageError(`settle() takes one of: ${SETTLEMENTS.join(', ')}.`);
+    return this.#driver(redis, id).settle(how);
+  }
+
+  #place(id: string): Place {
+    return new Place(this.name, checkText('id', id));
+  }
+
+  #driver(redis: Client<boolean>, id: string): Driver {
+    return new Driver(this.#links.of(redis), this.#place(id), this.#manner);
+  }
+}
+
+/**
+ * Defines work that spans slots, as steps that each stay in one. If a step refuses, the earlier ones are undone.
+ *
+ * @example
+ * const transfer = defineSaga('transfer', (t: { from: string; to: string; amount: number }) => [
+ *   { keys: [`balance:{${t.from}}`], args: [t.amount], run: debit, undo: credit },
+ *   { keys: [`balance:{${t.to}}`], args: [t.amount], run: credit },
+ * ]);
+ * const { status } = await transfer.run(redis, 'transfer-42', { from: 'ann', to: 'bo', amount: 5 });
+ */
+export function defineSaga<Input = void>(
+  name: string,
+  plan: (input: Input) => readonly SagaStep[],
+  options: SagaOptions = {},
+): Saga<Input> {
+  checkText('name', name);
+  if (typeof plan !== 'function')
+    throw new UsageError('defineSaga() takes a name and a function that gives the steps.');
+  checkOptions('defineSaga()', options, {
+    retention: count(SHORTEST_RETENTION),
+    replicas: count(0),
+    timeout: duration(0),
+  });
+  return new Saga(name, plan, options);
+}

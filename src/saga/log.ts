@@ -1,0 +1,115 @@
+/** The calls that read and change a saga's record and its entry in the index. */
+import type { Client } from '../client/client.js';
+import { type Script, script } from '../operations/script.js';
+import { indexKey, type Listing, type Place } from './names.js';
+import { decodeRecord, encodeRecord, headOf, type SagaRecord } from './record.js';
+import { NOW } from './step-script.js';
+
+/** The record that was there instead. It is written again, so that what a driver acts on can be confirmed. */
+const TELL = `
+if old then redis.call('SET', KEYS[1], old, 'KEEPTTL') end
+${NOW}
+return {now, old or '', redis.call('PTTL', KEYS[1])}`;
+
+/** Analysed on first use, not when the package is loaded. */
+function lazy<T>(source: string): () => Script<T> {
+  let made: Script<T> | undefined;
+  return () => {
+    made ??= script<T>(source);
+    return made;
+  };
+}
+
+type Told = [time: number, record: string, lifetime: number];
+
+const CREATE = lazy<number | Told>(`
+${NOW}
+local old
+if now > tonumber(ARGV[1]) then
+  old = redis.call('GET', KEYS[1])
+else
+  old = redis.call('SET', KEYS[1], ARGV[2], 'NX', 'GET')
+  if not old then
+    redis.call('ZADD', KEYS[2], '0', ARGV[3])
+    return now
+  end
+end${TELL}`);
+
+const REPLACE = lazy<number | Told>(`
+local old = redis.call('GET', KEYS[1])
+if old and string.sub(old, 1, #ARGV[1]) == ARGV[1] then
+  redis.call('SET', KEYS[1], ARGV[2])
+  if ARGV[3] then
+    redis.call('ZADD', KEYS[2], '0', ARGV[4])
+    redis.call('ZREM', KEYS[2], ARGV[3])
+  end
+  return 0
+end${TELL}`);
+
+const CLOSE = lazy<null>(`
+local old = redis.call('GET', KEYS[1])
+if old then
+  if string.sub(old, 1, #ARGV[1]) ~= ARGV[1] then return end
+  redis.call('PEXPIRE', KEYS[1], ARGV[3], 'NX')
+end
+redis.call('ZREM', KEYS[2], ARGV[2])`);
+
+// Scripts, because a client's cache could answer the plain commands with what was true a moment ago.
+const READ = lazy<string | null>(`return redis.call('GET', KEYS[1])`);
+const PAGE = lazy<string[]>(`return redis.call('ZRANGE', KEYS[1], ARGV[1], ARGV[2], 'BYLEX', 'LIMIT', 0, ARGV[3])`);
+
+/** No record starts like this. */
+const NO_HEAD = '-';
+
+export interface Sighting {
+  /** The server's time. */
+  readonly time: number;
+  readonly record: SagaRecord | undefined;
+  /** The record has its lifetime, so nothing is left to do. */
+  readonly closed: boolean;
+}
+
+/** A number means that the write was made. */
+export type LogReply = number | Told;
+
+export function sightingOf(place: Place, [time, text, lifetime]: Told): Sighting {
+  return { time, record: text === '' ? undefined : decodeRecord(place, text), closed: lifetime >= 0 };
+}
+
+function listingOf({ progress }: SagaRecord): Listing {
+  return progress.status === 'stuck' ? 'stuck' : 'open';
+}
+
+/** Writes the record if there is none and it is not too late. Then it gives the server's time. */
+export function create(redis: Client, place: Place, record: SagaRecord, notAfter: number): Promise<LogReply> {
+  const args = [`${notAfter}`, encodeRecord(record), place.entry(listingOf(record))];
+  return redis.run(CREATE(), [place.record, place.index], args);
+}
+
+/** Writes `next` if the log still has `seen`. */
+export function replace(redis: Client, place: Place, seen: SagaRecord, next: SagaRecord): Promise<LogReply> {
+  const args = [headOf(seen), encodeRecord(next)];
+  const [from, to] = [listingOf(seen), listingOf(next)];
+  if (from === to) return redis.run(REPLACE(), [place.record], args);
+  return redis.run(REPLACE(), [place.record, place.index], [...args, place.entry(from), place.entry(to)]);
+}
+
+export function load(redis: Client, place: Place): Promise<Told> {
+  return redis.run(REPLACE(), [place.record], [NO_HEAD]) as Promise<Told>;
+}
+
+/** Gives a finished record its lifetime and takes it off the index. An entry without a record goes too. */
+export function close(redis: Client, place: Place, record: SagaRecord | undefined): Promise<null> {
+  const args = [record ? headOf(record) : NO_HEAD, place.entry('open'), `${record?.retention}`];
+  return redis.run(CLOSE(), [place.record, place.index], args);
+}
+
+export async function read(redis: Client, place: Place): Promise<SagaRecord | undefined> {
+  const text = await redis.run(READ(), [place.record]);
+  return text === null ? undefined : decodeRecord(place, text);
+}
+
+/** Some entries of one index that start with a prefix, which ends in a colon, and come after the given one. */
+export function page(redis: Client, slot: number, prefix: string, after: string, size: number): Promise<string[]> {
+  return redis.run(PAGE(), [indexKey(slot)], [`(${after}`, `(${prefix.slice(0, -1)};`, size]);
+}

@@ -1,0 +1,67 @@
+/** The keys of sagas. docs/sagas.md promises these names. */
+import { displayKey } from '../keys/display.js';
+import { SLOT_COUNT, slotOfName } from '../keys/slot.js';
+
+/** The log lies in every 64th slot: enough to spread its load, and few enough to ask them all. */
+const SPACING = 64;
+export const LOG_SLOTS: readonly number[] = Array.from({ length: SLOT_COUNT / SPACING }, (_, i) => i * SPACING);
+
+const tags = new Array<string | undefined>(SLOT_COUNT);
+let tried = 0;
+
+/** A step's own key can't serve as a tag, for it may hold braces or any bytes. Every slot has a short one. */
+function prefixIn(slot: number): string {
+  while (tags[slot] === undefined) {
+    const tag = (tried++).toString(36);
+    tags[slotOfName(tag)] ??= tag;
+  }
+  return `slotwise:saga:{${tags[slot]}}:`;
+}
+
+export type Listing = 'open' | 'stuck';
+
+export function indexKey(slot: number): string {
+  return `${prefixIn(slot)}index`;
+}
+
+/** How the index entries of one saga's runs start or, without a name, those of all. */
+export function entryPrefix(listing: Listing, name: string | undefined): string {
+  return name === undefined ? `${listing}:` : `${listing}:${encodeURIComponent(name)}:`;
+}
+
+/** Where one id of one saga is kept. */
+export class Place {
+  readonly slot: number;
+  readonly record: string;
+  readonly index: string;
+  private readonly owner: string;
+
+  constructor(
+    readonly name: string,
+    readonly id: string,
+  ) {
+    this.owner = encodeURIComponent(name);
+    const path = `${this.owner}:${id}`;
+    const slot = slotOfName(`{}${path}`);
+    this.slot = slot - (slot % SPACING);
+    this.record = `${prefixIn(this.slot)}log:${path}`;
+    this.index = indexKey(this.slot);
+  }
+
+  static ofEntry(entry: string): Place {
+    const [, owner = '', ...id] = entry.split(':');
+    return new Place(decodeURIComponent(owner), id.join(':'));
+  }
+
+  entry(listing: Listing): string {
+    return `${listing}:${this.owner}:${this.id}`;
+  }
+
+  marker(run: string, step: number, slot: number): string {
+    return `${prefixIn(slot)}step:${this.owner}:${run}:${step}`;
+  }
+
+  toString(): string {
+    return `saga "${displayKey(this.name)}" with id "${displayKey(this.id)}"`;
+  }
+}

@@ -1,0 +1,91 @@
+import type { Argument } from '../commands/group.js';
+import { ScriptKeyError, UsageError } from '../errors.js';
+import { crossSlotError } from '../keys/cross-slot.js';
+import { slotOfName } from '../keys/slot.js';
+import { type Key, TypedKey } from '../keys/typed-key.js';
+import { analyzeScript } from '../lua/analyze.js';
+import { wireOf } from '../operations/arguments.js';
+import { Script } from '../operations/script.js';
+import type { Wire } from '../resp/encoder.js';
+import { bySource } from './by-source.js';
+import type { Datum, SagaRecord, StoredStep } from './record.js';
+
+/** One script on keys of one slot, and the script that takes it back. Both get the same keys and arguments. */
+export interface SagaStep {
+  readonly keys: readonly Key[];
+  readonly args?: readonly Argument[] | undefined;
+  /** It refuses by returning `redis.error_reply(…)` before it writes. */
+  readonly run: Script;
+  /** Every step but the last needs one. */
+  readonly undo?: Script | undefined;
+}
+
+const FIELDS = new Set(['keys', 'args', 'run', 'undo']);
+
+/** A trusted script was accepted without this, and would be found out only after earlier steps had run. */
+const syntaxErrorOf = bySource((source) => analyzeScript(source).findings.filter((f) => f.rule === 'syntax-error'));
+
+function sourceOf(script: unknown, keyCount: number, where: () => string): string {
+  if (!(script instanceof Script) || script.functionName !== undefined) {
+    throw new UsageError(`${where()} must be what script() gives. A saga can't run a function of a library.`);
+  }
+  if (keyCount < script.keyCount) {
+    throw new ScriptKeyError(`${where()} uses KEYS[${script.keyCount}], but the step has ${keyCount}.`);
+  }
+  const findings = syntaxErrorOf(script.source);
+  if (findings.length > 0) throw new ScriptKeyError(`${where()}: ${findings[0]?.message}`, findings);
+  return script.source;
+}
+
+function wiresOf(items: readonly unknown[], where: () => string): Wire[] {
+  return Array.from(items, (item, at) => (typeof item === 'string' ? item : wireOf(item, [{ toString: where }], at)));
+}
+
+function isKey(key: unknown): boolean {
+  return typeof key === 'string' || key instanceof Uint8Array || key instanceof TypedKey;
+}
+
+function datumOf(wire: Wire): Datum {
+  return typeof wire === 'string' ? wire : { base64: wire.toString('base64') };
+}
+
+export function wireOfDatum(datum: Datum): Wire {
+  return typeof datum === 'string' ? datum : Buffer.from(datum.base64, 'base64');
+}
+
+/** Checks every step, and gives the plan as the log keeps it. */
+export function storedPlanOf(given: readonly SagaStep[]): Pick<SagaRecord, 'slots' | 'plan'> {
+  if (!Array.isArray(given)) throw new UsageError("A saga's plan must return an array of steps, and not a promise.");
+  const scripts: string[] = [];
+  const slots: number[] = [];
+  const steps: StoredStep[] = [];
+  const positionOf = (source: string): number => {
+    const at = scripts.indexOf(source);
+    return at < 0 ? scripts.push(source) - 1 : at;
+  };
+  for (const [at, step] of (given as readonly SagaStep[]).entries()) {
+    const where = (field: string) => (): string => `steps[${at}]${field}`;
+    if (!Array.isArray(step?.keys) || step.keys.length === 0 || !step.keys.every(isKey)) {
+      throw new UsageError(`steps[${at}].keys must be an array of at least one key.`);
+    }
+    for (const field in step) {
+      if (!FIELDS.has(field)) throw new UsageError(`steps[${at}] has "${field}". A step has keys, args, run and undo.`);
+    }
+    const { args = [], run, undo } = step;
+    if (!Array.isArray(args)) throw new UsageError(`steps[${at}].args must be an array.`);
+    if (undo === undefined && at < given.length - 1) {
+      throw new UsageError(`steps[${at}] needs an undo, because a later step may refuse.`);
+    }
+    const keys = wiresOf(step.keys, where('.keys'));
+    const slot = slotOfName(keys[0] as Wire);
+    if (keys.some((key, i) => i > 0 && slotOfName(key) !== slot)) throw crossSlotError(`steps[${at}]`, keys);
+    slots.push(slot);
+    steps.push({
+      keys: keys.map(datumOf),
+      args: wiresOf(args, where('.args')).map(datumOf),
+      run: positionOf(sourceOf(run, keys.length, where('.run'))),
+      undo: undo === undefined ? undefined : positionOf(sourceOf(undo, keys.length, where('.undo'))),
+    });
+  }
+  return { slots, plan: { scripts, steps } };
+}

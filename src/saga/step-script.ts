@@ -1,0 +1,113 @@
+/** The Lua around a step or an undo, which keeps its marker in the same atomic call. */
+import { allCommands } from '../metadata/lookup.js';
+import { type Script, script } from '../operations/script.js';
+import { bySource } from './by-source.js';
+
+/** Sets `now` to the server's time in milliseconds. */
+export const NOW = `local time = redis.call('TIME')
+local now = time[1] * 1000 + time[2] / 1000`;
+
+/** Commands that have changed nothing if they answer 0, nil or an empty list, as in `if SADD … == 0 then refuse`. */
+const IDLE_IF_EMPTY =
+  'setnx msetnx hsetnx renamenx copy del unlink getdel expire pexpire expireat pexpireat persist hdel sadd srem smove ' +
+  'spop zrem zpopmin zpopmax zmpop zremrangebyscore zremrangebyrank zremrangebylex lrem lpushx rpushx lpop rpop lmove ' +
+  'lmpop rpoplpush xdel xack xtrim';
+
+/** The server never tells a script whether it has written, so this goes by the commands. One it doesn't know writes. */
+function changesFunction(): string {
+  const harmless = allCommands()
+    .filter(({ name, readOnly }) => readOnly || /^(time|ping|echo|object|memory|xinfo|s?publish)$/.test(name))
+    .map(({ name }) => name)
+    .filter((name) => !name.includes('|'));
+  return `local function changes(reply, command, ...)
+local name = ' ' .. string.lower(command) .. ' '
+if string.find(' ${harmless.join(' ')} ', name, 1, true) then return false end
+local empty = not reply or reply == 0 or (type(reply) == 'table' and next(reply) == nil)
+if name == ' set ' or name == ' zadd ' then
+local has = {}
+for at, word in ipairs({...}) do if at > (name == ' set ' and 2 or 1) then has[string.lower(word)] = true end if at > 6 then break end end
+if name == ' zadd ' then return not (empty and (has.nx or has.ch) and not has.incr) end
+if has.get then return not ((has.nx and reply) or (has.xx and empty)) end
+return not empty
+end
+return not (empty and string.find(' ${IDLE_IF_EMPTY} ', name, 1, true))
+end`;
+}
+
+/**
+ * The marker is the last key. The last arguments are the not-after time, the round, and the mode: `run`, `undo`, or
+ * `try` for an undo whose clean failure is not yet final. A failure stands until a send of a higher round.
+ *
+ * The first write says "failed" and the second tells the truth. So a server that refuses writes refuses before the
+ * step starts, and a repeat writes again, which gives WAIT something to confirm.
+ */
+function protocol(wroteAnyway: boolean): string {
+  return `local marker, mode, round, limit = table.remove(KEYS), table.remove(ARGV), table.remove(ARGV), table.remove(ARGV)
+${NOW}
+if now > tonumber(limit) then return 'late' end
+local undoing = mode ~= 'run'
+local failed = (undoing and 'undo-failed ' or 'failed ') .. round .. ' '
+local old = redis.call('SET', marker, failed, 'GET', 'KEEPTTL')
+local answer = old or (undoing and 'fenced')
+local due = old == (undoing and 'done')
+if old and not due and round ~= '0' then
+local before = string.match(old, undoing and '^[%a-]*failed (%d+)' or '^failed (%d+)')
+due = before and tonumber(before) < tonumber(round)
+end
+local kept = answer
+if due then
+local wrote = ${wroteAnyway}
+${changesFunction()}
+local watched = setmetatable({call = function(...)
+local reply = redis.call(...)
+wrote = wrote or changes(reply, ...)
+return reply
+end, pcall = function(...)
+local reply = redis.pcall(...)
+wrote = wrote or not (type(reply) == 'table' and reply.err) and changes(reply, ...)
+return reply
+end}, {__index = redis})
+local ok, reply = pcall(step, watched, watched)
+local trouble = type(reply) == 'table' and rawget(reply, 'err')
+if ok and type(trouble) ~= 'string' then
+answer = undoing and 'undone' or 'done'
+else
+if type(trouble) ~= 'string' then trouble = type(reply) == 'string' and reply or 'The script raised an error without a text.' end
+answer = ((wrote or mode == 'undo') and failed or undoing and 'again 0 ' or 'refused 0 ') .. string.sub(trouble, 1, 1000)
+end
+kept = mode == 'try' and string.sub(answer, 1, 5) == 'again' and old or answer
+end
+redis.call('SET', marker, kept, 'KEEPTTL')
+return answer`;
+}
+
+/** With these a script can get at the real `redis` table, so any error of its may have come after a write. */
+const ESCAPES = /\b(_G|getfenv|loadstring)\b/;
+
+/** The step keeps its line numbers, and is defined before any name of the protocol, so that it sees none of them. */
+export const guarded: (source: string) => Script<string> = bySource((source) => {
+  const text = source.replace(/^\ufeff/, '');
+  const shebang = /^#!.*/.exec(text)?.[0] ?? '';
+  const flags = /flags=(\S*)/.exec(shebang)?.[1]?.split(',') ?? [];
+  // Even a step that only checks has a marker to write.
+  const head = shebang && `#!lua flags=${flags.filter((flag) => flag !== 'no-writes').join(',')}\n`;
+  const body = text.slice(shebang.length).replace(shebang ? /^\r?\n/ : /^/, '');
+  const wrapped = `${head}local step = function(redis, server, ...) ${body}\nend\n${protocol(ESCAPES.test(body))}`;
+  return script<string>(wrapped, { trusted: true });
+});
+
+export type MarkerState = 'done' | 'refused' | 'failed' | 'undone' | 'fenced' | 'undo-failed';
+
+export interface Answer {
+  /** A marker's state; or `late` or `again`, which leave the marker as it was. */
+  readonly state: MarkerState | 'late' | 'again';
+  readonly reason: string;
+}
+
+const DONE: Answer = { state: 'done', reason: '' };
+
+export function parseAnswer(text: string): Answer {
+  if (text === 'done') return DONE;
+  const [state, , ...reason] = text.split(' ');
+  return { state: state as Answer['state'], reason: reason.join(' ') };
+}

@@ -1,0 +1,92 @@
+/** Going through a plan, forwards or backwards. Nothing is noted on the way: the markers give a repeat the same answers. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ReplyError, ValueTooLargeError } from '../errors.js';
+import type { Wire } from '../resp/encoder.js';
+import type { Courier } from './courier.js';
+import type { Place } from './names.js';
+import { wireOfDatum } from './plan.js';
+import type { Progress, Refusal, SagaRecord, StoredPlan, StoredStep } from './record.js';
+import { type Answer, guarded, parseAnswer } from './step-script.js';
+
+/** Between the attempts at an undo that fails without writing. */
+const UNDO_PAUSES = [100, 200, 400, 800];
+const NOTHING = 'return';
+const REFUSE = 'return { err = ARGV[1] }';
+
+/** One pass over one revision of a record. */
+export class Pass {
+  constructor(
+    private readonly courier: Courier,
+    private readonly place: Place,
+    private readonly record: SagaRecord,
+    private readonly notAfter: number,
+  ) {}
+
+  /** Gives what to record next, or undefined if the not-after time has passed. */
+  async forwards(): Promise<Progress | undefined> {
+    const count = this.record.slots.length;
+    for (let step = 0; step < count; step++) {
+      const { state, reason } = await this.send(step, 'run');
+      if (state === 'done') continue;
+      if (state === 'late') return undefined;
+      if (state === 'failed') return { status: 'stuck', failure: { step, during: 'run', reason } };
+      if (state === 'refused') return refused({ step, reason });
+      // Somebody is undoing it. The log says so already, and will turn this down, unless a failover has lost that.
+      return refused({ step: count - 1, reason: 'A step refused, and a failover lost the record of which and why.' });
+    }
+    return { status: 'done' };
+  }
+
+  async backwards(refusal: Refusal): Promise<Progress | undefined> {
+    for (let step = refusal.step - 1; step >= 0; step--) {
+      const { state, reason } = await this.undo(step);
+      if (state === 'late') return undefined;
+      if (state === 'failed' || state === 'undo-failed') {
+        return { status: 'stuck', failure: { step, during: 'undo', reason }, refusal };
+      }
+    }
+    return { status: 'undone', refusal };
+  }
+
+  private async undo(step: number): Promise<Answer> {
+    for (const pause of UNDO_PAUSES) {
+      const answer = await this.send(step, 'try');
+      if (answer.state !== 'again') return answer;
+      await sleep(pause);
+    }
+    return this.send(step, 'undo');
+  }
+
+  private async send(step: number, mode: 'run' | 'try' | 'undo'): Promise<Answer> {
+    const { run, revision, progress, slots, plan } = this.record;
+    const { scripts, steps } = plan as StoredPlan;
+    const stored = steps[step] as StoredStep;
+    const slot = slots[step] as number;
+    const marker = this.place.marker(run, step, slot);
+    const order = progress.settled?.step === step ? progress.settled.how : undefined;
+    const call = (source: string, keys: Wire[], args: Wire[]): Promise<string> => {
+      keys.push(marker);
+      args.push(`${this.notAfter}`, order ? `${revision}` : '0', mode);
+      return this.courier.deliver(slot, (redis) => redis.run(guarded(source), keys, args));
+    };
+    if (order === 'skip') return parseAnswer(await call(NOTHING, [], []));
+    try {
+      const source = scripts[(mode === 'run' ? stored.run : stored.undo) as number] as string;
+      return parseAnswer(await call(source, stored.keys.map(wireOfDatum), stored.args.map(wireOfDatum)));
+    } catch (error) {
+      if (!isBarred(error)) throw error;
+      // Only the marker can say whether another process got through, and can keep one from doing so later.
+      return parseAnswer(await call(REFUSE, [], [error.message]));
+    }
+  }
+}
+
+export function refused(refusal: Refusal): Progress {
+  return { status: refusal.step === 0 ? 'undone' : 'undoing', refusal };
+}
+
+/** The script will never be started, however often it is sent. */
+function isBarred(error: unknown): error is Error {
+  if (error instanceof ReplyError) return /^(NOPERM|ERR Error compiling script)/.test(error.message);
+  return error instanceof ValueTooLargeError;
+}
