@@ -7,8 +7,9 @@ export type { ScanOptions } from './client/scans.js';
 export type { WatchSession } from './client/session.js';
 export type { Stats } from './client/stats.js';
 export type { Subscription } from './client/subscribe.js';
-export { bytes, type Codec, json, number, text } from './codecs/index.js';
+export { bytes, type Codec, type JsonOptions, json, number, text } from './codecs/index.js';
 export type { Argument, Queued } from './commands/group.js';
+export type { StreamEntry } from './commands/stream-entries.js';
 export type { CommandEvent, DiagnosticEvents } from './diagnostics.js';
 export {
   AbortError,
@@ -27,9 +28,10 @@ export {
   UsageError,
   ValueTooLargeError,
 } from './errors.js';
-export { defineKey, type KeyFamily } from './keys/define-key.js';
-export { type Key, slotOf, type TypedKey } from './keys/typed-key.js';
+export { defineKey, type FamilyOptions, type KeyFamily } from './keys/define-key.js';
+export { type Key, type KeyKind, type KeyOf, type Plain, slotOf, type TypedKey } from './keys/typed-key.js';
 export { analyzeScript } from './lua/analyze.js';
 export type { Gap, SubscribeOptions } from './operations/pubsub/topic.js';
 export { type Library, library, type Script, script } from './operations/script.js';
 export type { Reply } from './resp/reply.js';
+export { defineSaga } from './saga/define.js';

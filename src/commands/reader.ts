@@ -5,6 +5,7 @@ import { isJdkSerialized } from '../codecs/jdk.js';
 import { CodecError, type Outcome } from '../errors.js';
 import { displayKey } from '../keys/display.js';
 import { type Key, TypedKey } from '../keys/typed-key.js';
+import { objectOf } from '../resp/object.js';
 import { codecFailure } from './encoding.js';
 
 /** A string of a reply, as the parser gave it. */
@@ -55,15 +56,7 @@ export class Reader {
 
   /** Fields and their values as a plain object, from a map or from the flat form. */
   fields(reply: Stored[] | Record<string, Stored>, index = 0): Record<string, unknown> {
-    const fields: Record<string, unknown> = {};
-    if (Array.isArray(reply)) {
-      for (let i = 0; i < reply.length; i += 2) {
-        assign(fields, this.property(reply[i] as Stored), this.value(reply[i + 1] as Stored, index));
-      }
-    } else {
-      for (const name in reply) assign(fields, name, this.value(reply[name] as Stored, index));
-    }
-    return fields;
+    return objectOf(flat.map((item, i) => (i % 2 === 0 ? this.property(item) : this.value(item, index))));
   }
 
   private property(name: Stored): string {

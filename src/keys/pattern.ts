@@ -1,6 +1,7 @@
 import { isWellFormed } from '../codecs/unicode.js';
 import { UsageError } from '../errors.js';
 import { displayKey } from './display.js';
+import { escapeGlob } from './glob.js';
 
 /** What can fill a part of a pattern. */
 export type Id = string | number | bigint;
@@ -82,7 +83,7 @@ export class KeyPattern {
     this.tag = this.names[tagAt];
     this.prefix = fixed[0] as string;
     this.suffix = fixed.at(-1) as string;
-    this.glob = fixed.map((text) => text.replace(/[*?[\]\\]/g, '\\$&')).join('*');
+    this.glob = fixed.map(escapeGlob).join('*');
     this.parts = this.names.map((name, i) => {
       const after = fixed[i + 1] as string;
       const [separator = ''] = after;
