@@ -34,4 +34,4 @@ export { analyzeScript } from './lua/analyze.js';
 export type { Gap, SubscribeOptions } from './operations/pubsub/topic.js';
 export { type Library, library, type Script, script } from './operations/script.js';
 export type { Reply } from './resp/reply.js';
-export { defineSaga } from './saga/define.js';
+export { defineSaga, type Saga, SagaError, type SagaResult, type SagaStatus, type SagaStep } from './saga/define.js';

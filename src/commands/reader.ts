@@ -26,12 +26,6 @@ function asText(stored: Stored): string {
   );
 }
 
-function assign(fields: Record<string, unknown>, name: string, value: unknown): void {
-  // Assigning to this one name would set the object's prototype.
-  if (name !== '__proto__') fields[name] = value;
-  else Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
-}
-
 /** Reads the strings of a reply about keys without a codec. */
 export class Reader {
   constructor(
@@ -56,7 +50,12 @@ export class Reader {
 
   /** Fields and their values as a plain object, from a map or from the flat form. */
   fields(reply: Stored[] | Record<string, Stored>, index = 0): Record<string, unknown> {
-    return objectOf(flat.map((item, i) => (i % 2 === 0 ? this.property(item) : this.value(item, index))));
+    if (Array.isArray(reply)) {
+      return objectOf(reply.map((item, i) => (i % 2 === 0 ? this.property(item) : this.value(item, index))));
+    }
+    const fields: Record<string, unknown> = { ...reply };
+    for (const name in reply) fields[name] = this.value(reply[name] as Stored, index);
+    return fields;
   }
 
   private property(name: Stored): string {
