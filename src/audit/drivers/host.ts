@@ -1,0 +1,184 @@
+import type { Env, Host } from '../evaluate/env.js';
+import { textWith } from '../evaluate/strings.js';
+import { type Call, type Handle, primitiveOf, type Value } from '../evaluate/values.js';
+import type { SourceFile, Span } from '../files/source-file.js';
+import type { Api } from '../model.js';
+import type { Annotation, Slot } from '../syntax/tree.js';
+import { commandNamed } from './commands.js';
+import { involves } from './inputs.js';
+import { JAVA_CLIENT_METHODS, javaClientOfType } from './java-clients.js';
+import { builder, recordSetup, SETUP_METHODS } from './java-setup.js';
+import { NODE_METHODS, NodeClients, nodeApiOf } from './node-clients.js';
+import { callNodeLibrary, LIBRARY_METHODS, NODE_LIBRARY, nodeLibraryInstance } from './node-libraries.js';
+import type { Recorder } from './recorder.js';
+import { REDISSON_METHODS, redissonOfType } from './redisson.js';
+import { isSpringView, SPRING_METHODS, Spring } from './spring.js';
+
+const JAVA_PACKAGES: readonly (readonly [string, Api])[] = [
+  ['org.springframework.data.redis.', 'spring'],
+  ['org.springframework.boot.autoconfigure.data.redis.', 'spring'],
+  ['redis.clients.', 'jedis'],
+  ['io.lettuce.', 'lettuce'],
+  ['org.redisson.', 'redisson'],
+];
+/** The classes that a wildcard import of those packages is taken to bring. */
+const JAVA_CLASS =
+  /Redis|Jedis|Lettuce|Operations$|Callback$|Topic$|Listener$|^(R[A-Z]|Scan|Cluster|Batch|Stream(Offset|Read))|^(Config|Pipeline|Transaction|Cursor)$/;
+
+/** Commands that nothing but a Redis client has methods for. */
+const TELLTALE =
+  'h(set|get|getall|mget|mset|del|incrby|keys)|z(add|rem|range\\w*|revrange\\w*|score|card|incrby)|s(add|rem|members|ismember|card)|[lr]push|lrange|p?setex|setnx|incrby|pexpire|xadd|evalsha';
+/** Calls that would matter on a client, and are rare on anything else. */
+const SUSPECT =
+  /^(m[gG]et|m[sS]et(nx|NX)?|multi|evalsha|evalSha|flush(all|db|All|Db)|s(union|inter|diff)(store)?|z(union|inter)store|rpoplpush|scanStream)$/;
+const CLIENT_NAME =
+  /^(?!is|use|has).*(redis|valkey)_?(client|conn\w*|cluster|instance|db|pub\w*|sub\w*)?\d*$|^rclient\w*$/i;
+
+const MENTION =
+  /redis(?!tribut|cover|play|patch)|jedis|lettuce\.core|valkey|['"/](bull(mq)?|redlock|slotwise)['"]|opsFor[A-Z]|allEntries/i;
+const COMMAND_CALL = new RegExp(`\\.(${TELLTALE}|mget|mset|multi)\\(`, 'i');
+/** What a file that only imports a client must contain to be worth parsing. */
+export const ANY_CALL =
+  /\.(del|unlink|exists|keys|scan\w*|eval|pipeline|rename|select|flush\w+|watch|get|set|expire|incr|p?subscribe|call)\(/i;
+
+function javaApiOf(path: string): Api | undefined {
+  return JAVA_PACKAGES.find(([prefix]) => path.startsWith(prefix))?.[1];
+}
+
+/** `RedisScript.of` of `org.springframework.data.redis.core.script.RedisScript.of`. */
+function withoutPackage(path: string): string {
+  return /(?<=^|\.)[A-Z].*/.exec(path)?.[0] ?? '';
+}
+
+/** All that the evaluator knows of Redis libraries. */
+export class Drivers implements Host {
+  readonly node: NodeClients;
+  private readonly spring: Spring;
+  private readonly cared = new Map<string, boolean>();
+  private readonly mentions = new Map<SourceFile, boolean>();
+  private readonly usedAsClients = new Map<SourceFile, Set<string>>();
+
+  constructor(
+    private readonly recorder: Recorder,
+    readonly setting: Host['setting'],
+  ) {
+    this.node = new NodeClients(recorder);
+    this.spring = new Spring(recorder);
+  }
+
+  mentionsRedis(file: SourceFile): boolean {
+    const mentions =
+      this.mentions.get(file) ?? (MENTION.test(file.text) || (file.kind !== 'java' && COMMAND_CALL.test(file.text)));
+    this.mentions.set(file, mentions);
+    return mentions;
+  }
+
+  cares(method: string): boolean {
+    let cares = this.cared.get(method);
+    if (cares === undefined) {
+      const patterns = [NODE_METHODS, LIBRARY_METHODS, JAVA_CLIENT_METHODS, REDISSON_METHODS, SETUP_METHODS];
+      cares =
+        commandNamed(method) !== undefined ||
+        SPRING_METHODS.has(method) ||
+        isSpringView(method) ||
+        patterns.some((pattern) => pattern.test(method));
+      this.cared.set(method, cares);
+    }
+    return cares || this.node.defined.has(method);
+  }
+
+  knows(path: string): boolean {
+    if (javaApiOf(path)) return JAVA_CLASS.test(withoutPackage(path));
+    return nodeApiOf(path) !== undefined || NODE_LIBRARY.test(path);
+  }
+
+  instanceOf(path: string, env: Env, slot?: Slot): Value | undefined {
+    if (env.unit.file.kind !== 'java') {
+      const api = nodeApiOf(path);
+      return api ? this.node.instanceOf(path, api) : nodeLibraryInstance(this.recorder, path);
+    }
+    const [api, name] = [javaApiOf(path), withoutPackage(path)];
+    if (api === 'redisson') return redissonOfType(this.recorder, name);
+    if (api !== 'spring') return api && javaClientOfType(this.recorder, api, name);
+    if (name === 'RedisTemplate' && slot?.type?.kind === 'named') {
+      // Boot's own template is <Object, Object>. By type nothing else gets it, but by name anything does.
+      const isUntyped = slot.type.args.every((arg) => arg.kind === 'union');
+      const byName =
+        slot.name === 'redisTemplate' &&
+        slot.annotations.some((each) => each.name === 'Resource' && each.args.size === 0);
+      if ((isUntyped && slot.name !== 'stringRedisTemplate') || byName)
+        this.recorder.fact('injected-template', api, { span: slot.span, env });
+    }
+    if (/ConnectionFactory$|^Lettuce\w*Builder$|^LettuceClientConfiguration\./.test(name) && !name.includes('Redis'))
+      return builder(this.recorder, api, []);
+    return this.spring.instanceOf(name);
+  }
+
+  callLibrary(path: string, call: Call): Value | undefined {
+    if (call.env.unit.file.kind !== 'java') {
+      const api = nodeApiOf(path);
+      if (api) return this.node.callLibrary(path, api, call);
+      return NODE_LIBRARY.test(path) ? callNodeLibrary(this.recorder, path, call) : undefined;
+    }
+    const name = withoutPackage(path);
+    const api = javaApiOf(path) ?? (name.endsWith('RedisSerializer') ? 'spring' : undefined);
+    if (!api || /^SafeEncoder/.test(name)) return undefined;
+    recordSetup(this.recorder, api, name, call);
+    if (api === 'spring' && name.endsWith('Template')) return this.spring.newTemplate(name, call);
+    if (name.startsWith('RedisConnectionUtils.get')) return this.spring.connection({ api });
+    const client = name.endsWith('Factory')
+      ? undefined
+      : this.instanceOf(path.replace(/\.(create|builder)$/, ''), call.env);
+    return client ?? builder(this.recorder, api, [{ kind: 'library', path }, ...call.args]);
+  }
+
+  private isUsedAsClient(file: SourceFile, name: string): boolean {
+    const uses = new RegExp(`([\\w$]+)(?:\\(\\))?\\s*[?!]?\\.(?:${TELLTALE})\\(`, 'gi');
+    const names =
+      this.usedAsClients.get(file) ?? new Set(Array.from(file.text.matchAll(uses), ([, used = '']) => used));
+    this.usedAsClients.set(file, names);
+    return names.has(name);
+  }
+
+  recognize(name: string, call: Call): Handle | undefined {
+    const { method } = call;
+    const { file } = call.span;
+    if (file.kind === 'java') {
+      return isSpringView(method) || /redisTemplate$/i.test(name) ? this.spring.instanceOf('RedisTemplate') : undefined;
+    }
+    if (!this.cares(method)) return undefined;
+    if (
+      CLIENT_NAME.test(name) ||
+      this.isUsedAsClient(file, name) ||
+      this.node.defined.has(method) ||
+      method === 'defineCommand'
+    ) {
+      return this.node.client({ api: 'node' });
+    }
+    if (SUSPECT.test(method)) this.recorder.fact('unresolved-call', 'node', call, 'receiver');
+    return undefined;
+  }
+
+  /** An `ObjectMapper` that writes class names matters only where a Redis serializer is set up. */
+  sawCall(call: Call): void {
+    if (/^(activate|enable)DefaultTyping/.test(call.method) && /RedisSerializer/.test(call.span.file.text)) {
+      this.recorder.fact('class-names', 'spring', call, call.method);
+    }
+  }
+
+  sawAnnotation({ name, args, span }: Annotation, env: Env): void {
+    const argument = (key: string): Value | undefined => {
+      const node = args.get(key);
+      return node && env.run.evaluate(node, env);
+    };
+    if (name === 'CacheEvict' && primitiveOf(argument('allEntries')) === true)
+      this.recorder.fact('cache-clear', 'spring', { span, env });
+    if (name === 'RedisHash' && args.has('timeToLive')) this.recorder.fact('expiring-entity', 'spring', { span, env });
+    if (name === 'EnableRedisRepositories' && involves(argument('enableKeyspaceEvents'), /ON_/))
+      this.recorder.fact('keyspace-events', 'spring', { span, env });
+  }
+
+  sawScript(source: Value, span: Span, env: Env): void {
+    this.recorder.later(() => this.recorder.fact('script-text', 'node', { span, env }, textWith(source, '1')));
+  }
+}

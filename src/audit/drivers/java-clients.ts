@@ -1,0 +1,109 @@
+// Jedis and Lettuce used directly, and the connections that Spring hands to callbacks.
+import { isList } from '../evaluate/lists.js';
+import { type Call, force, type Handle, hole, list, NOTHING, type Value } from '../evaluate/values.js';
+import type { Api } from '../model.js';
+import { keysIn, scriptKeys, single } from './arguments.js';
+import { commandNamed, handle, isScriptCommand, matching, replyTo, send, sendShaped, sendWire } from './commands.js';
+import { ingredients } from './inputs.js';
+import type { Client, Recorder } from './recorder.js';
+
+/** Methods that lead from a pool, a client or a connection to the object with the commands. */
+const SAME_CLIENT =
+  /^(getResource|borrowObject|connect|connectPubSub|sync|getConnection|getClusterConnection|getReactiveConnection|getStatefulConnection|\w+Commands|commands|build)$/;
+const PER_NODE = /^(getClusterNodes|masters|upstream|getConnectionFromSlot|getPartitions)$/;
+
+export const JAVA_CLIENT_METHODS =
+  /^(pipelined|async|reactive|openPipeline|closePipeline|getResource|getClusterNodes|setAutoFlushCommands)$/;
+
+/** The pattern in a `ScanParams`, `ScanArgs` or `ScanOptions`. */
+function patternIn(options: readonly Value[]): Value | undefined {
+  for (const each of options.flatMap((value) => (force(value).kind === 'handle' ? [...ingredients(value)] : []))) {
+    const inputs = each.kind === 'handle' ? (each.inputs ?? []) : [];
+    const at = inputs.findIndex((input) => input.kind === 'library' && /\.match(es)?$/.test(input.path));
+    if (at >= 0) return inputs[at + 1];
+  }
+  return undefined;
+}
+
+export function scan(recorder: Recorder, client: Client, call: Call): Value {
+  const pattern = patternIn(call.args);
+  // Spring's cluster connection takes the node first.
+  const perNode = client.perNode || (client.api === 'spring' && call.args.length > 1);
+  send(recorder, { ...client, perNode }, 'scan', pattern ? [single(pattern)] : [], call);
+  const keys = matching(pattern);
+  return client.api.startsWith('spring')
+    ? keys
+    : handle('other', ({ method }) => (/^get(Result|Keys)$/.test(method) ? keys : undefined));
+}
+
+function script(recorder: Recorder, client: Client, command: string, call: Call): Value {
+  const [source = NOTHING, ...rest] = call.args;
+  // Lettuce and Spring put the type of the reply before the keys.
+  const [first, ...more] = client.api === 'jedis' ? rest : rest.slice(1);
+  const known = first && force(first);
+  const isCount =
+    known?.kind === 'literal'
+      ? typeof known.value === 'number'
+      : first?.kind === 'hole' && !isList(first) && /size|length|count|num/i.test(first.label);
+  if (first && isCount) return sendWire(recorder, client, command, [source, first, ...more], call);
+  const keys =
+    !first || isList(first) || client.api === 'jedis'
+      ? scriptKeys(first)
+      : [first, ...more].flatMap((key) => keysIn(key));
+  recorder.command(client, command, keys, call, { value: command === 'fcall' ? undefined : source });
+  return replyTo(command, call);
+}
+
+/** `multi()` … `exec()` on the client itself, as Lettuce and Spring have it. */
+export function inlineTransaction(recorder: Recorder, client: Client, call: Call): Value | undefined {
+  if (call.method === 'multi') client.batch = recorder.open(client, 'transaction', call);
+  else if (call.method === 'exec') client.batch = undefined;
+  else return undefined;
+  return hole('replies');
+}
+
+export function javaClient(recorder: Recorder, client: Client): Handle {
+  const derived = (traits: Partial<Client>): Handle => javaClient(recorder, { ...client, ...traits });
+  const self: Handle = handle(client.batch ? 'batch' : 'client', (call) => {
+    const { method, args } = call;
+    if (method === 'getConnection' && args.length > 0) return derived({ perNode: true });
+    if (SAME_CLIENT.test(method)) return self;
+    if (PER_NODE.test(method))
+      return method === 'getClusterNodes' ? nodesOf(derived({ perNode: true })) : derived({ perNode: true });
+    if (method === 'async' || method === 'reactive') return derived({ queues: true });
+    if (client.api === 'jedis' && (method === 'multi' || method === 'pipelined')) {
+      return derived({ batch: recorder.open(client, method === 'multi' ? 'transaction' : 'pipeline', call) });
+    }
+    if (method === 'openPipeline') client.batch = recorder.open(client, 'pipeline', call);
+    const inline = client.api === 'jedis' ? undefined : inlineTransaction(recorder, client, call);
+    const command = commandNamed(method);
+    if (inline || !command) return inline;
+    if (isScriptCommand(command)) return script(recorder, client, command, call);
+    if (command === 'script') return hole('sha', 'sha', args);
+    if (command === 'scan')
+      return scan(recorder, method === 'scanIteration' ? { ...client, perNode: true } : client, call);
+    const takesNode =
+      client.api === 'spring' && /^(keys|flush)/.test(command) && args.length > Number(command === 'keys');
+    return sendShaped(recorder, takesNode ? { ...client, perNode: true } : client, command, call);
+  });
+  return self;
+}
+
+function nodesOf(node: Handle): Handle {
+  return handle('other', ({ method }) => (method === 'values' ? list([node]) : node));
+}
+
+const CLIENT_TYPES: readonly (readonly [Api, RegExp])[] = [
+  [
+    'jedis',
+    /^((Sharded|Unified|Binary)?Jedis(Cluster|Sentinel)?(Pool(ed|Abstract)?|Commands|Sentineled)?|Redis(Cluster|Sentinel)?Client|Pool)$/,
+  ],
+  ['lettuce', /^(Redis(Cluster)?Client|Stateful\w+Connection|Redis\w*Commands)$/],
+];
+
+export function javaClientOfType(recorder: Recorder, api: Api, name: string): Handle | undefined {
+  if (api === 'jedis' && /^(Cluster)?(Pipeline(Base)?|Transaction)$|^Abstract(Pipeline|Transaction)$/.test(name))
+    return javaClient(recorder, { api, queues: true });
+  const isClient = CLIENT_TYPES.some(([each, pattern]) => each === api && pattern.test(name));
+  return isClient ? javaClient(recorder, { api, queues: /Async|Reactive/.test(name) }) : undefined;
+}

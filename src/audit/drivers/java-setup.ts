@@ -1,0 +1,93 @@
+// How Java code makes and configures its clients.
+import { implicitCall } from '../evaluate/env.js';
+import { knownText, textWith } from '../evaluate/strings.js';
+import { type Call, force, type Handle, hole, literal, NOTHING, primitiveOf, type Value } from '../evaluate/values.js';
+import type { Api, FactKind } from '../model.js';
+import { handle, recordChannels, recordDatabase } from './commands.js';
+import { involves } from './inputs.js';
+import type { Recorder } from './recorder.js';
+import { isJdkSerializer } from './serializers.js';
+
+/** What a constructor (`Class`), a static method (`Class.method`) or a builder's method (`.method`) tells. */
+const SIGNS: readonly (readonly [RegExp, FactKind])[] = [
+  [
+    /^(Jedis(Pool(ed)?|SentinelPool|Sentineled)?|ShardedJedis(Pool)?|Redis(Sentinel)?Client\.(create|builder))$/,
+    'standalone-client',
+  ],
+  [
+    /^Redis(Standalone|Sentinel|StaticMasterReplica)Configuration$|^\.use(SingleServer|SentinelServers|MasterSlaveServers|ReplicatedServers)$/,
+    'standalone-client',
+  ],
+  [
+    /^(JedisCluster|RedisClusterClient\.(create|builder)|RedisClusterConfiguration(\.of)?|\.useClusterServers)$/,
+    'cluster-client',
+  ],
+  [/^(Lettuce|Jedis|Redisson)ConnectionFactory$/, 'connection-factory'],
+  [/^\.enablePeriodicRefresh$/, 'periodic-refresh'],
+  [/^\.enable(All)?AdaptiveRefreshTriggers?$|^ClusterTopologyRefreshOptions\.enabled$/, 'adaptive-refresh'],
+  [/^\.clientOptions$/, 'client-options'],
+  [/^\.(commandTimeout|setTimeout|withTimeout|setDefaultTimeout|timeoutOptions)$/, 'command-timeout'],
+  [/^\.setReadMode$/, 'read-mode'],
+  [/^Generic(Jackson2?Json|FastJson)RedisSerializer(\.builder)?$|^RedisSerializer\.json$/, 'class-names'],
+  [/^BatchStrategies\.scan$/, 'cache-scan'],
+  [/^Key(Expiration|space)EventMessageListener$/, 'keyspace-events'],
+];
+
+export const SETUP_METHODS =
+  /^(set\w*(Serializer|Database|TransactionSupport|Location|ScriptText|ScriptSource|ReadMode|MaxWait\w*)|use\w+Servers?|clientOptions|commandTimeout|(activate|enable)DefaultTyping\w*)$/;
+
+function database(recorder: Recorder, api: Api, name: string, call: Call): void {
+  const { args } = call;
+  if (/^\.(setDatabase|withDatabase|database)$/.test(name)) recordDatabase(recorder, { api }, args[0], call);
+  else if (name === 'JedisPool' && args.length >= 6 && typeof primitiveOf(args[5]) === 'number')
+    recordDatabase(recorder, { api }, args[5], call);
+  else {
+    const inUrl = /^rediss?:\/\/[^/]*\/(\d+)/.exec(
+      args
+        .map((arg) => (force(arg).kind === 'handle' ? '' : textWith(arg, '_')))
+        .find((url) => url.startsWith('redis')) ?? '',
+    )?.[1];
+    if (inUrl) recordDatabase(recorder, { api }, literal(inUrl), call);
+  }
+}
+
+/** Records what a call on a library's class or builder tells. `name` is as in `SIGNS`. */
+export function recordSetup(recorder: Recorder, api: Api, name: string, call: Call): void {
+  const [first] = call.args;
+  const kind = SIGNS.find(([pattern]) => pattern.test(name))?.[1];
+  if (kind && primitiveOf(first) !== false) recorder.fact(kind, api, call, name.replace(/^\./, ''));
+  database(recorder, api, name, call);
+  if (/^(Pattern|Channel)Topic(\.of)?$/.test(name)) recordChannels(recorder, { api }, call);
+  if (
+    /^(Lettuce|Jedis)ConnectionFactory$/.test(name) &&
+    (!first || typeof primitiveOf(call.args[1]) === 'number') &&
+    !involves(first, /Configuration/)
+  ) {
+    recorder.fact('standalone-client', api, call, name);
+  }
+  if (name === '.serializeValuesWith') recorder.fact(isJdkSerializer(first) ? 'jdk-values' : 'cache-values', api, call);
+  if (/^\.(prefixCacheNameWith|computePrefixWith)$/.test(name) && first) {
+    const prefix =
+      force(first).kind === 'closure'
+        ? call.env.run.invoke(first, implicitCall([hole('cacheName')], call.span, call.env))
+        : first;
+    if (textWith(prefix, '').includes('{')) recorder.fact('key-prefix', api, call, `cache ${textWith(prefix, '…')}`);
+  }
+  if (/^\.setMaxWait/.test(name) && Number(knownText(first)) < 0) recorder.fact('endless-wait', api, call);
+}
+
+/** Any other object of a Redis library. It remembers what it is told, and every method gives it back, as builders do. */
+export function builder(recorder: Recorder, api: Api, inputs: Value[]): Handle {
+  const self: Handle = handle(
+    'other',
+    (call) => {
+      if (/^(de)?serialize$/.test(call.method)) return call.args[0] ?? NOTHING;
+      if (/^(get|is|has)[A-Z]/.test(call.method) && !/^get(Sha1|ScriptAsString)$/.test(call.method)) return undefined;
+      if (inputs.length < 64) inputs.push({ kind: 'library', path: `.${call.method}` }, ...call.args);
+      recordSetup(recorder, api, `.${call.method}`, call);
+      return self;
+    },
+    inputs,
+  );
+  return self;
+}

@@ -1,0 +1,281 @@
+// ioredis and iovalkey, node-redis, GLIDE and slotwise.
+import { implicitCall } from '../evaluate/env.js';
+import { anyElement, isList, itemsOf } from '../evaluate/lists.js';
+import { knownText, substitute, textWith } from '../evaluate/strings.js';
+import {
+  type Call,
+  force,
+  type Handle,
+  hole,
+  list,
+  literal,
+  NOTHING,
+  primitiveOf,
+  settle,
+  text,
+  type Value,
+} from '../evaluate/values.js';
+import type { SourceFile } from '../files/source-file.js';
+import type { Api, BatchKind } from '../model.js';
+import { keysIn, scriptKeys, single, wireKeys } from './arguments.js';
+import {
+  commandNamed,
+  handle,
+  isScriptCommand,
+  matching,
+  recordDatabase,
+  replyTo,
+  scanPattern,
+  send,
+  sendShaped,
+  sendWire,
+} from './commands.js';
+import { option } from './inputs.js';
+import type { Client, Recorder } from './recorder.js';
+
+const PACKAGES: readonly (readonly [RegExp, Api])[] = [
+  [/^(ioredis|iovalkey|[^.]*nestjs[^.]*redis|[^.]*redis[^.]*nestjs)(?=$|[./])/, 'ioredis'],
+  [/^(redis|@(node-)?redis\/client|@valkey\/client)(?=$|[./])/, 'node-redis'],
+  [/^@valkey\/valkey-glide(?=$|\.)/, 'glide'],
+  [/^slotwise(?=$|\.)/, 'slotwise'],
+];
+const RAW = /^(call|callBuffer|sendCommand|send_command|customCommand)$/;
+const SAME_CLIENT =
+  /^(duplicate|connect|on|once|with|withTypeMapping|withCommandOptions|withAbortSignal|getClient|getOrThrow|legacy)$/;
+
+export const NODE_METHODS =
+  /^(multi|pipeline|batch|execAsPipeline|defineCommand|invokeScript|run|nodes|nodeClient|addCommand|call|callBuffer|sendCommand|send_command|customCommand)$/;
+
+export function nodeApiOf(path: string): Api | undefined {
+  return PACKAGES.find(([pattern]) => pattern.test(path))?.[1];
+}
+
+function lastSegment(path: string): string {
+  return path.includes('.') ? path.slice(path.lastIndexOf('.') + 1) : '';
+}
+
+export class NodeClients {
+  /** Scripts that have been made into methods. They are called in other files, on clients that can't be told apart. */
+  readonly defined = new Map<string, { script?: Value; keyCount?: Value }>();
+  onDefine: (name: string, file: SourceFile) => void = () => {};
+  onCreate: (file: SourceFile) => void = () => {};
+
+  constructor(private readonly recorder: Recorder) {}
+
+  client(client: Client): Handle {
+    const self: Handle = handle(client.batch || client.queues ? 'batch' : 'client', (call) => {
+      const result = this.callOn(client, call, self);
+      return result && self.role === 'batch' && !/^exec/i.test(call.method) ? self : result;
+    });
+    return self;
+  }
+
+  instanceOf(path: string, api: Api): Value | undefined {
+    const name = lastSegment(path);
+    if (/^(Pipeline|ChainableCommander|(Cluster)?(Batch|Transaction))$|MultiCommand/.test(name))
+      return this.client({ api, queues: true });
+    const isClient =
+      /^(|Redis|Valkey|Cluster|Client|RedisCommander|RedisService|Glide(Cluster)?Client|BaseClient|Redis(Client|Cluster|Sentinel)(Pool)?(Type)?|create(Client|Cluster)|connect)$/;
+    return isClient.test(name) ? this.client({ api }) : undefined;
+  }
+
+  callLibrary(path: string, api: Api, call: Call): Value | undefined {
+    const name = lastSegment(path);
+    const { args } = call;
+    if (/^(Script|script|defineScript)$/.test(name)) return handle('other', () => undefined, [...args]);
+    if (name === 'defineKey') return keyFamily(args[0] ?? NOTHING);
+    if (api === 'glide' && /^(Cluster)?(Batch|Transaction)$/.test(name)) {
+      return this.batch({ api }, primitiveOf(args[0]) === false ? 'pipeline' : 'transaction', call);
+    }
+    const isCluster = /Cluster/.test(path) || api === 'slotwise';
+    const creates = call.isNew ? /^(|Redis|Valkey|Cluster)$/ : /^(create(Client(Pool)?|Cluster|Sentinel)|connect)$/;
+    if (!creates.test(name)) return undefined;
+    this.onCreate(call.span.file);
+    const options = args.flatMap((arg) =>
+      [arg, option(arg, 'redisOptions') ?? [], option(arg, 'defaults') ?? []].flat(),
+    );
+    const setting = (...names: string[]): Value | undefined =>
+      options.flatMap((each) => names.map((key) => option(each, key))).find(Boolean);
+    const prefix = setting('keyPrefix');
+    this.recorder.fact(isCluster ? 'cluster-client' : 'standalone-client', api, call, name || 'Redis');
+    this.recorder.fact('key-prefix', api, call, prefix ? textWith(prefix, '…') : '');
+    if (primitiveOf(setting('slotsRefreshInterval')) || api === 'slotwise') {
+      for (const kind of ['periodic-refresh', 'adaptive-refresh'] as const) this.recorder.fact(kind, api, call);
+    }
+    const url = /^(rediss?|valkeys?):\/\/[^/]*\/(\d+)/.exec(textWith(setting('url') ?? args[0] ?? NOTHING, '_'))?.[2];
+    recordDatabase(
+      this.recorder,
+      { api },
+      setting('db', 'database', 'databaseId') ?? (url ? literal(url) : undefined),
+      call,
+    );
+    const scripts = setting('scripts');
+    for (const { value } of scripts ? itemsOf(scripts) : []) {
+      const [key, definition] = itemsOf(value).map((item) => item.value);
+      const known = definition && settle(definition);
+      this.define(key, known?.kind === 'handle' ? known.inputs?.[0] : known, call);
+    }
+    // A prefix of which nothing is known is taken to be a plain one, as nearly all are.
+    return this.client({ api, prefix: prefix && textWith(prefix, '').includes('{') ? prefix : undefined });
+  }
+
+  private define(key: Value | undefined, definition: Value | undefined, call: Call): void {
+    const name = knownText(key);
+    if (name === undefined) return;
+    if (!this.defined.has(name)) this.onDefine(name, call.span.file);
+    const keyCount = option(definition, 'numberOfKeys') ?? option(definition, 'NUMBER_OF_KEYS');
+    this.defined.set(name, {
+      script: option(definition, 'lua') ?? option(definition, 'SCRIPT') ?? definition,
+      keyCount,
+    });
+  }
+
+  private batch(client: Client, kind: BatchKind, call: Call): Value {
+    const batch = this.client({ ...client, batch: this.recorder.open(client, kind, call) });
+    const [first = NOTHING] = call.args;
+    if (force(first).kind === 'closure') call.env.run.invoke(first, implicitCall([batch], call.span, call.env));
+    else if (primitiveOf(option(first, 'pipeline')) === false)
+      this.recorder.fact('unsupported', client.api, call, 'multi');
+    else if (isList(first) || (force(first).kind === 'hole' && client.api !== 'node-redis' && client.api !== 'glide')) {
+      for (const { value, regions } of itemsOf(first)) {
+        const command = isList(value) ? value : list([literal('get'), { ...hole('key', '.key', [value]) }]);
+        batch.call({
+          ...call,
+          method: 'call',
+          args: [command],
+          env: { ...call.env, regions: [...call.env.regions, ...regions] },
+        });
+      }
+    }
+    return batch;
+  }
+
+  private raw(client: Client, call: Call): Value {
+    const { args } = call;
+    const array =
+      args.length > 1 && knownText(args[0]) && commandNamed(knownText(args[0]) ?? '') ? undefined : args.find(isList);
+    const [name, ...rest] = array
+      ? itemsOf(array).map(
+          ({ value, regions }): Value =>
+            regions.length > 0
+              ? { kind: 'spread', value: { kind: 'list', items: [{ value, regions }], madeIn: [] } }
+              : value,
+        )
+      : args;
+    const command = knownText(name)?.toLowerCase();
+    if (command) return sendWire(this.recorder, client, command, rest, { ...call, method: command });
+    if (client.batch && rest[0]) return send(this.recorder, client, 'get', [single(rest[0])], call);
+    this.recorder.fact('unresolved-call', client.api, call, 'command');
+    return replyTo('', call);
+  }
+
+  private script(client: Client, command: string, call: Call): Value {
+    const [source, second] = call.args;
+    const inOptions = option(second, 'keys');
+    const known = second && force(second);
+    const isWire =
+      !inOptions &&
+      known &&
+      known.kind !== 'instance' &&
+      (client.api === 'ioredis' || (client.api === 'node' && !isList(known)) || known.kind === 'literal');
+    if (isWire) return sendWire(this.recorder, client, command, call.args, call);
+    const keys = inOptions ?? (known?.kind === 'instance' ? undefined : second);
+    this.recorder.command(client, command, scriptKeys(keys), call, { value: command === 'fcall' ? undefined : source });
+    return replyTo(command, call);
+  }
+
+  private scan(client: Client, call: Call): Value {
+    const pattern = scanPattern(call.args, (arg) => option(arg, 'match') ?? option(arg, 'MATCH'));
+    send(this.recorder, client, 'scan', pattern ? [single(pattern)] : [], call);
+    const keys = matching(pattern);
+    if (call.method === 'scanStream') {
+      const stream: Handle = handle('other', ({ args: [event, listener], span, env }) => {
+        if (listener && primitiveOf(event) === 'data') env.run.invoke(listener, implicitCall([keys], span, env));
+        return stream;
+      });
+      return stream;
+    }
+    if (client.api === 'slotwise') return keys;
+    return call.method === 'scan' && client.api !== 'node-redis' ? list([hole('cursor'), keys]) : replyTo('scan', call);
+  }
+
+  private callOn(client: Client, call: Call, self: Handle): Value | undefined {
+    const { method, args, env } = call;
+    const defined = this.defined.get(method) ?? this.defined.get(method.replace(/Buffer$/, ''));
+    if (defined) {
+      const { keys, overstated } = wireKeys(
+        'eval',
+        [NOTHING, ...(defined.keyCount ? [defined.keyCount] : []), ...args],
+        env,
+      );
+      this.recorder.command(client, 'eval', keys, call, { value: defined.script, overstated });
+      return replyTo('eval', call);
+    }
+    if (SAME_CLIENT.test(method)) return self;
+    if (RAW.test(method) || method === 'addCommand') return this.raw(client, call);
+    switch (method) {
+      case 'multi':
+      case 'MULTI':
+      case 'pipeline':
+      case 'batch':
+        if (client.batch) client.batch.kind = 'transaction';
+        return client.batch ? self : this.batch(client, /multi/i.test(method) ? 'transaction' : 'pipeline', call);
+      case 'execAsPipeline':
+      case 'exec':
+        if (client.batch && (method !== 'exec' || primitiveOf(args[0]) === true)) client.batch.kind = 'pipeline';
+        return hole('replies');
+      case 'defineCommand':
+        this.define(args[0], args[1], call);
+        return NOTHING;
+      case 'invokeScript':
+      case 'run':
+        return method === 'run' && client.api !== 'slotwise' ? undefined : this.script(client, 'eval', call);
+      case 'nodes':
+        return {
+          kind: 'list',
+          madeIn: [],
+          items: [{ ...anyElement(hole('nodes')), value: this.client({ ...client, perNode: true }) }],
+        };
+      case 'nodeClient':
+        return this.client({ ...client, perNode: true });
+      default:
+        return this.command(client, call, self);
+    }
+  }
+
+  private command(client: Client, call: Call, self: Handle): Value | undefined {
+    const { method, args, env, span } = call;
+    const command = method === 'delete' ? undefined : commandNamed(method);
+    if (!command) return undefined;
+    if (isScriptCommand(command)) return this.script(client, command, call);
+    if (command === 'scan') return this.scan(client, call);
+    if (command === 'script') {
+      if (method !== 'script' || /^load$/i.test(knownText(args[0]) ?? ''))
+        this.recorder.command(client, 'script load', [], call);
+      return hole('sha', 'sha', args);
+    }
+    if (command === 'watch' && client.api === 'slotwise') {
+      const reply = send(this.recorder, client, command, keysIn(args[0] ?? NOTHING, true), call);
+      return args[1] ? env.run.invoke(args[1], implicitCall([self], span, env)) : reply;
+    }
+    const isWire = client.api === 'ioredis' || (client.api === 'node' && method === method.toLowerCase());
+    const reply = isWire
+      ? sendWire(this.recorder, client, command, args, call)
+      : sendShaped(this.recorder, client, command, call);
+    const callback = args.at(-1);
+    if (callback?.kind === 'closure' && command === 'keys')
+      env.run.invoke(callback, implicitCall([NOTHING, reply], span, env));
+    return reply;
+  }
+}
+
+/** slotwise's `defineKey('cart:{user}:<sku>')`, which gives a function from ids to a key. */
+function keyFamily(pattern: Value): Handle {
+  return handle('other', ({ method, args: [ids = NOTHING], env }) => {
+    if (method) return undefined;
+    return substitute(pattern, /\{(\w+)\}|<(\w+)>/g, ([, tag, part]) => {
+      const id = env.run.member(ids, tag ?? part ?? '', env);
+      return tag ? text(literal('{'), id, literal('}')) : id;
+    });
+  });
+}

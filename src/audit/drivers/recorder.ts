@@ -1,0 +1,200 @@
+import type { Env, Frame } from '../evaluate/env.js';
+import { variesIn } from '../evaluate/identity.js';
+import { fixedLength, regionsSince } from '../evaluate/lists.js';
+import { type Call, type Item, text, type Value } from '../evaluate/values.js';
+import { type SourceFile, type Span, spanId, textOf } from '../files/source-file.js';
+import type { Api, BatchKind, Fact, FactKind, Model, Operation, ScriptUse } from '../model.js';
+import type { FunctionDecl } from '../syntax/tree.js';
+import { scriptSourceOf } from './inputs.js';
+import { describeKey, isParameterOf } from './keys.js';
+
+/** A function this short that makes a Redis call is little else, so a loop over it is a loop over the call. */
+const THIN_WRAPPER_LENGTH = 450;
+const MAX_BATCH_KEYS = 64;
+const GROUPS_BY_SLOT = /\b(getSlot|calc(ulate)?Slot|calculateKeySlot|keySlot|slotOf|SlotHash\.partition)\(|BySlot\b/;
+const CONDITION = /^(Conditional|Profile)/;
+/** Commands whose wait is the point of them. */
+const WAITS = /^(b[lrz]|xread|watch|lock|tryLock|unlock|isLocked|isHeld)/;
+
+export interface Batch {
+  kind: BatchKind;
+  readonly keys: Item[];
+  readonly opened: Call;
+  closed?: boolean;
+}
+
+/** What the recorder needs to know of the object that a call goes to. */
+export interface Client {
+  readonly api: Api;
+  /** What the client puts before every key. */
+  readonly prefix?: Value;
+  readonly perNode?: boolean;
+  /** Its calls return before the reply is there. */
+  readonly queues?: boolean;
+  batch?: Batch;
+}
+
+interface Draft {
+  readonly kind: Operation['kind'] | Batch;
+  readonly client: Client;
+  readonly command: string;
+  readonly keys: readonly Item[];
+  readonly call: Call;
+  readonly batch?: Batch;
+  readonly script?: { readonly value?: Value; readonly overstated?: number };
+}
+
+function rootOf(frame: Frame): Frame {
+  return frame.caller ? rootOf(frame.caller.frame) : frame;
+}
+
+function isOffCluster({ regions }: Env): boolean {
+  return regions.some((region) => region.kind === 'arm' && region.standalone);
+}
+
+/** Turns the calls that the drivers report into the model, and decides at which caller each belongs. */
+export class Recorder {
+  onWrapper: (decl: FunctionDecl) => void = () => {};
+  private readonly byFile = new Map<SourceFile, { operations: Operation[]; facts: Fact[] }>();
+  private current = { operations: [] as Operation[], facts: [] as Fact[] };
+  private readonly drafts: Draft[] = [];
+  private readonly checks: (() => void)[] = [];
+  /** The calls that pass on their function's parameters as keys, each with the driver call that it leads to. */
+  private readonly openCalls = new Set<string>();
+
+  start(file: SourceFile): void {
+    this.current = { operations: [], facts: [] };
+    this.byFile.set(file, this.current);
+  }
+
+  model(): Model {
+    const all = [...this.byFile.values()];
+    const facts = new Map(
+      all.flatMap((each) => each.facts).map((fact) => [`${fact.kind} ${spanId(fact.place)}`, fact]),
+    );
+    return { operations: all.flatMap((each) => each.operations), facts: [...facts.values()] };
+  }
+
+  fact(kind: FactKind, api: Api, { span, env }: Pick<Call, 'span' | 'env'>, detail?: string): void {
+    if (isOffCluster(env)) return;
+    const inBranch = env.regions.some((region) => region.kind === 'arm');
+    const conditional = inBranch || (env.frame.decl?.annotations.some(({ name }) => CONDITION.test(name)) ?? false);
+    this.current.facts.push({ kind, api, place: span, detail, conditional });
+  }
+
+  /** Runs `check` when the function at which the run started is through, and so has finished setting things up. */
+  later(check: () => void): void {
+    this.checks.push(check);
+  }
+
+  command(client: Client, command: string, keys: readonly Item[], call: Call, script?: Draft['script']): void {
+    const batch = client.batch?.closed ? undefined : client.batch;
+    if (batch && batch.keys.length < MAX_BATCH_KEYS && !/^(keys|scan)$/.test(command)) {
+      const since = regionsSince(batch.opened.env.regions, call.env);
+      batch.keys.push(...keys.map(({ value, regions }) => ({ value, regions: [...since, ...regions] })));
+    }
+    this.drafts.push({ kind: script ? 'script' : 'command', client, command, keys, call, batch, script });
+  }
+
+  queue(client: Client, keys: readonly Item[], call: Call, command: 'queue' | 'flow'): void {
+    this.drafts.push({ kind: 'queue', client, command, keys, call });
+  }
+
+  open(client: Client, kind: BatchKind, call: Call): Batch {
+    const batch: Batch = { kind, keys: [], opened: call };
+    this.drafts.push({ kind: batch, client, command: kind, keys: batch.keys, call });
+    return batch;
+  }
+
+  settle(): void {
+    // Working out a key may run code that makes further calls.
+    while (this.drafts.length + this.checks.length > 0) {
+      for (const draft of this.drafts.splice(0)) this.finish(draft);
+      for (const check of this.checks.splice(0)) check();
+    }
+  }
+
+  private finish(draft: Draft): void {
+    const { client, call, command, kind } = draft;
+    if (typeof kind !== 'string') kind.closed = true;
+    if (isOffCluster(call.env)) return;
+    const root = rootOf(call.env.frame);
+    const { prefix } = client;
+    const items = draft.keys.map((item) => (prefix ? { ...item, value: text(prefix, item.value) } : item));
+    const described = items.map((item) => describeKey(item, root));
+    const script = draft.script && this.scriptUse(draft);
+    const through: Span[] = [];
+    let [place, frame] = [call.span, call.env.frame];
+    const callId = (): string => `${spanId(place)} ${spanId(call.span)}`;
+    for (; frame.caller && this.openCalls.has(callId()); frame = frame.caller.frame) {
+      through.push(place);
+      place = frame.caller.call.span;
+    }
+    const passesScript =
+      draft.script?.value !== undefined && !script?.source && isParameterOf(draft.script.value, root);
+    const open = frame === root && (passesScript || described.some((each) => each.open));
+    if (open) this.openCalls.add(callId());
+    if (root.decl && frame === root && (open || this.isThinWrapper(draft, root))) this.onWrapper(root.decl);
+    const inPipeline = call.env.regions.some((region) => region.kind === 'mode');
+    const bySlot = items.length > 0 && root.decl !== undefined && GROUPS_BY_SLOT.test(textOf(root.decl.span));
+    const operation: Operation = {
+      kind: typeof kind === 'string' ? kind : kind.kind,
+      command,
+      method: call.method || command,
+      api: client.api,
+      keys: bySlot && kind !== 'queue' ? [] : described.map((each) => each.key),
+      place,
+      through,
+      open,
+      indirect: frame !== root,
+      inBatch: draft.batch?.kind ?? (inPipeline && typeof kind === 'string' ? 'pipeline' : undefined),
+      perNode: client.perNode,
+      script,
+    };
+    this.current.operations.push(operation);
+    const waiting = operation.inBatch ? undefined : this.waitingCall(draft);
+    if (waiting)
+      this.current.operations.push({
+        ...operation,
+        kind: 'loop',
+        place: waiting.span,
+        through: [],
+        open: false,
+        indirect: false,
+      });
+  }
+
+  private scriptUse({ script, keys }: Draft): ScriptUse {
+    const source = script?.value && scriptSourceOf(script.value);
+    return {
+      source,
+      keyCount: fixedLength({ kind: 'list', items: [...keys], madeIn: [] }),
+      overstated: script?.overstated,
+    };
+  }
+
+  private isThinWrapper({ kind, keys: [key], batch }: Draft, root: Frame): boolean {
+    const { start = 0, end = 0 } = root.decl?.span ?? {};
+    return (
+      kind === 'command' &&
+      !batch &&
+      key !== undefined &&
+      end - start < THIN_WRAPPER_LENGTH &&
+      isParameterOf(key.value, root)
+    );
+  }
+
+  /** The call in a loop that holds the loop up for this command, if its key changes from turn to turn. */
+  private waitingCall({ kind, client, command, keys, call }: Draft): Call | undefined {
+    const [key] = keys;
+    if (kind !== 'command' || !key || keys.length > 1 || key.regions.length > 0 || client.queues || WAITS.test(command))
+      return undefined;
+    const loop = call.env.regions.findLast(
+      (region) => region.kind === 'loop' && region.waits && variesIn(key.value, [region]),
+    );
+    if (loop?.kind !== 'loop') return undefined;
+    let outer: Call | undefined = call;
+    while (outer && outer.env.frame !== loop.frame) outer = outer.env.frame.caller?.call;
+    return outer?.awaited || outer?.span.file.kind === 'java' ? outer : undefined;
+  }
+}

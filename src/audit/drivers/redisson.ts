@@ -1,0 +1,89 @@
+import { isList } from '../evaluate/lists.js';
+import { type Call, force, type Handle, hole, type Value } from '../evaluate/values.js';
+import { keysByShape, scriptKeys } from './arguments.js';
+import { handle, matching, replyTo, send } from './commands.js';
+import { involves } from './inputs.js';
+import type { Client, Recorder } from './recorder.js';
+
+/** By the object's kind and the method: the command, and where the keys are, the object's own name coming first. */
+const METHODS: readonly (readonly [kind: RegExp, method: RegExp, command: string, shape: string])[] = [
+  [/^Buckets$/, /^get$/, 'mget', '*'],
+  [/^Buckets$/, /^set$/, 'mset', 'p'],
+  [/^Buckets$/, /^trySet$/, 'msetnx', 'p'],
+  [/^Keys$/, /^(delete|unlink|touch|countExists)$/, 'del', '*'],
+  [/^Keys$/, /^(rename|renamenx|copy)$/, 'renamenx', 'kk'],
+  [/./, /^rename$/, 'rename', 'kk'],
+  [/./, /^(renamenx|copy)$/, 'renamenx', 'kk'],
+  [/Set/, /^(read|count)?(union|intersection|diff)$/i, 'sunion', 'k*'],
+  [/^HyperLogLog$/, /^(countWith|mergeWith)$/, 'pfmerge', 'k*'],
+  [/^BitSet$/, /^(and|or|xor)$/, 'bitop', 'k*'],
+  [/Set/, /^move$/, 'smove', 'kk'],
+  [/Queue|Deque/, /^(poll|take)LastAndOfferFirstTo$/, 'rpoplpush', 'kk'],
+];
+/** Objects whose calls are worth checking one by one, unlike locks and topics. */
+const DATA = /Bucket$|Map|Set|List|Atomic|HyperLogLog/;
+
+export const REDISSON_METHODS =
+  /^(get(Bucket|Buckets|Keys|Script|Map|Set|Topic|PatternTopic)|create(Batch|Transaction)|trySet|countExists|(read|count)?(union|intersection|diff)|countWith|mergeWith|\w+LastAndOfferFirstTo|and|or|xor)$/i;
+
+function script(recorder: Recorder, client: Client, call: Call): Value {
+  const { args } = call;
+  const mode = args.findIndex((arg) => involves(force(arg).kind === 'library' ? arg : undefined, /READ_(ONLY|WRITE)$/));
+  const keys = args[Math.max(mode, 0) + 3];
+  recorder.command(
+    client,
+    'eval',
+    scriptKeys(keys && (isList(keys) || force(keys).kind === 'hole') ? keys : undefined),
+    call,
+    { value: args[Math.max(mode, 0) + 1] },
+  );
+  return replyTo('eval', call);
+}
+
+export function redissonObject(recorder: Recorder, client: Client, kind: string, name?: Value): Handle {
+  return handle('other', (call) => {
+    const method = call.method.replace(/Async$/, '');
+    const caller = method === call.method ? client : { ...client, queues: true };
+    if (kind === 'Script') return /^eval/.test(method) ? script(recorder, caller, call) : hole('sha', 'sha', call.args);
+    if (kind === 'Keys' && /^getKeys/.test(method)) return matching(call.args[0]);
+    const args = name ? [name, ...call.args] : call.args;
+    const row = METHODS.find(([kinds, methods]) => kinds.test(kind) && methods.test(method));
+    if (row) return send(recorder, caller, row[2], keysByShape(row[3], args, call.env), call);
+    const isRoundTrip =
+      name && DATA.test(kind) && !/^(getName|stream|iterator|forEach|keySet|values|entrySet)$/.test(method);
+    return isRoundTrip || (name && client.batch)
+      ? send(recorder, caller, `${kind}.${method}`, keysByShape('k', args, call.env), call)
+      : undefined;
+  });
+}
+
+export function redissonClient(recorder: Recorder, client: Client): Handle {
+  return handle(client.batch ? 'batch' : 'client', (call) => {
+    const { method, args } = call;
+    if (method === 'createBatch' || method === 'createTransaction') {
+      const isAtomic = method === 'createTransaction' || involves(args[0], /ATOMIC$|\.atomic$/);
+      return redissonClient(recorder, {
+        ...client,
+        batch: recorder.open(client, isAtomic ? 'transaction' : 'pipeline', call),
+      });
+    }
+    const kind = /^get(\w+)/.exec(method)?.[1];
+    return kind
+      ? redissonObject(recorder, client, kind, /^(Buckets|Keys|Script)$/.test(kind) ? undefined : args[0])
+      : undefined;
+  });
+}
+
+export function redissonOfType(recorder: Recorder, name: string): Handle | undefined {
+  if (/^(Redisson(Reactive|Rx)?(Client)?|RBatch|RTransaction)$/.test(name))
+    return redissonClient(recorder, { api: 'redisson', queues: !/^Redisson(Client)?$/.test(name) });
+  const kind = /^R([A-Z]\w+)/.exec(name)?.[1];
+  return kind
+    ? redissonObject(
+        recorder,
+        { api: 'redisson' },
+        kind,
+        /^(Buckets|Keys|Script)$/.test(kind) ? undefined : hole('name'),
+      )
+    : undefined;
+}

@@ -1,0 +1,208 @@
+// Spring Data Redis's templates and their operations objects.
+import { implicitCall, within } from '../evaluate/env.js';
+import { isList } from '../evaluate/lists.js';
+import {
+  type Call,
+  force,
+  type Handle,
+  hole,
+  type Item,
+  NOTHING,
+  primitiveOf,
+  settle,
+  type Value,
+} from '../evaluate/values.js';
+import { keysByShape, scriptKeys } from './arguments.js';
+import { handle, replyTo, send } from './commands.js';
+import { involves } from './inputs.js';
+import { inlineTransaction, javaClient, scan } from './java-clients.js';
+import type { Client, Recorder } from './recorder.js';
+import { Serializers } from './serializers.js';
+
+function table(rows: Record<string, string>): ReadonlyMap<string, readonly string[]> {
+  return new Map(
+    Object.entries(rows).flatMap(([methods, row]) => methods.split(' ').map((method) => [method, row.split(' ')])),
+  );
+}
+
+/** For each kind of receiver, its methods with several keys: their command, and where the keys are. */
+const METHODS: Record<string, ReadonlyMap<string, readonly string[]>> = {
+  Template: table({
+    delete: 'del m',
+    unlink: 'unlink m',
+    countExistingKeys: 'exists M',
+    watch: 'watch m',
+    rename: 'rename kk',
+    renameIfAbsent: 'renamenx kk',
+    copy: 'copy kk',
+    keys: 'keys k',
+    'hasKey expire expireAt getExpire persist type dump restore': 'exists k',
+  }),
+  Value: table({ multiGet: 'mget M', multiSet: 'mset p', multiSetIfAbsent: 'msetnx p' }),
+  Set: table({
+    union: 'sunion mm',
+    intersect: 'sinter mm',
+    difference: 'sdiff mm',
+    intersectSize: 'sintercard mm',
+    unionAndStore: 'sunionstore mmk',
+    intersectAndStore: 'sinterstore mmk',
+    differenceAndStore: 'sdiffstore mmk',
+    move: 'smove k_k',
+  }),
+  ZSet: table({
+    'union unionWithScores': 'zunion km',
+    'intersect intersectWithScores': 'zinter km',
+    'difference differenceWithScores': 'zdiff km',
+    unionAndStore: 'zunionstore kmk',
+    intersectAndStore: 'zinterstore kmk',
+    differenceAndStore: 'zdiffstore kmk',
+    'rangeAndStoreByLex rangeAndStoreByScore reverseRangeAndStoreByLex reverseRangeAndStoreByScore': 'zrangestore kk',
+  }),
+  List: table({ rightPopAndLeftPush: 'rpoplpush kk', move: 'lmove k_k' }),
+  HyperLogLog: table({ size: 'pfcount *', union: 'pfmerge k*' }),
+  Geo: table({ searchAndStore: 'geosearchstore kk' }),
+  Stream: table({ read: 'xread s' }),
+};
+const VIEW = /^(?:opsFor(\w+)|bound(\w+)Ops)$/;
+const OPERATIONS_TYPE = /^(?:Reactive)?(Bound)?(Value|Set|ZSet|List|Hash|HyperLogLog|Geo|Stream)Operations$/;
+const ATOMIC_WATCH = /^(compareAndSet|(getAnd)?(Update|Accumulate)|(update|accumulate)AndGet)$/;
+
+export const SPRING_METHODS = new Set([
+  ...Object.values(METHODS).flatMap((methods) => [...methods.keys()]),
+  ...'execute executePipelined executeWithStickyConnection compareAndSet getAndUpdate updateAndGet getAndAccumulate accumulateAndGet'.split(
+    ' ',
+  ),
+]);
+
+export function isSpringView(method: string): boolean {
+  return VIEW.test(method);
+}
+
+export class Spring {
+  constructor(private readonly recorder: Recorder) {}
+
+  instanceOf(name: string): Handle | undefined {
+    const api = name.startsWith('Reactive') ? 'spring-reactive' : 'spring';
+    const client: Client = { api, queues: api === 'spring-reactive' };
+    const [, bound, kind] = OPERATIONS_TYPE.exec(name) ?? [];
+    if (kind) return this.operations(client, kind, bound ? hole('key') : undefined);
+    if (/^(Reactive)?(String)?Redis(Template|Operations)$/.test(name)) return this.template(client);
+    if (/^(RedisAtomic(Long|Integer|Double)|(Default)?RedisMap)$/.test(name)) return this.atomic(name);
+    const isConnection = /^(Reactive|String|DefaultString)?Redis(Cluster)?Connection(Factory)?$/.test(name);
+    return isConnection ? this.connection(client) : undefined;
+  }
+
+  /** A template that the code makes, so that its serializers can be seen. */
+  newTemplate(name: string, call: Call): Handle {
+    const serializers = name === 'RedisTemplate' ? new Serializers(this.recorder, call) : undefined;
+    return this.template({ api: name.startsWith('Reactive') ? 'spring-reactive' : 'spring' }, serializers);
+  }
+
+  /** A connection may be in a pipeline that its caller opened, so a loop over it is not known to wait. */
+  connection(client: Client): Handle {
+    return javaClient(this.recorder, { ...client, queues: true });
+  }
+
+  private atomic(name: string): Handle {
+    return handle('other', (call) => {
+      const watches = name.endsWith('Map')
+        ? call.method === 'replace' || (call.method === 'remove' && call.args.length === 2)
+        : ATOMIC_WATCH.test(call.method);
+      return watches ? send(this.recorder, { api: 'spring' }, 'watch', [], call) : undefined;
+    });
+  }
+
+  private record(client: Client, command: string, keys: readonly Item[], call: Call): Value {
+    let root = call.env.frame;
+    let outermost = call;
+    for (; root.caller; root = root.caller.frame) outermost = root.caller.call;
+    const transactional = root.decl?.annotations.find(({ name }) => name === 'Transactional');
+    const readOnly = transactional?.args.get('readOnly');
+    if (transactional && !(readOnly?.kind === 'literal' && readOnly.value))
+      this.recorder.fact('transactional-call', client.api, outermost, root.decl?.name);
+    return send(this.recorder, client, command, keys, call);
+  }
+
+  private operations(client: Client, kind: string, bound?: Value): Handle {
+    return handle('client', (call) => {
+      if (call.method === 'getOperations') return this.template(client);
+      if (call.method === '') return undefined;
+      const args = bound ? [bound, ...call.args] : call.args;
+      const own = METHODS[kind]?.get(call.method) ?? (bound && call.method === 'rename' ? ['rename', 'kk'] : undefined);
+      const [command = `${kind}.${call.method}`, shape = 'k'] = own ?? [];
+      // `move(MoveFrom.fromTail(a), MoveTo.toHead(b))` has its keys inside the two arguments.
+      const unwrapped = args
+        .map((arg) => (command === 'lmove' ? force(arg) : arg))
+        .map((arg) => (arg.kind === 'handle' && command === 'lmove' ? (arg.inputs?.[1] ?? arg) : arg));
+      const isWrapped = command === 'lmove' && args[0] !== undefined && force(args[0]).kind === 'handle';
+      return this.record(client, command, keysByShape(isWrapped ? 'kk' : shape, unwrapped, call.env), call);
+    });
+  }
+
+  private template(client: Client, serializers?: Serializers): Handle {
+    const self: Handle = handle('client', (call) => {
+      const { method, args } = call;
+      const [, kind, boundKind] = VIEW.exec(method) ?? [];
+      if (kind === 'Cluster') return this.connection({ ...client, perNode: true });
+      if (kind ?? boundKind) return this.operations(client, kind ?? boundKind ?? '', boundKind ? args[0] : undefined);
+      if (/^get(Required)?ConnectionFactory$/.test(method)) return this.connection(client);
+      if (/^get\w+Serializer$/.test(method)) return handle('other', (used) => used.args[0]);
+      if (/^set\w+Serializer$/.test(method)) (serializers ?? new Serializers(this.recorder)).set(call);
+      if (method === 'setEnableTransactionSupport' && primitiveOf(args[0]) === true)
+        this.recorder.fact('transaction-support', client.api, call);
+      if (method.startsWith('execute')) return this.execute(client, self, call);
+      if (method === 'scan') return scan(this.recorder, client, call);
+      if (method.startsWith('listenTo')) return send(this.recorder, client, 'subscribe', [], call);
+      const [command, shape = 'k'] = METHODS.Template?.get(method) ?? [];
+      if (!command) return inlineTransaction(this.recorder, client, call);
+      return this.record(
+        client,
+        command,
+        keysByShape(shape === 'm' && args.length > 1 ? '*' : shape, args, call.env),
+        call,
+      );
+    });
+    return self;
+  }
+
+  private execute(client: Client, template: Handle, call: Call): Value {
+    const { method, args, span } = call;
+    const [first = NOTHING] = args;
+    const callback = settle(first);
+    const isCallback = callback.kind === 'closure' || (callback.kind === 'instance' && !involves(callback, /Script/));
+    const pipelined = method === 'executePipelined';
+    if (pipelined) this.recorder.open(client, 'pipeline', call);
+    if (isCallback) {
+      const env = pipelined ? within(call.env, { kind: 'mode', name: 'pipeline' }) : call.env;
+      const target =
+        callback.kind === 'instance'
+          ? ['doInRedis', 'execute']
+              .map((name) => force(env.run.member(callback, name, env)))
+              .find((each) => each.kind === 'closure')
+          : callback;
+      return target
+        ? env.run.invoke(target, implicitCall([this.sessionOrConnection(client, template)], span, env))
+        : replyTo('', call);
+    }
+    const isUnknownCallback = args.length === 1 && callback.kind !== 'handle';
+    if (method !== 'execute' || isUnknownCallback) return replyTo('', call);
+    const hasSerializers =
+      args.length > 3 &&
+      !isList(args[1] ?? NOTHING) &&
+      args
+        .slice(1, 3)
+        .every((arg) => force(arg).kind === 'handle' || (arg.kind === 'hole' && /serializer/i.test(arg.label)));
+    this.recorder.command(client, 'eval', scriptKeys(args[hasSerializers ? 3 : 1]), call, { value: first });
+    return replyTo('eval', call);
+  }
+
+  /** A lambda does not say whether it is a `SessionCallback` or a `RedisCallback`, but their methods hardly overlap. */
+  private sessionOrConnection(client: Client, template: Handle): Handle {
+    return handle('client', (call) => {
+      const isTemplate =
+        VIEW.test(call.method) ||
+        /^(delete|hasKey|countExistingKeys|renameIfAbsent|execute|multi|exec)$/.test(call.method);
+      return (isTemplate ? template : this.connection(client)).call(call);
+    });
+  }
+}

@@ -1,0 +1,318 @@
+import { type CallNode, type FunctionDecl, lastName } from '../syntax/tree.js';
+import {
+  construct,
+  findMethod,
+  inheritLibrary,
+  isJava,
+  runAlone,
+  sampleOf,
+  sampleOfClass,
+  supersOf,
+  typed,
+} from './classes.js';
+import { callOnCollection, changesOrWalks } from './collections.js';
+import { childScope, type Env, findVariable, freshHole, implicitCall } from './env.js';
+import { callHelper, isFormatter } from './helpers.js';
+import { fixedLength, itemsOf } from './lists.js';
+import { member, setMember } from './members.js';
+import { callOnString } from './strings.js';
+import {
+  type Call,
+  type Class,
+  type Closure,
+  either,
+  force,
+  type Hole,
+  hole,
+  type Instance,
+  isNothing,
+  list,
+  NOTHING,
+  settle,
+  type Value,
+} from './values.js';
+
+const MAX_DEPTH = 16;
+/** Only an argument with such a name is worked out to see whether it is a client. */
+const CLIENT_NAME =
+  /redis|valkey|jedis|client|conn|cluster|kv|cache|store|multi|pipe|tx|transaction|batch|template|op(eration)?s$/i;
+/** Calls that give another value each time. */
+const IMPURE =
+  /^(random\w*|(fast)?(simple)?uuid\w*|v4|nanoid|ulid|now|currentTimeMillis|nanoTime|next\w*|poll|take|pop|shift|incrementAndGet|getAndIncrement)$/i;
+
+function clientIn(value: Value, label: string, depth = 0): Value | undefined {
+  const name = value.kind === 'hole' ? value.label : label;
+  const known = value.kind !== 'hole' || CLIENT_NAME.test(name) ? settle(value) : value;
+  if (known.kind === 'handle') return known;
+  if (known.kind !== 'instance' || depth > 0 || known.standsFor) return undefined;
+  return [...known.props].some(([prop, held]) => clientIn(held.value, prop, 1)) ? known : undefined;
+}
+
+/** Tells the run which parameters get a client, and says whether any does. */
+function passesClient(decl: FunctionDecl | undefined, call: Call): boolean {
+  const clients = call.args.map((arg) => clientIn(arg, ''));
+  for (const [index, client] of clients.entries()) {
+    const isBatch = client?.kind === 'handle' && client.role !== 'client';
+    if (decl && client && !isBatch && !decl.inline) call.env.run.passesClient(decl, index, client);
+  }
+  return clients.some(Boolean);
+}
+
+function bindParameters({ params }: FunctionDecl, { args }: Call, env: Env): void {
+  const positional = args.flatMap((arg, index) => {
+    if (arg.kind !== 'spread' || params[index]?.rest) return arg;
+    return fixedLength(arg.value) === undefined ? arg : itemsOf(arg.value).map((item) => item.value);
+  });
+  for (const [index, { name, type, rest }] of params.entries()) {
+    const remaining = positional.slice(index);
+    const [arg = NOTHING] = remaining;
+    const mayBeArray = isJava(env) && remaining.length === 1 && arg.kind !== 'spread';
+    const gathered = mayBeArray ? [{ kind: 'spread', value: arg, ifList: true } as const] : remaining;
+    const single = arg.kind === 'spread' ? (itemsOf(arg.value)[0]?.value ?? NOTHING) : arg;
+    const label = env.frame.decl?.params === params || name.startsWith('#') ? undefined : name;
+    const value = rest ? list(gathered, env.regions) : typed(single, type, env, label);
+    env.scope.variables.set(name, { value, declared: type && { type, env } });
+  }
+}
+
+function isRunning(decl: FunctionDecl, { frame }: Env): boolean {
+  for (let at = frame; at.caller; at = at.caller.frame) if (at.decl === decl) return true;
+  return false;
+}
+
+/** Runs a function's body now. */
+function runClosure(closure: Closure, call: Call): Value {
+  const { decl } = closure;
+  const { run, frame: outer, regions, depth } = call.env;
+  const unknown = (): Value => typed(hole(decl.name, `${decl.name}()`, call.args), decl.returns, closure.env);
+  const isStart = outer.decl === decl && !outer.caller && call.span === decl.span;
+  if (!decl.body || depth > MAX_DEPTH || isRunning(decl, call.env) || (!run.hasFuel() && !decl.inline && !isStart))
+    return unknown();
+  closure.called = true;
+  const frame = isStart ? outer : decl.inline ? closure.env.frame : { decl, caller: { frame: outer, call } };
+  const env = childScope({ ...closure.env, frame, regions, depth: depth + 1, returns: [] }, { isFunction: true });
+  if (closure.self && !decl.arrow) env.scope.variables.set('this', { value: closure.self });
+  if (!decl.arrow && !isJava(env)) env.scope.variables.set('arguments', { value: list(call.args) });
+  bindParameters(decl, call, env);
+  run.evaluate(decl.body, env);
+  const result = either(env.returns);
+  return isNothing(result) && decl.returns ? unknown() : typed(result, decl.returns, env);
+}
+
+/** Calls a value now. */
+export function invoke(callee: Value, call: Call): Value {
+  const known = settle(callee);
+  return known.kind === 'closure'
+    ? runClosure(known, call)
+    : (apply(known, { ...call, method: '' }) ?? resultOf(callee, call));
+}
+
+function resultOf(receiver: Value, call: Call, resolve?: Hole['resolve'], name = call.method): Hole {
+  if (IMPURE.test(name) && !resolve) return freshHole(name, call.env);
+  return hole(name, `.${name}()`, [receiver, ...call.args], resolve);
+}
+
+/** Runs a function now if it does Redis work for its caller, and otherwise when its result is needed. */
+function callClosure(closure: Closure, receiver: Value, call: Call): Value {
+  const { decl } = closure;
+  const { run } = call.env;
+  const fills =
+    call.discarded && call.args.some((arg) => arg.kind === 'list' || (arg.kind === 'instance' && arg.isMap));
+  const callsBack = call.args.some((arg) => arg.kind === 'closure') && run.mentionsRedis(decl.span.file);
+  if (passesClient(decl, call) || decl.inline || run.isWrapper(decl) || fills || callsBack)
+    return runClosure(closure, call);
+  return resultOf(
+    receiver,
+    call,
+    () => {
+      const result = force(runClosure(closure, call));
+      const isData = result.kind === 'either' && result.options.every((option) => force(option).kind === 'hole');
+      return isData || isNothing(result) ? sampleOf(decl.returns, resultOf(receiver, call), closure.env) : result;
+    },
+    decl.name,
+  );
+}
+
+function create(of: Class, call: Call): Value {
+  const constructor = of.decl.methods.find((method) => method.name === 'constructor');
+  const now =
+    passesClient(constructor, call) || of.decl.name === '' || (constructor && call.env.run.isWrapper(constructor));
+  return now ? construct(of, call) : hole(of.decl.name, 'new', [of, ...call.args], () => construct(of, call));
+}
+
+/** The getters and setters that a record, an enum or Lombok provides. */
+function accessor(target: Instance, call: Call): Value | undefined {
+  const [, verb, first = '', rest = ''] = /^(get|set|is)([A-Z])(.*)/.exec(call.method) ?? [];
+  const name = verb ? first.toLowerCase() + rest : call.method;
+  const [value] = call.args;
+  if (!value)
+    return (target.props.get(name) ?? (/^(name|toString)$/.test(name) ? target.props.get('#name') : undefined))?.value;
+  if (verb !== 'set' || !target.props.has(name)) return undefined;
+  setMember(target, name, value, call.env);
+  return target;
+}
+
+function callOnObject(target: Instance | Class, call: Call): Value | undefined {
+  const { env, method, args } = call;
+  const of = target.kind === 'class' ? target : target.of;
+  const java = of !== undefined && isJava(of.env);
+  const callee = java ? findMethod(of, method, target, args) : settle(member(target, method, env));
+  if (callee?.kind === 'closure') return callClosure(callee, target, call);
+  if (callee && callee.kind !== 'hole' && callee.kind !== 'literal') return apply(callee, { ...call, method: '' });
+  if (target.kind === 'class') {
+    const constants = target.decl.fields.filter(
+      (field) => field.isStatic && field.value?.kind === 'call' && !field.type,
+    );
+    return target.decl.isEnum && method === 'values'
+      ? list(constants.map(({ name }) => member(target, name, env)))
+      : undefined;
+  }
+  if (!of) return callOnCollection(target, call);
+  const handle = target.bases.find((base) => base.kind === 'handle');
+  return (java ? accessor(target, call) : undefined) ?? handle?.call(call);
+}
+
+/** `call`, `apply` and `bind`, and in Java the one method of a functional interface. */
+function callOnFunction(callee: Value, call: Call): Value | undefined {
+  const { method, args, env } = call;
+  if (method === 'bind') return callee;
+  if (isJava(env)) return apply(callee, { ...call, method: '' });
+  if (method === 'call') return apply(callee, { ...call, method: '', args: args.slice(1) });
+  if (method === 'apply')
+    return apply(callee, { ...call, method: '', args: [{ kind: 'spread', value: args[1] ?? NOTHING }] });
+  const held = settle(member(callee, method, env));
+  return held.kind === 'hole' ? undefined : apply(held, { ...call, method: '' });
+}
+
+/** Calls `receiver`, which has been worked out, or a method of it. */
+function apply(receiver: Value, call: Call): Value | undefined {
+  const { method, env } = call;
+  switch (receiver.kind) {
+    case 'handle':
+      return receiver.call(call) ?? (method === 'bind' ? receiver : undefined);
+    case 'library': {
+      const path = method ? `${receiver.path}.${method}` : receiver.path;
+      const made = env.run.host.callLibrary(path, call) ?? callHelper(path, call);
+      const isForeignObject = call.isNew || /\.(createClient|connect)$/.test(path);
+      return made ?? (isForeignObject ? { ...resultOf(receiver, call), foreign: true } : undefined);
+    }
+    case 'closure':
+      return method ? callOnFunction(receiver, call) : callClosure(receiver, receiver, call);
+    case 'class':
+      return method ? callOnObject(receiver, call) : create(receiver, call);
+    case 'instance':
+      return method ? callOnObject(receiver, call) : undefined;
+    default:
+      return callOnCollection(receiver, call) ?? callOnString(receiver, call);
+  }
+}
+
+/** `super(…)`, `super.method(…)` and Java's `this(…)`. */
+function callInherited(word: string, call: Call): Value | undefined {
+  const [of, self] = ['#class', 'this'].map((name) => findVariable(call.env.scope, name)?.value);
+  if (of?.kind !== 'class' || !self) return undefined;
+  const [base] = word === 'this' ? [of] : supersOf(of);
+  const method = base?.kind === 'class' ? findMethod(base, call.method, self, call.args) : undefined;
+  if (method) return call.method === 'constructor' ? runClosure(method, call) : callClosure(method, self, call);
+  if (self.kind !== 'instance') return undefined;
+  if (call.method === 'constructor') inheritLibrary(self, of, call);
+  return self.bases.find((each) => each.kind === 'handle')?.call(call);
+}
+
+/** `Type::method` takes its receiver from its first argument, unless the method is static. */
+function isInstanceMethod(type: Value, method: string): boolean {
+  if (type.kind !== 'class') return /^(get|to|is|trim|stream|name)/.test(method);
+  return !findMethod(type, method, type)?.decl.isStatic;
+}
+
+function dispatch(written: Value, call: Call, node: CallNode): Value | undefined {
+  const { env, method, args } = call;
+  const { callee } = node;
+  if (isFormatter(call)) {
+    const result = callHelper(method, call);
+    if (result) return result;
+  }
+  const receiver = settle(written);
+  if (node.unbound && isInstanceMethod(receiver, method)) {
+    const [first = NOTHING, ...rest] = itemsOf(list(args)).map((item) => item.value);
+    const target = typed(
+      first,
+      { kind: 'named', name: '', node: callee.kind === 'member' ? callee.object : callee, args: [] },
+      env,
+    );
+    const shifted = { ...call, args: rest };
+    return dispatch(target, shifted, { ...node, unbound: false }) ?? resultOf(first, shifted);
+  }
+  // `context.getBean(Store.class)` and its relatives give an object of the class that they are asked for.
+  if (
+    /^(getBean|getInstance|resolve|get)$/.test(method) &&
+    (method === 'getBean' || receiver.kind === 'hole' || receiver.kind === 'library')
+  ) {
+    const of = args.map((arg) =>
+      method === 'getBean' || (arg.kind === 'hole' && /^([A-Z]\w*[a-z]|class$)/.test(arg.label)) ? force(arg) : arg,
+    );
+    const wanted = of.find((arg) => arg.kind === 'class' || arg.kind === 'library');
+    const bean = wanted && sampleOfClass(wanted, hole(method, method, [wanted]), env);
+    if (bean) return bean;
+  }
+  if (receiver.kind === 'hole') env.run.host.sawCall(call);
+  const isUnknown =
+    (receiver.kind === 'hole' && !receiver.foreign) || isNothing(receiver) || receiver.kind === 'either';
+  if (isUnknown && callee.kind === 'member') {
+    const handle = env.run.host.recognize(lastName(callee.object), call);
+    if (handle) return handle.call(call);
+  }
+  const result = apply(receiver.kind === 'hole' ? written : receiver, call);
+  return (
+    result ??
+    (receiver.kind === 'hole' || receiver.kind === 'class' ? callHelper(method || lastName(callee), call) : undefined)
+  );
+}
+
+/** Gives the lambdas that nobody has called their turn, with unknown arguments. */
+function runCallbacks({ args, env, span }: Call): void {
+  for (const arg of args) {
+    if (arg.kind !== 'closure' || !arg.decl.inline || arg.called) continue;
+    runClosure(
+      arg,
+      implicitCall(
+        arg.decl.params.map(({ name }) => freshHole(name, env)),
+        span,
+        env,
+      ),
+    );
+  }
+}
+
+export function evaluateCall(node: CallNode, env: Env): Value {
+  const { run } = env;
+  const { callee, span, isNew, awaited, discarded } = node;
+  const isMethod = callee.kind === 'member' && !isNew;
+  const word = isMethod && callee.object.kind === 'name' ? callee.object.name : '';
+  const receiver = run.evaluate(isMethod ? callee.object : callee, env);
+  const args = node.args.map((arg) => run.evaluate(arg, env));
+  const name = lastName(callee);
+  const call: Call = { method: isMethod ? name : '', args, span, env, isNew, awaited, discarded };
+  if (node.imagined) return imagine(receiver, env);
+  const inherited = word === 'super' || (word === 'this' && name === 'constructor');
+  const perform = (): Value | undefined => (inherited ? callInherited(word, call) : dispatch(receiver, call, node));
+  const matters =
+    inherited ||
+    receiver.kind !== 'hole' ||
+    run.host.cares(name) ||
+    run.isWrapperName(name) ||
+    changesOrWalks(name) ||
+    args.some((arg) => arg.kind === 'closure' || (discarded && arg.kind === 'list') || clientIn(arg, ''));
+  if (!matters)
+    return resultOf(receiver, call, () => perform() ?? (IMPURE.test(name) ? freshHole(name, env) : undefined), name);
+  const result = perform() ?? resultOf(receiver, call, undefined, name);
+  runCallbacks(call);
+  return result;
+}
+
+/** What a function returns, for `ReturnType<typeof f>`. */
+function imagine(callee: Value, env: Env): Value {
+  const known = settle(callee);
+  if (known.kind === 'closure') return runAlone(known);
+  return (known.kind === 'library' ? env.run.host.instanceOf(known.path, env) : undefined) ?? hole('value');
+}

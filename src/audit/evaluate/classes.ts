@@ -1,0 +1,279 @@
+import type { Field, FunctionDecl, Slot, Type } from '../syntax/tree.js';
+import { childScope, type Env, implicitCall, type Variable } from './env.js';
+import { anyElement, isList } from './lists.js';
+import { knownText } from './strings.js';
+import {
+  ALIAS,
+  type Call,
+  type Class,
+  type Closure,
+  force,
+  type Hole,
+  hole,
+  type Instance,
+  instance,
+  isNothing,
+  list,
+  literal,
+  NOTHING,
+  settle,
+  type Value,
+} from './values.js';
+
+const STARTUP = /^(PostConstruct|afterPropertiesSet|onModuleInit)$/;
+const MAX_ANCESTORS = 12;
+
+export function isJava(env: Env): boolean {
+  return env.unit.file.kind === 'java';
+}
+
+export function supersOf(of: Class): Value[] {
+  if (!of.supers) {
+    of.supers = [];
+    of.supers = of.decl.supers.map((node) => settle(of.env.run.evaluate(node, of.env)));
+  }
+  return of.supers;
+}
+
+/** The class, then what it inherits from, parsed only as far as it is read. */
+export function* lineage(of: Class): Generator<Class> {
+  const all = new Set([of]);
+  for (const each of all) {
+    yield each;
+    for (const base of supersOf(each)) if (base.kind === 'class' && all.size < MAX_ANCESTORS) all.add(base);
+  }
+}
+
+/** The surroundings of a class's own code. */
+export function classEnv(of: Class, self?: Value): Env {
+  const env = childScope(of.env, isJava(of.env) ? { members: { of, self } } : {});
+  env.scope.variables.set('this', { value: self ?? of });
+  env.scope.variables.set('#class', { value: of });
+  return env;
+}
+
+export function methodClosure(decl: FunctionDecl, of: Class, self: Value): Closure {
+  return { kind: 'closure', decl, env: classEnv(of, decl.isStatic || self.kind === 'class' ? undefined : self) };
+}
+
+function fits(type: Type | undefined, arg: Value): number {
+  const value = force(arg);
+  const known = value.kind === 'hole' ? value.type : undefined;
+  if (!type) return 0;
+  if (isList(value)) return type.kind === 'list' ? 2 : -2;
+  if (value.kind === 'instance' && value.isMap) return type.kind === 'map' ? 2 : -2;
+  if (value.kind === 'literal' || value.kind === 'text' || known?.kind === 'scalar') {
+    const isString =
+      value.kind === 'text' ||
+      (value.kind === 'literal'
+        ? typeof value.value === 'string'
+        : known?.kind === 'scalar' && known.name === 'String');
+    return type.kind === 'scalar' ? 1 + Number(isString === (type.name === 'String')) : -1;
+  }
+  if (value.kind === 'hole')
+    return Number(type.kind === (/(s|List|Set)$/.test(arg.kind === 'hole' ? arg.label : '') ? 'list' : 'scalar'));
+  return Number(type.kind === 'named');
+}
+
+/** Of Java's overloads, the one that takes these arguments. */
+function bestOverload(methods: readonly FunctionDecl[], args: readonly Value[]): FunctionDecl | undefined {
+  const spreads = args.some((arg) => arg.kind === 'spread');
+  const possible = methods.filter(
+    ({ params }) =>
+      spreads || params.length === args.length || (params.at(-1)?.rest && args.length >= params.length - 1),
+  );
+  if (possible.length < 2) return possible[0];
+  const score = ({ params }: FunctionDecl): number =>
+    args.reduce(
+      (sum, arg, index) => {
+        const param = params[index] ?? params.at(-1);
+        return sum + fits(param?.rest && param.type?.kind === 'list' ? param.type.of : param?.type, arg);
+      },
+      params.at(-1)?.rest ? -0.5 : 0,
+    );
+  return possible.reduce((best, method) => (score(method) > score(best) ? method : best));
+}
+
+export function findMethod(of: Class, name: string, self: Value, args?: readonly Value[]): Closure | undefined {
+  let abstract: Closure | undefined;
+  for (const each of lineage(of)) {
+    const named = each.decl.methods.filter((method) => method.name === name);
+    const decl =
+      args && isJava(each.env) ? bestOverload(named, args) : (named.find((method) => method.body) ?? named[0]);
+    if (decl?.body) return methodClosure(decl, each, self);
+    if (decl) abstract ??= methodClosure(decl, each, self);
+  }
+  return abstract;
+}
+
+/** Some value of a type, standing for `unknown`. Undefined if the type tells nothing of use. */
+export function sampleOf(type: Type | undefined, unknown: Hole, env: Env, slot?: Slot): Value | undefined {
+  switch (type?.kind) {
+    case 'list':
+    case 'map': {
+      const { value, regions } = anyElement(unknown);
+      const element = typed(value, type.of, env);
+      if (type.kind === 'list') return { kind: 'list', items: [{ value: element, regions }], madeIn: env.regions };
+      const map = instance(env, { isMap: true });
+      map.entries.items.push({ value: list([hole('key', '.key', [value]), element]), regions });
+      return map;
+    }
+    case 'union': {
+      const samples = type.options.map((option) => sampleOf(option, unknown, env, slot));
+      return samples.find((sample) => sample?.kind === 'handle') ?? samples.find((sample) => sample !== undefined);
+    }
+    case 'like': {
+      const like = settle(env.run.evaluate(type.node, env));
+      return like.kind === 'handle' || like.kind === 'instance' ? like : undefined;
+    }
+    case 'named':
+      return sampleOfClass(settle(env.run.evaluate(type.node, env)), unknown, env, slot);
+    default:
+      return undefined;
+  }
+}
+
+export function sampleOfClass(of: Value, unknown: Hole, env: Env, slot?: Slot): Value | undefined {
+  if (of.kind === 'library') {
+    const sample = env.run.host.instanceOf(of.path, env, slot);
+    unknown.foreign ||= !sample;
+    return sample;
+  }
+  if (of.kind !== 'class') return undefined;
+  if (of.decl.alias) return of.env.run.hasFuel() ? sampleOf(of.decl.alias, unknown, of.env) : undefined;
+  return someInstance((of.decl.isAbstract && env.run.implementationOf(of)) || of, unknown);
+}
+
+/** `value`, helped out by its declared type if it turns out to be unknown. */
+export function typed(value: Value, type: Type | undefined, env: Env, label?: string, slot?: Slot): Value {
+  if (value.kind !== 'hole' || (!type && !label)) return value;
+  return hole(label ?? value.label, ALIAS, [value], () => {
+    const forced = force(value);
+    const unknown =
+      isNothing(forced) && type ? hole(value.label, value.op === ALIAS ? '' : value.op, value.from) : forced;
+    if (unknown.kind !== 'hole') return forced;
+    unknown.type ??= type;
+    return sampleOf(type, unknown, env, slot) ?? unknown;
+  });
+}
+
+/** What Spring would inject, where that can be told from the annotations or the name. */
+export function injected(slot: Slot, env: Env): Value | undefined {
+  const argument = (...names: string[]): string | undefined => {
+    const { args } = slot.annotations.find((annotation) => names.includes(annotation.name)) ?? {};
+    const node = args?.get('value') ?? args?.get('name');
+    return node && knownText(env.run.evaluate(node, env));
+  };
+  const placeholder = argument('Value');
+  const setting = placeholder && env.run.host.setting(placeholder, env.unit.file);
+  if (setting !== undefined) return literal(setting);
+  const isScript = slot.type?.kind === 'named' && slot.type.name.endsWith('RedisScript');
+  return isScript ? env.run.bean(argument('Qualifier', 'Resource') ?? slot.name) : undefined;
+}
+
+/** Runs the methods that assign to a field, to see what they put there. */
+function runAssigners(name: string, of: Class, self: Value): void {
+  for (const each of lineage(of)) {
+    for (const decl of each.decl.methods) {
+      const isSetter = isJava(each.env) && decl.params.length > 0;
+      if (decl.assigns.has(name) && decl.name !== 'constructor' && !isSetter) runAlone(methodClosure(decl, each, self));
+    }
+  }
+}
+
+/** Calls a function as if from nowhere, with parameters of which only the types are known. */
+export function runAlone(closure: Closure, source?: Hole): Value {
+  const { decl, env } = closure;
+  const passed = env.run.clientsPassedTo(decl);
+  const frame = { decl };
+  const args = decl.params.map((param, index): Value => {
+    const unknown = source ? hole(param.name, `.${param.name}`, [source]) : { ...hole(param.name), parameterOf: frame };
+    const value = passed[index] ?? injected(param, env) ?? typed(unknown, param.type, env, undefined, param);
+    return param.rest ? { kind: 'spread', value } : value;
+  });
+  return env.run.invoke(closure, implicitCall(args, decl.span, { ...env, frame, regions: [] }));
+}
+
+function initField(field: Field, target: Instance, of: Class, self: Value, env: Env): void {
+  const { name, type } = field;
+  if (!field.value && target.props.has(name)) return;
+  const written = field.value ? env.run.evaluate(field.value, env) : NOTHING;
+  // Of an object made elsewhere, a field that starts out as a number or as empty has been changed since.
+  const isPlaceholder =
+    target.standsFor &&
+    (written.kind === 'literal'
+      ? typeof written.value !== 'string'
+      : written.kind === 'list' && written.items.length === 0);
+  const variable: Variable = { value: typed(written, type, env, name), declared: type && { type, env } };
+  if (isNothing(written) || isPlaceholder) {
+    const unknown = hole(name, `.${name}`, [target.standsFor ?? self], () => {
+      runAssigners(name, of, self);
+      return variable.value === unset ? injected(field, env) : variable.value;
+    });
+    const unset = typed(unknown, type, env, name, field);
+    variable.value = unset;
+  }
+  target.props.set(name, variable);
+  if (written.kind === 'instance' && of.decl.isEnum && field.isStatic)
+    written.props.set('#name', { value: literal(name) });
+}
+
+export function staticsOf(of: Class): Instance {
+  if (!of.statics) {
+    const env = classEnv(of);
+    const statics = instance(env);
+    of.statics = statics;
+    for (const decl of of.decl.nested)
+      statics.props.set(decl.name, { value: env.run.evaluate({ kind: 'class', decl }, env) });
+    for (const field of of.decl.fields) if (field.isStatic) initField(field, statics, of, of, env);
+    for (const block of of.decl.staticBlocks) env.run.evaluate(block, env);
+  }
+  return of.statics;
+}
+
+function withFields(of: Class, standsFor?: Hole): Instance {
+  const self = instance(of.env, { of, standsFor });
+  for (const each of [...lineage(of)].reverse()) {
+    const env = classEnv(each, self);
+    for (const field of each.decl.fields) if (!field.isStatic) initField(field, self, of, self, env);
+  }
+  return self;
+}
+
+/** Makes a library's base class stand behind an object, unless `super(…)` has done so. */
+export function inheritLibrary(self: Instance, of: Class, call?: Call): void {
+  if (self.bases.length > 0) return;
+  const { host } = of.env.run;
+  for (const base of [...lineage(of)].flatMap(supersOf)) {
+    if (base.kind !== 'library') continue;
+    const made = call && host.callLibrary(base.path, { ...call, method: '', isNew: true });
+    self.bases.push(made || (host.instanceOf(base.path, of.env) ?? base));
+  }
+}
+
+/** An object of a class, made by code that has not been seen. */
+export function someInstance(of: Class, unknown: Hole): Instance {
+  const self = withFields(of, unknown);
+  if (of.decl.isEnum) return self;
+  const constructor = findMethod(of, 'constructor', self);
+  if (constructor) runAlone(constructor, unknown);
+  inheritLibrary(self, of);
+  for (const decl of of.decl.methods) {
+    if ([decl, ...decl.annotations].some(({ name }) => STARTUP.test(name))) runAlone(methodClosure(decl, of, self));
+  }
+  return self;
+}
+
+export function construct(of: Class, call: Call): Instance {
+  const self = withFields(of);
+  const constructor = findMethod(of, 'constructor', self, call.args);
+  if (constructor) call.env.run.invoke(constructor, { ...call, isNew: false });
+  else {
+    // A record, or a constructor that Lombok writes, takes the fields in order.
+    const fields = of.decl.fields.filter((field) => !field.isStatic && !field.value && isJava(of.env));
+    for (const [index, { name }] of fields.slice(0, call.args.length).entries())
+      self.props.set(name, { value: call.args[index] as Value });
+  }
+  inheritLibrary(self, of, call);
+  return self;
+}

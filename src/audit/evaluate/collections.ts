@@ -1,0 +1,177 @@
+import { isJava } from './classes.js';
+import { type Env, freshHole, implicitCall } from './env.js';
+import { append, elementAt, fixedLength, forEachItem, isList, itemsOf, mapItems } from './lists.js';
+import { indexed, setEntry } from './members.js';
+import { joined } from './strings.js';
+import {
+  type Call,
+  force,
+  hole,
+  type Instance,
+  instance,
+  list,
+  literal,
+  NOTHING,
+  settle,
+  type Value,
+} from './values.js';
+
+const ADDS = /^(add|push|unshift|addFirst|addLast|offer)$/;
+const SAME_ELEMENTS =
+  /^(stream|parallelStream|iterator|filter|sorted|sort|toSorted|reverse|distinct|limit|skip|peek|boxed|toList|toArray|toSet|slice|splice|subList|values|clone|build|collectList)$/;
+const ONE_ELEMENT = /^(next|pop|shift|poll|at|find|findFirst|findAny|getFirst|getLast|orElse|orElseGet|orElseThrow)$/;
+const MAPS = /^(map|mapToObj|flatMap)$/;
+
+/** Whether a method may change its receiver, so that it can't wait until its result is needed. */
+export function changesOrWalks(method: string): boolean {
+  return ADDS.test(method) || /^(addAll|put|putAll|putIfAbsent|append|assign|forEach|map|next)$/.test(method);
+}
+
+export const spread = (value: Value): Value => ({ kind: 'spread', value });
+export const spreadIfList = (value: Value): Value =>
+  value.kind === 'spread' ? value : { kind: 'spread', value, ifList: true };
+
+export function copyOf(collection: Value, env: Env): Value {
+  return collection.kind === 'list'
+    ? { ...collection, items: [...collection.items], madeIn: env.regions }
+    : list([spread(collection)], env.regions);
+}
+
+function callBack(callback: Value | undefined, args: readonly Value[], { span }: Call, env: Env): Value {
+  return callback ? env.run.invoke(callback, implicitCall(args, span, env)) : NOTHING;
+}
+
+export function mapped(collection: Value, callback: Value | undefined, call: Call): Value {
+  // In JavaScript an async callback does not hold up the next element.
+  const waits = isJava(call.env) && (call.method === 'forEach' || isList(collection));
+  return mapItems(collection, call.env, waits, (element, env) => {
+    const result = callBack(callback, isJava(env) ? [element] : [element, freshHole('index', env)], call, env);
+    return call.method === 'flatMap' ? spreadIfList(result) : result;
+  });
+}
+
+export function side(pair: Value, index: 0 | 1, env: Env): Value {
+  return elementAt(pair, literal(index), env);
+}
+
+export function sidesOf(map: Value, index: 0 | 1, env: Env): Value {
+  return {
+    kind: 'list',
+    madeIn: env.regions,
+    items: itemsOf(map).map(({ value, regions }) => ({ value: side(value, index, env), regions })),
+  };
+}
+
+export function mapFrom(pairs: Value, env: Env): Instance {
+  const map = instance(env, { isMap: true });
+  map.entries.items.push(...itemsOf(pairs));
+  return map;
+}
+
+function callOnMap(map: Instance, call: Call): Value | undefined {
+  const { method, env, args } = call;
+  const [first = NOTHING, second = NOTHING] = args;
+  switch (method) {
+    case 'put':
+    case 'putIfAbsent':
+    case 'set':
+      setEntry(map, first, second, env);
+      return map;
+    case 'putAll':
+      map.bases.push(first);
+      return map;
+    case 'get':
+      return indexed(map, first, env);
+    case 'keySet':
+    case 'keys':
+      return sidesOf(map, 0, env);
+    case 'values':
+      return sidesOf(map, 1, env);
+    case 'entrySet':
+    case 'entries':
+      return list([spread(map)], env.regions);
+    case 'forEach':
+      forEachItem(map, env, isJava(env), (pair, inner) => {
+        const sides = [side(pair, 0, inner), side(pair, 1, inner)];
+        callBack(first, isJava(env) ? sides : sides.reverse(), call, inner);
+      });
+      return NOTHING;
+    default:
+      return undefined;
+  }
+}
+
+function collected(stream: Value, call: Call): Value | undefined {
+  const collector = force(call.args[0] ?? NOTHING);
+  if (collector.kind !== 'hole') return undefined;
+  const [, first] = collector.from;
+  if (collector.label === 'joining') return joined(stream, first ?? literal(''));
+  if (/^to(Unmodifiable|Concurrent)?Map$/.test(collector.label)) {
+    return mapFrom(
+      mapItems(stream, call.env, false, (element, env) => list([callBack(first, [element], call, env), hole('value')])),
+      call.env,
+    );
+  }
+  return collector.label.startsWith('to') ? stream : undefined;
+}
+
+/** The methods that mean the same whatever the receiver is: only a collection or a promise has them. */
+function callOnAnything(subject: Value, call: Call): Value | undefined {
+  const { method, args, env } = call;
+  const [first, second] = args;
+  const callback = first && force(first);
+  const isCallable = callback?.kind === 'closure' || callback?.kind === 'handle' || callback?.kind === 'library';
+  if ((MAPS.test(method) || method === 'forEach') && isCallable) {
+    const takesPairs = isJava(env) && callback.kind === 'closure' && callback.decl.params.length === 2;
+    return takesPairs ? callOnMap(mapFrom(subject, env), call) : mapped(subject, first, call);
+  }
+  if (method === 'reduce' && isCallable && second) {
+    forEachItem(subject, env, false, (element, inner) =>
+      callBack(first, [second, element, freshHole('index', inner)], call, inner),
+    );
+    return second;
+  }
+  if (method === 'then' && isCallable) return callBack(first, [subject], call, env);
+  if (method === 'catch' || method === 'finally') return subject;
+  if (method === 'stream' || (method === 'filter' && isCallable)) return copyOf(subject, env);
+  return method === 'keySet' || method === 'entrySet' ? callOnMap(mapFrom(subject, env), call) : undefined;
+}
+
+/** A method of a list, a stream, a map or a pair. */
+export function callOnCollection(subject: Value, call: Call): Value | undefined {
+  const { method, args, env } = call;
+  const known = settle(subject);
+  if (known.kind === 'instance') return known.isMap ? callOnMap(known, call) : callOnAnything(known, call);
+  if (!isList(known)) return callOnAnything(subject, call);
+  const [first = NOTHING] = args;
+  if (ADDS.test(method) || method === 'addAll') {
+    const target = known.kind === 'either' ? known.options.map(force).find((option) => option.kind === 'list') : known;
+    for (const arg of args) if (target?.kind === 'list') append(target, method === 'addAll' ? spread(arg) : arg, env);
+    return known;
+  }
+  if (SAME_ELEMENTS.test(method)) return copyOf(known, env);
+  if (ONE_ELEMENT.test(method)) return elementAt(known, undefined, env);
+  switch (method) {
+    case 'get':
+      return elementAt(known, args[0], env);
+    case 'getKey':
+    case 'getValue':
+      return side(known, method === 'getKey' ? 0 : 1, env);
+    case 'concat':
+      return list([spread(known), ...args.map(spreadIfList)], env.regions);
+    case 'flat':
+      return mapItems(known, env, false, spreadIfList);
+    case 'join':
+      return joined(known, args[0] ?? literal(','));
+    case 'collect':
+      return collected(known, call);
+    case 'size': {
+      const length = fixedLength(known);
+      return length === undefined ? hole('length', '.length', [known]) : literal(length);
+    }
+    case 'forEachRemaining':
+      return mapped(known, first, call);
+    default:
+      return callOnAnything(known, call);
+  }
+}

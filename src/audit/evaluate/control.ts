@@ -1,0 +1,84 @@
+import { textOf } from '../files/source-file.js';
+import { type BranchNode, ELEMENT, type LoopNode } from '../syntax/tree.js';
+import {
+  type Arm,
+  childScope,
+  type Env,
+  findVariable,
+  freshHole,
+  type Loop,
+  setVariable,
+  type Variable,
+  within,
+} from './env.js';
+import { forEachItem } from './lists.js';
+import { either, force, hole, NOTHING, type Value } from './values.js';
+
+/** Which arm runs only off a cluster, to judge by the words of the condition; -1 for neither. */
+function standaloneArm({ condition }: BranchNode): number {
+  const words = condition && condition.end - condition.start < 200 ? textOf(condition) : '';
+  const aboutCluster = /cluster/i.test(words);
+  if (/&&|\|\|/.test(words) && !/cluster.*(&&|\|\|).*cluster/is.test(words)) return -1;
+  if (!aboutCluster) return -1;
+  const negated =
+    /^\(*\s*!|!==?\s*(?!\s|=|null|undefined|0)|===?\s*(false|null|undefined|0)|(?<!Not)Empty|isBlank|isNull/.test(
+      words,
+    );
+  return negated ? 0 : 1;
+}
+
+/** The arm that a test of an argument's shape picks, as in `Array.isArray(keys) ? keys : [keys]`. */
+function decidedArm(node: BranchNode, test: Value): number | undefined {
+  if (!node.condition || test.kind !== 'hole') return undefined;
+  const negated = test.op === '!';
+  const inner = negated ? test.from[0] : test;
+  const answer = inner?.kind === 'hole' && inner.label === 'isArray' ? force(inner) : undefined;
+  return answer?.kind === 'literal' ? Number(answer.value === negated) : undefined;
+}
+
+/** Runs every arm from the same state. Afterwards a variable holds whatever any arm left in it. */
+export function evaluateBranch(node: BranchNode, env: Env): Value {
+  const decided = node.arms[decidedArm(node, env.run.evaluate(node.test, env)) ?? -1];
+  if (decided) return env.run.evaluate(decided, env);
+  const [branch, standalone] = [{}, standaloneArm(node)];
+  const outcomes: Map<Variable, Value>[] = [];
+  const values = node.arms.map((body, index) => {
+    const journal = new Map<Variable, Value>();
+    const arm: Arm = { kind: 'arm', branch, standalone: index === standalone, journal };
+    const value = env.run.evaluate(body, within(env, arm));
+    arm.journal = undefined;
+    for (const [variable, before] of journal) {
+      journal.set(variable, variable.value);
+      variable.value = before;
+    }
+    outcomes.push(journal);
+    return value;
+  });
+  for (const variable of new Set(outcomes.flatMap((outcome) => [...outcome.keys()]))) {
+    setVariable(variable, either(outcomes.map((outcome) => outcome.get(variable) ?? variable.value)), env);
+  }
+  return either(values);
+}
+
+export function evaluateLoop(node: LoopNode, env: Env): Value {
+  const { run } = env;
+  if (node.over) {
+    const collection = run.evaluate(node.over, env);
+    forEachItem(collection, env, true, (element, inner) => {
+      const turn = childScope(inner);
+      turn.scope.variables.set(ELEMENT, { value: element });
+      run.evaluate(node.body, turn);
+    });
+    return NOTHING;
+  }
+  const loop: Loop = { kind: 'loop', frame: env.frame, waits: node.walks, over: [] };
+  const inner = within(env, loop);
+  for (const name of node.counters) {
+    const variable = findVariable(env.scope, name);
+    const current = variable?.value ?? hole(name);
+    const counts = current.kind === 'hole' || (current.kind === 'literal' && typeof current.value === 'number');
+    if (variable && counts && node.walks) variable.value = freshHole(name, inner);
+  }
+  run.evaluate(node.body, inner);
+  return NOTHING;
+}

@@ -1,0 +1,146 @@
+import type { SourceFile, Span } from '../files/source-file.js';
+import type { Annotation, FunctionDecl, Module, Node, Slot, Type } from '../syntax/tree.js';
+import type { Call, Class, Closure, Handle, Hole, Value } from './values.js';
+
+export interface Variable {
+  value: Value;
+  /** Its declared type, as seen from `env`. */
+  readonly declared?: { readonly type: Type; readonly env: Env };
+}
+
+export interface Scope {
+  readonly variables: Map<string, Variable>;
+  readonly parent?: Scope;
+  /** In Java, the class whose members this scope sees by their bare names, and the object if there is one. */
+  readonly members?: { readonly of: Class; readonly self?: Value };
+  readonly isFunction?: boolean;
+}
+
+/** One call of a named function. The first frame of a run has no caller, and its parameters are unknown. */
+export interface Frame {
+  readonly decl?: FunctionDecl;
+  readonly caller?: { readonly frame: Frame; readonly call: Call };
+}
+
+export interface Loop {
+  readonly kind: 'loop';
+  readonly frame?: Frame;
+  /** A turn starts only when the one before is over. */
+  readonly waits: boolean;
+  /** The loops that filled the collection that this one walks through. */
+  readonly over: Loop[];
+}
+
+export interface Arm {
+  readonly kind: 'arm';
+  /** Arms with the same `branch` exclude each other. */
+  readonly branch: object;
+  /** The code has checked that it is not on a cluster. */
+  readonly standalone: boolean;
+  /** While the arm runs: what the variables that it assigns to held before. */
+  journal?: Map<Variable, Value>;
+}
+
+/** Code that a driver runs in a mode of its own, such as the callback of a pipeline. */
+export interface Mode {
+  readonly kind: 'mode';
+  readonly name: string;
+}
+
+export type Region = Loop | Arm | Mode;
+
+/** A file that is being evaluated. */
+export interface Unit {
+  readonly file: SourceFile;
+  readonly module: Module;
+  /** Its named functions, by the names that they assign to. They are run to learn what such a name holds. */
+  readonly assigners: Map<string, Closure[]>;
+}
+
+export interface Env {
+  readonly run: Run;
+  readonly unit: Unit;
+  readonly scope: Scope;
+  readonly frame: Frame;
+  readonly regions: readonly Region[];
+  /** Collects the values of `return`. */
+  readonly returns: Value[];
+  /** How many calls deep it is, lambdas included. */
+  readonly depth: number;
+}
+
+/** What the evaluator asks of whoever knows the libraries. */
+export interface Host {
+  /** Whether a method of this name can matter, so that its receiver is worth working out. */
+  cares(method: string): boolean;
+  knows(path: string): boolean;
+  callLibrary(path: string, call: Call): Value | undefined;
+  /** A value of a library's type. `slot` is the field or parameter that has the type, if it is injected. */
+  instanceOf(path: string, env: Env, slot?: Slot): Value | undefined;
+  /** The client that an unknown receiver must be, to judge by how it is named and used. */
+  recognize(name: string, call: Call): Handle | undefined;
+  /** The value of a Spring placeholder such as `${app.prefix:shop}`. */
+  setting(placeholder: string, file: SourceFile): string | undefined;
+  /** Every call that is worked out and goes to none of the known objects. */
+  sawCall(call: Call): void;
+  sawAnnotation(annotation: Annotation, env: Env): void;
+  sawScript(source: Value, span: Span, env: Env): void;
+}
+
+/** What the parts of the evaluator ask of each other, and of the walk through the project. */
+export interface Run {
+  readonly host: Host;
+  evaluate(node: Node, env: Env): Value;
+  invoke(callee: Value, call: Call): Value;
+  member(target: Value, name: string, env: Env): Value;
+  /** False once the function at which the run started has had its share of steps. */
+  hasFuel(): boolean;
+  importModule(specifier: string, env: Env): Value;
+  /** A Java class, or a static member, that `env` knows by this name through its package or its imports. */
+  javaName(name: string, env: Env): Value | undefined;
+  staticOwner(method: string, env: Env): Value | undefined;
+  javaClass(qualified: string): Value | undefined;
+  implementationOf(base: Class): Class | undefined;
+  bean(name: string): Value | undefined;
+  /** A function or class has been defined, and wants a run of its own. */
+  defined(value: Closure | Class): void;
+  isWrapper(decl: FunctionDecl): boolean;
+  isWrapperName(name: string): boolean;
+  mentionsRedis(file: SourceFile): boolean;
+  /** The clients that callers have passed for a function's parameters. */
+  clientsPassedTo(decl: FunctionDecl): readonly (Value | undefined)[];
+  passesClient(decl: FunctionDecl, index: number, client: Value): void;
+}
+
+export function childScope(env: Env, traits: Omit<Scope, 'variables' | 'parent'> = {}): Env {
+  return { ...env, scope: { variables: new Map(), parent: env.scope, ...traits } };
+}
+
+export function within(env: Env, ...regions: readonly Region[]): Env {
+  return { ...env, regions: [...env.regions, ...regions] };
+}
+
+export function findVariable(scope: Scope | undefined, name: string): Variable | undefined {
+  return scope && (scope.variables.get(name) ?? findVariable(scope.parent, name));
+}
+
+/** Sets a variable, in a way that the enclosing branch can undo. */
+export function setVariable(variable: Variable, value: Value, env: Env): void {
+  const arm = env.regions.findLast((region): region is Arm => region.kind === 'arm' && region.journal !== undefined);
+  if (arm?.journal && !arm.journal.has(variable)) arm.journal.set(variable, variable.value);
+  variable.value = value;
+}
+
+export function innermostLoop(env: Env): Loop | undefined {
+  return env.regions.findLast((region) => region.kind === 'loop');
+}
+
+/** A value that equals no other, not even itself in the next turn of the loop. */
+export function freshHole(label: string, env: Env): Hole {
+  return { kind: 'hole', label, op: '', from: [], loop: innermostLoop(env) };
+}
+
+/** A call that the evaluator makes by itself, of a callback or a getter. */
+export function implicitCall(args: readonly Value[], span: Span, env: Env): Call {
+  return { method: '', args, span, env };
+}

@@ -1,0 +1,246 @@
+import type { SourceFile, Span } from '../files/source-file.js';
+import type { SourceIndex } from '../project/source-index.js';
+import type { FunctionDecl, Module, Node } from '../syntax/tree.js';
+import { invoke } from './calls.js';
+import { classEnv, lineage, methodClosure, runAlone, someInstance, staticsOf } from './classes.js';
+import type { Env, Host, Run } from './env.js';
+import { evaluate } from './evaluate.js';
+import { member } from './members.js';
+import { Modules } from './modules.js';
+import { knownText } from './strings.js';
+import { type Call, type Class, type Closure, force, hole, type Value } from './values.js';
+
+/** Steps for the run from one function. After them, the calls in it are no longer followed. */
+const FUEL = 60_000;
+/** How many layers of wrappers are followed out to their callers. */
+const MAX_ROUNDS = 7;
+const EMPTY: Module = { body: [], exports: new Map(), imports: [], calls: new Set() };
+
+/** Whoever collects what the runs find. */
+export interface Listener {
+  /** What follows comes from a new run through this file, and replaces what its last run found. */
+  start(file: SourceFile): void;
+  /** The run from one function is over. */
+  settle(): void;
+  mentionsRedis(file: SourceFile): boolean;
+  trouble(span: Span, what: 'syntax' | 'depth'): void;
+}
+
+/**
+ * Runs every function of the files that mention Redis, with unknown arguments. A function that turns out to work on
+ * keys from its parameters is a wrapper: its callers are then run too, with the wrapper followed, and so on outwards.
+ */
+export class Explorer implements Run {
+  readonly parsed = new Map<SourceFile, Module>();
+  private readonly modules: Modules;
+  private readonly wrappers = new Set<FunctionDecl>();
+  private readonly wrapperNames = new Set<string>();
+  private readonly clients = new Map<FunctionDecl, (Value | undefined)[]>();
+  private readonly beans = new Map<string, Closure>();
+  private readonly owners = new Map<FunctionDecl, Class>();
+  private readonly explored = new Set<SourceFile>();
+  /** What this round has learnt: names whose callers need a run, the files that define them, and files to run again. */
+  private news = { names: new Set<string>(), sources: new Set<SourceFile>(), files: new Set<SourceFile>() };
+  private current?: { file: SourceFile; pending: Map<object, Closure | Class> };
+  private fuel = FUEL;
+
+  constructor(
+    readonly host: Host,
+    private readonly listener: Listener,
+    private readonly index: SourceIndex,
+    parse: (file: SourceFile) => Module,
+  ) {
+    this.modules = new Modules(this, index, (file) => {
+      if (!this.parsed.has(file)) {
+        this.parsed.set(file, EMPTY);
+        this.guarded({ file, start: 0, end: 0 }, () => this.parsed.set(file, parse(file)));
+        const { syntaxError } = this.parsed.get(file) ?? EMPTY;
+        if (syntaxError) listener.trouble(syntaxError, 'syntax');
+      }
+      return this.parsed.get(file) ?? EMPTY;
+    });
+  }
+
+  explore(sources: readonly SourceFile[]): void {
+    let files = new Set(sources.filter((file) => this.mentionsRedis(file)));
+    for (let round = 0; round < MAX_ROUNDS && files.size > 0; round++) {
+      for (const file of files) this.exploreFile(file);
+      files = this.nextRound();
+    }
+  }
+
+  private nextRound(): Set<SourceFile> {
+    const { names, sources, files } = this.news;
+    this.news = { names: new Set(), sources: new Set(), files: new Set() };
+    for (const file of this.explored) {
+      for (const name of this.parsed.get(file)?.calls ?? []) if (names.has(name)) files.add(file);
+    }
+    for (const file of this.index.usersOf(sources)) {
+      if (this.explored.has(file)) continue;
+      for (const [, name = ''] of file.text.matchAll(/\b(\w+)\s*[(<]|::(?=\w)/g))
+        if (names.has(name) || name === '') files.add(file);
+    }
+    return files;
+  }
+
+  private guarded(span: Span, work: () => unknown): void {
+    try {
+      work();
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      this.listener.trouble(span, 'depth');
+    }
+  }
+
+  private start(span: Span, work: () => unknown): void {
+    this.fuel = FUEL;
+    this.guarded(span, () => {
+      work();
+      this.listener.settle();
+    });
+  }
+
+  private exploreFile(file: SourceFile): void {
+    const pending = new Map<object, Closure | Class>();
+    this.current = { file, pending };
+    this.explored.add(file);
+    this.listener.start(file);
+    this.start({ file, start: 0, end: 0 }, () => this.modules.load(file));
+    for (const value of pending.values()) {
+      if (value.kind === 'class') this.exploreClass(value);
+      else if (!value.decl.inline || !value.called) this.start(value.decl.span, () => runAlone(value));
+    }
+  }
+
+  private exploreClass(of: Class): void {
+    const { decl } = of;
+    let self: Value = of;
+    this.start(decl.span, () => {
+      for (const { value } of staticsOf(of).props.values())
+        if (value.kind === 'hole' && value.from[0]?.kind === 'hole') force(value);
+      const made = someInstance(of, hole('this'));
+      self = made;
+      for (const { name, type } of decl.fields)
+        if (type?.kind === 'named' && /redis|jedis/i.test(type.name)) force(member(made, name, of.env));
+      for (const annotation of [decl, ...decl.methods].flatMap((each) => each.annotations))
+        this.host.sawAnnotation(annotation, classEnv(of));
+    });
+    for (const method of decl.methods) {
+      const closure = methodClosure(method, of, self);
+      this.owners.set(method, of);
+      this.addBean(closure);
+      this.start(method.span, () => runAlone(closure));
+    }
+  }
+
+  private addBean(closure: Closure): void {
+    const { decl, env } = closure;
+    const bean = decl.annotations.find(({ name }) => name === 'Bean');
+    if (!bean || decl.returns?.kind !== 'named' || !decl.returns.name.endsWith('RedisScript')) return;
+    const given = bean.args.get('value') ?? bean.args.get('name');
+    const name = (given && knownText(this.evaluate(given, env))) ?? decl.name;
+    if (!this.beans.has(name)) this.news.names.add('execute');
+    this.beans.set(name, closure);
+  }
+
+  /** Has the callers of a function run, with the function followed. */
+  addWrapper(decl: FunctionDecl): void {
+    if (this.wrappers.has(decl)) return;
+    const owner = this.owners.get(decl);
+    const name = decl.name === 'constructor' && owner ? owner.decl.name : decl.name;
+    this.wrappers.add(decl);
+    this.wrapperNames.add(name);
+    this.addCallers(
+      [name],
+      [decl.span.file, ...(owner ? Array.from(lineage(owner), (each) => each.decl.span.file) : [])],
+    );
+  }
+
+  /** Has the files run that call one of `names` and may have it from `sources`. */
+  addCallers(names: Iterable<string>, sources: readonly SourceFile[]): void {
+    for (const name of names) this.news.names.add(name);
+    for (const file of sources) this.news.sources.add(file);
+  }
+
+  /** Has the files run that may use a client made in `file`, if they call one of `names`. */
+  addClientUsers(file: SourceFile, pattern: RegExp): void {
+    for (const user of this.index.usersOf([file]))
+      if (!this.explored.has(user) && !this.mentionsRedis(user) && pattern.test(user.text)) this.news.files.add(user);
+  }
+
+  evaluate(node: Node, env: Env): Value {
+    this.fuel--;
+    return evaluate(node, env);
+  }
+
+  invoke(callee: Value, call: Call): Value {
+    return invoke(callee, call);
+  }
+
+  member(target: Value, name: string, env: Env): Value {
+    return member(target, name, env);
+  }
+
+  hasFuel(): boolean {
+    return this.fuel > 0;
+  }
+
+  importModule(specifier: string, env: Env): Value {
+    return this.modules.importModule(specifier, env);
+  }
+
+  javaName(name: string, env: Env): Value | undefined {
+    return this.modules.javaName(name, env);
+  }
+
+  staticOwner(method: string, env: Env): Value | undefined {
+    return this.modules.staticOwner(method, env);
+  }
+
+  javaClass(qualified: string): Value | undefined {
+    return this.modules.javaClass(qualified);
+  }
+
+  implementationOf(base: Class): Class | undefined {
+    return this.modules.implementationOf(base);
+  }
+
+  bean(name: string): Value | undefined {
+    const [only, second] = this.beans.values();
+    const closure = this.beans.get(name) ?? (second ? undefined : only);
+    return closure && runAlone(closure);
+  }
+
+  defined(value: Closure | Class): void {
+    const { decl, env } = value;
+    if (this.current?.file === decl.span.file && !this.current.pending.has(decl)) this.current.pending.set(decl, value);
+    if (value.kind !== 'closure' || value.decl.inline || env.depth > 1) return;
+    for (const name of value.decl.assigns)
+      env.unit.assigners.set(name, [...(env.unit.assigners.get(name) ?? []).slice(0, 3), value]);
+  }
+
+  isWrapper(decl: FunctionDecl): boolean {
+    return this.wrappers.has(decl);
+  }
+
+  isWrapperName(name: string): boolean {
+    return this.wrapperNames.has(name);
+  }
+
+  mentionsRedis(file: SourceFile): boolean {
+    return this.listener.mentionsRedis(file);
+  }
+
+  clientsPassedTo(decl: FunctionDecl): readonly (Value | undefined)[] {
+    return this.clients.get(decl) ?? [];
+  }
+
+  passesClient(decl: FunctionDecl, index: number, client: Value): void {
+    const known = this.clients.get(decl) ?? [];
+    // A Java parameter's type says all there is to know.
+    if (known[index] || decl.span.file.kind === 'java') return;
+    known[index] = client;
+    this.clients.set(decl, known);
+    this.news.files.add(decl.span.file);
+  }
+}

@@ -1,0 +1,123 @@
+// Functions of the standard libraries, and of the usual helper libraries, by their names.
+import { isJava } from './classes.js';
+import { copyOf, mapFrom, mapped, sidesOf, spread, spreadIfList } from './collections.js';
+import { anyElement, append, isList } from './lists.js';
+import { formatted, joined } from './strings.js';
+import {
+  type Call,
+  force,
+  hole,
+  instance,
+  list,
+  literal,
+  NOTHING,
+  primitiveOf,
+  settle,
+  text,
+  type Value,
+} from './values.js';
+
+type Helper = (args: readonly Value[], call: Call, path: string) => Value | undefined;
+
+function pairsFrom(args: readonly Value[]): Value {
+  return list(args.flatMap((arg, index) => (index % 2 === 0 ? list([arg, args[index + 1] ?? NOTHING]) : [])));
+}
+
+const HELPERS: readonly (readonly [RegExp, Helper])[] = [
+  [/(^|\.)(format|fmt|sprintf|formatted)$/, ([template, ...values]) => template && formatted(template, values)],
+  [/Map\.of$/, (args, { env }) => mapFrom(pairsFrom(args), env)],
+  [/\.singletonMap$/, (args, { env }) => mapFrom(pairsFrom(args), env)],
+  [
+    /(^|\.)((Linked|Concurrent)?HashMap|TreeMap|Map|new\w*Map\w*)$/,
+    ([source], { env }) => mapFrom(source && /^(instance|list)$/.test(force(source).kind) ? source : NOTHING, env),
+  ],
+  [/^Object\.fromEntries$/, ([pairs = NOTHING], { env }) => mapFrom(pairs, env)],
+  [/^Object\.(keys|values)$/, ([map = NOTHING], { env }, path) => sidesOf(map, path.endsWith('keys') ? 0 : 1, env)],
+  [/^Object\.entries$/, ([map = NOTHING], { env }) => list([spread(map)], env.regions)],
+  [
+    /^Object\.assign$/,
+    ([target, ...sources], { env }) => {
+      const known = settle(target ?? NOTHING);
+      const merged = known.kind === 'instance' ? known : instance(env);
+      merged.bases.push(...(merged === known ? [] : [known]), ...sources);
+      return merged;
+    },
+  ],
+  [
+    /^Array\.isArray$/,
+    ([subject = NOTHING]) => {
+      const answer = (): Value | undefined =>
+        /^(hole|either)$/.test(force(subject).kind) ? undefined : literal(isList(subject));
+      return hole('isArray', 'isArray', [subject], answer);
+    },
+  ],
+  [/(^|\.)(singletonList|singleton|ofNullable)$|Optional\.of$/, (args, { env }) => list(args, env.regions)],
+  [
+    /(^|\.)(asList|emptyList|emptySet|newArrayList|newHashSet|newLinkedHashSet|arrayToList|toList|castArray)$|(List|Set|Stream|ListUtil)\.of$|Arrays\.stream$/,
+    (args, { env }, path) =>
+      path.includes('Collectors') || (path === 'toList' && args.length === 0)
+        ? undefined
+        : list(args.map(spreadIfList), env.regions),
+  ],
+  [
+    /(^|\.)((Array|Linked|CopyOnWriteArray)List|(Linked)?HashSet|TreeSet|ArrayDeque|Set|Array|newArrayListWith\w+)$/,
+    ([source], { env }) => {
+      const known = source && force(source);
+      const isCapacity =
+        known?.kind === 'literal' || (source?.kind === 'hole' && /size|length|count|number|value$/i.test(source.label));
+      return source && !isCapacity ? copyOf(source, env) : list([], env.regions);
+    },
+  ],
+  [
+    /Collections\.addAll$/,
+    ([target = NOTHING, ...more], { env }) => {
+      const known = force(target);
+      if (known.kind === 'list') for (const value of more) append(known, spreadIfList(value), env);
+      return NOTHING;
+    },
+  ],
+  [/Stream\.concat$/, (args, { env }) => list(args.map(spread), env.regions)],
+  [
+    /IntStream\.range(Closed)?$/,
+    (_, { env }) => ({ kind: 'list', items: [anyElement(hole('i'))], madeIn: env.regions }),
+  ],
+  [/(^|\.)(chunk|partition)$|(Coll|List)Util\.split$/, ([all]) => all && list([list([spread(all)])])],
+  [
+    /(^|\.)(map|mapSeries|each|eachSeries|forEach|convertList|convertSet|transform|p-map)$|^Array\.from$/,
+    ([collection, callback], call) => {
+      if (!collection) return undefined;
+      if (callback && force(callback).kind === 'closure')
+        return mapped(
+          force(collection).kind === 'instance' && !isJava(call.env) ? hole('item') : collection,
+          callback,
+          call,
+        );
+      return call.method === 'from' ? copyOf(collection, call.env) : undefined;
+    },
+  ],
+  [
+    /(^|\.)(StringBuilder|StringBuffer)$/,
+    ([start]) => (start && typeof primitiveOf(start) !== 'number' ? text(start) : text()),
+  ],
+  [
+    /String\.join$|StrUtil\.join$|\.joinWith$/,
+    ([separator = NOTHING, ...parts]) => joined(list(parts.map(spreadIfList)), separator),
+  ],
+  [/^(node:)?path(\/posix)?\.(join|resolve)$|Paths?\.(get|of)$/, (parts) => joined(list(parts), literal('/'))],
+  [
+    /(^|\.)(String|Number|parseInt|parseLong|valueOf|toString|requireNonNull|promisify|uniq|compact|copyOf|unmodifiable\w+|toStr|utf8Bytes|getBytes)$|^(Buffer\.from|Object\.freeze|Promise\.(resolve|all))$|SafeEncoder\.encode$|ByteBuffer\.wrap$/,
+    ([value]) => value,
+  ],
+];
+
+const found = new Map<string, Helper | undefined>();
+
+/** A function named like this fills in a template, even if it is the application's own. */
+export function isFormatter({ method, args }: Call): boolean {
+  return args.length > 1 && /^(format|fmt|sprintf)$/.test(method);
+}
+
+export function callHelper(path: string, call: Call): Value | undefined {
+  if (!found.has(path)) found.set(path, HELPERS.find(([pattern]) => pattern.test(path))?.[1]);
+  return found.get(path)?.(call.args, call, path);
+}

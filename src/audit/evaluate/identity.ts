@@ -1,0 +1,93 @@
+import { hash } from 'node:crypto';
+import type { Loop, Region } from './env.js';
+import { ALIAS, type Hole, type Value } from './values.js';
+
+const MAX_VISITS = 400;
+const serials = new WeakMap<object, string>();
+let serial = 0;
+
+function serialOf(value: object): string {
+  const id = serials.get(value) ?? `#${serial++}`;
+  serials.set(value, id);
+  return id;
+}
+
+/** What a hole turned out to be, if that says more than its inputs do. */
+function standIn({ resolved }: Hole): Value | undefined {
+  return resolved && /^(hole|text|literal|either)$/.test(resolved.kind) ? resolved : undefined;
+}
+
+/** Equal for values that are certainly the same. */
+export function idOf(value: Value): string {
+  switch (value.kind) {
+    case 'literal':
+      return JSON.stringify(value.value);
+    case 'library':
+      return value.path;
+    case 'class':
+      return serialOf(value.decl);
+    case 'text':
+      return value.parts.map(idOf).join('+');
+    case 'either':
+      return value.options.map(idOf).join('|');
+    case 'instance':
+      return value.standsFor ? idOf(value.standsFor) : serialOf(value);
+    case 'hole':
+      return holeId(value);
+    default:
+      return serialOf(value);
+  }
+}
+
+function holeId(value: Hole): string {
+  if (value.id !== undefined) return value.id;
+  // Set before the inputs are visited, in case they lead back here.
+  value.id = serialOf(value);
+  const same = standIn(value) ?? (value.op === ALIAS ? value.from[0] : undefined);
+  if (same) value.id = idOf(same);
+  else if (value.op) value.id = hash('sha1', `${value.op}(${value.from.map(idOf).join()})`, 'base64');
+  return value.id;
+}
+
+function inputsOf(value: Value): readonly Value[] {
+  switch (value.kind) {
+    case 'hole': {
+      const same = standIn(value);
+      return same ? [same] : value.from;
+    }
+    case 'text':
+      return value.parts;
+    case 'either':
+      return value.options;
+    case 'spread':
+      return [value.value];
+    case 'list':
+      return value.items.map((item) => item.value);
+    case 'instance':
+      return value.standsFor ? [value.standsFor] : Array.from(value.props.values(), (prop) => prop.value);
+    default:
+      return [];
+  }
+}
+
+/** Whether `value` is, or is computed from, a hole that passes `test`. */
+export function dependsOn(value: Value, test: (hole: Hole) => boolean): boolean {
+  const seen = new Set([value]);
+  for (const each of seen) {
+    if (each.kind === 'hole' && test(each)) return true;
+    if (seen.size < MAX_VISITS) for (const input of inputsOf(each)) seen.add(input);
+  }
+  return false;
+}
+
+/** Whether `value` changes from turn to turn of one of the loops among `regions`. */
+export function variesIn(value: Value, regions: readonly Region[]): boolean {
+  const loops = new Set<Loop | undefined>(
+    regions.flatMap((region) => (region.kind === 'loop' ? [region, ...region.over] : [])),
+  );
+  return loops.size > 0 && dependsOn(value, (each) => loops.has(each.loop));
+}
+
+export function comesFromParameter(value: Value): boolean {
+  return dependsOn(value, (each) => each.parameterOf !== undefined);
+}

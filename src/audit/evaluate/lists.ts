@@ -1,0 +1,131 @@
+import { type Arm, type Env, innermostLoop, type Loop, type Region, within } from './env.js';
+import {
+  either,
+  force,
+  type Hole,
+  hole,
+  type Instance,
+  type Item,
+  isNothing,
+  type List,
+  list,
+  literal,
+  type Value,
+} from './values.js';
+
+/** A longer list is followed only this far. */
+const MAX_ITEMS = 64;
+const flattening = new Set<Value>();
+
+function singular(name: string): string {
+  return name.replace(/(?<=.)(List|Set|Arr(ay)?|s)$/, '');
+}
+
+/** The item that stands for every element of a collection of which nothing is known. */
+export function anyElement(collection: Hole, label = singular(collection.label)): Item {
+  const loop: Loop = { kind: 'loop', waits: false, over: [] };
+  return { value: { ...hole(label, '[]', [collection]), loop }, regions: [loop] };
+}
+
+export function pairsOf({ props, entries, bases }: Instance): Item[] {
+  const named = Array.from(props, ([name, { value }]) => ({ value: list([literal(name), value]), regions: [] }));
+  return [...bases.flatMap((base) => itemsOf(base)), ...named, ...entries.items];
+}
+
+function spreadOut(item: Item): Item[] {
+  const { value, regions } = item;
+  if (value.kind !== 'spread') return [item];
+  if (value.ifList && !isList(value.value)) return [{ value: value.value, regions }];
+  return itemsOf(value.value).map((inner) => ({ value: inner.value, regions: [...regions, ...inner.regions] }));
+}
+
+/** The elements of a collection; of a map or an object, its pairs. */
+export function itemsOf(collection: Value): Item[] {
+  const value = force(collection);
+  if (flattening.has(value) || isNothing(value)) return [];
+  flattening.add(value);
+  try {
+    if (value.kind === 'list') return value.items.flatMap(spreadOut).slice(0, MAX_ITEMS);
+    if (value.kind === 'instance' && !value.of) return pairsOf(value);
+    if (value.kind === 'either')
+      return value.options.flatMap((option) => exclusive(itemsOf(option), value)).slice(0, MAX_ITEMS);
+    if (value.kind === 'literal' || value.kind === 'text') return [{ value, regions: [] }];
+    const unknown = value.kind === 'hole' ? value : hole('item', '[]', [value]);
+    unknown.elements ??= [anyElement(unknown, singular(collection.kind === 'hole' ? collection.label : unknown.label))];
+    return unknown.elements;
+  } finally {
+    flattening.delete(value);
+  }
+}
+
+function exclusive(items: readonly Item[], branch: object): Item[] {
+  const arm: Arm = { kind: 'arm', branch, standalone: false };
+  return items.map(({ value, regions }) => ({ value, regions: [arm, ...regions] }));
+}
+
+export function isList(value: Value): boolean {
+  const forced = force(value);
+  return forced.kind === 'either' ? forced.options.some(isList) : forced.kind === 'list';
+}
+
+/** The loops and branches that have been entered since `before`. */
+export function regionsSince(before: readonly Region[], env: Env): Region[] {
+  return env.regions.filter((region) => !before.includes(region));
+}
+
+export function append(target: List, value: Value, env: Env): void {
+  if (target.items.length < MAX_ITEMS) target.items.push({ value, regions: regionsSince(target.madeIn, env) });
+}
+
+function loopsOf(regions: readonly Region[]): Loop[] {
+  return regions.flatMap((region) => (region.kind === 'loop' ? [region, ...region.over] : []));
+}
+
+/** Runs `turn` once for each item. An item that stands for many is one turn, in which it varies. */
+export function forEachItem(
+  collection: Value,
+  env: Env,
+  waits: boolean,
+  turn: (element: Value, env: Env) => void,
+): void {
+  const items = itemsOf(collection);
+  // A collection that seems empty is filled somewhere out of sight.
+  for (const item of items.length > 0 ? items : [anyElement(hole('item'))]) {
+    const loop: Loop = { kind: 'loop', frame: env.frame, waits, over: loopsOf(item.regions) };
+    turn(item.value, within(env, ...item.regions.filter((region) => region.kind === 'arm'), loop));
+    if (!env.run.hasFuel()) return;
+  }
+}
+
+export function mapItems(collection: Value, env: Env, waits: boolean, each: (element: Value, env: Env) => Value): List {
+  const result = list([], env.regions);
+  forEachItem(collection, env, waits, (element, inner) => append(result, each(element, inner), inner));
+  return result;
+}
+
+/** The element at `index`, or any of them if that is not a known position. */
+export function elementAt(collection: Value, index: Value | undefined, env: Env): Value {
+  const items = itemsOf(collection);
+  const position = index?.kind === 'literal' ? Number(index.value) : undefined;
+  if (position !== undefined) {
+    const item = items[position];
+    const isFixed = items
+      .slice(0, position + 1)
+      .every((each) => each.regions.every((region) => region.kind !== 'loop'));
+    if (item && (isFixed || position === 0 || force(item.value).kind !== 'hole')) return item.value;
+  } else if (items.length > 0) {
+    innermostLoop(env)?.over.push(...items.flatMap((item) => loopsOf(item.regions)));
+    return either(items.map((item) => item.value));
+  }
+  return hole(
+    collection.kind === 'hole' ? singular(collection.label) : 'item',
+    '[]',
+    index ? [collection, index] : [collection],
+  );
+}
+
+/** The number of elements, if no loop or branch has a say in it. */
+export function fixedLength(collection: Value): number | undefined {
+  const items = itemsOf(collection);
+  return items.length < MAX_ITEMS && items.every((item) => item.regions.length === 0) ? items.length : undefined;
+}

@@ -1,0 +1,215 @@
+import { findMethod, isJava, lineage, runAlone, staticsOf, typed } from './classes.js';
+import { type Env, implicitCall, type Scope, setVariable, type Variable } from './env.js';
+import { append, elementAt, fixedLength, isList, pairsOf } from './lists.js';
+import { knownText } from './strings.js';
+import {
+  type Class,
+  either,
+  force,
+  hole,
+  type Instance,
+  instance,
+  isNothing,
+  list,
+  literal,
+  NOTHING,
+  settle,
+  type Value,
+} from './values.js';
+
+const GLOBALS = /^(Array|Buffer|JSON|Map|Number|Object|Promise|Set|String|URL|parseInt|process|promisify)$/;
+
+/** Runs the functions of a file that assign to `name`, to learn what a variable that is still empty will hold. */
+function runAssigners(name: string, env: Env): void {
+  for (const closure of env.unit.assigners.get(name)?.splice(0) ?? []) runAlone(closure);
+}
+
+function staticVariable(of: Class, name: string): Variable | undefined {
+  for (const each of lineage(of)) {
+    const variable = staticsOf(each).props.get(name);
+    if (variable) return variable;
+  }
+  return undefined;
+}
+
+function methodOrGetter(of: Class, name: string, self: Value, env: Env): Value | undefined {
+  const method = findMethod(of, name, self);
+  if (!method?.decl.isGetter) return method;
+  const call = implicitCall([], method.decl.span, env);
+  return hole(name, `.${name}`, [self], () => env.run.invoke(method, call));
+}
+
+function inheritedMember(target: Instance, name: string, env: Env): Value | undefined {
+  const { of } = target;
+  const fromClass =
+    of && ((isJava(of.env) ? staticVariable(of, name)?.value : undefined) ?? methodOrGetter(of, name, target, env));
+  if (fromClass) return fromClass;
+  const fromBases = target.bases.map((base) => force(member(base, name, env))).filter((value) => !isNothing(value));
+  return fromBases.findLast((value) => value.kind !== 'hole') ?? fromBases.at(-1);
+}
+
+function instanceMember(target: Instance, name: string, env: Env): Value {
+  const own = target.props.get(name)?.value;
+  if (own && !isNothing(own)) return own;
+  const found = own ? undefined : inheritedMember(target, name, env);
+  if (found && (found.kind !== 'hole' || !target.of)) return found;
+  return hole(name, `.${name}`, [target], () => {
+    if (found && force(found).kind !== 'hole') return found;
+    const methods = target.of ? [...lineage(target.of)].flatMap((each) => each.decl.methods) : [];
+    const assigner = methods.find((decl) => decl.assigns.has(name) && decl.name !== 'constructor');
+    const closure = assigner && target.of && findMethod(target.of, assigner.name, target);
+    if (closure && !assigning.has(closure.decl)) {
+      assigning.add(closure.decl);
+      runAlone(closure);
+      assigning.delete(closure.decl);
+    } else if (!target.of) runAssigners(name, target.env);
+    const assigned = target.props.get(name)?.value;
+    if (assigned && !isNothing(assigned)) return assigned;
+    return found ?? (target.of || target.entries.items.length > 0 ? undefined : NOTHING);
+  });
+}
+
+const assigning = new Set<object>();
+
+export function member(target: Value, name: string, env: Env): Value {
+  switch (target.kind) {
+    case 'hole':
+      return hole(name, `.${name}`, [target], () => {
+        const known = force(target);
+        return known.kind === 'hole' ? undefined : member(known, name, env);
+      });
+    case 'either':
+      return either(target.options.map((option) => member(option, name, env)));
+    case 'instance':
+      // The default import of a CommonJS module is the module.
+      return name === 'default' && !target.props.has(name) ? target : instanceMember(target, name, env);
+    case 'class':
+      if (name === 'class' || name === 'default') return target;
+      return (
+        staticVariable(target, name)?.value ??
+        methodOrGetter(target, name, target, env) ??
+        hole(name, `.${name}`, [target])
+      );
+    case 'closure':
+      if (name === 'default') return target;
+      return target.statics?.props.get(name)?.value ?? hole(name, `.${name}`, [target]);
+    case 'library': {
+      if (name === 'default' || name === 'class') return target;
+      if (target.path.endsWith('.env')) return hole(name, `.${name}`, [target]);
+      const path = `${target.path}.${name}`;
+      return (isJava(env) ? env.run.javaClass(path) : undefined) ?? { kind: 'library', path };
+    }
+    case 'handle':
+      if (name === 'default') return target;
+      // A method that is taken off a client, as by `promisify(client.get)`, still goes to it.
+      return env.run.host.cares(name)
+        ? {
+            kind: 'handle',
+            role: 'other',
+            call: (call) => (call.method === '' ? target.call({ ...call, method: name }) : undefined),
+          }
+        : hole(name, `.${name}`, [target]);
+    default:
+      return hole(name, `.${name}`, [target], () => {
+        const length = name === 'length' && target.kind === 'list' ? fixedLength(target) : undefined;
+        return length === undefined ? undefined : literal(length);
+      });
+  }
+}
+
+export function valuesOf(target: Instance, env: Env): Value[] {
+  return pairsOf(target).map((pair) => elementAt(pair.value, literal(1), env));
+}
+
+export function indexed(target: Value, index: Value, env: Env): Value {
+  const lookUp = (): Value | undefined => {
+    const known = settle(target);
+    const name = knownText(index);
+    if (known.kind === 'handle' || known.kind === 'class' || known.kind === 'library')
+      return name ? member(known, name, env) : undefined;
+    if (known.kind !== 'instance')
+      return isList(known) || index.kind !== 'literal' ? elementAt(target, index, env) : undefined;
+    if (name !== undefined && (known.props.has(name) || known.entries.items.length === 0))
+      return member(known, name, env);
+    const values = valuesOf(known, env);
+    return values.length > 0 && values.every((value) => force(value).kind !== 'hole') ? either(values) : undefined;
+  };
+  return hole(target.kind === 'hole' ? target.label.replace(/s$/, '') : 'item', '[]', [target, index], lookUp);
+}
+
+export function assignTo(variable: Variable, value: Value, env: Env, name: string): void {
+  // Setting a client to null on shutdown says nothing of what it is otherwise.
+  if (isNothing(value)) return;
+  const { declared } = variable;
+  setVariable(variable, typed(value, declared?.type, declared?.env ?? env, name), env);
+}
+
+export function setMember(target: Value, name: string, value: Value, env: Env): void {
+  const known = settle(target);
+  if (known.kind === 'closure') known.statics ??= instance(env);
+  const holder = known.kind === 'class' ? staticsOf(known) : known.kind === 'closure' ? known.statics : known;
+  if (holder?.kind !== 'instance') return;
+  const variable = holder.props.get(name) ?? { value: NOTHING };
+  holder.props.set(name, variable);
+  if (value.kind === 'closure') value.self ??= known;
+  assignTo(variable, value, env, name);
+}
+
+export function setEntry(target: Value, key: Value, value: Value, env: Env): void {
+  const known = settle(target);
+  const name = key.kind === 'hole' && known.kind === 'instance' && known.isMap ? undefined : knownText(key);
+  if (known.kind === 'list') append(known, value, env);
+  else if (name !== undefined) setMember(known, name, value, env);
+  else if (known.kind === 'instance') append(known.entries, list([key, value]), env);
+}
+
+/** The variable or, in Java, the field of the enclosing classes themselves that a bare name means. */
+export function variableNamed(name: string, env: Env): Variable | undefined {
+  for (let scope: Scope | undefined = env.scope; scope; scope = scope.parent) {
+    const { self, of } = scope.members ?? {};
+    const field = self?.kind === 'instance' ? self.props.get(name) : undefined;
+    const variable = scope.variables.get(name) ?? field ?? (of && staticsOf(of).props.get(name));
+    if (variable) return variable;
+  }
+  return undefined;
+}
+
+function enclosingClasses(env: Env): NonNullable<Scope['members']>[] {
+  const all = [];
+  for (let scope: Scope | undefined = env.scope; scope; scope = scope.parent)
+    if (scope.members) all.push(scope.members);
+  return all;
+}
+
+export function valueNamed(name: string, env: Env): Value {
+  const variable = variableNamed(name, env);
+  if (variable && !isNothing(variable.value)) return variable.value;
+  if (variable && !env.unit.assigners.get(name)?.length) return variable.value;
+  if (!variable && !isJava(env) && GLOBALS.test(name)) return { kind: 'library', path: name };
+  return hole(name, `${env.unit.file.path} ${name}`, [], () => {
+    if (isJava(env)) {
+      const inherited = (): Value | undefined =>
+        enclosingClasses(env)
+          .map(({ of }) => staticVariable(of, name)?.value)
+          .find(Boolean);
+      return (
+        env.run.javaName(name, env) ??
+        inherited() ??
+        (/^[A-Z]\w*[a-z]/.test(name) ? { kind: 'library', path: name } : undefined)
+      );
+    }
+    // A function may use a name that is declared further down.
+    if (isNothing(variableNamed(name, env)?.value ?? NOTHING)) runAssigners(name, env);
+    const value = variableNamed(name, env)?.value;
+    return value && !isNothing(value) ? value : undefined;
+  });
+}
+
+/** In Java, the receiver of a call that names none. */
+export function ownerOf(method: string, env: Env): Value {
+  const classes = enclosingClasses(env);
+  const declaring = classes.find(({ of }) => findMethod(of, method, of));
+  const owner = declaring ? undefined : env.run.staticOwner(method, env);
+  const { self, of } = declaring ?? classes[0] ?? {};
+  return owner ?? self ?? of ?? hole(method);
+}

@@ -1,0 +1,138 @@
+import { basename } from 'node:path';
+import type { SourceFile } from '../files/source-file.js';
+import { closest, type SourceIndex } from '../project/source-index.js';
+import type { Module } from '../syntax/tree.js';
+import { findMethod } from './classes.js';
+import type { Env, Run } from './env.js';
+import { member } from './members.js';
+import { type Class, hole, type Instance, instance, type Value } from './values.js';
+
+interface Loaded {
+  readonly env: Env;
+  /** CommonJS's `module`. */
+  readonly module: Instance;
+  exports?: Value;
+}
+
+/** Evaluates each file once, when something in it is first needed, and resolves names between files. */
+export class Modules {
+  private readonly loaded = new Map<SourceFile, Loaded>();
+  private readonly resolved = new Map<string, SourceFile | undefined>();
+
+  constructor(
+    private readonly run: Run,
+    private readonly index: SourceIndex,
+    private readonly parse: (file: SourceFile) => Module,
+  ) {}
+
+  /** Evaluates a file's top level, again if that has been done before. */
+  load(file: SourceFile): Loaded {
+    const unit = { file, module: this.parse(file), assigners: new Map() };
+    const scope = { variables: new Map(), isFunction: true };
+    const env: Env = { run: this.run, unit, scope, frame: {}, regions: [], returns: [], depth: 0 };
+    const loaded = { env, module: instance(env) };
+    this.loaded.set(file, loaded);
+    if (file.kind !== 'java') {
+      const exports = instance(env);
+      loaded.module.props.set('exports', { value: exports });
+      scope.variables.set('module', { value: loaded.module }).set('exports', { value: exports });
+    }
+    for (const node of unit.module.body) this.run.evaluate(node, env);
+    return loaded;
+  }
+
+  private get(file: SourceFile): Loaded {
+    return this.loaded.get(file) ?? this.load(file);
+  }
+
+  private exportsOf(file: SourceFile): Value {
+    const loaded = this.get(file);
+    const { env, module } = loaded;
+    const { exports, imports } = env.unit.module;
+    if (exports.size === 0 && imports.length === 0) return member(module, 'exports', env);
+    if (!loaded.exports) {
+      const namespace = instance(env);
+      for (const [name, node] of exports) {
+        namespace.props.set(name, {
+          value: hole(name, `${file.path} ${name}`, [], () => this.run.evaluate(node, env)),
+        });
+      }
+      namespace.bases.push(...imports.map((specifier) => this.importModule(specifier, env)));
+      loaded.exports = namespace;
+    }
+    return loaded.exports;
+  }
+
+  importModule(specifier: string, { unit }: Env): Value {
+    if (this.run.host.knows(specifier)) return { kind: 'library', path: specifier };
+    return hole(basename(specifier), `import ${specifier}`, [], () => {
+      const id = `${unit.file.path} ${specifier}`;
+      if (!this.resolved.has(id)) this.resolved.set(id, this.index.nodeModules.resolve(specifier, unit.file));
+      const file = this.resolved.get(id);
+      if (file) return this.exportsOf(file);
+      return /^[.~#]|^@\//.test(specifier) ? undefined : { kind: 'library', path: specifier };
+    });
+  }
+
+  classIn(file: SourceFile, name: string): Class | undefined {
+    const value = this.get(file).env.scope.variables.get(name)?.value;
+    return value?.kind === 'class' ? value : undefined;
+  }
+
+  /** The class of the project, or the member of one, that has this qualified name. */
+  javaClass(qualified: string, from?: SourceFile): Value | undefined {
+    const [, top = '', inner = ''] = /^(.*?\.[A-Z]\w*)(.*)/.exec(qualified) ?? [];
+    const files = this.index.javaFiles(top);
+    const file = from ? closest(files, from) : files[0];
+    const found = file && this.classIn(file, top.slice(top.lastIndexOf('.') + 1));
+    return (
+      found &&
+      inner
+        .split('.')
+        .slice(1)
+        .reduce((owner: Value, name) => member(owner, name, found.env), found)
+    );
+  }
+
+  private wildcards({ unit }: Env): string[] {
+    return unit.module.imports.filter((path) => path.endsWith('.*')).map((path) => path.slice(0, -2));
+  }
+
+  javaName(name: string, env: Env): Value | undefined {
+    const { file, module } = env.unit;
+    const imported = module.imports.find((path) => path.endsWith(`.${name}`));
+    if (imported) return this.javaClass(imported, file) ?? { kind: 'library', path: imported };
+    for (const owner of [this.index.packageOf(file), ...this.wildcards(env)]) {
+      const path = `${owner}.${name}`;
+      const found = this.javaClass(path, file);
+      if (found && !(found.kind === 'hole' && found.op === `.${name}`)) return found;
+      if (this.run.host.knows(path)) return { kind: 'library', path };
+    }
+    return /^(com|org|io|redis|java|net|cn)$/.test(name) ? { kind: 'library', path: name } : undefined;
+  }
+
+  /** The class from which a method is imported statically. */
+  staticOwner(method: string, env: Env): Value | undefined {
+    const { file, module } = env.unit;
+    const path = module.imports.find((each) => each.endsWith(`.${method}`))?.slice(0, -method.length - 1);
+    if (path) return this.javaClass(path, file) ?? { kind: 'library', path };
+    const owners = this.wildcards(env).map((owner) => this.javaClass(owner, file));
+    return owners.find((owner) => owner?.kind === 'class' && findMethod(owner, method, owner));
+  }
+
+  /** The class behind an interface: the one that uses Redis, or else the only one. */
+  implementationOf({ decl }: Class): Class | undefined {
+    const heirs = this.index
+      .heirsOf(decl.name)
+      .filter(({ file }) => (file.kind === 'java') === (decl.span.file.kind === 'java'));
+    const onRedis = heirs.filter(({ file }) => this.run.mentionsRedis(file));
+    const candidates = onRedis.length > 0 ? onRedis : heirs;
+    if (onRedis.length === 0 && heirs.length > 1) return undefined;
+    const file = closest(
+      candidates.map((heir) => heir.file),
+      decl.span.file,
+    );
+    const name = candidates.find((heir) => heir.file === file)?.name;
+    return file && name ? this.classIn(file, name) : undefined;
+  }
+}

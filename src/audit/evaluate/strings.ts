@@ -1,0 +1,157 @@
+import { fixedLength, itemsOf } from './lists.js';
+import { ALIAS, type Call, force, type Hole, hole, literal, primitiveOf, text, type Value } from './values.js';
+
+/** A piece of a string: text, or an unknown value and the name under which the code uses it. */
+export type Piece = string | { readonly value: Value; readonly label: string };
+
+const MAX_DEPTH = 40;
+const MAX_PIECES = 2000;
+const FORMAT_HOLE = /%(?:(\d+)\$)?[-#+ 0,]*\d*(?:\.\d+)?[sdfxSb]|%%/g;
+const BRACE_HOLE = /\{(\d*)\}/g;
+
+class Flattening {
+  readonly pieces: Piece[] = [];
+  /** The most options that any choice on the way had. */
+  choices = 1;
+
+  constructor(private readonly pick: number) {}
+
+  add(value: Value, depth: number, label?: string): void {
+    const forced = force(value);
+    const name = label ?? labelOf(value, forced);
+    if (forced.kind === 'literal') this.addText(String(forced.value));
+    else if (depth > MAX_DEPTH || this.pieces.length > MAX_PIECES) this.pieces.push({ value: forced, label: name });
+    else if (forced.kind === 'text') for (const part of forced.parts) this.add(part, depth + 1);
+    else if (forced.kind === 'either' && forced.options.some((option) => force(option).kind !== 'hole')) {
+      this.choices = Math.max(this.choices, forced.options.length);
+      this.add(forced.options[Math.min(this.pick, forced.options.length - 1)] as Value, depth + 1, name);
+    } else if (forced.kind === 'instance' && forced.props.has('#name'))
+      this.add(forced.props.get('#name')?.value as Value, depth + 1);
+    else this.pieces.push({ value: forced, label: name });
+  }
+
+  private addText(more: string): void {
+    const last = this.pieces.at(-1);
+    if (typeof last === 'string') this.pieces[this.pieces.length - 1] = last + more;
+    else if (more) this.pieces.push(more);
+  }
+}
+
+function labelOf(written: Value, forced: Value): string {
+  const named = written.kind === 'hole' && (written.op === ALIAS || forced.kind !== 'hole') ? written : forced;
+  return (named.kind === 'hole' && named.label.replace(/^get([A-Z])/, (_, first) => first.toLowerCase())) || 'value';
+}
+
+/** A string's pieces. Wherever it is one of several values, the one at `pick` is taken. */
+export function piecesOf(value: Value, pick = 0): { pieces: Piece[]; choices: number } {
+  const flattening = new Flattening(pick);
+  flattening.add(value, 0);
+  return flattening;
+}
+
+/** The text, with `filler` for whatever is not known. */
+export function textWith(value: Value, filler: string): string {
+  return piecesOf(value)
+    .pieces.map((piece) => (typeof piece === 'string' ? piece : filler))
+    .join('');
+}
+
+/** The text, if all of it is known. */
+export function knownText(value: Value | undefined): string | undefined {
+  if (!value || primitiveOf(value) === null) return undefined;
+  const { pieces, choices } = piecesOf(value);
+  return choices === 1 && pieces.every((piece) => typeof piece === 'string') ? pieces.join('') : undefined;
+}
+
+export function valueOfPiece(piece: Piece): Value {
+  return typeof piece === 'string' ? literal(piece) : hole(piece.label, ALIAS, [piece.value], () => piece.value);
+}
+
+/** Replaces the matches of a global pattern in the known parts of a string. */
+export function substitute(value: Value, pattern: RegExp, replacement: (match: RegExpMatchArray) => Value): Value {
+  const parts = piecesOf(value).pieces.flatMap((piece) => {
+    if (typeof piece !== 'string') return valueOfPiece(piece);
+    let at = 0;
+    const done = Array.from(piece.matchAll(pattern)).flatMap((match) => {
+      const before = literal(piece.slice(at, match.index));
+      at = match.index + match[0].length;
+      return [before, replacement(match)];
+    });
+    return [...done, literal(piece.slice(at))];
+  });
+  return text(...parts);
+}
+
+/** `String.format` and its relatives, with `%s`, `{}` or `{0}` holes. */
+export function formatted(template: Value, values: readonly Value[]): Value | undefined {
+  const known = textWith(template, '');
+  if (known === '') return undefined;
+  const args = itemsOf({
+    kind: 'list',
+    madeIn: [],
+    items: values.map((value) => ({
+      value: value.kind === 'spread' ? value : { kind: 'spread', value, ifList: true },
+      regions: [],
+    })),
+  });
+  let next = 0;
+  // An item that stands for many fills every hole that is left.
+  const arg = (index: number): Value => args[index]?.value ?? hole('value', `#${index}`, values);
+  if (known.search(FORMAT_HOLE) >= 0) {
+    return substitute(template, FORMAT_HOLE, ([all, position]) =>
+      all === '%%' ? literal('%') : arg(position ? Number(position) - 1 : next++),
+    );
+  }
+  const filled = substitute(template, BRACE_HOLE, ([, position]) => arg(position ? Number(position) : next++));
+  // MessageFormat writes a literal brace in quotes.
+  return substitute(filled, /'([{}])'/g, ([, brace = '']) => literal(brace));
+}
+
+export function joined(collection: Value, separator: Value): Value | undefined {
+  const items = itemsOf(collection);
+  if (items.length === 0) return undefined;
+  const parts = items.flatMap(({ value }, index) => (index === 0 ? [value] : [separator, value]));
+  if (fixedLength(collection) !== undefined) return text(...parts);
+  return items.length > 1 ? text(...parts) : undefined;
+}
+
+/** Methods that leave a key as it is, or only turn it into bytes. */
+const SAME = /^(toString|getBytes|trim|strip|intern|stripIndent|valueOf|longValue|intValue|build)$/;
+
+function replaced(subject: Value, { args: [search, replacement] }: Call): Value | undefined {
+  const target = knownText(search);
+  if (!target || !replacement || !textWith(subject, '\0').includes(target)) return undefined;
+  return substitute(subject, new RegExp(target.replace(/\W/g, '\\$&'), 'g'), () => replacement);
+}
+
+/** A method of a string or a string builder. `subject` may be a hole. */
+export function callOnString(subject: Value, call: Call): Value | undefined {
+  const { method, args } = call;
+  if (SAME.test(method)) return subject.kind === 'text' ? text(...subject.parts) : subject;
+  switch (method) {
+    case 'append':
+      if (subject.kind !== 'text') return text(subject, ...args);
+      subject.parts.push(...args);
+      return subject;
+    case 'concat':
+      return text(subject, ...args);
+    case 'formatted':
+      return formatted(subject, args);
+    case 'replace':
+    case 'replaceAll':
+    case 'replaceFirst':
+      return replaced(subject, call);
+    case 'toLowerCase':
+    case 'toUpperCase':
+      return subject.kind === 'hole' ? undefined : substitute(subject, /.+/gs, ([all]) => literal(all[method]()));
+    default:
+      return undefined;
+  }
+}
+
+/** Whether a hole is read from the environment or from settings, where the default is the best that is known. */
+export function isSetting(value: Hole): boolean {
+  const [source] = value.from.map(force);
+  if (source?.kind === 'library') return /\benv\b|getenv|getProperty|System$/.test(source.path);
+  return source?.kind === 'hole' && (/^(env|config\w*|settings)$/i.test(source.label) || isSetting(source));
+}

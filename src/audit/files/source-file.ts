@@ -1,0 +1,67 @@
+export type FileKind = 'java' | 'typescript' | 'javascript' | 'lua' | 'spring' | 'build';
+
+export interface SourceFile {
+  /** Absolute. */
+  readonly path: string;
+  /** Relative to the path that was given, with forward slashes. */
+  readonly name: string;
+  readonly kind: FileKind;
+  readonly text: string;
+}
+
+/** A stretch of a file, in UTF-16 code units. */
+export interface Span {
+  readonly file: SourceFile;
+  readonly start: number;
+  readonly end: number;
+}
+
+const MAX_EXCERPT = 160;
+const lineStarts = new WeakMap<SourceFile, number[]>();
+
+function startsOf(file: SourceFile): number[] {
+  const starts = lineStarts.get(file) ?? [0, ...Array.from(file.text.matchAll(/\n/g), (match) => match.index + 1)];
+  lineStarts.set(file, starts);
+  return starts;
+}
+
+/** The line on which a span starts, from 1. */
+export function lineOf({ file, start }: Span): number {
+  const starts = startsOf(file);
+  let [low, high] = [0, starts.length];
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if ((starts[middle] as number) <= start) low = middle;
+    else high = middle;
+  }
+  return low + 1;
+}
+
+export function spanOfLine(file: SourceFile, line: number): Span {
+  const starts = startsOf(file);
+  return { file, start: starts[line - 1] ?? file.text.length, end: starts[line] ?? file.text.length };
+}
+
+export function textOf({ file, start, end }: Span): string {
+  return file.text.slice(start, end);
+}
+
+/** The span's code on one line, cut if it is long. */
+export function excerptOf(span: Span): string {
+  const text = textOf(span).slice(0, MAX_EXCERPT * 8);
+  const code = text
+    .replace(/\s*\n\s*(?=[.)])|(?<=\()\s+/g, '')
+    .replace(/\s+/g, ' ')
+    .trim();
+  return code.length > MAX_EXCERPT ? `${code.slice(0, MAX_EXCERPT)}…` : code;
+}
+
+/** Equal for spans of the same code. */
+export function spanId({ file, start, end }: Span): string {
+  return `${file.path}:${start}:${end}`;
+}
+
+/** `src/cart.ts:12`. */
+export function whereIs(span: Span): string {
+  return `${span.file.name}:${lineOf(span)}`;
+}

@@ -1,0 +1,122 @@
+// What both languages come down to. The rules know nothing else of the code.
+import type { Span } from './files/source-file.js';
+
+/** The API that the code calls. `node` is a client that is known by its use alone, so `package.json` must say which. */
+export type Api =
+  | 'spring'
+  | 'spring-reactive'
+  | 'jedis'
+  | 'lettuce'
+  | 'redisson'
+  | 'ioredis'
+  | 'node-redis'
+  | 'glide'
+  | 'slotwise'
+  | 'node';
+
+/** A part of a key that is only known when the code runs. */
+export interface Unknown {
+  /** Equal for parts that are certainly the same value. */
+  readonly id: string;
+  readonly name: string;
+  /** It differs between the keys that one pattern stands for. */
+  readonly varies: boolean;
+  /** It is a key or a prefix and not an id, so it may bring a hash tag of its own. */
+  readonly opaque: boolean;
+}
+
+export type Pattern = readonly (string | Unknown)[];
+
+export interface Key {
+  /** One pattern for each way through the conditions that the key depends on. */
+  readonly forms: readonly Pattern[];
+  /** The arms in which it is added. Keys from different arms of one `branch` never meet. */
+  readonly arms: readonly { readonly branch: object }[];
+}
+
+/** Lua source, or the end of the path of the file that has it. */
+export type ScriptSource = { readonly text: string } | { readonly path: string };
+
+export interface ScriptUse {
+  readonly source?: ScriptSource;
+  /** How many keys the call passes, if that is fixed. */
+  readonly keyCount?: number;
+  /** The key count that the call states, if it has fewer arguments than that. */
+  readonly overstated?: number;
+}
+
+export type BatchKind = 'transaction' | 'pipeline';
+
+export interface Operation {
+  /** A `loop` is a command that is sent and waited for once per key. */
+  readonly kind: 'command' | BatchKind | 'script' | 'queue' | 'loop';
+  /** The Redis command in lower case, or the method's name if it has one key and no rule needs to know more. */
+  readonly command: string;
+  /** The method as the code spells it. */
+  readonly method: string;
+  readonly api: Api;
+  readonly keys: readonly Key[];
+  /** The call that supplies the keys. */
+  readonly place: Span;
+  /** The calls inside wrappers between `place` and the driver, the innermost first. */
+  readonly through: readonly Span[];
+  /** The keys are parameters of the function around `place`, so its callers decide. */
+  readonly open: boolean;
+  /** It was seen from a caller of the function around `place`, not from that function itself. */
+  readonly indirect: boolean;
+  readonly inBatch?: BatchKind;
+  /** It goes to a node that the code has chosen. */
+  readonly perNode?: boolean;
+  readonly script?: ScriptUse;
+}
+
+export type FactKind =
+  | 'standalone-client'
+  | 'cluster-client'
+  | 'connection-factory'
+  | 'database'
+  | 'key-prefix'
+  | 'keyspace-events'
+  | 'expiring-entity'
+  | 'periodic-refresh'
+  | 'adaptive-refresh'
+  | 'client-options'
+  | 'command-timeout'
+  | 'endless-wait'
+  | 'read-mode'
+  | 'template'
+  | 'injected-template'
+  | 'plain-keys'
+  | 'jdk-keys'
+  | 'jdk-values'
+  | 'class-names'
+  | 'cache-values'
+  | 'cache-clear'
+  | 'cache-scan'
+  | 'transaction-support'
+  | 'transactional-call'
+  | 'queue-prefix'
+  | 'sharded-adapter'
+  | 'unsupported'
+  | 'unresolved-call'
+  | 'script-text';
+
+/** Something that the code sets up, as opposed to a command that it sends. */
+export interface Fact {
+  readonly kind: FactKind;
+  readonly api: Api;
+  readonly place: Span;
+  readonly detail?: string;
+  /** It is in a branch, or in a bean that has a condition. */
+  readonly conditional: boolean;
+}
+
+export interface Model {
+  readonly operations: readonly Operation[];
+  readonly facts: readonly Fact[];
+}
+
+/** `cart:{<userId>}:<sku>`. */
+export function patternText(pattern: Pattern): string {
+  return pattern.map((part) => (typeof part === 'string' ? part : `<${part.name}>`)).join('');
+}

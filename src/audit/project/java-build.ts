@@ -1,0 +1,179 @@
+import { basename, dirname, sep } from 'node:path';
+import { XMLParser } from 'fast-xml-parser';
+import type { SourceFile } from '../files/source-file.js';
+
+/** What a Java module is built with, its parents and the sibling modules that it depends on included. */
+export interface JavaBuild {
+  readonly bootVersion?: string;
+  readonly lettuceVersion?: string;
+  readonly artifacts: ReadonlySet<string>;
+  readonly excluded: ReadonlySet<string>;
+}
+
+interface BuildModule {
+  readonly directory: string;
+  readonly id: string;
+  readonly parent?: string;
+  readonly properties: Record<string, unknown>;
+  /** Artifacts, with their versions where these are stated. */
+  readonly dependencies: ReadonlyMap<string, string | undefined>;
+  readonly excluded: readonly string[];
+  readonly bootVersion?: string;
+}
+
+interface Coordinates {
+  artifactId?: string;
+  version?: string;
+  scope?: string;
+  exclusions?: { exclusion?: Coordinates[] };
+}
+
+interface Pom extends Coordinates {
+  parent?: Coordinates;
+  properties?: Record<string, unknown>;
+  dependencies?: { dependency?: Coordinates[] };
+  dependencyManagement?: { dependencies?: { dependency?: Coordinates[] } };
+}
+
+const xml = new XMLParser({
+  parseTagValue: false,
+  processEntities: false,
+  isArray: (name) => name === 'dependency' || name === 'exclusion',
+});
+const BOOT_PROPERTY = /^spring[.-]?boot[.-]?version$/i;
+
+function readPom(file: SourceFile): BuildModule {
+  const pom: Pom = xml.parse(file.text).project ?? {};
+  const used = (pom.dependencies?.dependency ?? []).filter(({ scope }) => scope !== 'test');
+  const managed = pom.dependencyManagement?.dependencies?.dependency ?? [];
+  const boot = [pom.parent, ...managed, ...used].find(
+    (each) => each?.version && String(each.artifactId).startsWith('spring-boot'),
+  );
+  return {
+    directory: dirname(file.path),
+    id: String(pom.artifactId),
+    parent: pom.parent?.artifactId,
+    properties: { ...pom.properties },
+    dependencies: new Map(used.map(({ artifactId, version }) => [String(artifactId), version])),
+    excluded: [...used, ...managed]
+      .flatMap(({ exclusions }) => exclusions?.exclusion ?? [])
+      .map(({ artifactId }) => String(artifactId)),
+    bootVersion: boot?.version,
+  };
+}
+
+/** Gradle's files are programs, so only their usual forms are read. `files` are those of one directory. */
+function readGradle(directory: string, files: readonly SourceFile[]): BuildModule {
+  const text = files
+    .map((file) => file.text)
+    .join('\n')
+    .replace(/\/\*[\s\S]*?\*\/|^\s*(\/\/|#|test[A-Z]).*/gm, '');
+  const all = (pattern: RegExp): RegExpMatchArray[] => [...text.matchAll(pattern)];
+  const excluded = all(/exclude\b.*?(?:module\s*[:=]\s*['"]([\w.-]+)|io\.lettuce)/g).map(
+    ([, name = 'lettuce-core']) => name,
+  );
+  const coordinates = all(
+    /['"][\w.-]+:([\w.-]+)(?::([^'"]+))?['"]|\bname\s*[:=]\s*['"]([\w.-]+)|project\s*\(\s*['"][\w:-]*?:([\w-]+)['"]/g,
+  );
+  return {
+    directory,
+    id: basename(directory),
+    properties: Object.fromEntries(
+      all(/([\w.-]+)['"\]]*\s*[=,]\s*['"]?(\d+\.\d[\w.-]*)/g).map(([, name, value]) => [name, value]),
+    ),
+    dependencies: new Map(
+      coordinates.map(([, artifact, version, named, sibling]) => [artifact ?? named ?? sibling ?? '', version]),
+    ),
+    excluded,
+    bootVersion:
+      /org\.springframework\.boot['")\s]*version\s*\(?['"]([^'"]+)|spring-boot-(?:gradle-plugin|dependencies):([^'"]+)/
+        .exec(text)
+        ?.slice(1)
+        .find(Boolean),
+  };
+}
+
+function isInside(path: string, directory: string): boolean {
+  return path.startsWith(directory + sep);
+}
+
+export class JavaBuilds {
+  private readonly byDirectory = new Map<string, BuildModule>();
+  private readonly byId = new Map<string, BuildModule[]>();
+  private readonly builds = new Map<BuildModule | undefined, JavaBuild>();
+
+  constructor(files: readonly SourceFile[], unreadable: (file: SourceFile) => void) {
+    const gradle = new Map<string, SourceFile[]>();
+    for (const file of files) {
+      const directory = dirname(file.name.endsWith('.toml') ? dirname(file.path) : file.path);
+      if (/gradle|\.toml$/.test(basename(file.path))) gradle.set(directory, [...(gradle.get(directory) ?? []), file]);
+    }
+    for (const [directory, group] of gradle) this.add(readGradle(directory, group));
+    for (const file of files.filter(({ path }) => basename(path) === 'pom.xml')) {
+      try {
+        this.add(readPom(file));
+      } catch {
+        unreadable(file);
+      }
+    }
+  }
+
+  private add(module: BuildModule): void {
+    this.byDirectory.set(module.directory, module);
+    this.byId.set(module.id, [...(this.byId.get(module.id) ?? []), module]);
+  }
+
+  /** The modules whose directories hold `path`, the nearest first. */
+  private around(path: string): BuildModule[] {
+    const parent = dirname(path);
+    const here = this.byDirectory.get(parent);
+    return parent === path ? [] : [...(here ? [here] : []), ...this.around(parent)];
+  }
+
+  /** The directory of the outermost build that holds a file: the application, as far as can be told. */
+  rootOf(file: SourceFile): string {
+    return this.around(file.path).at(-1)?.directory ?? '';
+  }
+
+  of(file: SourceFile): JavaBuild {
+    const around = this.around(file.path);
+    const build = this.builds.get(around[0]) ?? this.combine(around);
+    this.builds.set(around[0], build);
+    return build;
+  }
+
+  private combine(around: readonly BuildModule[]): JavaBuild {
+    const root = around.at(-1)?.directory;
+    const inRoot = (module: BuildModule): boolean =>
+      root === undefined || module.directory === root || isInside(module.directory, root);
+    const related = new Set(around);
+    for (const { parent = '', dependencies } of related) {
+      for (const id of [parent, ...dependencies.keys()])
+        for (const module of this.byId.get(id)?.filter(inRoot) ?? []) related.add(module);
+    }
+    const whole = [...related, ...[...this.byDirectory.values()].filter(inRoot)];
+    const hasRedis = [...related].some(({ dependencies }) =>
+      [...dependencies.keys()].some((id) => /data-redis|jedis|lettuce|redisson/.test(id)),
+    );
+    const modules = hasRedis ? [...related] : whole;
+    const property = (test: (name: string) => boolean): string | undefined =>
+      whole
+        .flatMap(({ properties }) => Object.entries(properties))
+        .find(([name]) => test(name))?.[1]
+        ?.toString();
+    const resolved = (version: string | undefined): string | undefined => {
+      const name = /^\$\{?([\w.-]+)/.exec(version ?? '')?.[1];
+      return name ? property((each) => each === name) : version;
+    };
+    return {
+      bootVersion:
+        resolved(whole.find((module) => module.bootVersion)?.bootVersion) ??
+        property((name) => BOOT_PROPERTY.test(name) || /^spring-?boot$/i.test(name)),
+      lettuceVersion:
+        property((name) => name === 'lettuce.version') ??
+        resolved(modules.map(({ dependencies }) => dependencies.get('lettuce-core')).find(Boolean)),
+      artifacts: new Set(modules.flatMap(({ dependencies }) => [...dependencies.keys()])),
+      excluded: new Set(modules.flatMap(({ excluded }) => excluded)),
+    };
+  }
+}

@@ -1,0 +1,76 @@
+import { basename, dirname, join } from 'node:path';
+import type { SourceFile } from '../files/source-file.js';
+import type { Api } from '../model.js';
+import { parseJson } from './json.js';
+
+const DRIVERS = new Map<string, Api>([
+  ['ioredis', 'ioredis'],
+  ['iovalkey', 'ioredis'],
+  ['redis', 'node-redis'],
+  ['@redis/client', 'node-redis'],
+  ['@valkey/valkey-glide', 'glide'],
+  ['slotwise', 'slotwise'],
+]);
+const LOCKFILES = ['package-lock.json', 'npm-shrinkwrap.json', 'yarn.lock', 'pnpm-lock.yaml', 'bun.lock'];
+
+export interface NodeDriver {
+  readonly name: string;
+  readonly api: Api;
+  readonly version?: string;
+}
+
+/** The version of a package in a lockfile of npm, Yarn, pnpm or Bun. */
+function lockedVersion({ text }: SourceFile, name: string): string | undefined {
+  const forms = [
+    `"(?:node_modules/)?${name}":\\s*\\{\\s*"version":\\s*"([^"]+)"`,
+    `^"?${name}@.*:\\s+version:? "?([\\d.]+)`,
+    `^\\s+'?/?${name}[@/](\\d[\\d.]+)`,
+    `\\["${name}@(\\d[\\d.]+)`,
+  ];
+  return forms.map((form) => new RegExp(form, 'm').exec(text)?.[1]).find(Boolean);
+}
+
+/** Which Redis clients the packages of a repository depend on. */
+export class NodeBuilds {
+  private readonly files: ReadonlyMap<string, SourceFile>;
+  private readonly declared = new Map<string, NodeDriver[]>();
+
+  constructor(files: readonly SourceFile[], unreadable: (file: SourceFile) => void) {
+    this.files = new Map(files.map((file) => [file.path, file]));
+    for (const file of files.filter(({ path }) => basename(path) === 'package.json')) {
+      const manifest = parseJson<Record<string, Record<string, unknown> | undefined>>(file);
+      if (!manifest) unreadable(file);
+      const ranges = { ...manifest?.peerDependencies, ...manifest?.optionalDependencies, ...manifest?.dependencies };
+      const drivers = [...DRIVERS].filter(([name]) => name in ranges);
+      const directory = dirname(file.path);
+      if (drivers.length === 0) continue;
+      this.declared.set(
+        directory,
+        drivers.map(([name, api]) => ({
+          name,
+          api,
+          version: this.locked(directory, name) ?? /\d[\d.]*/.exec(String(ranges[name]))?.[0],
+        })),
+      );
+    }
+  }
+
+  private locked(directory: string, name: string): string | undefined {
+    const lockfile = LOCKFILES.map((each) => this.files.get(join(directory, each))).find(Boolean);
+    if (lockfile) return lockedVersion(lockfile, name);
+    return dirname(directory) === directory ? undefined : this.locked(dirname(directory), name);
+  }
+
+  all(): NodeDriver[] {
+    return [...this.declared.values()].flat();
+  }
+
+  /** The drivers of the nearest package that has any, or else those of all packages. */
+  of(file: SourceFile): NodeDriver[] {
+    for (let at = file.path; dirname(at) !== at; at = dirname(at)) {
+      const drivers = this.declared.get(dirname(at));
+      if (drivers) return drivers;
+    }
+    return this.all();
+  }
+}

@@ -1,0 +1,116 @@
+import type { SourceFile, Span } from '../files/source-file.js';
+import type { Api, Fact } from '../model.js';
+import { type JavaBuild, JavaBuilds } from './java-build.js';
+import { NodeBuilds } from './node-build.js';
+import { resolved, type SpringApplication, springApplications } from './spring-profiles.js';
+
+/** The library that sends the commands, which decides what happens on a cluster. */
+export type Driver =
+  | Exclude<Api, 'spring' | 'node'>
+  | 'spring-lettuce'
+  | 'spring-jedis'
+  | 'spring-redisson'
+  | 'node-redis-old'
+  | 'unknown';
+
+export const DRIVER_NAMES: Record<Driver, string> = {
+  'spring-lettuce': 'Spring Data Redis over Lettuce',
+  'spring-jedis': 'Spring Data Redis over Jedis',
+  'spring-redisson': 'Spring Data Redis over Redisson',
+  'spring-reactive': 'reactive Spring Data Redis',
+  jedis: 'Jedis',
+  lettuce: 'Lettuce',
+  redisson: 'Redisson',
+  ioredis: 'ioredis',
+  'node-redis': 'node-redis',
+  'node-redis-old': 'node-redis before 6.2',
+  glide: 'GLIDE',
+  slotwise: 'slotwise',
+  unknown: 'an unidentified client',
+};
+
+/** Whether a version is at least `major.minor`. Undefined if it is not known. */
+export function isAtLeast(version: string | undefined, major: number, minor = 0): boolean | undefined {
+  const [, first, second = '0'] = /^(\d+)(?:\.(\d+))?/.exec(version ?? '') ?? [];
+  return first === undefined
+    ? undefined
+    : Number(first) > major || (Number(first) === major && Number(second) >= minor);
+}
+
+/** What the build and configuration files say. */
+export class Project {
+  readonly java: JavaBuilds;
+  readonly node: NodeBuilds;
+  readonly applications: readonly SpringApplication[];
+  private readonly byRoot = new Map<string, SpringApplication[]>();
+  private readonly facts = new Map<string, Fact[]>();
+
+  constructor(files: readonly SourceFile[], syntaxError: (place: Span) => void) {
+    const builds = files.filter(({ kind }) => kind === 'build');
+    const unreadable = (file: SourceFile): void => syntaxError({ file, start: 0, end: 0 });
+    this.java = new JavaBuilds(builds, unreadable);
+    this.node = new NodeBuilds(builds, unreadable);
+    this.applications = springApplications(
+      files.filter(({ kind }) => kind === 'spring'),
+      syntaxError,
+    );
+    for (const each of this.applications) {
+      const root = this.rootOf(each.files[0] as SourceFile);
+      this.byRoot.set(root, [...(this.byRoot.get(root) ?? []), each]);
+    }
+  }
+
+  private rootOf(file: SourceFile): string {
+    return file.kind === 'java' || file.kind === 'spring' ? this.java.rootOf(file) : 'node';
+  }
+
+  /** Makes what the code sets up known, so that one file's setup counts for the others of its application. */
+  learn(facts: readonly Fact[]): void {
+    for (const fact of facts) {
+      const id = `${fact.kind} ${this.rootOf(fact.place.file)}`;
+      if (!this.facts.get(id)?.push(fact)) this.facts.set(id, [fact]);
+    }
+  }
+
+  /** The facts of one kind in the application that `file` belongs to. */
+  factsNear(file: SourceFile, kind: Fact['kind']): readonly Fact[] {
+    return this.facts.get(`${kind} ${this.rootOf(file)}`) ?? [];
+  }
+
+  /** The values that a property has, in any profile of the application that `file` belongs to. */
+  valuesNear(file: SourceFile, ...names: string[]): string[] {
+    const documents = this.byRoot.get(this.rootOf(file))?.flatMap((each) => each.documents) ?? [];
+    return documents.flatMap((document) => names.flatMap((name) => document.get(name)?.value.toLowerCase() ?? []));
+  }
+
+  setting(placeholder: string, file: SourceFile): string | undefined {
+    const views = this.byRoot.get(this.rootOf(file))?.map((each) => each.views[0]?.properties ?? []) ?? [];
+    return placeholder.startsWith('#{')
+      ? undefined
+      : resolved(placeholder, new Map(views.flatMap((view) => [...view])));
+  }
+
+  private springDriver(file: SourceFile, { artifacts, excluded, bootVersion }: JavaBuild): Driver {
+    const [own] = this.factsNear(file, 'connection-factory');
+    if (own) return `spring-${own.detail?.replace('ConnectionFactory', '').toLowerCase()}` as Driver;
+    if (artifacts.has('redisson-spring-boot-starter')) return 'spring-redisson';
+    const chosen = this.valuesNear(file, 'spring.redis.clienttype', 'spring.data.redis.clienttype').includes('jedis');
+    const hasStarter = [...artifacts].some((id) => /starter-data-redis|lettuce/.test(id));
+    const onlyJedis = artifacts.has('jedis') && (excluded.has('lettuce-core') || !hasStarter);
+    return chosen || onlyJedis || isAtLeast(bootVersion, 2) === false ? 'spring-jedis' : 'spring-lettuce';
+  }
+
+  driverOf(api: Api, file: SourceFile): Driver {
+    if (api === 'spring') return this.springDriver(file, this.java.of(file));
+    if (api !== 'node' && api !== 'node-redis') return api;
+    const declared = this.node.of(file);
+    const made = [...this.factsNear(file, 'standalone-client'), ...this.factsNear(file, 'cluster-client')];
+    const candidates = new Set(
+      api === 'node' ? (declared.length > 0 ? declared : made).map((each) => each.api) : [api],
+    );
+    // Of several, ioredis is the one that libraries such as BullMQ hand out.
+    const [only = 'unknown'] = candidates.has('ioredis') ? ['ioredis' as const] : candidates;
+    if (only !== 'node-redis') return only as Driver;
+    return isAtLeast(declared.find((each) => each.api === only)?.version, 6, 2) ? only : 'node-redis-old';
+  }
+}

@@ -1,0 +1,70 @@
+import { type Document, isAlias, isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
+import type { SourceFile, Span } from '../files/source-file.js';
+
+export interface Property {
+  /** Without dashes, underscores, capitals or list indexes, so that Spring's relaxed spellings are one name. */
+  readonly name: string;
+  readonly value: string;
+  readonly place: Span;
+}
+
+/** One document of a YAML or properties file. */
+export type Properties = Map<string, Property>;
+
+const MAX_NODES = 100_000;
+
+export function canonicalName(name: string): string {
+  const dotted = /^[A-Z\d_]+$/.test(name) ? name.replaceAll('_', '.') : name;
+  return dotted.toLowerCase().replace(/\[\d+\]|[-_]/g, '');
+}
+
+function put(into: Properties, written: string, value: string, place: Span, isListItem: boolean): void {
+  const name = canonicalName(written);
+  const before = isListItem ? into.get(name) : undefined;
+  into.set(name, before ? { ...before, value: `${before.value},${value}` } : { name, value, place });
+}
+
+function readProperties(file: SourceFile): Properties[] {
+  const documents: Properties[] = [new Map()];
+  for (const { 0: line, index } of file.text.matchAll(/^(?:.*\\\r?\n)*.*/gm)) {
+    const [, name, value = ''] = /^\s*([^#!\s=:][^\s=:]*)\s*[=:]?\s*(.*)/.exec(line.replace(/\\\r?\n\s*/g, '')) ?? [];
+    const place = { file, start: index, end: index + line.length };
+    if (/^[#!]---\s*$/.test(line)) documents.push(new Map());
+    else if (name) put(documents.at(-1) as Properties, name, value.trim(), place, name.endsWith(']'));
+  }
+  return documents;
+}
+
+function readYaml(file: SourceFile, document: Document): Properties {
+  const properties: Properties = new Map();
+  let visits = 0;
+  const visit = (node: unknown, path: string, place: Span, inList: boolean): void => {
+    // Aliases can make a small file stand for a huge or endless tree.
+    if (visits++ > MAX_NODES || path.length > 500) return;
+    if (isAlias(node)) visit(node.resolve(document), `${path}-`, place, inList);
+    else if (isSeq(node)) for (const item of node.items) visit(item, path, place, true);
+    else if (isScalar(node)) put(properties, path, String(node.value ?? ''), place, inList);
+    else if (isMap(node)) {
+      for (const { key, value } of node.items) {
+        if (!isScalar(key)) continue;
+        const [start = 0, end = 0] = key.range ?? [];
+        const inner = key.value === '<<' ? path : `${path}${path && '.'}${key.value}`;
+        visit(value, inner, { file, start, end: isScalar(value) ? (value.range?.[1] ?? end) : end }, inList);
+      }
+    }
+  };
+  visit(document.contents, '', { file, start: 0, end: 0 }, false);
+  return properties;
+}
+
+export function readConfiguration(file: SourceFile): { documents: Properties[]; syntaxError?: Span } {
+  if (file.path.endsWith('.properties')) return { documents: readProperties(file) };
+  const documents = parseAllDocuments(file.text, { uniqueKeys: false, prettyErrors: false });
+  // Maven fills in `@name@` before Spring reads the file.
+  const [start, end = 0] =
+    documents.flatMap(({ errors }) => errors).find(({ pos }) => file.text[pos[0]] !== '@')?.pos ?? [];
+  return {
+    documents: documents.map((document) => readYaml(file, document)),
+    syntaxError: start === undefined ? undefined : { file, start, end },
+  };
+}

@@ -1,0 +1,103 @@
+import { basename, dirname } from 'node:path';
+import type { SourceFile } from '../files/source-file.js';
+import { NodeModules } from './node-modules.js';
+
+const JAVA_PACKAGE = /^\s*package\s+([\w.]+)/m;
+const JAVA_IMPORT = /^\s*import\s+(?:static\s+)?([\w.]+?)(?:\.\*)?\s*;/gm;
+const NODE_IMPORT = /(?:from\s*|(?:require|import)\s*\(\s*)['"]([^'"\n]+)['"]/g;
+const HERITAGE = /\bclass\s+(\w+)[^{;]{0,200}?\b(?:extends|implements)\s([^{;]{1,400})\{/g;
+const REEXPORT = /export\s+(\*|\{[^}]*\})\s*from|exports(\.\w+)?\s*=\s*require\(/;
+
+function add<Key, Value>(map: Map<Key, Value[]>, key: Key, value: Value): void {
+  const values = map.get(key);
+  if (!values) map.set(key, [value]);
+  else if (values.at(-1) !== value) values.push(value);
+}
+
+function sharedLength(a: string, b: string): number {
+  let length = 0;
+  while (length < a.length && a[length] === b[length]) length++;
+  return length;
+}
+
+/** Of several files that fit a name, the one that lies closest to `to`. */
+export function closest(files: readonly SourceFile[], to: SourceFile): SourceFile | undefined {
+  let best = files[0];
+  for (const file of files)
+    if (best && sharedLength(file.path, to.path) > sharedLength(best.path, to.path)) best = file;
+  return best;
+}
+
+/** Which file defines and which files use what, found without parsing any. */
+export class SourceIndex {
+  readonly nodeModules: NodeModules;
+  private readonly packages = new Map<SourceFile, string>();
+  private readonly classes = new Map<string, SourceFile[]>();
+  /** Java files by each class and package that they see, and the others by the last segment of each import. */
+  private readonly users = new Map<string, SourceFile[]>();
+  private readonly heirs = new Map<string, { file: SourceFile; name: string }[]>();
+
+  constructor(sources: readonly SourceFile[], buildFiles: readonly SourceFile[]) {
+    this.nodeModules = new NodeModules(new Map([...sources, ...buildFiles].map((file) => [file.path, file])));
+    for (const file of sources) {
+      for (const [, name = '', bases = ''] of file.text.matchAll(HERITAGE)) {
+        for (const base of bases.replace(/<.*?>/gs, '').match(/\w+/g) ?? []) add(this.heirs, base, { file, name });
+      }
+      if (file.kind === 'java') this.addJava(file);
+      else {
+        for (const [, specifier = ''] of file.text.matchAll(NODE_IMPORT)) {
+          const path = specifier.replace(/(\/index)?(\.[cm]?[jt]sx?)?\/?$/, '');
+          add(this.users, basename(/^[./]*$/.test(path) ? dirname(file.path) : path), file);
+        }
+      }
+    }
+  }
+
+  private addJava(file: SourceFile): void {
+    const name = JAVA_PACKAGE.exec(file.text)?.[1] ?? '';
+    this.packages.set(file, name);
+    add(this.classes, this.qualifiedName(file), file);
+    add(this.users, `${name}.*`, file);
+    for (const [, imported = ''] of file.text.matchAll(JAVA_IMPORT)) {
+      add(this.users, /^.*?\.[A-Z]\w*/.exec(imported)?.[0] ?? `${imported}.*`, file);
+    }
+  }
+
+  private qualifiedName(file: SourceFile): string {
+    return `${this.packageOf(file)}.${basename(file.path, '.java')}`;
+  }
+
+  packageOf(file: SourceFile): string {
+    return this.packages.get(file) ?? '';
+  }
+
+  javaFiles(qualified: string): readonly SourceFile[] {
+    return this.classes.get(qualified) ?? [];
+  }
+
+  /** The classes that extend or implement one of this name. */
+  heirsOf(name: string): readonly { file: SourceFile; name: string }[] {
+    return this.heirs.get(name) ?? [];
+  }
+
+  private directUsers(file: SourceFile): SourceFile[] {
+    if (file.kind !== 'java') return this.nodeModules.namesOf(file).flatMap((name) => this.users.get(name) ?? []);
+    const name = basename(file.path, '.java');
+    const neighbours = (this.users.get(`${this.packageOf(file)}.*`) ?? []).filter(({ text }) => text.includes(name));
+    return [...(this.users.get(this.qualifiedName(file)) ?? []), ...neighbours];
+  }
+
+  /** The files that may use what `files` define: directly, through a subclass, or through a file that re-exports it. */
+  usersOf(files: Iterable<SourceFile>): Set<SourceFile> {
+    const sources = new Set(files);
+    const users = new Set(sources);
+    for (const source of sources) {
+      for (const heir of this.heirsOf(basename(source.path).replace(/\..*/, ''))) sources.add(heir.file);
+      for (const user of this.directUsers(source)) {
+        if (!users.has(user) && user.kind !== 'java' && REEXPORT.test(user.text)) sources.add(user);
+        users.add(user);
+      }
+    }
+    return users;
+  }
+}

@@ -1,0 +1,104 @@
+import { basename, dirname } from 'node:path';
+import type { SourceFile, Span } from '../files/source-file.js';
+import { canonicalName, type Properties, readConfiguration } from './properties.js';
+
+interface ConfigDocument {
+  readonly properties: Properties;
+  /** The profile in its file's name, and the expression that gates it. All must hold. */
+  readonly conditions: readonly string[];
+}
+
+/** The properties that an application has with one profile active, or none. */
+export interface ProfileView {
+  readonly profile?: string;
+  readonly properties: Properties;
+}
+
+/** The configuration files of one directory. */
+export interface SpringApplication {
+  readonly files: readonly SourceFile[];
+  readonly documents: readonly Properties[];
+  readonly views: readonly ProfileView[];
+}
+
+const PLACEHOLDER = /\$\{([^${}:]+)(?::([^${}]*))?\}/;
+
+function names(list: string | undefined): string[] {
+  return list?.match(/[\w.-]+/g) ?? [];
+}
+
+/** A profile expression such as `prod & !eu | staging`. */
+function holds(expression: string, active: ReadonlySet<string>): boolean {
+  const inner = /\(([^()]*)\)/.exec(expression);
+  if (inner) return holds(expression.replace(inner[0], holds(inner[1] ?? '', active) ? '*' : '?'), active);
+  const isTrue = (term: string): boolean =>
+    term.startsWith('!') ? !isTrue(term.slice(1).trim()) : term === '*' || active.has(term);
+  return expression.split(/[|,]/).some((option) => option.split('&').every((term) => isTrue(term.trim())));
+}
+
+function merged(documents: readonly ConfigDocument[], active: ReadonlySet<string>): Properties {
+  const applying = documents.filter(({ conditions }) => conditions.every((condition) => holds(condition, active)));
+  return new Map(applying.flatMap(({ properties }) => [...properties]));
+}
+
+/** Fills in placeholders from `properties`, or else with their defaults. Undefined if one has neither. */
+export function resolved(value: string, properties: Properties): string | undefined {
+  let text = value;
+  for (let turn = 0, match = PLACEHOLDER.exec(text); match; match = PLACEHOLDER.exec(text)) {
+    const filling = properties.get(canonicalName(match[1] ?? ''))?.value ?? match[2];
+    if (filling === undefined || turn++ > 16) return undefined;
+    text = text.replace(match[0], () => filling);
+  }
+  return text;
+}
+
+function application(files: readonly SourceFile[], syntaxError: (place: Span) => void): SpringApplication {
+  const profileOf = (file: SourceFile): string | undefined =>
+    /^(?:application|bootstrap)-(.+)\.\w+$/.exec(basename(file.path))?.[1];
+  // From low precedence to high: base files before those of a profile, and YAML before properties.
+  const rank = (file: SourceFile): number => (profileOf(file) ? 2 : 0) + Number(file.path.endsWith('.properties'));
+  const documents = files
+    .toSorted((a, b) => rank(a) - rank(b))
+    .flatMap((file) => {
+      const read = readConfiguration(file);
+      if (read.syntaxError) syntaxError(read.syntaxError);
+      return read.documents.map((properties): ConfigDocument => {
+        const gate = properties.get('spring.config.activate.onprofile') ?? properties.get('spring.profiles');
+        return { properties, conditions: [profileOf(file), gate?.value].filter((each) => each !== undefined) };
+      });
+    });
+  const base = merged(documents, new Set());
+  const listed = (name: string): string[] => names(resolved(base.get(canonicalName(name))?.value ?? '', base));
+  const view = (...profiles: string[]): ProfileView => {
+    const active = [...profiles, ...listed('spring.profiles.include')].flatMap((each) => [
+      each,
+      ...listed(`spring.profiles.group.${each}`),
+    ]);
+    return { profile: profiles.join(',') || undefined, properties: merged(documents, new Set(active)) };
+  };
+  const active = listed('spring.profiles.active');
+  const companions = new Set([...active, ...listed('spring.profiles.include')]);
+  const others = new Set(
+    documents.flatMap(({ conditions }) => conditions.flatMap(names)).filter((profile) => !companions.has(profile)),
+  );
+  return {
+    files,
+    documents: documents.map(({ properties }) => properties),
+    views: [view(...active), ...Array.from(others, (profile) => view(profile))],
+  };
+}
+
+/** The applications whose configuration says anything of Redis. */
+export function springApplications(
+  files: readonly SourceFile[],
+  syntaxError: (place: Span) => void,
+): SpringApplication[] {
+  const groups = new Map<string, SourceFile[]>();
+  for (const file of files) {
+    const directory = dirname(file.path).replace(/[\\/]config$/, '');
+    groups.set(directory, [...(groups.get(directory) ?? []), file]);
+  }
+  return [...groups.values()]
+    .filter((group) => group.some(({ text }) => /redis|ServerConfig/i.test(text)))
+    .map((group) => application(group, syntaxError));
+}

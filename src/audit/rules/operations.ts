@@ -1,0 +1,78 @@
+import { type Span, spanId, whereIs } from '../files/source-file.js';
+import type { Operation } from '../model.js';
+import type { Driver, Project } from '../project/project.js';
+import { commandVerdicts, tagVerdicts } from './commands.js';
+import { queueVerdicts } from './queues.js';
+import type { Scripts } from './scripts.js';
+import { hasTag } from './slots.js';
+import { type Issue, SEVERITY_RANK, type Verdict } from './table.js';
+
+/** The driver's own call, which `place` leads to. */
+export function siteOf({ through, place }: Operation): Span {
+  return through[0] ?? place;
+}
+
+function routeOf(operation: Operation, place = operation.place): string {
+  return `${operation.kind} ${spanId(place)} ${spanId(siteOf(operation))}`;
+}
+
+/** The operations that decide: a wrapper's own only if no caller was found, and a function's own view before its callers'. */
+export function deciding(operations: readonly Operation[]): Operation[] {
+  const called = new Set(operations.flatMap((each) => each.through.map((place) => routeOf(each, place))));
+  const direct = new Set(
+    operations.filter((each) => !each.indirect && each.keys.length > 0).map((each) => routeOf(each)),
+  );
+  return operations.filter(
+    (each) => !(each.open && called.has(routeOf(each))) && !(each.indirect && direct.has(routeOf(each))),
+  );
+}
+
+/** The operation with the prefix that every client of its kind adds, if that has a hash tag and so decides the slot. */
+function withSharedPrefix(operation: Operation, project: Project): Operation {
+  const { api, place, keys } = operation;
+  const prefixes = project
+    .factsNear(place.file, 'key-prefix')
+    .filter((fact) => (fact.api === api || api === 'node') && !fact.detail?.startsWith('cache '));
+  const prefix = prefixes[0]?.detail ?? '';
+  if (!hasTag([prefix]) || prefixes.some(({ detail }) => detail !== prefix)) return operation;
+  return { ...operation, keys: keys.map((key) => ({ ...key, forms: key.forms.map((form) => [prefix, ...form]) })) };
+}
+
+function wrapperIssue(site: Span, callers: readonly Issue[]): Issue {
+  const worst = callers.reduce((a, b) => (SEVERITY_RANK[b.severity] > SEVERITY_RANK[a.severity] ? b : a));
+  const places = [...new Set(callers.map(({ place }) => whereIs(place)))];
+  const list = places.slice(0, 3).join(', ') + (places.length > 3 ? ` and ${places.length - 3} more` : '');
+  return { ...worst, place: site, message: `${worst.message} This is the wrapper; the keys come from ${list}.` };
+}
+
+export function operationIssues(operations: readonly Operation[], project: Project, scripts: Scripts): Issue[] {
+  const issues: Issue[] = [];
+  const wrappers = new Map<string, { site: Span; callers: Issue[] }>();
+  const tagsSeen = new Set<string>();
+  for (const written of operations) {
+    const { place, kind, api } = written;
+    const site = siteOf(written);
+    const driver: Driver = project.driverOf(api, site.file);
+    const operation = kind === 'queue' ? written : withSharedPrefix(written, project);
+    const verdicts: Verdict[] =
+      kind === 'queue' ? queueVerdicts(operation, project) : commandVerdicts(operation, driver);
+    if (kind === 'script') verdicts.push(...scripts.verdicts(operation));
+    for (const verdict of verdicts) {
+      if (site === place) {
+        issues.push({ ...verdict, place });
+        continue;
+      }
+      issues.push({ ...verdict, place, message: `${verdict.message} The call is made at ${whereIs(site)}.` });
+      const id = `${verdict.rule} ${spanId(site)}`;
+      if (!wrappers.get(id)?.callers.push({ ...verdict, place }))
+        wrappers.set(id, { site, callers: [{ ...verdict, place }] });
+    }
+    // A tagged prefix is reported where it is set, and a key's tag once in each file.
+    for (const verdict of operation === written ? tagVerdicts(operation) : []) {
+      const id = `${place.file.path} ${verdict.keys?.[0]?.replace(/<\w*>/g, '')}`;
+      if (!tagsSeen.has(id)) issues.push({ ...verdict, place });
+      tagsSeen.add(id);
+    }
+  }
+  return [...issues, ...Array.from(wrappers.values(), ({ site, callers }) => wrapperIssue(site, callers))];
+}

@@ -1,0 +1,247 @@
+// The rules for Spring Boot's Redis properties.
+import type { SourceFile } from '../files/source-file.js';
+import { isAtLeast, type Project } from '../project/project.js';
+import { canonicalName, type Properties, type Property } from '../project/properties.js';
+import { resolved, type SpringApplication } from '../project/spring-profiles.js';
+import { adaptsByDefault, databaseVerdict, verdict } from './setup.js';
+import type { Issue, Verdict } from './table.js';
+
+const [OLD, NEW] = ['spring.redis.', 'spring.data.redis.'];
+/** Properties that keep their prefix in every version. */
+const UNMOVED = /^spring\.redis\.redisson\.|^spring\.data\.redis\.repositories\./;
+
+/** What an application's configuration was seen to get right. */
+export interface ConfigEvidence {
+  refreshes: boolean;
+  pools: boolean;
+}
+
+function under(properties: Properties, prefix: string): Property[] {
+  return [...properties.values()].filter(({ name }) => name.startsWith(prefix) && !UNMOVED.test(name));
+}
+
+function at(property: Property, said: Verdict): Issue {
+  return { ...said, place: property.place };
+}
+
+class ApplicationRules {
+  readonly issues: Issue[] = [];
+  private readonly file: SourceFile;
+  private readonly bootVersion: string | undefined;
+  /** The prefix that this version of Boot reads; failing that, the one in use. */
+  private readonly prefix: string;
+
+  constructor(
+    private readonly application: SpringApplication,
+    private readonly project: Project,
+    private readonly evidence: ConfigEvidence,
+  ) {
+    this.file = application.files[0] as SourceFile;
+    this.bootVersion = project.java.of(this.file).bootVersion;
+    const isNew =
+      isAtLeast(this.bootVersion, 3) ?? application.documents.some((document) => under(document, NEW).length > 0);
+    this.prefix = isNew ? NEW : OLD;
+  }
+
+  /** A property under either prefix, since a wrong prefix is a finding of its own. */
+  private get(properties: Properties, name: string): Property | undefined {
+    const found = [this.prefix, OLD, NEW].map((prefix) => properties.get(prefix + canonicalName(name))).find(Boolean);
+    const value = found && resolved(found.value, properties);
+    return found && value !== '' ? { ...found, value: value ?? found.value } : undefined;
+  }
+
+  private section(properties: Properties, name: string): Property[] {
+    return [OLD, NEW]
+      .flatMap((prefix) => under(properties, prefix + name))
+      .filter(({ value }) => resolved(value, properties) !== '');
+  }
+
+  check(readByCode: (prefix: string) => boolean): void {
+    const { documents, views } = this.application;
+    for (const document of documents) this.checkDocument(document, readByCode);
+    const configured = views.filter(({ properties }) => this.section(properties, '').length > 0);
+    const clustered = configured.filter(({ properties }) => this.get(properties, 'cluster.nodes'));
+    const production = configured.find(({ profile }) => /prod/.test(profile ?? '')) ?? configured[0];
+    for (const { properties } of clustered.length > 0 ? clustered : production ? [production] : [])
+      this.checkView(properties);
+  }
+
+  private checkDocument(document: Properties, readByCode: (prefix: string) => boolean): void {
+    const context = new Map([...(this.application.views[0]?.properties ?? []), ...document]);
+    for (const property of document.values()) {
+      const { name } = property;
+      const value = resolved(property.value, context) ?? '';
+      const inRedisson = /^(singleserver|sentinelservers)config\./.test(name) ? name.replace(/.*\./, '') : undefined;
+      const own = [OLD, NEW].find((prefix) => name.startsWith(prefix));
+      const setting = own ? name.slice(own.length) : inRedisson;
+      const number =
+        setting === 'database' ? value : setting === 'url' ? /\/\/[^/]*\/(\d+)/.exec(value)?.[1] : undefined;
+      if (Number(number) > 0) this.issues.push(at(property, databaseVerdict(number, true)));
+      if (setting === 'database' && resolved(property.value, context) === undefined)
+        this.issues.push(at(property, databaseVerdict(undefined, true)));
+      if (
+        /^(address|mastername)$/.test(inRedisson ?? '') ||
+        (setting === 'redisson.config' && /(singleServer|sentinelServers)Config/.test(value))
+      ) {
+        const message = 'Redisson is set up for one server and follows no redirects.';
+        this.issues.push(
+          at(
+            property,
+            verdict(
+              'standalone-client',
+              'error',
+              message,
+              'Use clusterServersConfig, with nodeAddresses and readMode: MASTER.',
+            ),
+          ),
+        );
+      }
+    }
+    const other = this.prefix === NEW ? OLD : NEW;
+    const [wrong] = under(document, other);
+    if (!wrong || this.bootVersion === undefined || readByCode(other)) return;
+    const isSpare = under(context, this.prefix).length > 0;
+    const message = `Spring Boot ${this.bootVersion} reads ${this.prefix}* and silently ignores ${other}*${isSpare ? '' : ', so the application connects to localhost:6379'}.`;
+    this.issues.push(
+      at(
+        wrong,
+        verdict(
+          'property-prefix',
+          isSpare ? 'warning' : 'error',
+          message,
+          `Move these properties under ${this.prefix.slice(0, -1)}.`,
+        ),
+      ),
+    );
+  }
+
+  private checkView(properties: Properties): void {
+    const { project, file, prefix } = this;
+    const nodes = this.get(properties, 'cluster.nodes');
+    const [sentinel] = this.section(properties, 'sentinel.');
+    const anchor = nodes ?? sentinel ?? this.get(properties, 'host') ?? this.get(properties, 'url');
+    // With a factory of its own, an application uses only the properties that its code reads.
+    if (!anchor || project.factsNear(file, 'connection-factory').length > 0) return;
+    const add = (said: Verdict, property = anchor): unknown => this.issues.push(at(property, said));
+    if (nodes && sentinel) {
+      add(
+        verdict(
+          'leftover-sentinel',
+          'error',
+          'Sentinel settings win over cluster.nodes, also from another profile or the base file, so the application still connects to Sentinel.',
+          `Remove ${prefix}sentinel.*, or move it to a profile that is not active with the cluster's.`,
+        ),
+        sentinel,
+      );
+    }
+    if (!nodes)
+      add(
+        verdict(
+          'standalone-client',
+          'warning',
+          'No profile names the nodes of a cluster, and a client for one server follows no redirects.',
+          `Set ${prefix}cluster.nodes${sentinel ? `, and remove ${prefix}sentinel.*` : ''}.`,
+        ),
+      );
+    const driver = project.driverOf('spring', file);
+    if (driver === 'spring-redisson') return;
+    this.checkPool(properties, driver === 'spring-jedis' ? 'jedis' : 'lettuce', add);
+    if (driver === 'spring-jedis') return;
+    this.checkRefresh(properties, add);
+    if (!this.get(properties, 'timeout') && project.factsNear(file, 'command-timeout').length === 0) {
+      add(
+        verdict(
+          'missing-timeout',
+          'warning',
+          'No command timeout is set, so Lettuce waits 60 seconds for a node that has died.',
+          `Set ${prefix}timeout: 3s, and ${prefix}connect-timeout: 2s.`,
+        ),
+      );
+    }
+  }
+
+  private checkRefresh(properties: Properties, add: (said: Verdict, property?: Property) => unknown): void {
+    // Client options in code replace the properties, and are judged there.
+    if (this.project.factsNear(this.file, 'client-options').length > 0) return;
+    const [adaptive, period] = ['adaptive', 'period'].map((name) =>
+      this.get(properties, `lettuce.cluster.refresh.${name}`),
+    );
+    const hasProperties = isAtLeast(this.bootVersion, 2, 3) ?? true;
+    const adapts =
+      adaptsByDefault(this.project, this.file) ||
+      (hasProperties && adaptive !== undefined && adaptive.value.toLowerCase() !== 'false');
+    const missing = [
+      ...(period && hasProperties ? [] : [['periodic', 'period: 30s']]),
+      ...(adapts ? [] : [['adaptive', 'adaptive: true']]),
+    ];
+    this.evidence.refreshes ||= missing.length === 0;
+    if (missing.length === 0) return;
+    const message = `Lettuce has no ${missing.map(([name]) => name).join(' and no ')} topology refresh, so its slot map can stay stale after a failover.`;
+    const fix = hasProperties
+      ? `Set ${missing.map(([, setting]) => `${this.prefix}lettuce.cluster.refresh.${setting}`).join(' and ')}.`
+      : 'Spring Boot has properties for this from 2.3. Until then, set ClusterTopologyRefreshOptions in a LettuceClientConfigurationBuilderCustomizer.';
+    add(verdict('topology-refresh', 'warning', message, fix), adapts ? undefined : adaptive);
+  }
+
+  private checkPool(
+    properties: Properties,
+    client: string,
+    add: (said: Verdict, property?: Property) => unknown,
+  ): void {
+    const { artifacts } = this.project.java.of(this.file);
+    const pool = `${this.prefix}${client}.pool`;
+    const [first] = this.section(properties, `${client}.pool.`);
+    const [enabled, maxWait] = ['enabled', 'max-wait'].map((name) => this.get(properties, `${client}.pool.${name}`));
+    const hasLibrary =
+      artifacts.size === 0 ? first !== undefined : artifacts.has('commons-pool2') || artifacts.has('jedis');
+    const isOn =
+      client === 'jedis' ||
+      (enabled?.value !== 'false' && (first !== undefined || isAtLeast(this.bootVersion, 2, 6) !== false));
+    if (!hasLibrary || !isOn) {
+      const cause =
+        first && !hasLibrary ? 'The pool settings have no effect without commons-pool2' : 'There is no connection pool';
+      const fix = `${hasLibrary ? 'Set' : 'Add org.apache.commons:commons-pool2, and set'} ${pool}.enabled: true, max-active: 50 and max-wait: 2s.`;
+      add(
+        verdict(
+          'connection-pool',
+          'warning',
+          `${cause}, so each pipeline and blocking command opens connections of its own, without limit.`,
+          fix,
+        ),
+        enabled ?? first,
+      );
+    } else if (!maxWait || maxWait.value.startsWith('-')) {
+      add(
+        verdict(
+          'connection-pool',
+          'warning',
+          'Callers wait for a pooled connection without end, so one slow node can hold up every thread.',
+          `Set ${pool}.max-wait: 2s.`,
+        ),
+        maxWait ?? first,
+      );
+    } else this.evidence.pools = true;
+  }
+}
+
+export function configIssues(
+  project: Project,
+  sources: readonly SourceFile[],
+): { issues: Issue[]; evidence: ConfigEvidence } {
+  const evidence = { refreshes: false, pools: false };
+  const read = new Map<string, boolean>();
+  const readByCode = (prefix: string): boolean => {
+    if (!read.has(prefix))
+      read.set(
+        prefix,
+        sources.some(({ text }) => text.includes(`\${${prefix}`) || text.includes(`"${prefix.slice(0, -1)}"`)),
+      );
+    return read.get(prefix) ?? false;
+  };
+  const issues = project.applications.flatMap((application) => {
+    const rules = new ApplicationRules(application, project, evidence);
+    rules.check(readByCode);
+    return rules.issues;
+  });
+  return { issues, evidence };
+}

@@ -1,0 +1,53 @@
+import { lineOf, type SourceFile, spanOfLine } from './files/source-file.js';
+import { type Issue, RULES } from './rules/table.js';
+
+const MARK = 'slotwise-ignore';
+/** `slotwise-ignore rule, rule: reason`, in a comment of any of the languages. */
+const COMMENT = /(?:\/\/|\/\*|#|--|<!--)\s*slotwise-ignore\b([\w\s,]*(?:-\w[\w\s,]*)*)(?::|--)?(.*)/;
+
+interface Suppression {
+  readonly line: number;
+  /** Empty for all rules. */
+  readonly rules: readonly string[];
+}
+
+function read(file: SourceFile, complain: (issue: Issue) => void): Suppression[] {
+  const lines = file.text.split('\n');
+  return lines.flatMap((text, index) => {
+    const match = text.includes(MARK) ? COMMENT.exec(text) : null;
+    if (!match) return [];
+    const rules = match[1]?.match(/[\w-]+/g) ?? [];
+    const unknown = rules.find((rule) => !Object.hasOwn(RULES, rule));
+    if (unknown || !/[\p{L}\p{N}]/u.test(match[2] ?? '')) {
+      const message = unknown
+        ? `There is no rule ${unknown}, so this comment suppresses nothing.`
+        : 'This comment gives no reason, so it suppresses nothing.';
+      complain({
+        rule: 'bad-suppression',
+        severity: 'warning',
+        message,
+        fix: `Write ${MARK} RULE: why this is safe.`,
+        place: spanOfLine(file, index + 1),
+      });
+      return [];
+    }
+    // On a line of its own it is about the next line.
+    return [{ rules, line: index + (text.slice(0, match.index).trim() === '' ? 2 : 1) }];
+  });
+}
+
+/** The issues that no comment suppresses, and one for each comment that is not in order. */
+export function applySuppressions(
+  issues: readonly Issue[],
+  files: readonly SourceFile[],
+): { kept: Issue[]; suppressed: number } {
+  const complaints: Issue[] = [];
+  const marked = files.filter(({ text }) => text.includes(MARK));
+  const byFile = new Map(marked.map((file) => [file, read(file, (issue) => complaints.push(issue))]));
+  const kept = issues.filter(({ place, rule }) => {
+    const covers = ({ line, rules }: Suppression): boolean =>
+      line === lineOf(place) && (rules.length === 0 || rules.includes(rule));
+    return !byFile.get(place.file)?.some(covers);
+  });
+  return { kept: [...kept, ...complaints], suppressed: issues.length - kept.length };
+}

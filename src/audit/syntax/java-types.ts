@@ -1,0 +1,31 @@
+import type { Node as Syntax } from 'web-tree-sitter';
+import { childrenOf } from './translator.js';
+import { dottedName, type Type } from './tree.js';
+
+const SCALAR = /^(String|CharSequence|Long|Integer|Short|Double|Float|Boolean|UUID|Duration|ByteBuffer|BigDecimal)$/;
+const LIST =
+  /^((Array|Linked|Immutable)?List|(Hash|LinkedHash|Tree|Sorted|Immutable)?Set|Collection|Iterable|Iterator|Stream|(Array)?Deque|Queue)$/;
+const MAP = /^(Hash|LinkedHash|Tree|Sorted|Concurrent|ConcurrentHash|Immutable)?Map$/;
+/** Types that only hand over what is in them. */
+const HOLDER = /^(ObjectProvider|ObjectFactory|Provider|CompletableFuture|ThreadLocal)$/;
+
+export function javaType(node: Syntax | null | undefined): Type | undefined {
+  if (!node) return undefined;
+  const { type } = node;
+  if (type === 'array_type') {
+    const of = javaType(node.childForFieldName('element'));
+    const isBytes = node.text.replaceAll(' ', '') === 'byte[]';
+    return isBytes ? { kind: 'scalar', name: 'byte[]' } : { kind: 'list', of };
+  }
+  if (type === 'wildcard') return javaType(childrenOf(node).at(-1));
+  if (type !== 'generic_type' && !type.endsWith('identifier')) return { kind: 'scalar', name: node.text };
+  const [base = node, typeArguments] = type === 'generic_type' ? childrenOf(node) : [];
+  const qualified = base.text;
+  const name = qualified.slice(qualified.lastIndexOf('.') + 1);
+  const args = childrenOf(typeArguments).map((arg): Type => javaType(arg) ?? { kind: 'union', options: [] });
+  if (name === 'var' || name === 'val' || name === 'Object') return undefined;
+  if (SCALAR.test(name)) return { kind: 'scalar', name };
+  if (LIST.test(name)) return { kind: 'list', of: args[0] };
+  if (MAP.test(name)) return { kind: 'map', of: args[1] };
+  return HOLDER.test(name) ? args[0] : { kind: 'named', name, node: dottedName(qualified), args };
+}

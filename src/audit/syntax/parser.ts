@@ -1,0 +1,52 @@
+import { fileURLToPath } from 'node:url';
+import { Language, Parser, type Node as Syntax } from 'web-tree-sitter';
+import type { SourceFile } from '../files/source-file.js';
+import { JavaTranslator } from './java.js';
+import type { Module } from './tree.js';
+import { TypeScriptTranslator } from './typescript.js';
+
+type Grammar = 'java' | 'typescript' | 'tsx';
+
+const parsers = new Map<Grammar, Promise<Parser>>();
+let runtime: Promise<void> | undefined;
+
+function grammarOf({ kind, path }: SourceFile): Grammar {
+  if (kind === 'java') return 'java';
+  return kind === 'typescript' && !path.endsWith('.tsx') ? 'typescript' : 'tsx';
+}
+
+async function load(grammar: Grammar): Promise<Parser> {
+  runtime ??= Parser.init();
+  await runtime;
+  const path = fileURLToPath(new URL(`../../../dist/grammars/tree-sitter-${grammar}.wasm`, import.meta.url));
+  return new Parser().setLanguage(await Language.load(path));
+}
+
+function firstError(root: Syntax): Syntax {
+  let node = root;
+  for (let inner: Syntax | undefined = root; inner; inner = node.children.find((child) => child.hasError)) node = inner;
+  return node;
+}
+
+/** Loads the grammars that `files` need, and gives the function that parses one of them. */
+export async function createParser(files: readonly SourceFile[]): Promise<(file: SourceFile) => Module> {
+  const ready = new Map<Grammar, Parser>();
+  for (const grammar of new Set(files.map(grammarOf))) {
+    const parser = parsers.get(grammar) ?? load(grammar);
+    parsers.set(grammar, parser);
+    ready.set(grammar, await parser);
+  }
+  return (file) => {
+    const tree = ready.get(grammarOf(file))?.parse(file.text);
+    if (!tree) throw new Error(`No grammar was loaded for ${file.name}.`);
+    try {
+      const root = tree.rootNode;
+      const module = new (file.kind === 'java' ? JavaTranslator : TypeScriptTranslator)(file).module(root);
+      if (!root.hasError) return module;
+      const { startIndex, endIndex } = firstError(root);
+      return { ...module, syntaxError: { file, start: startIndex, end: endIndex } };
+    } finally {
+      tree.delete();
+    }
+  };
+}

@@ -1,0 +1,212 @@
+import type { Node as Syntax } from 'web-tree-sitter';
+import type { SourceFile, Span } from '../files/source-file.js';
+import { type CallNode, type ClassDecl, lastName, type Module, type Node, NULL, sequence } from './tree.js';
+
+const ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t', b: '\b', f: '\f', '\n': '' };
+
+/** The text of a string literal's body, in either language. */
+export function unescaped(body: string): string {
+  return body.replaceAll('\r\n', '\n').replace(/\\(u[\da-f]{4}|x[\da-f]{2}|[\s\S])/gi, (_, code: string) => {
+    return code.length > 1 ? String.fromCharCode(Number.parseInt(code.slice(1), 16)) : (ESCAPES[code] ?? code);
+  });
+}
+
+/** The named children, without comments. */
+export function childrenOf(node: Syntax | null | undefined): Syntax[] {
+  return node?.namedChildren.filter((child) => !child.type.endsWith('comment')) ?? [];
+}
+
+export function childOfType(node: Syntax | null | undefined, type: string): Syntax | undefined {
+  return node?.namedChildren.find((child) => child.type === type);
+}
+
+export function fieldText(node: Syntax, field: string): string {
+  return node.childForFieldName(field)?.text ?? '';
+}
+
+function leaves(node: Node | undefined): boolean {
+  return node?.kind === 'block' ? leaves(node.body.at(-1)) : node?.kind === 'return' || node?.kind === 'leave';
+}
+
+/** What follows `if (…) return` is that branch's other arm. */
+function nestGuards(statements: readonly Node[]): Node[] {
+  const at = statements.findIndex((node) => node.kind === 'branch' && node.arms[1] === NULL && leaves(node.arms[0]));
+  const guard = statements[at];
+  if (guard?.kind !== 'branch') return [...statements];
+  const rest = sequence(nestGuards(statements.slice(at + 1)));
+  return [...statements.slice(0, at), { ...guard, arms: [guard.arms[0] ?? NULL, rest] }];
+}
+
+/** The constructs that Java and TypeScript write alike. */
+export abstract class Translator {
+  protected readonly calls = new Set<string>();
+  private assigned = new Set<string>();
+
+  constructor(protected readonly file: SourceFile) {}
+
+  abstract module(root: Syntax): Module;
+  protected abstract translate(node: Syntax, type: string): Node | undefined;
+
+  protected span(node: Syntax): Span {
+    return { file: this.file, start: node.startIndex, end: node.endIndex };
+  }
+
+  protected node(node: Syntax | null | undefined): Node {
+    if (!node) return NULL;
+    const { type } = node;
+    return this.translate(node, type) ?? this.common(node, type);
+  }
+
+  protected field(node: Syntax, name: string): Node {
+    return this.node(node.childForFieldName(name));
+  }
+
+  protected nodes(parent: Syntax | null | undefined): Node[] {
+    return childrenOf(parent).map((child) => this.node(child));
+  }
+
+  protected block(statements: readonly Node[]): Node {
+    return { kind: 'block', body: nestGuards(statements), scoped: true };
+  }
+
+  protected call(callee: Node, args: readonly Node[], at: Syntax, isNew = false): CallNode {
+    this.calls.add(lastName(callee));
+    for (const arg of args) if (arg.kind === 'function') arg.decl.inline = true;
+    return { kind: 'call', callee, args, span: this.span(at), isNew };
+  }
+
+  protected assign(target: Node, value: Node): Node {
+    this.assigned.add(lastName(target));
+    if (value.kind === 'function') value.decl.name ||= lastName(target);
+    return { kind: 'assign', target, value };
+  }
+
+  /** The result of `translate`, and the names that the translated code assigns to. */
+  protected watchingAssignments<T>(translate: () => T): [T, Set<string>] {
+    const outer = this.assigned;
+    const inner = new Set<string>();
+    this.assigned = inner;
+    const result = translate();
+    for (const name of inner) outer.add(name);
+    this.assigned = outer;
+    return [result, inner];
+  }
+
+  protected emptyClass(name: string, at: Syntax): ClassDecl {
+    return {
+      name,
+      supers: [],
+      fields: [],
+      methods: [],
+      staticBlocks: [],
+      nested: [],
+      annotations: [],
+      span: this.span(at),
+    };
+  }
+
+  /** The arms of a `switch`, with one more for when no case fits. */
+  protected cases(subject: Node, arms: readonly Node[]): Node {
+    return { kind: 'branch', test: subject, arms: [...arms, NULL] };
+  }
+
+  private common(node: Syntax, type: string): Node {
+    switch (type) {
+      case 'identifier':
+      case 'this':
+      case 'super':
+        return { kind: 'name', name: node.text };
+      case 'true':
+      case 'false':
+        return { kind: 'literal', value: type === 'true' };
+      case 'parenthesized_expression':
+      case 'else_clause':
+      case 'finally_clause':
+        return this.node(childrenOf(node).at(-1));
+      case 'expression_statement': {
+        const inner = this.node(childrenOf(node)[0]);
+        if (inner.kind === 'call') inner.discarded = true;
+        return inner;
+      }
+      case 'return_statement':
+        return { kind: 'return', value: this.node(childrenOf(node)[0]) };
+      case 'throw_statement':
+        return { kind: 'leave', value: this.node(childrenOf(node)[0]) };
+      case 'break_statement':
+      case 'continue_statement':
+        return { kind: 'leave', value: NULL };
+      case 'if_statement':
+      case 'ternary_expression': {
+        const test = node.childForFieldName('condition');
+        const arms = [this.field(node, 'consequence'), this.field(node, 'alternative')];
+        return { kind: 'branch', test: this.node(test), condition: this.span(test ?? node), arms };
+      }
+      case 'try_statement':
+      case 'try_with_resources_statement':
+        return this.block(this.nodes(node));
+      case 'catch_clause':
+        return this.cases(NULL, [this.field(node, 'body')]);
+      case 'for_statement':
+      case 'while_statement':
+      case 'do_statement':
+        return this.loop(node, type === 'for_statement');
+      case 'binary_expression':
+        return this.binary(node);
+      case 'assignment_expression':
+      case 'augmented_assignment_expression':
+        return this.assignment(node);
+      case 'update_expression': {
+        const target = this.node(childrenOf(node)[0]);
+        return this.assign(target, { kind: 'opaque', op: '++', inputs: [target] });
+      }
+      case 'unary_expression': {
+        const [operator, operand] = [fieldText(node, 'operator'), this.node(childrenOf(node)[0])];
+        return operator === '+' || operator === 'void' ? operand : { kind: 'opaque', op: operator, inputs: [operand] };
+      }
+      default:
+        return { kind: 'opaque', op: type, inputs: this.nodes(node) };
+    }
+  }
+
+  private loop(node: Syntax, counted: boolean): Node {
+    const setup = node.childForFieldName('init') ?? node.childForFieldName('initializer');
+    const first = this.node(setup);
+    const [body, counters] = this.watchingAssignments(() => {
+      return sequence(childrenOf(node).flatMap((child) => (child.id === setup?.id ? [] : [this.node(child)])));
+    });
+    const condition = fieldText(node, 'condition');
+    const walks = (counted && condition.length > 1) || /\bhasNext\(/.test(condition);
+    return this.block([first, { kind: 'loop', counters: [...counters], walks, body }]);
+  }
+
+  private binary(node: Syntax): Node {
+    const operator = fieldText(node, 'operator');
+    if (operator === '+') {
+      // Scripts are written as chains of hundreds of terms, which would be too deep for recursion.
+      const parts: Node[] = [];
+      let left: Syntax | null = node;
+      for (
+        ;
+        left?.type === 'binary_expression' && fieldText(left, 'operator') === '+';
+        left = left.childForFieldName('left')
+      ) {
+        parts.push(this.field(left, 'right'));
+      }
+      return { kind: 'concat', parts: [this.node(left), ...parts.reverse()], span: this.span(node) };
+    }
+    return this.operation(operator, this.field(node, 'left'), this.field(node, 'right'));
+  }
+
+  private operation(operator: string, left: Node, right: Node): Node {
+    if (operator === '+') return { kind: 'concat', parts: [left, right] };
+    if (operator === '??' || operator === '||') return { kind: 'fallback', value: left, otherwise: right };
+    if (operator === '&&') return { kind: 'branch', test: left, arms: [right, NULL] };
+    return { kind: 'opaque', op: operator, inputs: [left, right] };
+  }
+
+  protected assignment(node: Syntax): Node {
+    const [target, value] = [this.field(node, 'left'), this.field(node, 'right')];
+    const operator = fieldText(node, 'operator').slice(0, -1);
+    return this.assign(target, operator ? this.operation(operator, target, value) : value);
+  }
+}
