@@ -1,11 +1,12 @@
 import type { Client } from '../client/client.js';
 import { connect } from '../client/connect.js';
 import { settingsOf } from '../client/options.js';
-import { openNode } from '../cluster/dial-node.js';
+import { dialNode } from '../cluster/dial-node.js';
 import { discover } from '../cluster/discover.js';
 import type { Endpoint, Layout, Shard } from '../cluster/layout.js';
 import { UsageError } from '../errors.js';
-import type { NodeClient, NodeClientOptions } from '../transport/node-client.js';
+import type { Dialling } from '../transport/dial.js';
+import { NodeClient, type NodeClientOptions } from '../transport/node-client.js';
 import { unlessRefused } from './source/info.js';
 import { type Access, locate } from './source/locate.js';
 
@@ -24,13 +25,15 @@ export interface Source {
   readonly shards: readonly Shard[];
   /** A connection to one of its nodes, with the URL's database selected. The caller closes it. */
   open(node: Endpoint, options?: NodeClientOptions): Promise<NodeClient>;
+  /** The same, for a caller that brings its own kind of connection. */
+  dial(node: Endpoint): Dialling;
 }
 
 /** Long enough for a server that is busy with a snapshot or somebody's slow command. */
-const TIMEOUT = 30_000;
+export const TIMEOUT = 30_000;
 
 /** Asks that this connection's reads leave LRU and LFU as they are. False before Redis 7.2, or if it is denied. */
-export async function avoidTouching(node: NodeClient): Promise<boolean> {
+export async function avoidTouching(node: { call(argv: string[]): Promise<unknown> }): Promise<boolean> {
   return (await unlessRefused(node.call(['CLIENT', 'NO-TOUCH', 'ON']))) !== undefined;
 }
 
@@ -48,20 +51,16 @@ export async function openSource(url: string, access?: Access): Promise<Source> 
   });
   sentinels?.close();
 
-  async function open(endpoint: Endpoint, nodeOptions?: NodeClientOptions): Promise<NodeClient> {
-    const node = await openNode(endpoint, settings, nodeOptions);
-    try {
-      if (database !== 0) await node.call(['SELECT', database]);
-      await avoidTouching(node);
-      return node;
-    } catch (cause) {
-      node.close();
-      throw new Error(`${label}: could not use database ${database}: ${(cause as Error).message}`, { cause });
-    }
-  }
+  const dial = (node: Endpoint): Dialling =>
+    dialNode(node, settings, async (call) => {
+      if (database !== 0) await call(['SELECT', String(database)]);
+      await avoidTouching({ call });
+    });
+  const open = (node: Endpoint, nodeOptions?: NodeClientOptions): Promise<NodeClient> =>
+    NodeClient.over(node, dial(node), { timeout: TIMEOUT, ...nodeOptions });
 
   const shards = layout.shards.toSorted((a, b) => firstSlot(a) - firstSlot(b));
-  return { label, mode: layout.mode, server: hello.server, version: hello.version, database, shards, open };
+  return { label, mode: layout.mode, server: hello.server, version: hello.version, database, shards, open, dial };
 }
 
 /** A client for the deployment that data moves to, from the same kinds of URL. It needs Redis 7.0 and database 0. */

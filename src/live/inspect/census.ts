@@ -54,7 +54,7 @@ export class Census {
       example: displayKey(example),
       ...load,
     }));
-    return leaders(loads, LISTED_PATTERNS);
+    return leaders(loads, LISTED_PATTERNS, this.keys);
   }
 
   private newName(key: string | Buffer): string | Buffer {

@@ -67,10 +67,7 @@ export class Heatmeter {
 
   async readCounters(looker: Looker, keys: readonly Name[]): Promise<void> {
     if (this.method !== 'lfu') return;
-    const counters = await looker.askAll<number | null>(
-      keys.map((key) => ['OBJECT', 'FREQ', key]),
-      'hot-keys',
-    );
+    const counters = await looker.askEach<number | null>(['OBJECT', 'FREQ', 'key'], keys, 'hot-keys');
     for (const [index, counter] of counters.entries()) {
       const weight = usesBehind(counter ?? 0);
       this.total += weight;

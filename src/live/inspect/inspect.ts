@@ -2,7 +2,6 @@ import { SlotwiseError } from '../../errors.js';
 import { counted } from '../../report/findings-text.js';
 import { formatBytes, formatCount } from '../../report/units.js';
 import { formatAddress } from '../../transport/address.js';
-import type { NodeClient } from '../../transport/node-client.js';
 import { RenamePlan } from '../plan/plan.js';
 import { NO_PROGRESS, type Progress } from '../progress.js';
 import { unlessRefused } from '../source/info.js';
@@ -38,15 +37,15 @@ export interface InspectOptions {
 const USUAL_SHARDS = 3;
 
 /** The primaries that can be reached. One that is down must not hide what the others have to say about it. */
-async function openPrimaries(source: Source, gaps: Gaps): Promise<NodeClient[]> {
-  const attempts = await Promise.allSettled(source.shards.map(({ primary }) => source.open(primary)));
-  const nodes = attempts.flatMap((attempt) => (attempt.status === 'fulfilled' ? [attempt.value] : []));
+async function openPrimaries(source: Source, gaps: Gaps): Promise<Looker[]> {
+  const attempts = await Promise.allSettled(source.shards.map(({ primary }) => Looker.open(source, primary, gaps)));
+  const lookers = attempts.flatMap((attempt) => (attempt.status === 'fulfilled' ? [attempt.value] : []));
   for (const attempt of attempts) {
     if (attempt.status === 'fulfilled') continue;
-    if (nodes.length === 0) throw attempt.reason;
+    if (lookers.length === 0) throw attempt.reason;
     gaps.add('keyspace', `A primary could not be reached: ${attempt.reason.message}`);
   }
-  return nodes;
+  return lookers;
 }
 
 async function walkAll(
@@ -86,12 +85,12 @@ async function walkAll(
   return { coverage: signal?.aborted ? 'interrupted' : share < 1 ? 'sample' : 'all', totalKeys };
 }
 
-async function examine(source: Source, nodes: NodeClient[], gaps: Gaps, options: InspectOptions): Promise<Inspection> {
+async function examine(source: Source, lookers: Looker[], gaps: Gaps, options: InspectOptions): Promise<Inspection> {
   const started = performance.now();
   const { plan = new RenamePlan(), monitor = true, signal } = options;
   const census = new Census(plan);
   const tallies = { census, bigKeys: new BigKeys(), values: new ValueProbe(), heat: new Heatmeter(gaps) };
-  const lookers = await Promise.all(nodes.map((node) => Looker.on(node, gaps)));
+  const nodes = lookers.map(({ node }) => node);
   const health = [...(await healthOf(source, nodes, gaps)), ...(await otherDatabases(source, nodes, gaps))];
   // This comes before the walk, whose own commands would drown the application's.
   await tallies.heat.listen(source, lookers, monitor, signal);
@@ -134,10 +133,10 @@ async function examine(source: Source, nodes: NodeClient[], gaps: Gaps, options:
 /** Walks the keys of all shards at once, and only reads. What a server refuses is listed in `notChecked`. */
 export async function inspect(source: Source, options: InspectOptions = {}): Promise<Inspection> {
   const gaps = new Gaps();
-  const nodes = await openPrimaries(source, gaps);
+  const lookers = await openPrimaries(source, gaps);
   try {
-    return await examine(source, nodes, gaps, options);
+    return await examine(source, lookers, gaps, options);
   } finally {
-    for (const node of nodes) node.close();
+    for (const looker of lookers) looker.close();
   }
 }

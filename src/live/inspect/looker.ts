@@ -1,19 +1,23 @@
+import type { Endpoint } from '../../cluster/layout.js';
 import { ReplyError } from '../../errors.js';
+import { ErrorReply } from '../../resp/reply.js';
 import type { NodeClient } from '../../transport/node-client.js';
+import { replyError } from '../../transport/reply-error.js';
 import { readInfo } from '../source/info.js';
-import { avoidTouching } from '../source.js';
+import { avoidTouching, type Source } from '../source.js';
 import type { Gaps } from './gaps.js';
+import type { Name } from './pages.js';
 import type { Aspect } from './result.js';
-
-type Argv = readonly (string | Buffer)[];
+import { Sweeper } from './sweeper.js';
 
 /** Asks one node about its keys, and notes what it refuses. */
 export class Looker {
-  /** The commands that it has refused outright, which are not sent again. */
-  private readonly denied = new Set<string>();
+  /** The commands that it has refused outright, which are not sent again, each with what the server said. */
+  private readonly denied = new Map<unknown, string>();
 
   private constructor(
     readonly node: NodeClient,
+    private readonly sweeper: Sweeper,
     private readonly gaps: Gaps,
     /** Undefined if the server won't say. */
     readonly policy: string | undefined,
@@ -21,10 +25,17 @@ export class Looker {
     readonly readsDisturb: boolean,
   ) {}
 
-  static async on(node: NodeClient, gaps: Gaps): Promise<Looker> {
-    const policy = (await readInfo(node, 'memory'))?.get('maxmemory_policy');
-    const byUse = policy === undefined || /lru|lfu/.test(policy);
-    return new Looker(node, gaps, policy, byUse && !(await avoidTouching(node)));
+  static async open(source: Source, endpoint: Endpoint, gaps: Gaps): Promise<Looker> {
+    const node = await source.open(endpoint);
+    try {
+      const policy = (await readInfo(node, 'memory'))?.get('maxmemory_policy');
+      const byUse = policy === undefined || /lru|lfu/.test(policy);
+      const readsDisturb = byUse && !(await avoidTouching(node));
+      return new Looker(node, await Sweeper.open(source, endpoint), gaps, policy, readsDisturb);
+    } catch (error) {
+      node.close();
+      throw error;
+    }
   }
 
   denies(command: string): boolean {
@@ -32,23 +43,40 @@ export class Looker {
   }
 
   /** The reply, or undefined if it is an error. That is a gap in `aspect`, if one is given. */
-  ask<T>(argv: Argv, aspect?: Aspect): Promise<T | undefined> {
-    if (this.denied.has(argv[0] as string)) return Promise.resolve(undefined);
-    return this.node.call<T>(argv, 'names').catch((error) => this.afterError(error, argv, aspect));
+  async ask<T>(argv: readonly Name[], aspect?: Aspect): Promise<T | undefined> {
+    const refusal = this.denied.get(argv[0]);
+    if (refusal !== undefined) return this.missed(aspect, refusal);
+    return this.node.call<T>(argv, 'names').catch((error) => this.afterError<T>(error, argv, aspect));
   }
 
-  /** `ask` for a whole page, at the cost of one promise for each key as long as nothing fails. */
-  async askAll<T>(commands: readonly Argv[], aspect?: Aspect): Promise<(T | undefined)[]> {
-    if (this.denied.has(commands[0]?.[0] as string)) return [];
-    const calls = commands.map((argv) => this.node.call<T>(argv, 'names'));
-    return Promise.all(calls).catch(() =>
-      Promise.all(
-        calls.map((call, i) => call.catch((error) => this.afterError<T>(error, commands[i] as Argv, aspect))),
-      ),
+  /** `ask` for each of many keys, which takes the place of the third word of `argv`. */
+  async askEach<T>(argv: readonly Name[], keys: readonly Name[], aspect: Aspect): Promise<(T | undefined)[]> {
+    const refusal = this.denied.get(argv[0]);
+    if (refusal !== undefined) return [this.missed(aspect, refusal)];
+    const replies = await this.sweeper.run<T>(argv, keys);
+    if (!replies.some((reply) => reply instanceof ErrorReply)) return replies as T[];
+    const mended = replies.map((reply, i) =>
+      reply instanceof ErrorReply
+        ? this.afterError<T>(replyError(reply, 'not-run'), argv.with(2, keys[i] as Name), aspect)
+        : reply,
     );
+    return Promise.all(mended);
   }
 
-  private async afterError<T>(error: unknown, argv: Argv, aspect: Aspect | undefined): Promise<T | undefined> {
+  close(): void {
+    this.node.close();
+    this.sweeper.close();
+  }
+
+  private missed(aspect: Aspect | undefined, reason: string): undefined {
+    if (aspect !== undefined) this.gaps.add(aspect, reason);
+  }
+
+  private async afterError<T>(
+    error: unknown,
+    argv: readonly Name[],
+    aspect: Aspect | undefined,
+  ): Promise<T | undefined> {
     if (!(error instanceof ReplyError)) throw error;
     // The key has been replaced by one of another type, or has left for another node.
     if (error.code === 'WRONGTYPE' || error.code === 'ASK') return undefined;
@@ -58,13 +86,10 @@ export class Looker {
       if (reply.status === 'fulfilled') return reply.value;
     }
     const outright = error.code === 'ERR' || (error.code === 'NOPERM' && error.message.includes('to run the'));
-    if (outright) this.denied.add(argv[0] as string);
     // The server's text may name the key, which would make each refusal a reason of its own.
-    if (aspect)
-      this.gaps.add(
-        aspect,
-        `${argv[0]} was refused${outright ? `: ${error.message}` : ` for some keys (${error.code}).`}`,
-      );
-    return undefined;
+    if (!outright) return this.missed(aspect, `${argv[0]} was refused for some keys (${error.code}).`);
+    const refusal = this.denied.get(argv[0]) ?? `${argv[0]} was refused: ${error.message}`;
+    this.denied.set(argv[0], refusal);
+    return this.missed(aspect, refusal);
   }
 }

@@ -19,7 +19,7 @@ export interface SlotLoad extends Load {
   readonly shard: number;
 }
 
-/** Among very many tags, the figures are lower bounds. */
+/** Where more than four tags share a slot, the figures may be too low. A tag of one small key is never listed. */
 export interface TagLoad extends SlotLoad {
   readonly tag: string;
   readonly example: string;

@@ -32,13 +32,13 @@ export function sum(numbers: Iterable<number>): number {
   return total;
 }
 
-/** Those that lead by bytes or by keys, the most bytes first. */
-export function leaders<T extends Load>(loads: Iterable<T>, count: number): T[] {
-  const byBytes = new Top<T>(count, (load) => load.bytes);
+/** Those that lead by bytes, and after them any that lead by keys and have a share of the keys worth naming. */
+export function leaders<T extends Load>(loads: Iterable<T>, count: number, totalKeys: number): T[] {
+  const byBytes = new Top<T>(count, (load) => load.bytes || load.keys);
   const byKeys = new Top<T>(count, (load) => load.keys);
   for (const load of loads) {
-    if (load.bytes > 0) byBytes.add(load);
-    if (load.keys > 0) byKeys.add(load);
+    if (load.keys > 0) byBytes.add(load);
+    if (load.keys > Math.max(10, totalKeys / 500)) byKeys.add(load);
   }
   return [...new Set([...byBytes.items, ...byKeys.items])];
 }
@@ -67,6 +67,7 @@ export class Spread {
 
   over(places: readonly ShardPlace[]): Balance {
     const owners = ownersOf(places);
+    const totalKeys = sum(this.keys);
     const within = (amounts: Float64Array, { ranges }: ShardPlace): number =>
       sum(ranges.map(([from, to]) => sum(amounts.subarray(from, to + 1))));
     const shards = places.map((place) => ({
@@ -82,11 +83,9 @@ export class Spread {
       shards,
       skew: { keys: skewOf(shards.map(({ keys }) => keys)), bytes: skewOf(shards.map(({ bytes }) => bytes)) },
       slots: { keys: Array.from(this.keys), bytes: Array.from(this.bytes) },
-      fullestSlots: leaders(slots, LISTED),
-      largestTags: leaders(this.tags.kept(), LISTED).map((load) => ({
+      fullestSlots: leaders(slots, LISTED, totalKeys),
+      largestTags: leaders(this.tags.kept(), LISTED, totalKeys).map((load) => ({
         ...load,
-        tag: printable(load.tag),
-        example: printable(load.example),
         shard: owners[load.slot] as number,
       })),
       taggedKeys: this.taggedKeys,

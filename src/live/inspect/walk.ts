@@ -1,8 +1,9 @@
 import { type BigKeys, WORTH_MEASURING } from './big-keys.js';
 import type { Census } from './census.js';
+import { Company } from './company.js';
 import type { Heatmeter } from './heat.js';
 import type { Looker } from './looker.js';
-import { Pacer, rest } from './pacer.js';
+import { LANES, Pacer, rest } from './pacer.js';
 import { type Name, pagesOf } from './pages.js';
 import type { ValueProbe } from './value-probe.js';
 
@@ -24,8 +25,8 @@ export interface WalkOptions {
   onPage(): void;
 }
 
-/** The server's default of 5 would often miss the one large field of an ordinary hash. */
-const SAMPLED_ELEMENTS = '64';
+/** The server's default of 5 samples would often miss the one large field of an ordinary hash. */
+const MEMORY_USAGE = ['MEMORY', 'USAGE', 'key', 'SAMPLES', '64'];
 
 /** Counts a page of keys, and starts the further looks that some of them need. */
 function count(
@@ -50,20 +51,28 @@ function count(
   return looks;
 }
 
-/** Goes through one node's keys, with one page at a time on the server. */
+/** Goes through one node's keys. */
 export async function walk(looker: Looker, tallies: Tallies, options: WalkOptions): Promise<void> {
   const pacer = new Pacer(options.rate);
-  let started = performance.now();
-  for await (const { keys, visited } of pagesOf(looker.node, pacer, options.share, options.size)) {
-    const commands = keys.map((key) => ['MEMORY', 'USAGE', key, 'SAMPLES', SAMPLED_ELEMENTS]);
-    const [sizes] = await Promise.all([
-      looker.askAll<number | null>(commands, 'sizes'),
-      tallies.heat.readCounters(looker, keys),
-    ]);
-    await Promise.all(count(looker, keys, sizes, tallies));
-    options.onPage();
-    await rest(pacer.restAfter(visited, performance.now() - started), options.signal);
-    if (options.signal?.aborted) return;
-    started = performance.now();
+  const company = new Company(looker.node);
+  const pages = pagesOf(looker.node, pacer, options.share, options.size);
+
+  async function lane(): Promise<void> {
+    let started = performance.now();
+    for await (const { keys, visited } of pages) {
+      const [sizes, shared] = await Promise.all([
+        looker.askEach<number | null>(MEMORY_USAGE, keys, 'sizes'),
+        company.isPresent(),
+        tallies.heat.readCounters(looker, keys),
+      ]);
+      await Promise.all(count(looker, keys, sizes, tallies));
+      options.onPage();
+      await rest(pacer.restAfter(visited, performance.now() - started, shared), options.signal);
+      if (options.signal?.aborted) return;
+      started = performance.now();
+    }
   }
+
+  const lanes = Array.from({ length: LANES }, lane);
+  await Promise.all(lanes).finally(() => Promise.allSettled(lanes));
 }
