@@ -25,6 +25,8 @@ const CLASSES = Uint8Array.from({ length: 128 }, (_, code) => {
   return /[^ -~]|[@%<>?"\\]/.test(character) ? ODD : 0;
 });
 
+const SEPARATOR_NUMBERS = Uint8Array.from(CLASSES, (_, code) => SEPARATORS.indexOf(String.fromCharCode(code)) + 1);
+
 const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/iy;
 /** The word in `user_42`, which is a family and an id even between colons. */
 const WORD_BEFORE_ID = /[a-z]{3,}(?:_[a-z]+)*(?=_(?:\d+|[\da-f-]{32,36})(?:$|[:{}]))/y;
@@ -80,7 +82,7 @@ export class Segments {
       else if (looksLikeId(name, start, end, classes)) this.ids |= 1 << this.count;
       this.ends[this.count++] = end;
       if (end === name.length) return this;
-      this.skeleton = this.skeleton * 9 + SEPARATORS.indexOf(name[end] as string) + 1;
+      this.skeleton = this.skeleton * 9 + (SEPARATOR_NUMBERS[name.charCodeAt(end)] as number);
       start = end + 1;
     }
   }

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { UsageError } from '../../errors.js';
 import { displayKey } from '../../keys/display.js';
-import { KeyPattern } from '../../keys/pattern.js';
+import { type Ids, KeyPattern } from '../../keys/pattern.js';
 import { parseRule, type RenameRule } from './rule.js';
 
 /** What a plan does with one key. The new name is text, unless it is not valid UTF-8. */
@@ -26,17 +26,15 @@ function overBytes(pattern: KeyPattern): KeyPattern {
 }
 
 function apply(entries: readonly Entry[], key: string): Renaming {
-  let matches: Entry[] | undefined;
+  const matches: { entry: Entry; ids: Ids | 'ambiguous' }[] = [];
   for (const entry of entries) {
-    if (!key.startsWith(entry.from.prefix) || entry.from.match(key) === undefined) continue;
-    matches ??= [];
-    matches.push(entry);
+    const ids = entry.from.match(key);
+    if (ids !== undefined) matches.push({ entry, ids });
   }
-  if (matches === undefined) return 'unchanged';
   let result: { name: string; rule: RenameRule } | undefined;
-  for (const { rule, from, to, narrower } of matches) {
-    if (matches.some((other) => narrower.includes(other.rule))) continue;
-    const ids = from.match(key);
+  for (const { entry, ids } of matches) {
+    const { rule, from, to, narrower } = entry;
+    if (narrower.length > 0 && matches.some((other) => narrower.includes(other.entry.rule))) continue;
     // stock:{7} fits stock:<sku> too, but it is what that rule makes, and must not be wrapped twice.
     const settled = from.source === to.source || (to.tag && !from.tag && key.includes('{') && to.parse(key));
     const name = settled ? key : typeof ids === 'object' ? to.format(ids) : undefined;

@@ -21,9 +21,9 @@ export class LoadMeter {
   add({ newName, slot, slotBefore }: UsedKey): void {
     (this.bySlot[slot] as number)++;
     (this.bySlotBefore[slotBefore] as number)++;
-    this.keys.add(newName, slot);
     const tag = tagOf(newName) as Name | undefined;
-    if (tag !== undefined) this.tags.add(tag, slot);
+    this.keys.add(newName, slot, tag === undefined);
+    if (tag !== undefined) this.tags.add(tag, slot, true);
   }
 
   over(shardCount: number): TrafficLoad {

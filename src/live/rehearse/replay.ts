@@ -8,7 +8,7 @@ import { ScriptRun } from './script-run.js';
 import { isValue, type KnownScript } from './scripts.js';
 import { Sessions } from './sessions.js';
 import type { Tally } from './tally.js';
-import { hiddenKey, KeySet, type UsedKey } from './used-key.js';
+import { hiddenKey, KeySet, type Name, type UsedKey } from './used-key.js';
 import type { Verb } from './vocabulary.js';
 
 /** What redis-cli writes around the lines. */
@@ -56,7 +56,8 @@ export class Replay {
     const soleKey = long || verb.check ? 0 : (info?.soleKey ?? 0);
     if (!line.readUpTo(soleKey > 0 ? soleKey + 1 : Number.POSITIVE_INFINITY) || args.length <= soleKey) return false;
     const positions = soleKey > 0 ? [soleKey] : info === undefined ? [] : keyPositions(info, args);
-    const names = positions.map((at) => unescaped(args[at] as string));
+    const names: Name[] = [];
+    for (const at of positions) names.push(unescaped(args[at] as string));
 
     if (line.fromScript) {
       if (this.run === undefined) return true;

@@ -1,0 +1,121 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { afterAll, describe, expect, it } from 'vitest';
+import { defineKey } from '../../src/keys/define-key.js';
+import { KeyShapes } from '../../src/live/key-shapes.js';
+import { RenamePlan } from '../../src/live/plan/plan.js';
+import { readPlanFile } from '../../src/live/plan/plan-file.js';
+
+const bytes = (text: string) => Buffer.from(text, 'latin1');
+
+describe('a rename plan', () => {
+  it('writes the same bytes as defineKey', () => {
+    const plan = new RenamePlan(['stock:<sku>=mall:stock:{sku}']);
+    const stock = defineKey('mall:stock:{sku}', 'string');
+    const skus = fc.oneof(fc.string({ minLength: 1 }), fc.string({ unit: 'grapheme', minLength: 1 }));
+    fc.assert(
+      fc.property(skus, (sku) => {
+        expect(plan.nameOf(`stock:${sku}`)).toBe(String(stock({ sku })));
+        expect(plan.nameOf(Buffer.from(`stock:${sku}`))).toBe(String(stock({ sku })));
+      }),
+      { seed: 1 },
+    );
+  });
+
+  it('applies the narrower of two rules, in either order', () => {
+    const rules = ['user:<id>=user:{id}', 'user:<id>:cart=cart:{id}', 'user:count=user:count'];
+    for (const plan of [new RenamePlan(rules), new RenamePlan(rules.toReversed())]) {
+      const names = ['user:7', 'user:7:cart', 'user:count', 'other'].map((key) => plan.nameOf(key));
+      expect(names).toEqual(['user:{7}', 'cart:{7}', 'user:count', 'other']);
+    }
+  });
+
+  it('reports a key that it could rename in two ways', () => {
+    expect(new RenamePlan(['order:<sku>:<id>=order:{sku}:<id>']).rename('order:a:b:c')).toBe('ambiguous');
+    expect(new RenamePlan(['a:<x>=b:{x}', '<x>:z=c:{x}']).rename('a:1:z')).toBe('ambiguous');
+  });
+
+  it('leaves a key that has its new name already', () => {
+    expect(new RenamePlan(['stock:<sku>=stock:{sku}']).rename('stock:{7}')).toBe('unchanged');
+  });
+
+  it('keeps the bytes of an id that is not text', () => {
+    const plan = new RenamePlan(['é:<id>=é:{id}']);
+    expect(plan.nameOf(bytes('\xc3\xa9:\xff\x00'))).toEqual(bytes('\xc3\xa9:{\xff\x00}'));
+  });
+
+  it('can replace a constant tag, and rename keys that hold an equals sign', () => {
+    expect(new RenamePlan(['{app}:stock:<sku>=stock:{sku}']).nameOf('{mall}:stock:7')).toBe('stock:{7}');
+    expect(new RenamePlan(['u?id=<id>=u?id={id}']).nameOf('u?id=7')).toBe('u?id={7}');
+    expect(new RenamePlan(['u?id=<id> = u:{id}']).nameOf('u?id=7')).toBe('u:{7}');
+  });
+
+  it.each([
+    [['stock:<sku>'], /Write OLD=NEW/],
+    [['stock:<sku>='], /Write OLD=NEW/],
+    [['stock:<sku>=stock:{id}'], /the old name has no <id>/],
+    [['stock:<sku=stock:{sku}'], /angle bracket/],
+    [["'stock:<sku>=stock:{sku}'"], /without quotes/],
+    [['a:<x>=b:{x}', 'a:<y>=c:{y}'], /match the same keys/],
+  ])('refuses %j', (rules, message) => {
+    expect(() => new RenamePlan(rules)).toThrow(message);
+  });
+});
+
+describe('a plan file', () => {
+  const directory = mkdtempSync(join(tmpdir(), 'slotwise-plan-'));
+  afterAll(() => rmSync(directory, { recursive: true }));
+  function read(content: string | Buffer) {
+    writeFileSync(join(directory, 'plan.txt'), content);
+    return readPlanFile(join(directory, 'plan.txt'));
+  }
+
+  it('may have a byte order mark, CRLF, comments and padding', async () => {
+    const rules = await read('\ufeffa:<x>=a:{x}  # why\r\n\r\n# more\r\n  b:<x> = b:{x}\t');
+    expect(rules.map(({ source }) => source)).toEqual(['a:<x>=a:{x}', 'b:<x>=b:{x}']);
+  });
+
+  it('is refused with the line or the encoding that is wrong', async () => {
+    await expect(read('a:<x>=a:{x}\nnonsense\n')).rejects.toThrow(/plan.txt, line 2/);
+    await expect(read(Buffer.from('\ufeffa:<x>=a:{x}', 'utf16le'))).rejects.toThrow(/not UTF-8/);
+  });
+});
+
+describe('key patterns', () => {
+  it.each([
+    ['stock:1001', 'stock:<id>'],
+    ['order:{1001}:7', 'order:{id}:<id2>'],
+    ['cart:ann.lee@example.com', 'cart:<id>'],
+    ['cart_ann.lee@example.com', 'cart_<id>'],
+    ['session-abcdefab-cdef-4bcd-afab-cdefabcdefab', 'session-<id>'],
+    ['app:v2:user_42:cart', 'app:v2:user_<id>:cart'],
+    ['oauth2:token:aBcDeFgHiJkLmNoPq', 'oauth2:token:<id>'],
+    ['users/42/avatar', 'users/<id>/avatar'],
+    ['{mall}:config', '{mall}:config'],
+    [bytes('blob:\xff:\x00'), 'blob:<id>'],
+    [bytes('\xac\xed\x00\x05t\x00\x06user:7'), '(JDK) user:<id>'],
+  ])('sees %s as %s', (key, pattern) => {
+    expect(new KeyShapes().of(key).pattern).toBe(pattern);
+  });
+
+  const word = (n: number) => n.toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[Number(digit)] as string);
+
+  it('takes words for ids once there are many, and keeps the names of families', () => {
+    const shapes = new KeyShapes();
+    const keys = Array.from({ length: 30 }, (_, n) => [`user:${word(n)}:cart`, `app:${word(n)}:${n}`]).flat();
+    const patterns = new Set(keys.map((key) => shapes.of(key)).map((shape) => shapes.settled(shape).pattern));
+    expect([...patterns].filter((pattern) => pattern.startsWith('user'))).toEqual(['user:<id>:cart']);
+    expect(patterns.size).toBe(31);
+  });
+
+  it('makes a bounded number of patterns from names without any order', () => {
+    const shapes = new KeyShapes();
+    const names = fc.sample(fc.string({ unit: fc.constantFrom(...'ab:{}1'), maxLength: 30, size: 'max' }), {
+      numRuns: 60_000,
+      seed: 1,
+    });
+    expect(new Set(names.map((name) => shapes.of(name))).size).toBeLessThan(20_000);
+  });
+});
