@@ -43,7 +43,7 @@ export class Retries {
     const remedy = remedyFor(reply, { command: call.info.name, slot: call.slot, reads: call.reads });
     if (remedy.action !== 'fail') {
       this.plan(call, reply, remedy.action === 'supply-code' && !call.supplyCode() ? GIVE_UP : remedy, lane);
-      this.resend(call, () => replyError(reply, 'not-run'));
+      this.resend(call, lane, () => replyError(reply, 'not-run'));
       return;
     }
     // A read's error, too, may come from having missed an earlier write.
@@ -68,7 +68,7 @@ export class Retries {
       const poison = call === calls[0] && error.code === 'PROTOCOL_ERROR' && call.detour?.cause?.code === error.code;
       call.written = false;
       this.plan(call, error, poison || this.routing.stopped ? GIVE_UP : RECONNECT, lane);
-      this.resend(call, () => error);
+      this.resend(call, lane, () => error);
     }
   }
 
@@ -99,10 +99,9 @@ export class Retries {
     } else if (remedy.action === 'rest') {
       rest = true;
       if (remedy.refresh) refresher.soon();
-      // A managed primary's name moves to another server in a failover, while the old one keeps its connections.
-      if (cause.code === 'READONLY' && map.layout.mode === 'standalone' && !lane.busy) {
-        lane.close(new ConnectionError(`${node.address} has become a replica.`, 'CONNECTION_LOST'));
-      }
+      // A demoted primary hangs up after UNBLOCKED. A managed one keeps its connections while its name moves on.
+      const spent = cause.code === 'UNBLOCKED' || (cause.code === 'READONLY' && map.layout.mode === 'standalone');
+      if (spent && !lane.busy) lane.close(new ConnectionError(`${node.address} was demoted.`, 'CONNECTION_LOST'));
     } else if (wasRedirected && !lane.opened) {
       rest = true;
     }
@@ -129,7 +128,7 @@ export class Retries {
     return target;
   }
 
-  private resend(call: Call, error: () => SlotwiseError): void {
+  private resend(call: Call, lane: NodeLane, error: () => SlotwiseError): void {
     const { order, counts } = this.routing;
     if (call.pinned || call.settled || call.detour?.remedy === GIVE_UP) {
       if (isOrdered(call)) order.leave(call);
@@ -137,7 +136,9 @@ export class Retries {
       return;
     }
     counts.retries++;
-    if (call.lane === 'replica') {
+    if (call.lane === 'replica' && call.detour?.remedy?.action === 'supply-code') {
+      lane.send(call);
+    } else if (call.lane === 'replica') {
       call.lane = 'main';
       order.hold(call);
     } else {

@@ -222,6 +222,8 @@ export class Router implements NodeHost, Routes {
   }
 
   private sendToReplica(call: Call): boolean {
+    // A library can be loaded only on a primary, so a replica might run another version of it.
+    if (call.info.name === 'fcall') return false;
     const { replicas } = this.ownerOf(call.slot);
     for (let tries = 0; tries < replicas.length && !this.stopped; tries++) {
       this.turn = (this.turn + 1) % 2 ** 30;

@@ -86,11 +86,12 @@ export class Subscriptions {
     const { map } = this.router;
     if (everywhere) return map.primaries();
     if (kind === 'SSUBSCRIBE' || map.layout.mode !== 'cluster') return [map.ownerOf(slot)];
-    // Any node will do. The slot's owner comes first, because that is where `publish` goes.
+    // Any node will do. The slot's owner gets the first two tries, because that is where `publish` goes.
     const [current] = places.keys();
     if (current !== undefined) return [current];
     const primaries = map.primaries();
-    return [primaries[(primaries.indexOf(map.ownerOf(slot)) + failures) % primaries.length] as Node];
+    const passed = Math.max(0, failures - 1);
+    return [primaries[(primaries.indexOf(map.ownerOf(slot)) + passed) % primaries.length] as Node];
   }
 
   private tend(topic: Topic): void {

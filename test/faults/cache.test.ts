@@ -1,0 +1,91 @@
+import { describe, expect, it } from 'vitest';
+import { type Client, script, slotOf } from '../../src/index.js';
+import { connectForTest, range } from '../support/client.js';
+import { useCluster } from '../support/cluster.js';
+import { until } from '../support/wait.js';
+import { connectThroughProxies, ownerOf, PATIENT, timesRun } from './setup.js';
+
+const cluster = useCluster({ shards: 2, nodeTimeout: 60_000 });
+const CACHING = { ...PATIENT, cache: true };
+const setOutside = async (key: string, value: string) => (await ownerOf(cluster, key)).call('SET', key, value);
+
+/** Reads a key until it has this value and comes from the cache. */
+const cached = (redis: Client, key: string, value: string) =>
+  until(async () => {
+    const hits = redis.stats().cache?.hits;
+    return (await redis.get(key)) === value && redis.stats().cache?.hits !== hits;
+  });
+
+describe('the client-side cache', () => {
+  it('shares one request among concurrent misses, and gives each caller a reply of its own', async () => {
+    const redis = await connectForTest(cluster.url, CACHING);
+    await redis.hset('shared', { f: 'v' });
+    const replies = await Promise.all(range(50).map(() => redis.hgetall('shared')));
+    expect(await timesRun(await ownerOf(cluster, 'shared'), 'hgetall')).toBe(1);
+    for (const reply of replies) reply.f = 'changed';
+    expect(await redis.hgetall('shared')).toEqual({ f: 'v' });
+  });
+
+  it("sees the client's own writes of every kind before their invalidation", async () => {
+    const redis = await connectForTest(cluster.url, CACHING);
+    const put = script(`return redis.call('SET', KEYS[1], ARGV[1])`);
+    const writes = [
+      (value: string) => redis.set('own', value),
+      (value: string) => redis.mset({ own: value, other: value }),
+      (value: string) => redis.run(put, ['own'], [value]),
+      (value: string) => redis.multi((tx) => [tx.set('own', value)]),
+      (value: string) => redis.pipeline((p) => [p.set('own', value)]),
+      (value: string) => redis.with({ replicas: 1 }).set('own', value),
+    ];
+    for (const [i, write] of writes.entries()) {
+      expect((await Promise.all([write(`${i}`), redis.get('own')]))[1]).toBe(`${i}`);
+      await cached(redis, 'own', `${i}`);
+    }
+    await redis.watch('own', (session) => session.multi((tx) => [tx.set('own', 'watched')]));
+    expect(await redis.get('own')).toBe('watched');
+  });
+
+  it('keeps no entry beyond the lifetime of its key, and no more than its limit', async () => {
+    const redis = await connectForTest(cluster.url, { ...PATIENT, cache: { maxEntries: 50 } });
+    const owner = await ownerOf(cluster, 'brief');
+    await owner.call('DEBUG', 'SET-ACTIVE-EXPIRE', 0);
+    await redis.set('brief', 'v', { px: 300 });
+    await until(async () => (await redis.get('brief')) === null);
+    await redis.mset(range(500).map((i) => [`many:${i}`, i] as const));
+    await Promise.all(range(500).map((i) => redis.get(`many:${i}`)));
+    expect(redis.stats().cache?.entries).toBeLessThanOrEqual(50);
+  });
+
+  it('drops what a lost or silent connection vouched for', async () => {
+    const { redis, proxyOf } = await connectThroughProxies(cluster, { cache: true });
+    const proxy = await proxyOf('link');
+    await setOutside('link', 'first');
+    for (const [value, fault] of Object.entries({ lost: () => proxy.reset(), silent: () => proxy.blackHole() })) {
+      await cached(redis, 'link', (await redis.get('link')) as string);
+      fault();
+      await setOutside('link', value);
+      await cached(redis, 'link', value);
+    }
+    expect(await redis.get('link')).toBe('silent');
+  });
+
+  it('sees changes during and after a slot move, also to a key that was absent, and after a failover', async () => {
+    const redis = await connectForTest(cluster.url, CACHING);
+    const writer = await connectForTest(cluster.url, PATIENT);
+    await writer.set('moving', 'at home');
+    await cached(redis, 'moving', 'at home');
+    expect(await redis.get('{moving}absent')).toBeNull();
+    const move = await cluster.beginMove(slotOf('moving'));
+    await move.migrate();
+    await writer.mset({ moving: 'under way', '{moving}absent': 'there', elsewhere: 1 });
+    await until(async () => (await redis.get('moving')) === 'under way');
+    expect(await redis.get('{moving}absent')).toBe('there');
+    await move.finish();
+    await writer.set('moving', 'arrived');
+    await cached(redis, 'moving', 'arrived');
+
+    await cluster.failover(move.target);
+    await writer.set('moving', 'inherited');
+    await cached(redis, 'moving', 'inherited');
+  });
+});
