@@ -19,7 +19,7 @@ function verdictOn(inspection: Inspection): PageContent['verdict'] {
     complete &&
       inspection.keys > 0 &&
       describeSkew(planned ?? current, inspection).replace('The', planned ? 'With the plan, the' : 'The'),
-    notes > 0 && `${counted(notes, 'thing')} could not be fully checked.`,
+    notes > 0 && `${counted(notes, 'point')} could not be fully checked.`,
   ]
     .filter(Boolean)
     .join(' ');

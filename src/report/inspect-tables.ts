@@ -6,6 +6,7 @@ import { type Column, type Table, tableOf } from './table.js';
 import { formatBytes, formatCount, formatDuration, formatShare } from './units.js';
 
 const SCORE_TITLES: Record<Heat['method'], string> = { lfu: 'LFU counter', hotkeys: 'CPU µs', monitor: 'uses' };
+const SLOT: Column<{ slot: number }> = { title: 'slot', right: true, cell: ({ slot }) => String(slot) };
 
 export function describeSource({ source }: Inspection): string {
   return `${source.server === 'valkey' ? 'Valkey' : 'Redis'} ${source.version}, ${source.mode}`;
@@ -43,23 +44,39 @@ export function loadColumns(total: Load): Column<Load>[] {
   return total.bytes > 0 ? columns : columns.slice(0, 2);
 }
 
-/** The lists that have any rows. Slots and tags are those under the plan, if there is one. */
-export function inspectionTables(inspection: Inspection): Table[] {
-  const { current, planned, patterns, bigKeys, heat } = inspection;
-  const { shards, largestTags, fullestSlots } = planned ?? current;
-  const loads = loadColumns(inspection);
-  const when = planned ? ', with the plan' : '';
-  const slot: Column<{ slot: number }> = { title: 'slot', right: true, cell: (row) => String(row.slot) };
-  const shard: Column<{ shard: number }> = { title: 'shard', cell: (row) => shards[row.shard]?.name ?? 'none' };
-  const key: Column<{ key: string }> = { title: 'key', literal: true, cell: (row) => row.key };
+/** The first few, and after them only those that hold enough to matter. */
+function notable<T extends Load>(loads: readonly T[], total: Load): T[] {
+  return loads.filter(({ keys, bytes }, index) => index < 3 || keys > total.keys / 500 || bytes > total.bytes / 500);
+}
+
+function balanceTables({ shards, largestTags, fullestSlots }: Balance, total: Load, when: string): [Table, Table] {
+  const loads = loadColumns(total);
   return [
-    tableOf('Key patterns', patterns, [{ title: 'pattern', literal: true, cell: (row) => row.pattern }, ...loads]),
-    tableOf(`Largest tags${when}`, largestTags, [
+    tableOf(`Largest tags${when}`, notable(largestTags, total), [
       { title: 'tag', literal: true, cell: ({ tag }) => `{${tag}}` },
-      slot,
+      SLOT,
       ...loads,
     ]),
-    tableOf(`Fullest slots${when}`, fullestSlots, [{ ...slot, right: false }, shard, ...loads]),
+    tableOf(`Fullest slots${when}`, notable(fullestSlots, total), [
+      { ...SLOT, right: false },
+      { title: 'shard', cell: ({ shard }) => shards[shard]?.name ?? 'none' },
+      ...loads,
+    ]),
+  ];
+}
+
+/** The lists that have any rows. */
+export function inspectionTables(inspection: Inspection): Table[] {
+  const { current, planned, patterns, bigKeys, heat } = inspection;
+  const before = balanceTables(current, inspection, planned ? ', before the plan' : '');
+  const after = planned ? balanceTables(planned, inspection, ', after the plan') : [];
+  const key: Column<{ key: string }> = { title: 'key', literal: true, cell: (row) => row.key };
+  return [
+    ...before.flatMap((table, index) => [table, ...after.slice(index, index + 1)]),
+    tableOf('Key patterns', patterns, [
+      { title: 'pattern', literal: true, cell: ({ pattern }) => pattern },
+      ...loadColumns(inspection),
+    ]),
     tableOf('Big keys', bigKeys, [
       key,
       { title: 'type', cell: ({ type }) => type },
@@ -68,7 +85,7 @@ export function inspectionTables(inspection: Inspection): Table[] {
     ]),
     tableOf('Most used keys', heat?.keys ?? [], [
       key,
-      slot,
+      SLOT,
       { title: heat ? SCORE_TITLES[heat.method] : '', right: true, cell: ({ score }) => formatCount(score) },
       { title: 'share', right: true, cell: ({ share }) => formatShare(share, 1) },
     ]),

@@ -23,6 +23,8 @@ const WAYS: readonly Way[] = ['one at a time', 'in parallel', 'as a batch'];
 const PARTS = (['write', 'read'] as Operation[]).flatMap((operation) => WAYS.map((way) => ({ operation, way })));
 /** More could push the user's own keys out of a server that evicts. */
 const MOST_DATA = 64 * 1024 * 1024;
+/** The keys must outlive a round of single calls that each take this many milliseconds. */
+const SLOWEST_CALL = 50;
 const SPARE_SECONDS = 600;
 /** A third of the client's default deadline. */
 const SLOW_BATCH = 1000;
@@ -64,7 +66,12 @@ export async function bench(url: string, options: BenchOptions = {}): Promise<Be
   }
   const { label, mode, shards } = await openSource(url, access);
   const redis = await connectTarget(url, access);
-  const workload = new Workload(redis, keys, valueBytes, Math.ceil(duration / 1000) + SPARE_SECONDS);
+  const workload = new Workload(
+    redis,
+    keys,
+    valueBytes,
+    Math.ceil((duration + keys * SLOWEST_CALL) / 1000) + SPARE_SECONDS,
+  );
   const measurements: Measurement[] = [];
 
   async function run(): Promise<void> {

@@ -11,13 +11,13 @@ type OddName = keyof Census['odd'];
 const ODD_NAMES: Record<OddName, Omit<InspectFinding, 'rule'>> = {
   'ambiguous-rename': {
     severity: 'error',
-    message: 'that the plan can rename in more than one way. Here they are counted under their old names.',
+    message: 'that the plan can rename in more than one way. Such a key is counted under its old name.',
     fix: 'Add a narrower rule for these keys, or change the rules so that only one reading fits.',
   },
   'jdk-key': {
     severity: 'warning',
     message:
-      "with a JDK-serialized name. Java's header is part of the name, so patterns, scripts and other languages miss them.",
+      "with a JDK-serialized name. Java's header is part of the name, so patterns, scripts and other languages miss it.",
     fix: 'Give RedisTemplate a StringRedisSerializer for keys, and move the data with `slotwise copy --decode-keys jdk`.',
   },
   'binary-key': {
@@ -27,12 +27,12 @@ const ODD_NAMES: Record<OddName, Omit<InspectFinding, 'rule'>> = {
   },
   'empty-tag': {
     severity: 'warning',
-    message: 'with an empty tag. The whole name is hashed, so they do not share a slot with their relatives.',
+    message: 'with an empty tag. The whole name is hashed, so related keys land in different slots.',
     fix: 'Find the code that builds these names: an empty {} usually comes from an id that was missing.',
   },
   'no-prefix': {
     severity: 'warning',
-    message: 'with no prefix. Nothing says whose they are, and on a cluster no database number keeps them apart.',
+    message: 'with no prefix. Nothing tells the owner, and on a cluster no database number keeps applications apart.',
     fix: 'Name keys service:kind:id. A rule for --rename can add the prefix during the move.',
   },
 };
