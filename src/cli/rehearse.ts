@@ -84,7 +84,9 @@ async function run(url: string | undefined, options: Options): Promise<void> {
   if (savePlan !== undefined) await writeFile(savePlan, formatPlanFile([...given, ...proposed]), { flag: 'wx' });
   const { formatRehearsal } = await import('../report/rehearse-text.js');
   console.log(format === 'json' ? JSON.stringify(rehearsal, null, 2) : formatRehearsal(rehearsal, savePlan));
-  process.exitCode = exitCodeFor(rehearsal.findings);
+  // A watch that broke off without errors must not pass for a clean result.
+  const brokeOff = rehearsal.ending === 'fell-behind' || rehearsal.ending === 'connection-lost';
+  process.exitCode = exitCodeFor(rehearsal.findings) || (brokeOff ? 2 : 0);
 }
 
 export function define(command: Command): void {

@@ -2,14 +2,10 @@ import colors from 'picocolors';
 import { printable } from '../keys/display.js';
 import type { Rehearsal, TrafficLoad } from '../live/rehearse/result.js';
 import { counted, formatFindings } from './findings-text.js';
-import { type Column, formatBar, formatTable } from './table.js';
+import { type Column, formatBar, formatTitledTable, tableOf } from './table.js';
 import { formatBytes, formatCount, formatDuration, formatShare } from './units.js';
 
 const ROWS = 5;
-
-function section(title: string, body: string): string {
-  return `${colors.bold(title)}\n${body}`;
-}
 
 function summary({ source, milliseconds, totals, monitor }: Rehearsal): string {
   const seen =
@@ -32,23 +28,25 @@ function loadSections(load: TrafficLoad, planned: boolean): string[] {
   const before: Column<{ usesBefore: number }>[] = planned
     ? [{ title: 'without the plan', right: true, cell: (row) => formatShare(row.usesBefore, load.uses) }]
     : [];
-  const hottest = <Row>(title: string, columns: Column<NoInfer<Row>>[], rows: readonly Row[]): string[] =>
-    rows.length > 0 ? [section(title, formatTable(columns, rows.slice(0, ROWS)))] : [];
-  return [
-    section(
-      `Load on ${counted(load.shards.length, 'shard')}`,
-      formatTable<TrafficLoad['shards'][number]>(
-        [shard, ...uses, ...before, { title: '', cell: (row) => formatBar(row.uses, load.uses) }],
-        load.shards,
-      ),
-    ),
-    ...hottest('Hottest keys', [...uses, slot, { title: 'key', cell: (row) => row.key }], load.hottestKeys),
-    ...hottest('Hottest tags', [...uses, slot, { title: 'tag', cell: (row) => `{${row.tag}}` }], load.hottestTags),
-    ...hottest('Hottest slots', [...uses, slot, shard], load.hottestSlots),
+  const tables = [
+    tableOf(`Load on ${counted(load.shards.length, 'shard')}`, load.shards, [
+      shard,
+      ...uses,
+      ...before,
+      { title: '', cell: (row) => formatBar(row.uses, load.uses) },
+    ]),
+    tableOf('Hottest keys', load.hottestKeys.slice(0, ROWS), [...uses, slot, { title: 'key', cell: (row) => row.key }]),
+    tableOf('Hottest tags', load.hottestTags.slice(0, ROWS), [
+      ...uses,
+      slot,
+      { title: 'tag', cell: (row) => `{${row.tag}}` },
+    ]),
+    tableOf('Hottest slots', load.hottestSlots.slice(0, ROWS), [...uses, slot, shard]),
   ];
+  return tables.filter(({ rows }) => rows.length > 0).map(formatTitledTable);
 }
 
-function planSections({ plan, totals }: Rehearsal, savedTo: string | undefined): string[] {
+export function planSections({ plan, totals }: Rehearsal, savedTo?: string): string[] {
   const sections: string[] = [];
   if (plan.given.length > 0) {
     const left = totals.conflicts === 0 ? 'none is left' : `${formatCount(totals.conflicts)} left`;
@@ -56,8 +54,10 @@ function planSections({ plan, totals }: Rehearsal, savedTo: string | undefined):
   }
   if (plan.proposed.length > 0) {
     const rules = plan.proposed.map((rule) => `  ${printable(rule)}`).join('\n');
-    sections.push(section(plan.given.length > 0 ? 'Proposed additions to the plan' : 'Proposed plan', rules));
-    if (savedTo === undefined) sections.push('Save it with --save-plan FILE, and prove it with --plan FILE.');
+    sections.push(
+      `${colors.bold(plan.given.length > 0 ? 'Proposed additions to the plan' : 'Proposed plan')}\n${rules}`,
+    );
+    if (savedTo === undefined) sections.push('Save it with rehearse --save-plan FILE, and prove it with --plan FILE.');
   }
   if (savedTo !== undefined) sections.push(`The plan is saved in ${printable(savedTo)}. Prove it with --plan.`);
   return sections;

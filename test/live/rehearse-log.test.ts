@@ -278,6 +278,7 @@ describe('a saved log', () => {
   });
 
   it('is refused if it is something else', async () => {
+    await expect(rehearse('')).rejects.toThrow(/it is empty/);
     await expect(rehearse('id,name\n1,lamp\n')).rejects.toThrow(/no line of MONITOR/);
     await expect(rehearse(Buffer.from(`\ufeff${lines.join('\n')}`, 'utf16le'))).rejects.toThrow(/UTF-16/);
   });

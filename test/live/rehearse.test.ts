@@ -67,6 +67,7 @@ describe('on a running server', () => {
     });
     expect(findings).toMatchObject([
       { rule: 'cross-slot-transaction', count: 20, clients: [{ name: 'shop' }] },
+      { rule: 'binary-key', count: 20 },
       { rule: 'undeclared-key', keys: ['price:7'] },
       { rule: 'stopped-early' },
     ]);

@@ -125,6 +125,11 @@ const ADVICE: Partial<Record<RehearsalRule, (group: Group, circumstances: Circum
     problem: "the keys are JDK-serialized, so they can't be read, matched or renamed as text.",
     fix: 'Give RedisTemplate a StringRedisSerializer for keys, and move the data with copy --decode-keys jdk.',
   }),
+  'binary-key': () => ({
+    severity: 'warning',
+    problem: 'the names are not UTF-8 text, and a byte that happens to be { can make a tag by accident.',
+    fix: 'Write ids into key names as text, such as hex.',
+  }),
   'empty-tag': () => ({
     severity: 'warning',
     problem: 'the tag is empty, so the whole key is hashed.',

@@ -48,6 +48,7 @@ export async function readLog(path: string, reader: LogReader, signal: AbortSign
       length += chunk.length;
       reader.advanced(length);
     }
+    if (length === 0) throw new UsageError('it is empty.');
     finish('');
   } catch (cause) {
     if (!signal.aborted) throw new Error(`The log ${path} can't be read: ${(cause as Error).message}`, { cause });

@@ -17,6 +17,7 @@ export type RehearsalRule =
   | 'sort-pattern'
   | 'big-value'
   | 'jdk-key'
+  | 'binary-key'
   | 'empty-tag'
   | 'ambiguous-rename'
   | 'hot-key'

@@ -66,7 +66,7 @@ export class Tally implements Naming {
 
 function flawOf({ newName, ambiguous }: UsedKey): RehearsalRule | undefined {
   if (ambiguous) return 'ambiguous-rename';
-  if (typeof newName !== 'string') return isJdkSerialized(newName) ? 'jdk-key' : undefined;
+  if (typeof newName !== 'string') return isJdkSerialized(newName) ? 'jdk-key' : 'binary-key';
   const open = newName.indexOf('{');
   return open >= 0 && newName[open + 1] === '}' ? 'empty-tag' : undefined;
 }

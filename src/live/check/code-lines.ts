@@ -1,0 +1,156 @@
+/** The lines of the checklist that source code and traffic answer. */
+import type { RuleName } from '../../audit/audit.js';
+import type { AuditFinding, AuditSummary } from '../../report/audit-result.js';
+import type { Finding } from '../../report/finding.js';
+import { counted } from '../../report/findings-text.js';
+import type { Rehearsal, RehearsalRule } from '../rehearse/result.js';
+import { citing, type Evidence, type Opinion, opinion, withRule } from './evidence.js';
+
+const isError = ({ severity }: Finding): boolean => severity === 'error';
+
+export function audited({ audit }: Evidence, ...rules: RuleName[]): AuditFinding[] {
+  return withRule(audit, ...rules);
+}
+
+/** The traffic, unless watching broke off: what was missed then is the busiest part. */
+export function wholeTraffic({ rehearsal }: Evidence): Rehearsal | undefined {
+  return rehearsal?.ending === 'complete' ? rehearsal : undefined;
+}
+
+/** The audit's warnings on slots are about keys that may well share one, though the source does not show it. */
+function crossings(evidence: Evidence, ...rules: RuleName[]): Opinion[] {
+  const findings = audited(evidence, ...rules);
+  const unproven = findings.filter((finding) => !isError(finding));
+  return [...citing('against', 'audit', findings.filter(isError)), ...citing('doubt', 'audit', unproven)];
+}
+
+function callSites({ callSites }: AuditSummary): number {
+  return callSites.safe + callSites.broken + callSites.atRisk + callSites.undecided;
+}
+
+function unreadCode(evidence: Evidence): Opinion[] {
+  return citing('doubt', 'audit', audited(evidence, 'unresolved-call', 'unread-file'));
+}
+
+/** The audit says that a setting is right somewhere, which speaks for the whole only if there is one driver. */
+function setting({ audit }: Evidence, name: keyof AuditSummary['seen'], what: string): Opinion[] {
+  if (!audit?.summary.usesRedis) return [];
+  const { seen, drivers } = audit.summary;
+  if (!seen[name]) return opinion('remark', 'audit', `The source does not show ${what}.`);
+  if (drivers.length <= 1) return opinion('for', 'audit', `${drivers[0] ?? 'The configuration'} has ${what}.`);
+  return opinion('doubt', 'audit', `One of ${drivers.join(', ')} has ${what}. Check each one's directory by itself.`);
+}
+
+export function slowCommands(evidence: Evidence): Opinion[] {
+  const keysCommands = withRule(evidence.rehearsal, 'node-local').filter(({ command }) => command?.startsWith('KEYS'));
+  return [
+    ...citing('against', 'audit', audited(evidence, 'connection-pool', 'missing-timeout', 'blocking-keys')),
+    ...keysCommands.flatMap(({ count = 0 }) =>
+      opinion('against', 'rehearse', `KEYS, seen ${counted(count, 'time')}, blocks its node while it walks all keys.`),
+    ),
+    ...setting(evidence, 'boundedPool', 'a connection pool with a bounded wait'),
+  ];
+}
+
+export function topologyRefresh(evidence: Evidence): Opinion[] {
+  return [
+    ...citing('against', 'audit', audited(evidence, 'topology-refresh', 'standalone-client', 'leftover-sentinel')),
+    ...crossings(evidence, 'property-prefix'),
+    ...setting(evidence, 'topologyRefresh', 'both periodic and adaptive topology refresh'),
+  ];
+}
+
+function noneCrosses(evidence: Evidence, conclusion: string): Opinion[] {
+  const summary = evidence.audit?.summary;
+  const totals = wholeTraffic(evidence)?.totals;
+  const opinions = [
+    ...unreadCode(evidence),
+    ...citing('doubt', 'rehearse', withRule(evidence.rehearsal, 'unknown-command')),
+  ];
+  if (summary !== undefined && callSites(summary) > 0) {
+    const sites = `${counted(callSites(summary), 'call site')}, ${summary.multiKeySites} with several keys`;
+    opinions.push(...opinion('for', 'audit', `Of ${sites}, ${conclusion}.`));
+  }
+  if (totals !== undefined && totals.multiKey > 0) {
+    const seen = `${counted(totals.multiKey, 'operation')} with several keys${totals.resolved > 0 ? ', under the plan' : ''}`;
+    opinions.push(...opinion('for', 'rehearse', `Of ${seen}, ${conclusion}.`));
+  }
+  return opinions;
+}
+
+const CROSSINGS = ['cross-slot-command', 'cross-slot-transaction', 'cross-slot-script'] as const;
+
+export function multiKeyOperations(evidence: Evidence): Opinion[] {
+  const inTraffic = withRule(evidence.rehearsal, ...CROSSINGS, 'cross-slot-watch', 'node-local', 'sort-pattern');
+  return [
+    ...crossings(evidence, ...CROSSINGS, 'cross-slot-pipeline', 'lossy-emulation', 'untagged-queue'),
+    ...crossings(evidence, 'unsupported-call', 'single-node-command'),
+    ...citing('against', 'rehearse', inTraffic.filter(isError)),
+    ...noneCrosses(evidence, 'none fails across slots'),
+  ];
+}
+
+export function splitWork(evidence: Evidence): Opinion[] {
+  const unshared = evidence.rehearsal?.findings.filter(({ remedy }) => remedy === 'saga') ?? [];
+  const untagged = withRule(evidence.rehearsal, ...CROSSINGS, 'cross-slot-watch', 'undeclared-key').filter(
+    (finding) => isError(finding) && finding.remedy !== 'saga' && finding.remedy !== 'split',
+  );
+  return [
+    ...citing('against', 'rehearse', unshared),
+    ...citing('against', 'audit', audited(evidence, 'lossy-emulation').filter(isError)),
+    // A tag may yet bring these together. Until it has, it is open whether they need splitting.
+    ...citing('doubt', 'audit', audited(evidence, ...CROSSINGS)),
+    ...citing('doubt', 'rehearse', untagged),
+    ...noneCrosses(evidence, 'none that must be atomic spans slots'),
+  ];
+}
+
+/** What speaks for a line on scripts, if nothing speaks against it. */
+function scriptsSeen(evidence: Evidence, claim: string, needsSource: boolean): Opinion[] {
+  const summary = evidence.audit?.summary;
+  const inSource = summary?.scriptCalls ?? 0;
+  const unproven = needsSource ? withRule(evidence.rehearsal, 'unproven-script') : [];
+  const calls = wholeTraffic(evidence)?.totals.scripts ?? 0;
+  const opinions = [
+    ...unreadCode(evidence),
+    ...citing('doubt', 'audit', needsSource ? audited(evidence, 'unresolved-script') : []),
+    ...citing(inSource > 0 ? 'remark' : 'doubt', 'rehearse', unproven),
+  ];
+  if (inSource > 0) {
+    opinions.push(...opinion('for', 'audit', `At ${counted(inSource, 'call site')} of scripts, ${claim}.`));
+  } else if (summary !== undefined && callSites(summary) > 0 && summary.scriptsAnalysed === 0) {
+    opinions.push(...opinion('for', 'audit', `None of ${counted(callSites(summary), 'call site')} runs a script.`));
+  }
+  if (calls > 0) opinions.push(...opinion('for', 'rehearse', `In ${counted(calls, 'call')} of scripts, ${claim}.`));
+  return opinions;
+}
+
+function seenInTraffic({ rehearsal }: Evidence, ...rules: RehearsalRule[]): Opinion[] {
+  return citing('against', 'rehearse', withRule(rehearsal, ...rules));
+}
+
+export function declaredKeys(evidence: Evidence): Opinion[] {
+  return [
+    ...citing('against', 'audit', audited(evidence, 'undeclared-script-key')),
+    ...seenInTraffic(evidence, 'undeclared-key', 'unsafe-script'),
+    ...scriptsSeen(evidence, 'every key comes from KEYS', true),
+  ];
+}
+
+export function keyCounts(evidence: Evidence): Opinion[] {
+  return [
+    ...citing('against', 'audit', audited(evidence, 'script-key-count')),
+    ...seenInTraffic(evidence, 'script-key-count', 'key-as-value'),
+    ...scriptsSeen(evidence, 'no count is wrong and no value is passed as a key', true),
+  ];
+}
+
+export function scriptTags(evidence: Evidence): Opinion[] {
+  return [
+    ...crossings(evidence, 'cross-slot-script', 'untagged-queue'),
+    ...seenInTraffic(evidence, 'cross-slot-script'),
+    ...citing('doubt', 'rehearse', withRule(evidence.rehearsal, 'undeclared-key').filter(isError)),
+    ...citing('doubt', 'audit', audited(evidence, 'undeclared-script-key')),
+    ...scriptsSeen(evidence, 'the keys share a slot', false),
+  ];
+}
