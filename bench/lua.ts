@@ -5,6 +5,8 @@ import { analyzeScript } from 'slotwise';
 
 const TARGET_MS = 20;
 const TARGET_LINES = 500;
+/** Enough for most calls to run optimized. The first call, which does not, is shown too. */
+const CALLS = 151;
 
 /** Twenty lines with a helper, branches, nested loops and an argument table. */
 function section(n: number): string {
@@ -34,17 +36,19 @@ function generated(lines: number): [string, string] {
   return ['generated', Array.from({ length: lines / 20 }, (_, n) => section(n)).join('\n')];
 }
 
-/** Milliseconds. */
+/** Milliseconds: the lesser of wall time, which other processes inflate, and CPU time, which the compiler's threads do. */
 function time(source: string): number {
   const start = performance.now();
+  const cpu = process.cpuUsage();
   analyzeScript(source);
-  return performance.now() - start;
+  const { user, system } = process.cpuUsage(cpu);
+  return Math.min(performance.now() - start, (user + system) / 1000);
 }
 
 const files = process.argv.slice(2).map((file): [string, string] => [file, readFileSync(file, 'utf8')]);
 for (const [name, source] of files.length > 0 ? files : [generated(TARGET_LINES), generated(10 * TARGET_LINES)]) {
   const first = time(source);
-  const median = Array.from({ length: 31 }, () => time(source)).sort((a, b) => a - b)[15] as number;
+  const median = Array.from({ length: CALLS }, () => time(source)).sort((a, b) => a - b)[CALLS >> 1] as number;
   const lines = source.split('\n').length;
   const missed = median > TARGET_MS * Math.max(1, lines / TARGET_LINES);
   const times = `first call ${first.toFixed(1)} ms, median ${median.toFixed(1)} ms`;

@@ -6,7 +6,7 @@ import { lookupCommand } from '../../src/metadata/lookup.js';
 import { NodeClient } from '../../src/transport/node-client.js';
 import { KEYS, randomScript } from './random-script.js';
 
-const SCRIPTS = Number(process.env.SLOTWISE_LUA_SCRIPTS ?? 1000);
+const SCRIPTS = Number(process.env.SLOTWISE_LUA_SCRIPTS ?? 800);
 const ARGUMENTS = [
   ['yes', 'yes', 'yes', 'yes'],
   ['x', 'STORE', 'no', 'no'],
@@ -76,4 +76,31 @@ it('calls no random script safe that touches an undeclared key, nor read-only on
   // Without plenty of both kinds, the test would show nothing.
   expect(counts.safeAndTouchingKeys).toBeGreaterThan(SCRIPTS / 10);
   expect(counts.straying).toBeGreaterThan(SCRIPTS / 10);
+});
+
+// A verdict rests on a script's few commands. Probing all that it leaves behind finds far rarer mistakes.
+it('objects to every expression that turns out not to be a declared key', { timeout: SCRIPTS * 100 }, async () => {
+  const places = [
+    'a',
+    'b',
+    'c',
+    'box.x',
+    'box.yes',
+    ...['t', 'u', 'box.list', 'KEYS'].flatMap((t) => [1, 2, 3, `#${t}`].map((i) => `${t}[${i}]`)),
+  ];
+  let strays = 0;
+  for (let seed = 1; seed <= SCRIPTS; seed++) {
+    const body = randomScript(-seed).split('\n');
+    const probes = places.map((place, i) => `;redis.pcall('HEXISTS', ${place}, ${body.length + i + 1})`);
+    const source = [...body, ...probes].join('\n');
+    const { findings } = analyzeScript(source);
+    if (findings.some(({ rule }) => rule === 'unknown-code' || rule === 'too-complex')) continue;
+    const blamed = findings.filter(({ rule }) => rule.endsWith('-key')).map(({ line }) => String(line));
+    for (const { argv } of await commandsOf(source)) {
+      if (argv[0] !== 'HEXISTS' || KEYS.includes(argv[1])) continue;
+      expect(blamed, `seed ${-seed}:\n${source}`).toContain(argv[2]);
+      strays++;
+    }
+  }
+  expect(strays).toBeGreaterThan(SCRIPTS);
 });

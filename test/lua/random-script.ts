@@ -113,6 +113,7 @@ export function randomScript(seed: number): string {
           () => `while ${condition()} do ${turn(depth)} end`,
           () => `repeat ${turn(depth)} until ${condition()}`,
           () => `do local ${name()} = ${value()}; ${block(depth)} end`,
+          () => `if ${condition()} then t, u = u, t end; ${pick('t', 'u')}[${pick('1', '2')}] = ${leaf()}`,
           () => `pcall(function(...) ${block(depth)}; assert(${condition()}); ${block(depth)} end)`,
         );
   const declaration = (id: string) =>
