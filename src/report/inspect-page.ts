@@ -15,7 +15,7 @@ function verdictOn(inspection: Inspection): PageContent['verdict'] {
   );
   const complete = isComplete(inspection);
   const detail = [
-    describeCoverage(inspection),
+    (inspection.coverage !== 'all' || inspection.keys === 0) && describeCoverage(inspection),
     complete &&
       inspection.keys > 0 &&
       describeSkew(planned ?? current, inspection).replace('The', planned ? 'With the plan, the' : 'The'),

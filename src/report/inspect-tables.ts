@@ -15,7 +15,7 @@ export function describeSource({ source }: Inspection): string {
 /** `1,000 keys, 80 KB, in 1.2 s.` */
 export function describeCoverage({ coverage, keys, bytes, totalKeys, milliseconds }: Inspection): string {
   const of = coverage === 'all' || totalKeys === null ? '' : ` of ${formatCount(totalKeys)}`;
-  const lead = { all: '', sample: 'A sample: ', interrupted: 'Interrupted: ' }[coverage];
+  const lead = { all: '', sample: 'A sample: ', interrupted: 'Incomplete: ' }[coverage];
   return `${lead}${counted(keys, 'key')}${of}${bytes > 0 ? `, ${formatBytes(bytes)}` : ''}, read in ${formatDuration(milliseconds)}.`;
 }
 

@@ -1,13 +1,13 @@
 import type { NodeClient } from '../../transport/node-client.js';
 import { unlessRefused } from '../source/info.js';
 
-const PERIOD = 200;
+const PERIOD = 100;
 /** Commands in a second. Fewer are a health check, and no application. */
 const BUSY = 100;
 const CALLS = /^cmdstat_(\w+).*?:calls=(\d+)/gm;
-/** What a walk sends itself. */
+/** What an inspection sends itself. */
 const OWN = new Set(
-  'scan randomkey memory object type info asking strlen llen hlen scard zcard xlen getrange hscan lindex srandmember zrange'.split(
+  'hello select client cluster dbsize monitor scan randomkey memory object type info asking strlen llen hlen scard zcard xlen getrange hscan lindex srandmember zrange'.split(
     ' ',
   ),
 );

@@ -82,7 +82,7 @@ async function walkAll(
       `A read here may count against eviction, so just one recently used key of a pattern was read: ${counted(disturbed, 'key')} in all.`,
     );
   }
-  return { coverage: signal?.aborted ? 'interrupted' : share < 1 ? 'sample' : 'all', totalKeys };
+  return { coverage: gaps.has('keyspace') ? 'interrupted' : share < 1 ? 'sample' : 'all', totalKeys };
 }
 
 async function examine(source: Source, lookers: Looker[], gaps: Gaps, options: InspectOptions): Promise<Inspection> {

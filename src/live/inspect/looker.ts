@@ -5,6 +5,7 @@ import type { NodeClient } from '../../transport/node-client.js';
 import { replyError } from '../../transport/reply-error.js';
 import { readInfo } from '../source/info.js';
 import { avoidTouching, type Source } from '../source.js';
+import { Company } from './company.js';
 import type { Gaps } from './gaps.js';
 import type { Name } from './pages.js';
 import type { Aspect } from './result.js';
@@ -17,6 +18,7 @@ export class Looker {
 
   private constructor(
     readonly node: NodeClient,
+    readonly company: Company,
     private readonly sweeper: Sweeper,
     private readonly gaps: Gaps,
     /** Undefined if the server won't say. */
@@ -31,7 +33,10 @@ export class Looker {
       const policy = (await readInfo(node, 'memory'))?.get('maxmemory_policy');
       const byUse = policy === undefined || /lru|lfu/.test(policy);
       const readsDisturb = byUse && !(await avoidTouching(node));
-      return new Looker(node, await Sweeper.open(source, endpoint), gaps, policy, readsDisturb);
+      const company = new Company(node);
+      // The first reading is only a baseline. Taken now, it lets the walk start at the right pace.
+      await company.isPresent();
+      return new Looker(node, company, await Sweeper.open(source, endpoint), gaps, policy, readsDisturb);
     } catch (error) {
       node.close();
       throw error;

@@ -101,7 +101,7 @@ export interface Inspection extends Load {
     readonly server: string;
     readonly version: string;
   };
-  /** All figures count the keys that were seen, and are not scaled up from a sample. */
+  /** Figures are never scaled up from a sample. A shard that could not be walked also makes it `interrupted`. */
   readonly coverage: 'all' | 'sample' | 'interrupted';
   /** How many keys the servers say that they have; null if they won't. */
   readonly totalKeys: number | null;

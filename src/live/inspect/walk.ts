@@ -1,6 +1,5 @@
 import { type BigKeys, WORTH_MEASURING } from './big-keys.js';
 import type { Census } from './census.js';
-import { Company } from './company.js';
 import type { Heatmeter } from './heat.js';
 import type { Looker } from './looker.js';
 import { LANES, Pacer, rest } from './pacer.js';
@@ -54,7 +53,6 @@ function count(
 /** Goes through one node's keys. */
 export async function walk(looker: Looker, tallies: Tallies, options: WalkOptions): Promise<void> {
   const pacer = new Pacer(options.rate);
-  const company = new Company(looker.node);
   const pages = pagesOf(looker.node, pacer, options.share, options.size);
 
   async function lane(): Promise<void> {
@@ -62,7 +60,7 @@ export async function walk(looker: Looker, tallies: Tallies, options: WalkOption
     for await (const { keys, visited } of pages) {
       const [sizes, shared] = await Promise.all([
         looker.askEach<number | null>(MEMORY_USAGE, keys, 'sizes'),
-        company.isPresent(),
+        looker.company.isPresent(),
         tallies.heat.readCounters(looker, keys),
       ]);
       await Promise.all(count(looker, keys, sizes, tallies));

@@ -8,7 +8,7 @@ const COLUMNS = 256;
 const ROWS = SLOT_COUNT / COLUMNS;
 const MARKED = 3;
 /** A slot is marked if it has this many times the usual load, and this share of everything. */
-const MARK_FROM = { times: 16, share: 0.01 };
+const MARK_FROM = { times: 16, share: 0.02 };
 
 /** The colour of a slot with up to so many times the load of the usual one. */
 export const SHADES = [

@@ -23,6 +23,7 @@ section, footer { margin-top: 30px; }
 footer { font-size: 13px; }
 .card { min-width: 0; padding: 16px 20px; border: 1px solid var(--line); border-radius: 10px; background: #fff; }
 .pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 480px), 1fr)); gap: 16px; }
+.wide, .wide + :last-child { grid-column: 1 / -1; }
 .scroll { max-height: 480px; overflow: auto; }
 
 .verdict { display: flex; align-items: center; gap: 18px; padding: 20px 24px; border-radius: 10px; background: var(--tint); }
