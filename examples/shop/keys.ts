@@ -12,3 +12,4 @@ export const PREFIX = `slotwise-shop-${String.fromCharCode(...Array.from({ lengt
 // {sku} is the hash tag. A product's stock and orders share a slot, and different products spread over all slots.
 export const stock = defineKey(`${PREFIX}:stock:{sku}`, 'string', number());
 export const order = defineKey(`${PREFIX}:order:{sku}:<id>`, 'string', json<Order>());
+export const balance = defineKey(`${PREFIX}:balance:{user}`, 'string', number());

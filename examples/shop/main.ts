@@ -2,13 +2,16 @@
 import { type Client, connect, SlotwiseError } from 'slotwise';
 import { startCluster } from 'slotwise/dev';
 import { showBatches } from './batches.js';
+import { showCheckout } from './checkout.js';
 import { PREFIX } from './keys.js';
 import { showMistake } from './mistake.js';
 import { showDeduction } from './stock.js';
+import { showTransfer } from './transfer.js';
 
+/** The records of a saga have its name inside their keys, so the prefix may stand anywhere. */
 async function removeKeys(redis: Client): Promise<void> {
   const keys = [];
-  for await (const key of redis.scan({ match: `*${PREFIX}:*` })) keys.push(key);
+  for await (const key of redis.scan({ match: `*${PREFIX}*` })) keys.push(key);
   console.log(`\nRemoved the example's ${await redis.unlink(keys)} keys.`);
 }
 
@@ -18,6 +21,8 @@ async function runShop(url: string): Promise<void> {
     await showBatches(redis);
     await showMistake(redis);
     await showDeduction(redis);
+    await showTransfer(redis);
+    await showCheckout(redis);
   } finally {
     await removeKeys(redis);
   }

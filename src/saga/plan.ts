@@ -8,7 +8,7 @@ import { wireOf } from '../operations/arguments.js';
 import { Script } from '../operations/script.js';
 import type { Wire } from '../resp/encoder.js';
 import { bySource } from './by-source.js';
-import type { Datum, SagaRecord, StoredStep } from './record.js';
+import type { Action, Datum, SagaRecord, StoredStep } from './record.js';
 
 /** One script on keys of one slot, and the script that takes it back. Both get the same keys and arguments. */
 export interface SagaStep {
@@ -25,20 +25,24 @@ const FIELDS = new Set(['keys', 'args', 'run', 'undo']);
 /** A trusted script was accepted without this, and would be found out only after earlier steps had run. */
 const syntaxErrorOf = bySource((source) => analyzeScript(source).findings.filter((f) => f.rule === 'syntax-error'));
 
-function sourceOf(script: unknown, keyCount: number, where: () => string): string {
+function sourceOf(script: unknown, keyCount: number, step: number, field: Action): string {
   if (!(script instanceof Script) || script.functionName !== undefined) {
-    throw new UsageError(`${where()} must be what script() gives. A saga can't run a function of a library.`);
+    throw new UsageError(
+      `steps[${step}].${field} must be what script() gives. A saga can't run a function of a library.`,
+    );
   }
   if (keyCount < script.keyCount) {
-    throw new ScriptKeyError(`${where()} uses KEYS[${script.keyCount}], but the step has ${keyCount}.`);
+    throw new ScriptKeyError(`steps[${step}].${field} uses KEYS[${script.keyCount}], but the step has ${keyCount}.`);
   }
   const findings = syntaxErrorOf(script.source);
-  if (findings.length > 0) throw new ScriptKeyError(`${where()}: ${findings[0]?.message}`, findings);
+  if (findings.length > 0) throw new ScriptKeyError(`steps[${step}].${field}: ${findings[0]?.message}`, findings);
   return script.source;
 }
 
-function wiresOf(items: readonly unknown[], where: () => string): Wire[] {
-  return Array.from(items, (item, at) => (typeof item === 'string' ? item : wireOf(item, [{ toString: where }], at)));
+function wiresOf(items: readonly unknown[], step: number, field: string): Wire[] {
+  return [...items].map((item, at) =>
+    typeof item === 'string' ? item : wireOf(item, [`steps[${step}].${field}`], at),
+  );
 }
 
 function isKey(key: unknown): boolean {
@@ -64,7 +68,6 @@ export function storedPlanOf(given: readonly SagaStep[]): Pick<SagaRecord, 'slot
     return at < 0 ? scripts.push(source) - 1 : at;
   };
   for (const [at, step] of (given as readonly SagaStep[]).entries()) {
-    const where = (field: string) => (): string => `steps[${at}]${field}`;
     if (!Array.isArray(step?.keys) || step.keys.length === 0 || !step.keys.every(isKey)) {
       throw new UsageError(`steps[${at}].keys must be an array of at least one key.`);
     }
@@ -76,15 +79,15 @@ export function storedPlanOf(given: readonly SagaStep[]): Pick<SagaRecord, 'slot
     if (undo === undefined && at < given.length - 1) {
       throw new UsageError(`steps[${at}] needs an undo, because a later step may refuse.`);
     }
-    const keys = wiresOf(step.keys, where('.keys'));
+    const keys = wiresOf(step.keys, at, 'keys');
     const slot = slotOfName(keys[0] as Wire);
     if (keys.some((key, i) => i > 0 && slotOfName(key) !== slot)) throw crossSlotError(`steps[${at}]`, keys);
     slots.push(slot);
     steps.push({
       keys: keys.map(datumOf),
-      args: wiresOf(args, where('.args')).map(datumOf),
-      run: positionOf(sourceOf(run, keys.length, where('.run'))),
-      undo: undo === undefined ? undefined : positionOf(sourceOf(undo, keys.length, where('.undo'))),
+      args: wiresOf(args, at, 'args').map(datumOf),
+      run: positionOf(sourceOf(run, keys.length, at, 'run')),
+      undo: undo === undefined ? undefined : positionOf(sourceOf(undo, keys.length, at, 'undo')),
     });
   }
   return { slots, plan: { scripts, steps } };

@@ -1,4 +1,5 @@
 /** What the log keeps of one run. docs/sagas.md promises this format. */
+import { bySource } from './by-source.js';
 import { SagaError } from './error.js';
 import type { Place } from './names.js';
 
@@ -67,9 +68,15 @@ export function headOf({ run, revision }: SagaRecord): string {
   return `${START}"run":"${run}","revision":${revision},`;
 }
 
+/** The scripts are most of a record, and the same in each. */
+const quoted = bySource((source) => JSON.stringify(source));
+
 export function encodeRecord(record: SagaRecord): string {
   const { progress, replicated, started, retention, input, slots, plan } = record;
-  return headOf(record) + JSON.stringify({ progress, replicated, started, retention, input, slots, plan }).slice(1);
+  const fields = JSON.stringify({ progress, replicated, started, retention, input, slots }).slice(1);
+  if (plan === undefined) return headOf(record) + fields;
+  const scripts = plan.scripts.map(quoted).join();
+  return `${headOf(record)}${fields.slice(0, -1)},"plan":{"scripts":[${scripts}],"steps":${JSON.stringify(plan.steps)}}}`;
 }
 
 export function decodeRecord(place: Place, text: string): SagaRecord {

@@ -13,24 +13,29 @@ const IDLE_IF_EMPTY =
   'spop zrem zpopmin zpopmax zmpop zremrangebyscore zremrangebyrank zremrangebylex lrem lpushx rpushx lpop rpop lmove ' +
   'lmpop rpoplpush xdel xack xtrim';
 
-/** The server never tells a script whether it has written, so this goes by the commands. One it doesn't know writes. */
-function changesFunction(): string {
+const NOTE_CALL = `calls[#calls + 1] = {not reply or reply == 0 or type(reply) == 'table' and next(reply) == nil, ...}`;
+
+/**
+ * Sets `wrote` from the `calls` that a step made, each noted as { its reply was empty, command, arguments… }. The
+ * server doesn't tell a script whether it has written. A command that is not known to be harmless counts as a write.
+ */
+function findWrite(): string {
   const harmless = allCommands()
     .filter(({ name, readOnly }) => readOnly || /^(time|ping|echo|object|memory|xinfo|s?publish)$/.test(name))
     .map(({ name }) => name)
     .filter((name) => !name.includes('|'));
-  return `local function changes(reply, command, ...)
-local name = ' ' .. string.lower(command) .. ' '
-if string.find(' ${harmless.join(' ')} ', name, 1, true) then return false end
-local empty = not reply or reply == 0 or (type(reply) == 'table' and next(reply) == nil)
-if name == ' set ' or name == ' zadd ' then
-local has = {}
-for at, word in ipairs({...}) do if at > (name == ' set ' and 2 or 1) then has[string.lower(word)] = true end if at > 6 then break end end
-if name == ' zadd ' then return not (empty and (has.nx or has.ch) and not has.incr) end
-if has.get then return not ((has.nx and reply) or (has.xx and empty)) end
-return not empty
-end
-return not (empty and string.find(' ${IDLE_IF_EMPTY} ', name, 1, true))
+  return `for _, call in ipairs(calls) do
+  local empty, name, has = call[1], ' ' .. string.lower(call[2]) .. ' ', {}
+  if name == ' set ' then
+    for at = 5, #call do has[string.lower(call[at])] = true end
+    if has.get then empty = has.nx and not empty or has.xx and empty end
+    wrote = wrote or not empty
+  elseif name == ' zadd ' then
+    for at = 4, math.min(#call, 7) do has[string.lower(call[at])] = true end
+    wrote = wrote or not (empty and string.lower(call[4]) == 'nx' and not has.incr)
+  elseif not string.find(' ${harmless.join(' ')} ', name, 1, true) then
+    wrote = wrote or not (empty and string.find(' ${IDLE_IF_EMPTY} ', name, 1, true))
+  end
 end`;
 }
 
@@ -42,43 +47,47 @@ end`;
  * step starts, and a repeat writes again, which gives WAIT something to confirm.
  */
 function protocol(wroteAnyway: boolean): string {
-  return `local marker, mode, round, limit = table.remove(KEYS), table.remove(ARGV), table.remove(ARGV), table.remove(ARGV)
+  return `local remove, real = table.remove, redis
+local marker, mode, round, limit = remove(KEYS), remove(ARGV), remove(ARGV), remove(ARGV)
 ${NOW}
 if now > tonumber(limit) then return 'late' end
 local undoing = mode ~= 'run'
-local failed = (undoing and 'undo-failed ' or 'failed ') .. round .. ' '
-local old = redis.call('SET', marker, failed, 'GET', 'KEEPTTL')
-local answer = old or (undoing and 'fenced')
+local failed = undoing and 'undo-failed' or 'failed'
+local old = real.call('SET', marker, round == '0' and failed or failed .. ' ' .. round, 'GET', 'KEEPTTL')
+local answer = old or undoing and 'fenced'
 local due = old == (undoing and 'done')
 if old and not due and round ~= '0' then
-local before = string.match(old, undoing and '^[%a-]*failed (%d+)' or '^failed (%d+)')
-due = before and tonumber(before) < tonumber(round)
+  local state, before = string.match(old, '^(%S+) ?(%d*)')
+  due = (state == 'failed' or state == failed) and (tonumber(before) or 0) < tonumber(round)
 end
 local kept = answer
 if due then
-local wrote = ${wroteAnyway}
-${changesFunction()}
-local watched = setmetatable({call = function(...)
-local reply = redis.call(...)
-wrote = wrote or changes(reply, ...)
-return reply
-end, pcall = function(...)
-local reply = redis.pcall(...)
-wrote = wrote or not (type(reply) == 'table' and reply.err) and changes(reply, ...)
-return reply
-end}, {__index = redis})
-local ok, reply = pcall(step, watched, watched)
-local trouble = type(reply) == 'table' and rawget(reply, 'err')
-if ok and type(trouble) ~= 'string' then
-answer = undoing and 'undone' or 'done'
-else
-if type(trouble) ~= 'string' then trouble = type(reply) == 'string' and reply or 'The script raised an error without a text.' end
-answer = ((wrote or mode == 'undo') and failed or undoing and 'again 0 ' or 'refused 0 ') .. string.sub(trouble, 1, 1000)
+  local calls = {}
+  local watched = setmetatable({call = function(...)
+    local reply = redis.call(...)
+    ${NOTE_CALL}
+    return reply
+  end, pcall = function(...)
+    local reply = redis.pcall(...)
+    if not (type(reply) == 'table' and reply.err) then ${NOTE_CALL} end
+    return reply
+  end}, {__index = real})
+  local ok, reply = pcall(step, watched, watched)
+  local trouble = type(reply) == 'table' and rawget(reply, 'err')
+  if ok and type(trouble) ~= 'string' then
+    answer = undoing and 'undone' or 'done'
+    kept = answer
+  else
+    if type(trouble) ~= 'string' then trouble = type(reply) == 'string' and reply or 'An error without a text.' end
+    local wrote = ${wroteAnyway}
+    ${findWrite()}
+    local state = (wrote or mode == 'undo') and failed or undoing and 'again' or 'refused'
+    answer = state .. ' ' .. round .. ' ' .. string.sub(trouble, 1, 1000)
+    kept = state == 'again' and old or answer
+  end
 end
-kept = mode == 'try' and string.sub(answer, 1, 5) == 'again' and old or answer
-end
-redis.call('SET', marker, kept, 'KEEPTTL')
-return answer`;
+real.call('SET', marker, kept, 'KEEPTTL')
+return answer`.replace(/^ +/gm, '');
 }
 
 /** With these a script can get at the real `redis` table, so any error of its may have come after a write. */

@@ -17,6 +17,8 @@ it('starts a cluster of its own and shows each part', async () => {
   expect(spread.reduce((sum, count) => sum + count)).toBe(500);
   expect(stdout).toMatch(/CrossSlotError: .*\n.*stock:\{1001\}/);
   expect(stdout).toMatch(/accepted, 2 left\n.*SOLDOUT/);
+  expect(stdout).toMatch(/t1.*: done; ann has 70, bo 30\n.*t1.*: done; ann has 70, bo 30\n.*FUNDS.*ann has 70, bo 30/);
+  expect(stdout).toMatch(/c1: done; stock 8, 8, 1; balance 40\n.*c2: undone.*SOLDOUT.*stock 8, 8, 1; balance 40/);
 });
 
 it('runs on a given cluster, and leaves only the keys that were there', async () => {

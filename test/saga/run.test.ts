@@ -123,6 +123,8 @@ describe('a step that ends in an error', () => {
     ['undone', `if redis.call('SET', KEYS[1], 1, 'NX', 'GET') then ${no} end`],
     ['undone', `if redis.call('SETNX', KEYS[1], 1) == 0 then ${no} end`],
     ['undone', `redis.setresp(3) if not redis.call('SET', KEYS[1], 1, 'nx') then ${no} end`],
+    ['undone', `if redis.call('SADD', KEYS[2], 'old') == 0 then ${no} end`],
+    ['undone', `if redis.call('ZADD', KEYS[3], 'NX', 2, 'old') == 0 then ${no} end`],
     ['undone', `return redis.pcall('LPUSH', KEYS[1], 1)`],
     ['undone', `redis.call('LPUSH', KEYS[1], 1)`],
     ['undone', `error({})`],
@@ -134,18 +136,22 @@ describe('a step that ends in an error', () => {
     ['stuck', `redis.call('SET', KEYS[1], 'nx', 'GET') ${no}`],
     ['stuck', `redis.call('INCR', KEYS[1]) redis.call('LPUSH', KEYS[1], 1)`],
     ['stuck', `pcall(function() redis.call('INCR', KEYS[1]) end) error('late')`],
+    ['stuck', `if redis.call('ZADD', KEYS[3], 2, 'old') == 0 then ${no} end`],
+    ['stuck', `table.remove(redis.call('SPOP', KEYS[2], 1)) ${no}`],
     ['stuck', `_G.redis.call('INCR', KEYS[1]) ${no}`],
   ])('leaves the saga %s: %j', async (status, source) => {
     const redis = await connectForTest(cluster.url);
     const [first, second] = [`first:${serial}`, `second:${serial++}`];
-    await redis.set(second, 1);
+    const [set, zset] = [`{${second}}set`, `{${second}}zset`];
+    await redis.pipeline((p) => [p.set(second, 1), p.sadd(set, 'old'), p.call('ZADD', zset, 1, 'old')]);
     const result = await runPlan([
       { keys: [first], run: increment, undo: decrement },
-      { keys: [second], run: script(source, { trusted: true }) },
+      { keys: [second, set, zset], run: script(source, { trusted: true }) },
     ]);
     expect(result).toMatchObject({ status, step: 1, reason: expect.stringMatching(/\w/) });
     expect(await redis.get(first)).toBe(status === 'stuck' ? '1' : '0');
-    expect((await redis.get(second)) === '1').toBe(status === 'undone');
+    const left = await redis.pipeline((p) => [p.get(second), p.scard(set), p.zscore(zset, 'old')]);
+    expect(left.join() === '1,1,1').toBe(status === 'undone');
   });
 
   it('is told by its own line number', async () => {
