@@ -30,7 +30,7 @@ export {
 } from './errors.js';
 export { defineKey, type FamilyOptions, type KeyFamily } from './keys/define-key.js';
 export { type Key, type KeyKind, type KeyOf, type Plain, slotOf, type TypedKey } from './keys/typed-key.js';
-export { analyzeScript } from './lua/analyze.js';
+export { analyzeScript, type LuaFinding, type ScriptAnalysis } from './lua/analyze.js';
 export type { Gap, SubscribeOptions } from './operations/pubsub/topic.js';
 export { type Library, library, type Script, script } from './operations/script.js';
 export type { Reply } from './resp/reply.js';

@@ -70,7 +70,8 @@ function checked(what: string, source: string, options: ScriptOptions): ReturnTy
   const analysis = analyzeScript(source);
   if (analysis.verdict === 'safe' || options.trusted === true) return analysis;
   const verdict = analysis.verdict === 'unsafe' ? 'uses keys that do not come' : "can't be shown to take every key";
-  const lines = analysis.findings.map(({ line, column, message }) => `\n  ${line}:${column} ${message}`).join('');
+  const faults = analysis.findings.filter(({ severity }) => severity !== 'warning');
+  const lines = faults.map(({ line, column, message }) => `\n  ${line}:${column} ${message}`).join('');
   const way = `If you know that it is right, say ${what}(source, { trusted: true }).`;
   throw new ScriptKeyError(`This ${what} ${verdict} whole from KEYS:${lines}\n${way}`, analysis.findings);
 }
