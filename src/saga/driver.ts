@@ -106,18 +106,21 @@ export class Driver {
   }
 
   private async drive(from: SagaRecord): Promise<SagaRecord> {
+    let record = from;
+    let pass: Pass | undefined;
     let late = 0;
-    for (let record = from; ; ) {
-      const { progress } = record;
-      if (progress.status !== 'running' && progress.status !== 'undoing') return record;
-      const pass = new Pass(this.courier, this.place, record, this.notAfter);
-      const next = await (progress.status === 'undoing' ? pass.backwards(progress.refusal) : pass.forwards());
-      if (next === undefined && ++late === MOST_LATE) {
+    while (record.progress.status === 'running' || record.progress.status === 'undoing') {
+      if (pass?.record.revision !== record.revision) pass = new Pass(this.courier, this.place, record);
+      const { passed } = pass;
+      const next = await pass.proceed(this.notAfter);
+      late = next === undefined && pass.passed === passed ? late + 1 : 0;
+      if (late === MOST_LATE) {
         const message = `The ${this.place} can't go on: the servers' clocks differ by more than half of its retention.`;
         throw new SagaError(message, 'SAGA_UNFINISHED', 'unknown');
       }
       record = next === undefined ? this.sameRun(record, await this.load()) : await this.change(record, next);
     }
+    return record;
   }
 
   /** Gives the record as it then stands: another driver may have been first. */

@@ -49,6 +49,10 @@ function isKey(key: unknown): boolean {
   return typeof key === 'string' || key instanceof Uint8Array || key instanceof TypedKey;
 }
 
+function lifetimeOf(key: Key): number {
+  return (key instanceof TypedKey && key.family.lifetime) || 0;
+}
+
 function datumOf(wire: Wire): Datum {
   return typeof wire === 'string' ? wire : { base64: wire.toString('base64') };
 }
@@ -86,6 +90,7 @@ export function storedPlanOf(given: readonly SagaStep[]): Pick<SagaRecord, 'slot
     steps.push({
       keys: keys.map(datumOf),
       args: wiresOf(args, at, 'args').map(datumOf),
+      lifetimes: step.keys.some(lifetimeOf) ? step.keys.map(lifetimeOf) : undefined,
       run: positionOf(sourceOf(run, keys.length, at, 'run')),
       undo: undo === undefined ? undefined : positionOf(sourceOf(undo, keys.length, at, 'undo')),
     });

@@ -8,6 +8,8 @@ export type Datum = string | { readonly base64: string };
 export interface StoredStep {
   readonly keys: readonly Datum[];
   readonly args: readonly Datum[];
+  /** Each key's default lifetime, or 0. Left out if none has one. */
+  readonly lifetimes?: readonly number[] | undefined;
   /** Positions in `scripts`. */
   readonly run: number;
   readonly undo?: number | undefined;

@@ -2,8 +2,7 @@ import { performance } from 'node:perf_hooks';
 import type { Client } from '../client/client.js';
 import type { NodeInfo } from '../client/nodes.js';
 import { SLOT_COUNT } from '../keys/slot.js';
-import type { SagaError } from './error.js';
-import { evictionRisk } from './eviction.js';
+import { checkEviction } from './eviction.js';
 
 /** How long it is believed that a shard lacks a replica. */
 const LACK_BELIEVED = 1000;
@@ -26,7 +25,7 @@ export class Servers {
   private looking: Promise<void> | undefined;
   /** Slots for which a confirmation fell short, and whose shards have not been seen whole since. */
   private readonly doubted = new Set<number>();
-  private policyCheck: Promise<SagaError | undefined> | undefined;
+  private policyCheck: Promise<void> | undefined;
   private policyAcceptedAt: number | undefined;
 
   constructor(nodes: readonly NodeInfo[]) {
@@ -59,12 +58,21 @@ export class Servers {
   checkPolicy(redis: Client): Promise<void> | undefined {
     const accepted = this.policyAcceptedAt;
     if (accepted !== undefined && performance.now() - accepted < POLICY_BELIEVED) return undefined;
-    this.policyCheck ??= evictionRisk(redis).then((risk) => {
+    this.policyCheck ??= this.askPolicy(redis);
+    if (accepted === undefined) return this.policyCheck;
+    this.policyCheck.catch(() => {});
+    return undefined;
+  }
+
+  private async askPolicy(redis: Client): Promise<void> {
+    try {
+      if (await checkEviction(redis)) this.policyAcceptedAt = performance.now();
+    } catch (risk) {
+      this.policyAcceptedAt = undefined;
+      throw risk;
+    } finally {
       this.policyCheck = undefined;
-      this.policyAcceptedAt = risk ? undefined : performance.now();
-      return risk;
-    });
-    return accepted === undefined ? this.policyCheck.then((risk) => risk && Promise.reject(risk)) : undefined;
+    }
   }
 
   private async count(redis: Client): Promise<void> {

@@ -40,15 +40,16 @@ end`;
 }
 
 /**
- * The marker is the last key. The last arguments are the not-after time, the round, and the mode: `run`, `undo`, or
- * `try` for an undo whose clean failure is not yet final. A failure stands until a send of a higher round.
+ * The marker is the last key. The last arguments are the keys' default lifetimes, the not-after time, the round, and
+ * the mode: `run`, `undo`, or `try` for an undo whose clean failure is not yet final. A failure stands until a send of
+ * a higher round, which only settling a stuck saga makes.
  *
  * The first write says "failed" and the second tells the truth. So a server that refuses writes refuses before the
  * step starts, and a repeat writes again, which gives WAIT something to confirm.
  */
 function protocol(wroteAnyway: boolean): string {
   return `local remove, real = table.remove, redis
-local marker, mode, round, limit = remove(KEYS), remove(ARGV), remove(ARGV), remove(ARGV)
+local marker, mode, round, limit, lifetimes = remove(KEYS), remove(ARGV), remove(ARGV), remove(ARGV), remove(ARGV)
 ${NOW}
 if now > tonumber(limit) then return 'late' end
 local undoing = mode ~= 'run'
@@ -62,7 +63,7 @@ if old and not due and round ~= '0' then
 end
 local kept = answer
 if due then
-  local calls = {}
+  local calls, keys = {}, lifetimes ~= '' and {unpack(KEYS)}
   local watched = setmetatable({call = function(...)
     local reply = redis.call(...)
     ${NOTE_CALL}
@@ -77,6 +78,11 @@ if due then
   if ok and type(trouble) ~= 'string' then
     answer = undoing and 'undone' or 'done'
     kept = answer
+    if keys then
+      for at, lifetime in ipairs(cjson.decode(lifetimes)) do
+        if lifetime > 0 then real.pcall('PEXPIRE', keys[at], string.format('%d', lifetime), 'NX') end
+      end
+    end
   else
     if type(trouble) ~= 'string' then trouble = type(reply) == 'string' and reply or 'An error without a text.' end
     local wrote = ${wroteAnyway}

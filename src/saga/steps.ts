@@ -15,17 +15,27 @@ const REFUSE = 'return { err = ARGV[1] }';
 
 /** One pass over one revision of a record. */
 export class Pass {
+  /** How many steps it has behind it. */
+  passed = 0;
+  private notAfter = 0;
+
   constructor(
     private readonly courier: Courier,
     private readonly place: Place,
-    private readonly record: SagaRecord,
-    private readonly notAfter: number,
+    readonly record: SagaRecord,
   ) {}
 
-  /** Gives what to record next, or undefined if the not-after time has passed. */
-  async forwards(): Promise<Progress | undefined> {
+  /** Gives what to record next. Undefined means that the not-after time has passed: it can go on with a later one. */
+  proceed(notAfter: number): Promise<Progress | undefined> {
+    const { progress } = this.record;
+    this.notAfter = notAfter;
+    return progress.status === 'undoing' ? this.backwards(progress.refusal) : this.forwards();
+  }
+
+  private async forwards(): Promise<Progress | undefined> {
     const count = this.record.slots.length;
-    for (let step = 0; step < count; step++) {
+    for (; this.passed < count; this.passed++) {
+      const step = this.passed;
       const { state, reason } = await this.send(step, 'run');
       if (state === 'done') continue;
       if (state === 'late') return undefined;
@@ -37,8 +47,9 @@ export class Pass {
     return { status: 'done' };
   }
 
-  async backwards(refusal: Refusal): Promise<Progress | undefined> {
-    for (let step = refusal.step - 1; step >= 0; step--) {
+  private async backwards(refusal: Refusal): Promise<Progress | undefined> {
+    for (; this.passed < refusal.step; this.passed++) {
+      const step = refusal.step - 1 - this.passed;
       const { state, reason } = await this.undo(step);
       if (state === 'late') return undefined;
       if (state === 'failed' || state === 'undo-failed') {
@@ -64,15 +75,16 @@ export class Pass {
     const slot = slots[step] as number;
     const marker = this.place.marker(run, step, slot);
     const order = progress.settled?.step === step ? progress.settled.how : undefined;
-    const call = (source: string, keys: Wire[], args: Wire[]): Promise<string> => {
+    const call = (source: string, keys: Wire[], args: Wire[], lifetimes = ''): Promise<string> => {
       keys.push(marker);
-      args.push(`${this.notAfter}`, order ? `${revision}` : '0', mode);
+      args.push(lifetimes, `${this.notAfter}`, order ? `${revision}` : '0', mode);
       return this.courier.deliver(slot, (redis) => redis.run(guarded(source), keys, args));
     };
     if (order === 'skip') return parseAnswer(await call(NOTHING, [], []));
     try {
       const source = scripts[(mode === 'run' ? stored.run : stored.undo) as number] as string;
-      return parseAnswer(await call(source, stored.keys.map(wireOfDatum), stored.args.map(wireOfDatum)));
+      const lifetimes = stored.lifetimes && JSON.stringify(stored.lifetimes);
+      return parseAnswer(await call(source, stored.keys.map(wireOfDatum), stored.args.map(wireOfDatum), lifetimes));
     } catch (error) {
       if (!isBarred(error)) throw error;
       // Only the marker can say whether another process got through, and can keep one from doing so later.

@@ -133,7 +133,10 @@ it('keeps every balance exact while workers, connections, slots and primaries fa
     },
     async function moveSlots(pick: number) {
       const busy = accounts.slice(pick % 97, (pick % 97) + 3).map(slotOf);
-      await Promise.all([...new Set([...busy, (pick % 256) * 64])].map((slot) => cluster.moveSlot(slot)));
+      const moves = [];
+      for (const slot of new Set([...busy, (pick % 256) * 64])) moves.push(await cluster.beginMove(slot));
+      // One at a time: two nodes that migrate to each other block each other.
+      for (const move of moves) await move.finish();
     },
     async function killPrimary(pick: number) {
       const primary = (await cluster.primaries())[pick % 3] as LocalNode;

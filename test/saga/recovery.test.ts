@@ -212,7 +212,8 @@ describe('an unfinished saga', () => {
 it('fences a step out when its undo comes first', async () => {
   const redis = await connectForTest(cluster.url);
   await redis.set('{f}', 100);
-  const send = (source: string, mode: string) => redis.run(guarded(source), ['{f}', '{f}marker'], [5, 1e15, 0, mode]);
+  const send = (source: string, mode: string) =>
+    redis.run(guarded(source), ['{f}', '{f}marker'], [5, '', 1e15, 0, mode]);
   expect([await send(credit.source, 'undo'), await send(debit.source, 'run')]).toEqual(['fenced', 'fenced']);
   expect(await redis.get('{f}')).toBe('100');
 });

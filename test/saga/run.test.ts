@@ -64,6 +64,15 @@ describe('a saga', () => {
     expect(await (await connectForTest(cluster.url)).mget(keys)).toEqual(keys.map(() => '1'));
   });
 
+  it("gives a typed key that a step writes its family's lifetime", async () => {
+    const hold = defineKey('hold:{id}', 'string', { ex: 600 })({ id: 1 });
+    const run = script(`redis.call('INCR', KEYS[1]) redis.call('INCR', KEYS[2])`);
+    await runPlan([{ keys: ['kept:{1}', hold], run }]);
+    const redis = await connectForTest(cluster.url);
+    expect(await redis.ttl('kept:{1}')).toBe(-1);
+    expect(await redis.ttl(hold)).toBeGreaterThan(500);
+  });
+
   it('shows a step exactly its own keys and arguments', async () => {
     const run = script(`redis.call('RPUSH', KEYS[1], #KEYS, #ARGV, KEYS[#KEYS], unpack(ARGV))`);
     await runPlan([{ keys: ['{seen}a', '{seen}b'], args: ['', Buffer.from([0xff]), 2n ** 60n], run }]);
