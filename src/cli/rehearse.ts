@@ -50,7 +50,7 @@ export function watching({ duration, maxBuffer }: TrafficOptions): {
 } {
   const notice =
     `Watching for ${formatDuration(duration)}; Ctrl-C stops early. MONITOR makes the server format and send every ` +
-    'command with its values, which can halve the throughput of a server that is at its limit.';
+    'command with its values, which can cost a server at its limit more than half of its throughput.';
   return { duration, maxBuffer: maxBuffer * 1024 * 1024, onWatching: () => console.error(notice) };
 }
 

@@ -156,6 +156,7 @@ describe('the proposed plan', () => {
     'e-mail addresses': (n) => `${names[n % 3]}.lee@example.com`,
     'a few words': (n) => names[n % 3] as string,
     'words with and without digits': (n) => `${names[n % 3]}${n % 2 ? n : ''}`,
+    'short hexadecimal numbers': (n) => (n + 150).toString(16),
     'text that is not ASCII': (n) => String.raw`\xe5\xbc\xa0${names[n % 3]}`,
     bytes: (n) => String.raw`\xff\x00${n}`,
   };
@@ -186,6 +187,17 @@ describe('the proposed plan', () => {
     expect(new Set(errorsOf(rehearsal).map(({ remedy }) => remedy))).toEqual(new Set(['saga']));
   });
 
+  it('tags the keys of a batch by a user, but not by one of a few regions', async () => {
+    const batch = (prefix: string, n: number) => a('MGET', `${prefix}:${n + 100}`, `${prefix}:${n + 200}`);
+    const { plan } = await rehearse(times(50, (n) => [batch(`cart:u${n}`, n), batch(`price:eu${n % 3}`, n)]));
+    expect(plan.proposed).toEqual(['cart:<id>:<id2>=cart:{id}:<id2>']);
+  });
+
+  it('cuts an id from the word that it is glued to', async () => {
+    const { plan } = await rehearse(times(9, (n) => multi(`app:buyer-${n}`, `basket${n}`)));
+    expect(plan.proposed).toEqual(['app:buyer-<id>=app:buyer-{id}', 'basket<id>=basket{id}']);
+  });
+
   it('tags by the one product of a flash sale', async () => {
     const { plan } = await rehearse(times(50, (n) => multi('stock:1001', `order:1001:${n}`)));
     expect(plan.proposed).toEqual(['order:<id>:<id2>=order:{id}:<id2>', 'stock:<id>=stock:{id}']);
@@ -208,7 +220,7 @@ describe('the proposed plan', () => {
   });
 
   it('keeps its rules from catching keys of other patterns', async () => {
-    const others = ['user:7:settings', 'user:count', 'cart:7:item:9'];
+    const others = ['user:7:settings', 'user:count', 'cart:7:item:9', 'user:{eu}:all', 'user:{us}:all'];
     const { plan } = await rehearse([
       ...times(9, (n) => multi(`user:${n}`, `cart:${n}`)),
       ...others.map((key) => a('GET', key)),

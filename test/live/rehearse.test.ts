@@ -66,8 +66,8 @@ describe('on a running server', () => {
       await other.call(['FCALL', 'f', 1, 'stock:1']);
     });
     expect(findings).toMatchObject([
-      { rule: 'cross-slot-transaction', count: 20, clients: [{ name: 'shop' }] },
       { rule: 'binary-key', count: 20 },
+      { rule: 'cross-slot-transaction', count: 20, clients: [{ name: 'shop' }] },
       { rule: 'undeclared-key', keys: ['price:7'] },
       { rule: 'stopped-early' },
     ]);

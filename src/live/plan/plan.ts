@@ -21,6 +21,11 @@ function covers(wide: KeyPattern, narrow: KeyPattern): boolean {
   return wide.match(anyName) !== undefined;
 }
 
+/** A plan can't have two rules for which this holds. */
+export function matchSameKeys(a: RenameRule, b: RenameRule): boolean {
+  return covers(a.from, b.from) && covers(b.from, a.from);
+}
+
 function overBytes(pattern: KeyPattern): KeyPattern {
   return new KeyPattern(Buffer.from(pattern.source).toString('latin1'));
 }
@@ -59,7 +64,7 @@ export class RenamePlan {
     this.rules = [...new Map(parsed.map((rule) => [rule.source, rule])).values()];
     this.forText = this.rules.map((rule) => {
       const narrower = this.rules.filter((other) => other !== rule && covers(rule.from, other.from));
-      const twin = narrower.find((other) => covers(other.from, rule.from));
+      const twin = narrower.find((other) => matchSameKeys(rule, other));
       if (twin === undefined) return { rule, from: rule.from, to: rule.to, narrower };
       throw new UsageError(
         `The rules '${displayKey(rule.source)}' and '${displayKey(twin.source)}' match the same keys. Keep one of them.`,

@@ -48,8 +48,10 @@ function remedyFor(group: Group, verdict: Verdict | undefined): Pick<Advice, 'fi
       ? 'They share an id, but one of them has or needs another tag. Decide which matters more, or'
       : verdict === undefined
         ? 'Give the keys of each one tag, or'
-        : 'These keys share no id, so no tag helps. Use a split batch if it need not be atomic; otherwise';
-  return { remedy: 'saga', fix: `${reason} ${SAGA}` };
+        : 'These keys share no id to make a tag of. Use a split batch if it need not be atomic; otherwise';
+  const fixed = verdict !== undefined && group.members.every(({ shape }) => !/[<{]id/.test(shape.pattern));
+  const orTag = fixed ? ' As they are always the same few keys, one fixed tag on them would do too.' : '';
+  return { remedy: 'saga', fix: `${reason} ${SAGA}${orTag}` };
 }
 
 function crossSlot(problem: string): (group: Group, circumstances: Circumstances) => Advice {

@@ -2,7 +2,7 @@ import type { NodeClient } from '../../transport/node-client.js';
 import { unlessRefused } from '../source/info.js';
 import type { Source } from '../source.js';
 import type { Tally } from './tally.js';
-import { type Name, usedKey } from './used-key.js';
+import { type Name, UsedKey } from './used-key.js';
 
 const SCAN_PAGES = 20;
 const SCAN_PAGE = 250;
@@ -11,7 +11,7 @@ const SCAN_PAGE = 250;
 async function sampleKeys(node: NodeClient, tally: Tally): Promise<void> {
   for (let page = 0, cursor = '0'; page < SCAN_PAGES; page++) {
     const reply = await unlessRefused(node.call<[string, Name[]]>(['SCAN', cursor, 'COUNT', SCAN_PAGE], 'names'));
-    for (const name of reply?.[1] ?? []) tally.seenShapes.add(usedKey(name, tally).shape);
+    for (const name of reply?.[1] ?? []) tally.seenShapes.add(UsedKey.named(name, tally).shape);
     cursor = reply?.[0] ?? '0';
     if (cursor === '0') return;
   }

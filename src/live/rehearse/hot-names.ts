@@ -13,8 +13,8 @@ interface Counted extends HotName {
   next: Counted | undefined;
 }
 
-const CELLS = 1 << 16;
-const MOST_NAMES = 8192;
+const CELLS = 1 << 15;
+const MOST_NAMES = 4096;
 
 function hashOf(text: string, seed: number, from: number): number {
   let hash = Math.imul(seed + 1, 0x9e3779b1);

@@ -1,7 +1,7 @@
 import { detached } from '../key-segments.js';
 import type { KeyShape, KeyShapes } from '../key-shapes.js';
 import type { RehearsalRule } from './result.js';
-import { keptKey, type UsedKey } from './used-key.js';
+import type { UsedKey } from './used-key.js';
 
 /** One call that would go wrong on a cluster. */
 export interface Incident {
@@ -103,7 +103,7 @@ export class Incidents {
     countClient(group, incident.client, 1);
     group.largest = Math.max(group.largest, size);
     const at = group.count++ < MOST_SAMPLES ? group.samples.length : 1 + this.below(group.count);
-    if (at < MOST_SAMPLES) group.samples[at] = keys.map(keptKey);
+    if (at < MOST_SAMPLES) group.samples[at] = keys.map((key) => key.kept());
   }
 
   /** The groups, the largest first, once those whose patterns have turned out to be the same are joined. */

@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { UsageError } from '../../errors.js';
 import { LongLine } from './long-line.js';
 
-const CHUNK_BYTES = 64 * 1024;
+const CHUNK_BYTES = 256 * 1024;
 const LONG = 1024 * 1024;
 
 export interface LogReader {
@@ -22,9 +22,7 @@ export async function readLog(path: string, reader: LogReader, signal: AbortSign
 
   function finish(rest: string): void {
     long?.add(rest);
-    const text = long === undefined ? unfinished + rest : (long.text() ?? 'too long');
-    // Files that were joined have a byte order mark each.
-    reader.line(text.charCodeAt(0) === 0xfeff ? text.slice(1) : text);
+    reader.line(long === undefined ? unfinished + rest : (long.text() ?? 'too long'));
     unfinished = '';
     long = undefined;
   }
@@ -38,7 +36,8 @@ export async function readLog(path: string, reader: LogReader, signal: AbortSign
       }
       const lines = chunk.split(chunk.includes('\r') ? /[\r\n]+/ : '\n');
       const rest = lines.pop() as string;
-      for (const line of lines) finish(line);
+      if (lines.length > 0) finish(lines[0] as string);
+      for (let i = 1; i < lines.length; i++) reader.line(lines[i] as string);
       if (long === undefined && unfinished.length > LONG) {
         long = new LongLine();
         long.add(unfinished);

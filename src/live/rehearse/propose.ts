@@ -1,12 +1,13 @@
 /** Turns the conflicts into rename rules: where keys that are used together share an id, that id becomes their tag. */
 import { UsageError } from '../../errors.js';
 import { printable } from '../../keys/display.js';
+import type { Ids } from '../../keys/pattern.js';
 import { slotOfName, tagOf } from '../../keys/slot.js';
 import { idName, type KeyShape } from '../key-shapes.js';
-import { RenamePlan } from '../plan/plan.js';
+import { matchSameKeys, RenamePlan } from '../plan/plan.js';
 import { parseRule, type RenameRule, ruleOf } from '../plan/rule.js';
 import type { Group } from './incidents.js';
-import { chooseTag, NEARLY_ALL, type Taggable } from './shared-id.js';
+import { chooseTag, gluedPatterns, NEARLY_ALL, type Taggable } from './shared-id.js';
 import type { Tally } from './tally.js';
 import { HIDDEN, type Name } from './used-key.js';
 
@@ -47,7 +48,17 @@ function writableRule(from: string, to: string): RenameRule | undefined {
   }
 }
 
+function taggingRule(pattern: string, name: string): RenameRule | undefined {
+  return writableRule(pattern, pattern.replace(`<${name}>`, `{${name}}`));
+}
+
+/** A word in braces reads as a part, so different patterns can make rules for the same keys. */
+function withoutTwins(rules: readonly RenameRule[], given: readonly RenameRule[]): RenameRule[] {
+  return rules.filter((rule, at) => ![...given, ...rules.slice(0, at)].some((other) => matchSameKeys(rule, other)));
+}
+
 class Planner {
+  private readonly glued = new Map<Group, RenameRule[]>();
   private readonly tagged = new Map<KeyShape, { readonly option: number; readonly rule: RenameRule }>();
 
   constructor(private readonly tally: Tally) {}
@@ -55,24 +66,32 @@ class Planner {
   /** With `onlyWhole`, it adds rules only if they bring all of the group's keys together. */
   consider(group: Group, onlyWhole: boolean): void {
     const samples = samplesOf(group).map((names) => names.map((name) => this.taggable(name)));
-    const choice = chooseTag(samples);
+    // A batch can be split, so it is not worth a tag that makes a few slots hot, as a region would.
+    const choice = chooseTag(samples, isSplittable(group) ? Math.max(2, samples.length / 4) : 2);
     const [first = []] = samplesOf(group);
     if (choice === undefined || (onlyWhole && samples[0]?.some(({ shape }) => !choice.has(shape)))) return;
     const open = first.filter((name) => this.settledTag(name) === undefined).map((name) => this.tally.shapes.of(name));
     const added = [...choice]
       .filter(([shape]) => open.includes(shape))
-      .map(([shape, option]) => {
-        const name = idName(option);
-        return { shape, option, rule: writableRule(shape.pattern, shape.pattern.replace(`<${name}>`, `{${name}}`)) };
-      });
+      .map(([shape, option]) => ({ shape, option, rule: taggingRule(shape.pattern, idName(option)) }));
     if (added.some(({ rule }) => rule === undefined)) return;
     for (const { shape, option, rule } of added) this.tagged.set(shape, { option, rule: rule as RenameRule });
+  }
+
+  /** For a group in which no shared id was found. */
+  considerGlued(group: Group): void {
+    const samples = samplesOf(group);
+    if (samples.flat().some((name) => typeof name !== 'string' || this.settledTag(name) !== undefined)) return;
+    const rules = gluedPatterns(samples as string[][])?.map((pattern) => taggingRule(pattern, 'id'));
+    if (rules?.every((rule) => rule !== undefined)) this.glued.set(group, rules);
   }
 
   /** The rules that tag, and those that keep them from catching other keys. */
   rules(): RenameRule[] {
     const { plan, shapes, seenShapes } = this.tally;
-    const tagging = [...this.tagged.values()].map(({ rule }) => rule);
+    const chosen = [...this.tagged.values()].map(({ rule }) => rule);
+    const glued = [...this.glued.values()].flat();
+    const tagging = withoutTwins([...chosen, ...glued], plan.rules);
     const wider = new RenamePlan([...plan.rules, ...tagging]);
     const keeping = new Map<string, RenameRule>();
     for (const seen of tagging.length > 0 ? seenShapes : []) {
@@ -83,7 +102,8 @@ class Planner {
       const rule = writableRule(shape.pattern, shape.pattern);
       if (rule !== undefined && keeping.size < MOST_KEPT) keeping.set(rule.source, rule);
     }
-    return [...tagging.sort((a, b) => a.source.localeCompare(b.source)), ...keeping.values()];
+    tagging.sort((a, b) => a.source.localeCompare(b.source));
+    return withoutTwins([...tagging, ...keeping.values()], plan.rules);
   }
 
   verdict(group: Group, full: RenamePlan): Verdict {
@@ -91,7 +111,8 @@ class Planner {
     const samples = samplesOf(group);
     const [first = []] = samples;
     const slotOf = (name: Name): number => slotOfName(full.nameOf(name));
-    const rules = group.members.flatMap(({ shape }) => this.tagged.get(shape)?.rule.source ?? []);
+    const own = this.glued.get(group) ?? group.members.flatMap(({ shape }) => this.tagged.get(shape)?.rule ?? []);
+    const rules = own.map(({ source }) => source);
     const ended = samples.filter((names) => new Set(names.map(slotOf)).size === 1);
     if (ended.length >= samples.length * NEARLY_ALL) return { outcome: 'all', rules, apart: [] };
     const choice = chooseTag(samples.map((names) => names.map((name) => this.byIds(name))));
@@ -112,7 +133,8 @@ class Planner {
   /** Beside user:bob42, the word in user:alice is an id. Beside stock:1001, that in stock:total is not. */
   private isIdOf(rule: RenameRule, name: Name): boolean {
     const [shape] = [...this.tagged].find(([, tagging]) => tagging.rule.source === rule.source) ?? [];
-    if (shape === undefined) return false;
+    // A glued rule was cut from the names themselves.
+    if (shape === undefined) return /^\d+$/.test((rule.from.match(name.toString()) as Ids).id ?? '');
     const model = this.tally.shapes.segmentsOf(shape.example);
     const segments = this.tally.shapes.segmentsOf(name);
     const wordlike = (text: string): boolean => /^\p{L}[\p{L}\d._-]{0,30}$/u.test(text);
@@ -152,6 +174,7 @@ export function propose(groups: readonly Group[], tally: Tally): { rules: string
   for (const group of atomic) planner.consider(group, true);
   for (const group of atomic) planner.consider(group, false);
   for (const group of conflicts.filter(isSplittable)) planner.consider(group, true);
+  for (const group of atomic) planner.considerGlued(group);
   const rules = planner.rules();
   const full = new RenamePlan([...tally.plan.rules, ...rules]);
   return {

@@ -8,11 +8,13 @@ import { ScriptRun } from './script-run.js';
 import { isValue, type KnownScript } from './scripts.js';
 import { Sessions } from './sessions.js';
 import type { Tally } from './tally.js';
-import { hiddenKey, KeySet, type Name, type UsedKey } from './used-key.js';
+import { KeySet, type Name, UsedKey } from './used-key.js';
 import type { Verb } from './vocabulary.js';
 
 /** What redis-cli writes around the lines. */
 const PREAMBLE = /^\s*(\+?OK|Warning: Using a password.*)?\s*$/;
+
+const MANY_KEYS = 1000;
 
 /** Replays the lines of one server against a cluster's rules. */
 export class Replay {
@@ -32,6 +34,7 @@ export class Replay {
   }
 
   feed(text: string): void {
+    // The second try is without indentation, a byte order mark or the protocol's plus sign.
     if (this.line.read(text) || this.line.read(text.replace(/^\s*\+?/, ''))) {
       this.firstTime ??= this.line.time;
       if (this.replayLine()) return;
@@ -70,9 +73,7 @@ export class Replay {
     tally.totals.commands++;
     if (info?.write) tally.totals.writes++;
     const script = this.scriptOf(verb);
-    const keys = names.map((name, index) =>
-      script !== undefined && isValue(script, index + 1, name) ? hiddenKey(name, tally) : tally.use(name, line),
-    );
+    const keys = this.keysOf(names, script);
     if (verb.check !== undefined || info === undefined) this.checkAnySlot(verb, verb.label, line.client);
     if (line.database !== 0 && keys.length > 0) {
       const variant = String(line.database);
@@ -84,6 +85,21 @@ export class Replay {
     if (long && verb.role !== 'definition') this.checkSizes(verb, positions, keys);
     if (script !== undefined) this.run = new ScriptRun(tally, script, verb.label, line.client, names, keys);
     return true;
+  }
+
+  /** All are counted, but of thousands only those are kept that a `KeySet` would keep. */
+  private keysOf(names: readonly Name[], script: KnownScript | undefined): UsedKey[] {
+    const { tally, line } = this;
+    const keys: UsedKey[] = [];
+    const set = names.length > MANY_KEYS ? new KeySet() : undefined;
+    for (let i = 0; i < names.length; i++) {
+      const name = names[i] as Name;
+      const key =
+        script !== undefined && isValue(script, i + 1, name) ? UsedKey.hiding(name, tally) : tally.use(name, line);
+      if (set === undefined) keys.push(key);
+      else set.add(key);
+    }
+    return set?.keys ?? keys;
   }
 
   private useKeys({ label }: Verb, keys: readonly UsedKey[], script: KnownScript | undefined): void {
@@ -135,7 +151,11 @@ export class Replay {
       if (positions[owner + 1] === at && role === undefined) owner++;
       const size = (args[at] as string).length > DEFAULT_MAX_BYTES / 256 ? sizeOf(args[at] as string) : 0;
       if (size <= DEFAULT_MAX_BYTES) continue;
-      this.tally.incidents.add({ rule: 'big-value', command: label, client, keys: keys.slice(owner, owner + 1), size });
+      const owners =
+        owner === 0
+          ? keys.slice(0, 1)
+          : [UsedKey.named(unescaped(args[positions[owner] as number] as string), this.tally)];
+      this.tally.incidents.add({ rule: 'big-value', command: label, client, keys: owners, size });
     }
   }
 }

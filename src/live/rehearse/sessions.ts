@@ -1,6 +1,6 @@
 import { detached } from '../key-segments.js';
 import type { Tally } from './tally.js';
-import { KeySet, keptKey, type UsedKey } from './used-key.js';
+import { KeySet, type UsedKey } from './used-key.js';
 
 interface Session {
   readonly client: string;
@@ -27,7 +27,7 @@ export class Sessions {
   watch(client: string, keys: readonly UsedKey[]): void {
     const session = this.sessionOf(client);
     session.watched ??= new KeySet();
-    for (const key of keys) session.watched.add(keptKey(key));
+    for (const key of keys) session.watched.add(key.kept());
   }
 
   begin(client: string): void {

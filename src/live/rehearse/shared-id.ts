@@ -27,9 +27,9 @@ function valueAt(sample: readonly Taggable[], shape: KeyShape, option: number): 
 
 /**
  * The choice that brings most patterns together, and of those the one that spreads best. Undefined if no two keys
- * share an id, or only one that never changes while all patterns have others that do, as a year or a region would.
+ * share an id, or only one that takes too few values while all patterns have others that vary, as a year would.
  */
-export function chooseTag(samples: readonly (readonly Taggable[])[]): Choice | undefined {
+export function chooseTag(samples: readonly (readonly Taggable[])[], leastSpread = 2): Choice | undefined {
   const [first = []] = samples;
   const places = [...new Map(first.map((key) => [key.shape, key]))].flatMap(([shape, { options }]) =>
     options.map((_, option) => {
@@ -48,8 +48,26 @@ export function chooseTag(samples: readonly (readonly Taggable[])[]): Choice | u
     const varies = (shape: KeyShape): boolean =>
       places.some((place) => place.shape === shape && place.spread >= ENOUGH_VALUES);
     if (first.filter(({ shape }) => choice.has(shape)).length < 2) continue;
-    if (spread === 1 && [...choice.keys()].every(varies)) continue;
+    if (spread < leastSpread && [...choice.keys()].every(varies)) continue;
     if (best === undefined || (choice.size - best.choice.size || spread - best.spread) > 0) best = { choice, spread };
   }
   return best?.choice;
+}
+
+/**
+ * Patterns for keys whose shared number is glued to a word, as in buyer-19 and basket-19. Each name looks like one id
+ * by itself, so only their use together shows where to cut.
+ */
+export function gluedPatterns(samples: readonly (readonly string[])[]): string[] | undefined {
+  const cut = samples.map((names) => {
+    const number = names[0]
+      ?.match(/\d+/g)
+      ?.find((digits) => names.every((name) => name.match(/\d+/g)?.includes(digits)));
+    const patterns = names.map((name) => name.replace(new RegExp(`(?<!\\d)${number}(?!\\d)`), '<id>')).sort();
+    return { number, patterns };
+  });
+  const { patterns = [] } = cut.find(({ number }) => number !== undefined) ?? {};
+  const alike = cut.filter((sample) => sample.number !== undefined && String(sample.patterns) === String(patterns));
+  const varies = new Set(alike.map(({ number }) => number)).size > 1;
+  return varies && alike.length >= samples.length * NEARLY_ALL ? patterns : undefined;
 }

@@ -4,9 +4,10 @@ import { type KeyShape, KeyShapes } from '../key-shapes.js';
 import type { RenamePlan } from '../plan/plan.js';
 import { Incidents } from './incidents.js';
 import { LoadMeter } from './load.js';
+import { Novelty } from './novelty.js';
 import type { RehearsalRule, Totals } from './result.js';
 import { type KnownScript, Scripts } from './scripts.js';
-import { type KeySet, type Name, type Naming, type UsedKey, usedKey } from './used-key.js';
+import { type KeySet, type Name, type Naming, UsedKey } from './used-key.js';
 import { Vocabulary } from './vocabulary.js';
 
 const MOST_NAMES = 20_000;
@@ -33,6 +34,8 @@ export class Tally implements Naming {
     unreadLines: 0,
   };
 
+  private readonly novelty = new Novelty();
+
   constructor(
     readonly plan: RenamePlan,
     readonly decodeJdk: boolean,
@@ -40,9 +43,9 @@ export class Tally implements Naming {
 
   /** Counts one use of a key, and reports what is wrong with its name. */
   use(name: Name, origin: { readonly client: string }): UsedKey {
-    const key = usedKey(name, this);
+    const key = UsedKey.named(name, this);
     this.load.add(key);
-    this.seenShapes.add(key.shape);
+    if (this.novelty.mayBeNew(key.name)) this.seenShapes.add(key.shape);
     const rule = flawOf(key);
     if (rule !== undefined) this.incidents.add({ rule, command: 'Commands', client: origin.client, keys: [key] });
     return key;

@@ -6,18 +6,6 @@ import type { RenamePlan } from '../plan/plan.js';
 
 export type Name = string | Buffer;
 
-/** A key that a command named. */
-export interface UsedKey {
-  /** As the plan's rules see it. */
-  readonly name: Name;
-  readonly shape: KeyShape;
-  readonly newName: Name;
-  /** That of the new name. */
-  readonly slot: number;
-  readonly slotBefore: number;
-  readonly ambiguous: boolean;
-}
-
 export interface Naming {
   readonly plan: RenamePlan;
   /** JDK-serialized String keys become text before the plan applies. */
@@ -25,27 +13,49 @@ export interface Naming {
   readonly shapes: KeyShapes;
 }
 
-export function usedKey(sent: Name, { plan, decodeJdk, shapes }: Naming): UsedKey {
-  const name = (decodeJdk && typeof sent !== 'string' && decodeJdkString(sent)) || sent;
-  const renaming = plan.rename(name);
-  const newName = typeof renaming === 'string' ? name : renaming.name;
-  const slotBefore = slotOfName(sent);
-  const slot = newName === sent ? slotBefore : slotOfName(newName);
-  return { name, shape: shapes.of(name), newName, slot, slotBefore, ambiguous: renaming === 'ambiguous' };
-}
-
 export const HIDDEN = '(a value)';
 
-/** Stands for a value that was passed where a key belongs, and so chooses a slot as a key would. */
-export function hiddenKey(value: Name, { shapes }: Naming): UsedKey {
-  const slot = slotOfName(value);
-  return { name: HIDDEN, shape: shapes.of(HIDDEN), newName: HIDDEN, slot, slotBefore: slot, ambiguous: false };
-}
+/** A key that a command named. */
+export class UsedKey {
+  private constructor(
+    /** As the plan's rules see it. */
+    readonly name: Name,
+    readonly newName: Name,
+    /** That of the new name. */
+    readonly slot: number,
+    readonly slotBefore: number,
+    readonly ambiguous: boolean,
+    private readonly shapes: KeyShapes,
+    private knownShape: KeyShape | undefined,
+  ) {}
 
-/** A copy that can be kept without keeping its line. */
-export function keptKey(key: UsedKey): UsedKey {
-  const name = detached(key.name);
-  return { ...key, name, newName: key.newName === key.name ? name : detached(key.newName) };
+  static named(sent: Name, { plan, decodeJdk, shapes }: Naming): UsedKey {
+    const name = (decodeJdk && typeof sent !== 'string' && decodeJdkString(sent)) || sent;
+    const renaming = plan.rename(name);
+    const newName = typeof renaming === 'string' ? name : renaming.name;
+    const slotBefore = slotOfName(sent);
+    const slot = newName === sent ? slotBefore : slotOfName(newName);
+    return new UsedKey(name, newName, slot, slotBefore, renaming === 'ambiguous', shapes, undefined);
+  }
+
+  /** Stands for a value that was passed where a key belongs, and so chooses a slot as a key would. */
+  static hiding(value: Name, { shapes }: Naming): UsedKey {
+    const slot = slotOfName(value);
+    return new UsedKey(HIDDEN, HIDDEN, slot, slot, false, shapes, undefined);
+  }
+
+  /** Worked out on demand, since most keys are in no finding. */
+  get shape(): KeyShape {
+    this.knownShape ??= this.shapes.of(this.name);
+    return this.knownShape;
+  }
+
+  /** A copy that can be kept without keeping its line. */
+  kept(): UsedKey {
+    const name = detached(this.name);
+    const newName = this.newName === this.name ? name : detached(this.newName);
+    return new UsedKey(name, newName, this.slot, this.slotBefore, this.ambiguous, this.shapes, this.knownShape);
+  }
 }
 
 /** Text that is equal for equal names only. No UTF-8 decodes to half of a surrogate pair. */
@@ -74,13 +84,10 @@ export class KeySet {
     this.crossedSlotsBefore ||= key.slotBefore !== first.slotBefore;
     if (!firstElsewhere) {
       if (keys.length >= MOST_KEYS) return;
-      let alike = 0;
       for (const kept of keys) {
-        if (kept.shape !== key.shape) continue;
         if (kept.slotBefore === key.slotBefore && identityOf(kept.name) === identityOf(key.name)) return;
-        alike++;
       }
-      if (keys.length >= ENOUGH_KEYS && alike > 1) return;
+      if (keys.length >= ENOUGH_KEYS && keys.filter(({ shape }) => shape === key.shape).length > 1) return;
     }
     keys.push(key);
   }
