@@ -102,10 +102,11 @@ describe('with data', () => {
        const redis = new Redis();
        exports.a = (id) => redis.eval("return redis.call('get', 'stock:' .. ARGV[1])", 0, id);
        exports.b = (id) => redis.eval("return redis.call('rename', KEYS[1], KEYS[2])", 1, 'a:' + id);
-       exports.c = (id) => redis.eval("return redis.call('rename', KEYS[1], KEYS[2])", 2, 'a:' + id, 'b:' + id);`,
+       exports.c = (id) => redis.eval("return redis.call('rename', KEYS[1], KEYS[2])", 2, 'a:' + id, 'b:' + id);
+       exports.d = (from, to) => redis.multi().decr('balance:' + from).incr('balance:' + to).exec();`,
     );
     const result = await run({ paths: [broken] });
-    expect(lines(result, 'fail')).toEqual([3, 4, 8, 9, 10]);
+    expect(lines(result, 'fail')).toEqual([3, 4, 8, 9, 10, 12]);
     expect(result.checklist[7]?.evidence[0]).toMatch(/^audit: app.js:3: /);
   });
 

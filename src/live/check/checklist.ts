@@ -20,7 +20,7 @@ export interface Answer {
   readonly evidence: readonly string[];
 }
 
-const SOURCE = 'source code that sets up a client (--source)';
+const SOURCE = 'source code or configuration that shows it (--source)';
 const DATA = 'a server with real data (--from)';
 const CALLS = 'source code that calls Redis (--source), or traffic with such calls (--from or --log)';
 

@@ -4,7 +4,7 @@ import type { AuditFinding, AuditSummary } from '../../report/audit-result.js';
 import type { Finding } from '../../report/finding.js';
 import { counted } from '../../report/findings-text.js';
 import type { Rehearsal, RehearsalRule } from '../rehearse/result.js';
-import { citing, type Evidence, type Opinion, opinion, withRule } from './evidence.js';
+import { citing, type Evidence, type Opinion, opinion, type Tool, withRule } from './evidence.js';
 
 const isError = ({ severity }: Finding): boolean => severity === 'error';
 
@@ -90,17 +90,32 @@ export function multiKeyOperations(evidence: Evidence): Opinion[] {
   ];
 }
 
+/** Whether the audit's patterns, such as `balance:<from>` and `balance:<to>`, have no part in common. */
+function shareNoId({ keys = [] }: AuditFinding): boolean {
+  const [first = [], ...others] = keys.map((key): string[] => key.match(/<[^>]*>/g) ?? []);
+  return others.length > 0 && !first.some((part) => others.every((parts) => parts.includes(part)));
+}
+
+function stillOpen(tool: Tool, { length }: readonly Finding[]): Opinion[] {
+  const text = `${counted(length, 'operation')} across slots may need only a shared tag. Until there is one, this is open.`;
+  return length > 0 ? opinion('doubt', tool, text) : [];
+}
+
 export function splitWork(evidence: Evidence): Opinion[] {
-  const unshared = evidence.rehearsal?.findings.filter(({ remedy }) => remedy === 'saga') ?? [];
-  const untagged = withRule(evidence.rehearsal, ...CROSSINGS, 'cross-slot-watch', 'undeclared-key').filter(
-    (finding) => isError(finding) && finding.remedy !== 'saga' && finding.remedy !== 'split',
+  const inSource = audited(evidence, ...CROSSINGS, 'lossy-emulation');
+  const unshared = inSource.filter((one) => isError(one) && one.rule !== 'cross-slot-command' && shareNoId(one));
+  const inTraffic = withRule(evidence.rehearsal, ...CROSSINGS, 'cross-slot-watch', 'undeclared-key').filter(
+    (finding) => isError(finding) && finding.remedy !== 'split',
   );
   return [
-    ...citing('against', 'rehearse', unshared),
-    ...citing('against', 'audit', audited(evidence, 'lossy-emulation').filter(isError)),
-    // A tag may yet bring these together. Until it has, it is open whether they need splitting.
-    ...citing('doubt', 'audit', audited(evidence, ...CROSSINGS)),
-    ...citing('doubt', 'rehearse', untagged),
+    ...citing('against', 'audit', unshared),
+    ...citing(
+      'against',
+      'rehearse',
+      inTraffic.filter(({ remedy }) => remedy === 'saga'),
+    ),
+    ...stillOpen('audit', inSource),
+    ...stillOpen('rehearse', inTraffic),
     ...noneCrosses(evidence, 'none that must be atomic spans slots'),
   ];
 }
@@ -121,7 +136,8 @@ function scriptsSeen(evidence: Evidence, claim: string, needsSource: boolean): O
   } else if (summary !== undefined && callSites(summary) > 0 && summary.scriptsAnalysed === 0) {
     opinions.push(...opinion('for', 'audit', `None of ${counted(callSites(summary), 'call site')} runs a script.`));
   }
-  if (calls > 0) opinions.push(...opinion('for', 'rehearse', `In ${counted(calls, 'call')} of scripts, ${claim}.`));
+  if (calls > 0 && unproven.length === 0)
+    opinions.push(...opinion('for', 'rehearse', `In ${counted(calls, 'call')} of scripts, ${claim}.`));
   return opinions;
 }
 
