@@ -1,0 +1,103 @@
+import { type Command, Option } from 'commander';
+import { printable } from '../keys/display.js';
+import { stderrProgress } from '../live/progress.js';
+import { exitCodeFor } from '../report/finding.js';
+import {
+  accessFrom,
+  addConnectionOptions,
+  type ConnectionOptions,
+  interruptSignal,
+  parseCount,
+} from './live-options.js';
+import { addPlanOptions, type PlanOptions, planFrom } from './plan-options.js';
+
+interface Options extends ConnectionOptions, PlanOptions {
+  dryRun?: boolean;
+  follow?: boolean;
+  match?: string;
+  decodeKeys?: 'jdk';
+  state?: string;
+  rate?: number;
+  format: 'text' | 'json';
+}
+
+const HELP = `
+The source is only read. A key on the target is overwritten or deleted only if this copy wrote it and
+nobody has changed it since. After an interruption, run the same command again to go on.
+It ends by comparing both sides, and exits with 0 only if they agree.
+
+Cut-over, with --follow:
+  1. Wait for "In sync" on standard error.
+  2. Stop everything that writes to the source, stream consumers included.
+  3. Press Ctrl-C once, or send SIGTERM. The copy drains, compares both sides and exits.
+  4. If it exits with 0, switch the application to the target.
+A second Ctrl-C stops it without comparing.
+
+Examples:
+  slotwise copy redis://old:6379 redis://new:7000 --plan keys.plan --dry-run
+  slotwise copy redis://old:6379 redis://new:7000 --rename 'stock:<sku>=mall:stock:{sku}' --follow`;
+
+/** Under --follow the first Ctrl-C is the cut-over, and only the second an interruption. */
+function signalsFor(
+  follow: boolean,
+  notify: (message: string) => void,
+): { cutOver?: AbortSignal; signal: AbortSignal } {
+  if (!follow) return { signal: interruptSignal() };
+  const cutOver = interruptSignal();
+  const stop = new AbortController();
+  cutOver.addEventListener('abort', () => {
+    interruptSignal().addEventListener('abort', () => stop.abort());
+    notify(
+      'Cutting over: copying what is left, and then comparing both sides. Press Ctrl-C again to stop without that.',
+    );
+  });
+  return { cutOver, signal: stop.signal };
+}
+
+async function run(from: string, to: string, options: Options): Promise<void> {
+  const progress = stderrProgress();
+  const notify = (message: string): void => {
+    progress.clear();
+    console.error(printable(message));
+  };
+  const signals = signalsFor(options.follow === true, notify);
+  const [{ copy }, { formatCopy }] = await Promise.all([
+    import('../live/copy/copy.js'),
+    import('../report/copy-text.js'),
+  ]);
+  const result = await copy(from, to, {
+    sourceAccess: await accessFrom(options, 'source'),
+    targetAccess: await accessFrom(options, 'target'),
+    plan: await planFrom(options),
+    match: options.match,
+    decodeKeys: options.decodeKeys,
+    dryRun: options.dryRun,
+    stateFile: options.state,
+    rate: options.rate,
+    ...signals,
+    progress,
+    notify,
+  }).finally(() => progress.clear());
+  console.log(options.format === 'json' ? JSON.stringify(result, null, 2) : formatCopy(result));
+  process.exitCode = exitCodeFor(result.findings);
+}
+
+export function define(command: Command): void {
+  command
+    .description('Copy the data to a cluster under its new names, and verify it.')
+    .argument('<from>', 'URL of the source')
+    .argument('<to>', 'URL of the target')
+    .option('--dry-run', 'say what would be written, and write nothing')
+    .addOption(
+      new Option('--follow', 'keep up with writes and deletes until Ctrl-C, which starts the cut-over').conflicts(
+        'dryRun',
+      ),
+    )
+    .option('--match <glob>', 'copy only the keys that match, by their names before the plan')
+    .addOption(
+      new Option('--decode-keys <serializer>', 'first turn JDK-serialized String keys into text').choices(['jdk']),
+    )
+    .option('--state <file>', 'where to record what was written (default: slotwise-copy-HASH.state, here)')
+    .option('--rate <keys>', 'read at most this many keys a second from each shard of the source', parseCount);
+  addConnectionOptions(addPlanOptions(command)).addHelpText('after', HELP).action(run);
+}

@@ -1,0 +1,29 @@
+import type { NodeClient } from '../../transport/node-client.js';
+import { type Name, StartOver } from './side.js';
+
+const ATTEMPTS = 100;
+
+export function millisecondsOf([seconds, microseconds]: readonly unknown[]): number {
+  return Number(String(seconds)) * 1000 + Math.floor(Number(String(microseconds)) / 1000);
+}
+
+/**
+ * PEXPIRETIME for Redis 6, which tells only the time that is left. That gives the exact moment if the server's clock
+ * shows the same millisecond before and after the answer, so the few keys for which it doesn't are asked again.
+ */
+export async function expiriesByClock(node: NodeClient, keys: readonly Name[]): Promise<number[]> {
+  const now = (): Promise<number> => node.call<string[]>(['TIME']).then(millisecondsOf);
+  const left = (key: Name): Promise<number> => node.call<number>(['PTTL', key]);
+  const expiries = await Promise.all(keys.map(left));
+  let open = expiries.flatMap((time, index) => (time >= 0 ? [index] : []));
+  for (let attempt = 0; open.length > 0; attempt++) {
+    if (attempt === ATTEMPTS) throw new StartOver('the source is too slow to tell exact expiry times');
+    const replies = await Promise.all([now(), ...open.flatMap((index) => [left(keys[index] as Name), now()])]);
+    open = open.filter((index, position) => {
+      const [before, time, after] = replies.slice(2 * position, 2 * position + 3) as [number, number, number];
+      expiries[index] = time < 0 ? time : before + time;
+      return time >= 0 && before !== after;
+    });
+  }
+  return expiries;
+}

@@ -1,0 +1,125 @@
+/** What is asked of the two deployments before their keys are looked at. */
+import { randomUUID } from 'node:crypto';
+import type { Endpoint } from '../../cluster/layout.js';
+import { UsageError } from '../../errors.js';
+import type { Finding } from '../../report/finding.js';
+import { counted } from '../../report/findings-text.js';
+import { formatDuration } from '../../report/units.js';
+import type { NodeClient } from '../../transport/node-client.js';
+import { keysByDatabase, readInfo, unlessRefused } from '../source/info.js';
+import { millisecondsOf } from './clock-expiry.js';
+import type { SourceLink } from './source-link.js';
+
+const NOTABLE_SKEW = 1000;
+
+const PRESENT_IDS = ['run_id', 'master_replid'];
+
+/** The ids by which a deployment is known at any address. A replica shares one with its primary. */
+async function idsOf({ source, nodes }: SourceLink, fields: readonly string[]): Promise<string[]> {
+  const members = source.shards.flatMap(({ primary, replicas }) => [primary, ...replicas]).map(({ id }) => id);
+  const infos = await Promise.all(nodes.flatMap((node) => [readInfo(node, 'server'), readInfo(node, 'replication')]));
+  const ids = infos.flatMap((info) => fields.map((field) => info?.get(field)));
+  return [...members, ...ids].filter((id): id is string => /[^0]/.test(id ?? ''));
+}
+
+/** Its URL and ids, with the one that it had before its last failover. */
+export async function identityOf(link: SourceLink): Promise<string[]> {
+  return [link.source.label, ...(await idsOf(link, [...PRESENT_IDS, 'master_replid2']))];
+}
+
+/** Whether the target can see a subscription that is made on the source. Undefined if either side won't say. */
+async function sharesSubscribers(from: SourceLink, to: SourceLink): Promise<boolean | undefined> {
+  const channel = `slotwise-copy:${randomUUID()}`;
+  const listener = await from.source.open(from.source.shards[0]?.primary as Endpoint);
+  try {
+    const ask = async (): Promise<boolean> => {
+      await listener.post(['SUBSCRIBE', channel]);
+      const counts = await Promise.all(to.nodes.map((node) => node.call<object>(['PUBSUB', 'NUMSUB', channel])));
+      return counts.some((reply) => Object.values(reply).includes(1));
+    };
+    return await unlessRefused(ask());
+  } finally {
+    listener.close();
+  }
+}
+
+async function areSame(from: SourceLink, to: SourceLink): Promise<boolean | undefined> {
+  if ((from.source.mode === 'cluster') !== (to.source.mode === 'cluster')) return false;
+  const [ours, theirs] = await Promise.all([idsOf(from, PRESENT_IDS), idsOf(to, PRESENT_IDS)]);
+  return ours.length > 0 && theirs.length > 0 ? ours.some((id) => theirs.includes(id)) : sharesSubscribers(from, to);
+}
+
+export async function refuseSameDeployment(from: SourceLink, to: SourceLink): Promise<void> {
+  const same = await areSame(from, to);
+  if (same === false) return;
+  throw new UsageError(
+    same
+      ? `The target, ${to.source.label}, is the same deployment as the source, ${from.source.label}. A copy never writes to its source.`
+      : "Without INFO, or SUBSCRIBE and PUBSUB, the copy can't tell that the target is not the source. Allow INFO on both.",
+  );
+}
+
+/** `named` says that the URL names its database, which shows that the user knows of the others. */
+export async function otherDatabases({ source, nodes }: SourceLink, named: boolean): Promise<Finding | undefined> {
+  const others = new Map<number, number>();
+  const fix =
+    "Name the database at the end of the source's URL, as in redis://host:6379/0. Copy each in a run of its own, with a plan if their keys share names.";
+  for (const sizes of await Promise.all(nodes.map(keysByDatabase))) {
+    if (sizes === undefined) {
+      const message =
+        'The source denies INFO, so it is not known whether its other databases hold keys. They are not copied.';
+      return {
+        rule: 'not-checked',
+        severity: 'warning',
+        message,
+        fix: 'Allow INFO, or check with DBSIZE in each database.',
+      };
+    }
+    for (const [database, keys] of sizes)
+      if (database !== source.database) others.set(database, keys + (others.get(database) ?? 0));
+  }
+  if (others.size === 0) return undefined;
+  const list = [...others].map(([database, keys]) => `database ${database} (${counted(keys, 'key')})`).join(', ');
+  const message = `Only database ${source.database} is copied, and the source also has ${list}.`;
+  return { rule: 'other-databases', severity: named ? 'warning' : 'error', message, fix };
+}
+
+/** How far a server's clock is ahead of this machine's. */
+async function clockLead(node: NodeClient): Promise<number> {
+  const before = Date.now();
+  const time = await unlessRefused(node.call<string[]>(['TIME']));
+  const after = Date.now();
+  return time === undefined || after - before > NOTABLE_SKEW / 2
+    ? Number.NaN
+    : millisecondsOf(time) - (before + after) / 2;
+}
+
+export async function clockSkew(from: SourceLink, to: SourceLink): Promise<Finding | undefined> {
+  const leads = (await Promise.all([...from.nodes, ...to.nodes].map(clockLead))).filter((lead) => !Number.isNaN(lead));
+  const skew = Math.max(...leads) - Math.min(...leads);
+  if (skew < NOTABLE_SKEW) return undefined;
+  return {
+    rule: 'clock-skew',
+    severity: 'warning',
+    message: `The servers' clocks differ by ${formatDuration(skew)}. Expiry times are copied as they are, so keys expire that much sooner or later.`,
+    fix: 'Set the clocks right before you copy.',
+  };
+}
+
+/** How often each server process has been flushed, by its id. It tells of a flush while no connection was there. */
+export async function flushCounts({ nodes }: SourceLink): Promise<Map<string, number>> {
+  const counts = new Map<string, number>();
+  for (const node of nodes) {
+    const id = (await readInfo(node, 'server'))?.get('run_id');
+    const stats = await readInfo(node, 'commandstats');
+    const calls = ['flushall', 'flushdb', 'swapdb'].map((name) =>
+      Number(/^calls=(\d+)/.exec(stats?.get(`cmdstat_${name}`) ?? '')?.[1] ?? 0),
+    );
+    if (id !== undefined)
+      counts.set(
+        id,
+        calls.reduce((sum, count) => sum + count),
+      );
+  }
+  return counts;
+}

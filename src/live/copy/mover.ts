@@ -1,0 +1,112 @@
+import type { Context } from './context.js';
+import { Halt } from './problems.js';
+import { allEnded, type Name, StartOver } from './side.js';
+import { Mark, originOf } from './state/ledger.js';
+import { measure, readRun, runsOf, type Value } from './value/value.js';
+import { type SmallTask, type Task, Writer } from './write/writer.js';
+
+/** A source key and where it goes. */
+export interface Route {
+  readonly key: Name;
+  readonly name: Name;
+  /** The name's number in the ledger. */
+  readonly id: number;
+}
+
+/** The routes of source keys. It stops the copy at a key that has no one new name. */
+export function routesOf({ naming, ledger, problems }: Context, keys: readonly Name[]): Route[] {
+  return keys.map((key) => {
+    const name = naming.nameOf(key);
+    if (name !== undefined) return { key, name, id: ledger.idOf(name) };
+    problems.addKey('ambiguous-rename', key);
+    throw new Halt();
+  });
+}
+
+/** Hears of keys that need another look. */
+export interface Watcher {
+  /** It was being moved already, or changed while it was read. */
+  again(key: Name): void;
+  sawStream(key: Name): void;
+}
+
+/** Reads keys on the source and has them written. The pass and the follower share it, and never move one key at once. */
+export class Mover {
+  private readonly writer: Writer;
+
+  constructor(
+    private readonly context: Context,
+    private readonly dryRun: boolean,
+    private readonly watcher?: Watcher,
+  ) {
+    this.writer = new Writer(context, dryRun);
+  }
+
+  async move(wanted: readonly Route[]): Promise<void> {
+    const { ledger, link } = this.context;
+    const routes = wanted.filter(({ id, key }) => ledger.once(id, Mark.busy) || this.watcher?.again(key));
+    const keys = routes.map(({ key }) => key);
+    const sizes = await measure(link, keys);
+    for (const [from, to] of runsOf(sizes)) {
+      const values = await readRun(link, keys.slice(from, to), sizes.slice(from, to));
+      // The notice of a flush comes before any reply that shows its effect, so this keeps a flush from being copied.
+      this.context.signal.throwIfAborted();
+      const tasks: Task[] = [];
+      for (let i = from; i < to; i++) {
+        const { name, id, key } = routes[i] as Route;
+        const value = values[i - from];
+        if (this.claim(id, key, value)) tasks.push({ name, id, value });
+      }
+      await this.write(tasks);
+    }
+    for (const { id } of routes) ledger.mark(id, Mark.busy, false);
+  }
+
+  /** Deletes target keys whose source keys are gone. */
+  remove(names: readonly Name[]): Promise<void> {
+    return this.write(names.map((name) => ({ name, id: this.context.ledger.idOf(name), value: undefined })));
+  }
+
+  /** Whether the target key with this number is this source key's to write or delete. */
+  private claim(id: number, key: Name, value: Value | undefined): boolean {
+    const { ledger } = this.context;
+    const origin = originOf(key);
+    const holder = ledger.origins[id];
+    if (value === undefined) {
+      if (holder === origin) ledger.origins[id] = 0;
+      return holder === origin && ledger.tracks(id);
+    }
+    // The other key may be gone by now. The next pass starts with a survey, which tells.
+    if (holder !== 0 && holder !== origin) throw new StartOver('two keys may have come to share a new name');
+    ledger.origins[id] = origin;
+    ledger.noteSize(id, value.size);
+    return true;
+  }
+
+  private async write(tasks: readonly Task[]): Promise<void> {
+    const { ledger, problems, target, signal } = this.context;
+    const fresh: SmallTask[] = [];
+    const others: Task[] = [];
+    for (const task of tasks) {
+      if (!ledger.has(task.id, Mark.onTarget) && this.writer.isSmall(task)) fresh.push(task);
+      else others.push(task);
+    }
+    others.push(...(await this.writer.create(fresh)));
+    const names = others.map(({ name }) => name);
+    const sizes = await measure(target, names);
+    for (const [from, to] of runsOf(sizes)) {
+      const held = await readRun(target, names.slice(from, to), sizes.slice(from, to));
+      signal.throwIfAborted();
+      await allEnded(others.slice(from, to).map((task, index) => this.reconcile(task, held[index])));
+    }
+    if (!this.dryRun && problems.count('target-conflict') > 0) throw new Halt();
+  }
+
+  private async reconcile(task: Task, held: Value | undefined): Promise<void> {
+    const { value } = task;
+    const settled = await this.writer.reconcile(task, held);
+    if (value === undefined || this.watcher === undefined) return;
+    if (!settled) this.watcher.again(value.key);
+    if ((await value.type()) === 'stream') this.watcher.sawStream(value.key);
+  }
+}

@@ -1,0 +1,61 @@
+import { decodeJdkString, isJdkSerialized } from '../../codecs/jdk.js';
+import { globMatcher } from '../../keys/glob.js';
+import type { RenamePlan } from '../plan/plan.js';
+import type { Name } from './side.js';
+
+/** Which keys are copied, and under what names. */
+export class Naming {
+  /** One old and new name for each rule that has been applied. */
+  readonly examples = new Map<string, readonly [Name, Name]>();
+  private readonly matches: ((key: Name) => boolean) | undefined;
+
+  constructor(
+    readonly plan: RenamePlan,
+    private readonly match: string | undefined,
+    private readonly decodes: boolean,
+  ) {
+    this.matches = match === undefined ? undefined : globMatcher(match);
+  }
+
+  get renames(): boolean {
+    return this.decodes || !this.plan.isEmpty;
+  }
+
+  get selectsAll(): boolean {
+    return this.match === undefined;
+  }
+
+  /** The glob that the server can apply itself. It never sees decoded names. */
+  get serverMatch(): string | undefined {
+    return this.decodes ? undefined : this.match;
+  }
+
+  /** Equal for two namings that do the same. */
+  get summary(): unknown {
+    return [this.plan.rules.map(({ source }) => source).sort(), this.match, this.decodes];
+  }
+
+  selects(key: Name): boolean {
+    return this.matches === undefined || this.matches(this.decoded(key));
+  }
+
+  resistsDecoding(key: Name): boolean {
+    return this.decodes && typeof key !== 'string' && isJdkSerialized(key) && this.decoded(key) === key;
+  }
+
+  /** Undefined if the plan is ambiguous about it. A key that keeps its name comes back itself. */
+  nameOf(key: Name): Name | undefined {
+    const decoded = this.decoded(key);
+    const renaming = this.plan.rename(decoded);
+    if (renaming === 'ambiguous') return undefined;
+    const name = renaming === 'unchanged' ? decoded : renaming.name;
+    const how = renaming === 'unchanged' ? 'decoded' : renaming.rule.source;
+    if (name !== key && !this.examples.has(how)) this.examples.set(how, [key, name]);
+    return name;
+  }
+
+  /** The serializer's header is not valid UTF-8, so such a key is never text. */
+  private decoded(key: Name): Name {
+    return (this.decodes && typeof key !== 'string' ? decodeJdkString(key) : undefined) ?? key;
+  }
+}

@@ -1,0 +1,119 @@
+import { rest } from '../inspect/pacer.js';
+import type { Source } from '../source.js';
+import { Changes } from './changes.js';
+import type { Context } from './context.js';
+import { flushCounts } from './guards.js';
+import { runPass } from './pass.js';
+import { Halt } from './problems.js';
+import type { CopyStatus } from './result.js';
+import { isPassing, StartOver } from './side.js';
+import { layoutOf, SourceLink } from './source-link.js';
+
+export interface PassesOptions {
+  readonly dryRun?: boolean | undefined;
+  /** Follow the source's writes until this fires; then drain and compare. */
+  readonly cutOver?: AbortSignal | undefined;
+  /** Stop at once. */
+  readonly signal?: AbortSignal | undefined;
+  /** Hears what the person at the terminal needs to know before the end. */
+  notify?(message: string): void;
+}
+
+/** With the rests between them, this many failures in a row take about a minute: time enough for a failover. */
+const MOST_FAILURES = 16;
+const LONGEST_REST = 5000;
+
+/** Runs passes until one gets to its end. */
+export class Passes {
+  count = 0;
+  private failures = 0;
+  private caughtUp = false;
+  private readonly flushes = new Map<string, number>();
+
+  constructor(
+    private readonly shared: Omit<Context, 'link' | 'signal'>,
+    private readonly findSource: () => Promise<Source>,
+    private readonly options: PassesOptions,
+  ) {}
+
+  async run(): Promise<CopyStatus> {
+    const { signal, cutOver, notify } = this.options;
+    while (!signal?.aborted) {
+      try {
+        return await this.runOne();
+      } catch (error) {
+        if (error instanceof Halt) return 'stopped';
+        if (signal?.aborted) break;
+        const patient = this.caughtUp && !cutOver?.aborted;
+        if (!isPassing(error) || (++this.failures > MOST_FAILURES && !patient)) throw error;
+        notify?.(`Going over all keys again: ${(error as Error).message}`);
+        await rest(Math.min(LONGEST_REST, 50 * 2 ** this.failures), signal);
+      }
+    }
+    return 'interrupted';
+  }
+
+  private async runOne(): Promise<CopyStatus> {
+    const { dryRun = false, cutOver, signal } = this.options;
+    const ending = new AbortController();
+    const abort = (error: unknown): void => ending.abort(error);
+    const changes = new Changes(this.shared.naming, () => abort(this.flushed()), abort);
+    const link = await SourceLink.open(await this.findSource(), { onPush: changes.onPush, onClose: abort });
+    // Closing the link ends even the reading of a big key.
+    const interrupt = (): void => link.close();
+    signal?.addEventListener('abort', interrupt);
+    this.count++;
+    try {
+      signal?.throwIfAborted();
+      const following = cutOver && !dryRun ? { changes, cutOver, onCaughtUp: () => this.onCaughtUp() } : undefined;
+      const checkSource = (): Promise<void> => this.checkSource(link);
+      const context = { ...this.shared, link, signal: ending.signal };
+      return await runPass(context, { dryRun, following, checkSource, abort });
+    } catch (error) {
+      throw ending.signal.reason instanceof Halt ? ending.signal.reason : error;
+    } finally {
+      signal?.removeEventListener('abort', interrupt);
+      link.close();
+      if (link.denied.has('MEMORY')) {
+        const message =
+          'The source denies MEMORY USAGE, so big keys could not be told from small ones, and were read whole.';
+        this.shared.problems.add({
+          rule: 'not-checked',
+          severity: 'note',
+          message,
+          fix: 'Allow that command if the source has big keys.',
+        });
+      }
+    }
+  }
+
+  private onCaughtUp(): void {
+    const { cutOver, notify } = this.options;
+    this.caughtUp = true;
+    if (cutOver?.aborted) return;
+    this.failures = 0;
+    notify?.('In sync, and following writes. To cut over, stop the writers and then press Ctrl-C (or send SIGTERM).');
+  }
+
+  /** A primary that has been replaced may keep its connections, and say nothing, for many seconds. */
+  private async checkSource(link: SourceLink): Promise<void> {
+    for (const [server, count] of await flushCounts(link)) {
+      if (count > (this.flushes.get(server) ?? count)) throw this.flushed();
+      this.flushes.set(server, count);
+    }
+    if (link.source.mode === 'standalone') return;
+    if (layoutOf((await this.findSource()).shards) !== layoutOf(link.source.shards)) {
+      throw new StartOver('the source has failed over or moved slots');
+    }
+  }
+
+  private flushed(): Halt {
+    this.shared.problems.add({
+      rule: 'source-flushed',
+      severity: 'error',
+      message: 'A database of the source was flushed or swapped during the copy. The target keeps what it had.',
+      fix: 'If that was an accident, the target may hold the only copy of the data: do not run the copy again, which deletes what the source lacks.',
+    });
+    return new Halt();
+  }
+}

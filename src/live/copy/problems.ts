@@ -1,0 +1,89 @@
+import type { Finding, Severity } from '../../report/finding.js';
+import { counted } from '../../report/findings-text.js';
+import { Examples } from '../inspect/examples.js';
+import type { Name } from './side.js';
+
+/** What can be wrong with keys: the severity, what is said after the count, and the fix. */
+const KEY_RULES = {
+  'key-collision': [
+    'error',
+    'on the target would be written from more than one source key.',
+    'Change the plan so that each key has a name of its own, or leave some out with --match.',
+  ],
+  'ambiguous-rename': [
+    'error',
+    'can be renamed by the plan in more than one way.',
+    'Add a narrower rule for these keys, or leave them out with --match.',
+  ],
+  'target-conflict': [
+    'error',
+    'on the target would have to be overwritten or deleted, but this copy did not write what is there.',
+    'Find out who writes to the target. If what is there can go, delete it and run the copy again. If an earlier copy wrote it, give its --state.',
+  ],
+  'not-copied': [
+    'error',
+    "can't be stored on the target.",
+    'Use a target with the module or version that these keys need, or leave them out with --match.',
+  ],
+  'content-differs': [
+    'error',
+    'did not agree between source and target in the final comparison.',
+    'Do not switch yet. Stop all writers to the source and run the same command again, or use --follow while they run.',
+  ],
+  'key-name-in-value': [
+    'warning',
+    'had a value that seems to hold the old name of a renamed key. Values are copied as they are.',
+    'Have the application turn such names into the new ones when it reads them, or rewrite the values.',
+  ],
+  'undecoded-key': [
+    'warning',
+    'had a JDK-serialized name that is not a String, and kept that name.',
+    'Go on reading these keys with the JDK serializer, or rewrite them from the application.',
+  ],
+  'other-target-keys': [
+    'warning',
+    'on the target came from somewhere else, and had no part in the copy or the comparison.',
+    'Nothing, if the target is shared. Delete what an earlier attempt with another plan or state file left.',
+  ],
+} as const satisfies Record<string, readonly [Severity, string, string]>;
+
+export type KeyRule = keyof typeof KEY_RULES;
+
+/** The copy must not go on. The reason is among its problems. */
+export class Halt extends Error {}
+
+/** Collects a copy's findings. However many keys a rule applies to, they are one finding. */
+export class Problems {
+  private readonly ofKeys = new Map<KeyRule, { examples: Examples; details: Set<string> }>();
+  private readonly others = new Map<string, Finding>();
+
+  addKey(rule: KeyRule, key: Name, detail?: string): void {
+    const entry = this.ofKeys.get(rule) ?? { examples: new Examples(), details: new Set<string>() };
+    this.ofKeys.set(rule, entry);
+    entry.examples.add(key);
+    if (detail !== undefined && entry.details.size < 8) entry.details.add(detail);
+  }
+
+  /** It replaces an earlier one with the same message. */
+  add(finding: Finding): void {
+    this.others.set(finding.message, finding);
+  }
+
+  count(rule: KeyRule): number {
+    return this.ofKeys.get(rule)?.examples.count ?? 0;
+  }
+
+  /** For rules whose keys a new pass will meet again. */
+  forget(...rules: KeyRule[]): void {
+    for (const rule of rules) this.ofKeys.delete(rule);
+  }
+
+  findings(): Finding[] {
+    const ofKeys = [...this.ofKeys].map(([rule, { examples, details }]): Finding => {
+      const [severity, said, fix] = KEY_RULES[rule];
+      const message = [`${counted(examples.count, 'key')} ${said}`, ...details].join('\n');
+      return { rule, severity, message, fix, keys: examples.keys };
+    });
+    return [...ofKeys, ...this.others.values()];
+  }
+}

@@ -1,0 +1,51 @@
+import { ConnectionError, ReplyError, TimeoutError } from '../../errors.js';
+
+/** A key's name: text, unless it is not valid UTF-8. */
+export type Name = string | Buffer;
+export type Argv = readonly [command: string, ...args: (string | number | Buffer)[]];
+
+/** The source or the target, for code that reads both alike. Strings come back as Buffers. */
+export interface Side {
+  /** Whether the fields of a hash can expire there. */
+  readonly hasFieldExpiry: boolean;
+  /** Sends a command to the server that holds `key`. */
+  call<T>(key: Name, argv: Argv): Promise<T>;
+  /** Runs `command KEY` for each key. */
+  each<T>(command: Argv, keys: readonly Name[]): Promise<T[]>;
+  /** As PEXPIRETIME gives them: -1 for never, and -2 for a key that is not there. */
+  expiries(keys: readonly Name[]): Promise<number[]>;
+  /** The commands that it has refused, and that the copy does without. */
+  readonly denied: Set<string>;
+}
+
+export function expiresFields({ server, version }: { server: string; version: string }): boolean {
+  return version.localeCompare(server === 'valkey' ? '9.0' : '7.4', 'en', { numeric: true }) >= 0;
+}
+
+/** Whether an ACL or a managed service withholds the command. */
+export function isDenial(error: unknown): boolean {
+  if (!(error instanceof ReplyError)) return false;
+  return (
+    error.code === 'NOPERM' ||
+    (/unknown (sub)?command|not allowed|disabled|unsupported/i.test(error.message) && error.code === 'ERR')
+  );
+}
+
+/** What was read so far no longer tells how things stand, so the copy must go over all keys again. */
+export class StartOver extends Error {}
+
+const PASSING = new Set(['MOVED', 'ASK', 'TRYAGAIN', 'CLUSTERDOWN', 'LOADING', 'BUSY', 'MASTERDOWN', 'READONLY']);
+
+/** Whether another pass, over new connections, may get past this error. */
+export function isPassing(error: unknown): boolean {
+  if (error instanceof ReplyError) return PASSING.has(error.code);
+  if (error instanceof ConnectionError) return error.code !== 'AUTH_FAILED';
+  return error instanceof TimeoutError || error instanceof StartOver;
+}
+
+/** As `Promise.all`, but it fails only when all have ended, so that no write is still under way afterwards. */
+export async function allEnded(work: readonly Promise<unknown>[]): Promise<void> {
+  const failures = (await Promise.allSettled(work)).filter((end) => end.status === 'rejected');
+  const failure = failures.find(({ reason }) => !isPassing(reason)) ?? failures[0];
+  if (failure !== undefined) throw failure.reason;
+}

@@ -1,0 +1,64 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { UsageError } from '../../../errors.js';
+import { readJournal } from './journal.js';
+import { Ledger } from './ledger.js';
+import { lock } from './lock.js';
+
+/** Which copy a state file belongs to. */
+export interface Job {
+  /** Each side's URL, and then the ids by which it is known under any other. */
+  readonly source: readonly string[];
+  readonly target: readonly string[];
+  /** All that decides which keys are copied, and to what names. */
+  readonly selection: string;
+}
+
+interface Header extends Job {
+  readonly id: string;
+}
+
+export interface State {
+  readonly path: string;
+  /** Random, and the same for every run with this file. */
+  readonly id: string;
+  readonly ledger: Ledger;
+  close(): void;
+}
+
+function defaultPath({ source, target, selection }: Job): string {
+  const hash = createHash('sha256').update(JSON.stringify([source[0], target[0], selection]));
+  return `slotwise-copy-${hash.digest('hex').slice(0, 10)}.state`;
+}
+
+/** With another job's state, the keys of that job would look as if they had been deleted from the source. */
+function differenceOf(saved: Job, job: Job): string | undefined {
+  const side = (['source', 'target'] as const).find((name) => !saved[name].some((id) => job[name].includes(id)));
+  if (side !== undefined) return `another ${side}, ${saved[side][0]}`;
+  return saved.selection === job.selection ? undefined : 'another database, plan, --match or --decode-keys';
+}
+
+/** Loads the job's state, if it has any. A dry run leaves the file alone. */
+export function openState(given: string | undefined, job: Job, dryRun: boolean): State {
+  const path = given ?? defaultPath(job);
+  const unlock = dryRun ? undefined : lock(path);
+  const ledger = new Ledger();
+  const close = (): void => {
+    ledger.close();
+    unlock?.();
+  };
+  try {
+    const saved = readJournal<Header>(path, ledger.replay);
+    const difference = saved && differenceOf(saved, job);
+    if (difference) {
+      throw new UsageError(
+        `The state file ${path} is of a copy with ${difference}. Repeat that copy's arguments, or choose another file with --state.`,
+      );
+    }
+    const id = saved?.id ?? randomBytes(8).toString('hex');
+    if (!dryRun) ledger.keepIn(path, { id, ...job });
+    return { path, id, ledger, close };
+  } catch (error) {
+    close();
+    throw error;
+  }
+}

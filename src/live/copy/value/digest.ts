@@ -1,0 +1,91 @@
+import { HashIndex } from '../hash-index.js';
+import { Hasher } from '../hasher.js';
+import type { Elements, Item, Page, StreamHead } from './page.js';
+
+/** A whole number from 2 to 2^53 that stands for a key's type, content and expiry time, however they are encoded. */
+export type Fingerprint = number;
+
+const scratch = new Hasher();
+
+/** Works out a value's fingerprint from its pages. */
+export class Digest {
+  private type = '';
+  private readonly inOrder = new Hasher().start(0);
+  /** The sum of the hashes of the elements that have no order. */
+  private high = 0;
+  private low = 0;
+  private expiring: { at: number; high: number; low: number }[] | undefined;
+  private readonly seen: HashIndex | undefined;
+
+  /** HSCAN and its kin may give an element twice, which a payload never does. */
+  constructor(scanned: boolean) {
+    this.seen = scanned ? new HashIndex() : undefined;
+  }
+
+  add(page: Page): this {
+    this.type ||= page.type;
+    if (page.type === 'stream') this.addHead(page);
+    else if (page.type === 'entries')
+      for (const { id, items } of page.entries) this.addInOrder([id, ...items]).mix(items.length);
+    else if (page.type === 'list') this.addInOrder(page.items);
+    else if (page.type === 'string' || page.type === 'opaque') for (const item of page.items) this.inOrder.write(item);
+    else this.addInAnyOrder(page);
+    return this;
+  }
+
+  /** The value's fingerprint now, and then those that it will have as the fields of a hash expire. */
+  finish(expiresAt: number): Fingerprint[] {
+    const fingerprints = [this.fingerprint(expiresAt)];
+    this.expiring
+      ?.sort((a, b) => a.at - b.at)
+      .forEach(({ at, high, low }, index, all) => {
+        this.high = (this.high - high) | 0;
+        this.low = (this.low - low) | 0;
+        if (all[index + 1]?.at !== at) fingerprints.push(this.fingerprint(expiresAt));
+      });
+    return fingerprints;
+  }
+
+  private fingerprint(expiresAt: number): Fingerprint {
+    scratch.start(this.inOrder.high).mix(this.inOrder.low).write(this.type).mix(this.high).mix(this.low);
+    const { high, low } = scratch.mix(expiresAt | 0).mix((expiresAt / 2 ** 32) | 0);
+    return Math.max(2, (high >>> 11) * 2 ** 32 + (low >>> 0));
+  }
+
+  private addInOrder(items: readonly Item[]): Hasher {
+    for (const item of items) this.inOrder.item(item);
+    return this.inOrder;
+  }
+
+  private addInAnyOrder({ type, items, expiries }: Elements): void {
+    const step = type === 'set' ? 1 : 2;
+    for (let i = 0; i < items.length; i += step) {
+      scratch.start(0).item(items[i] as Item);
+      if (this.seen !== undefined && this.seen.size !== this.seen.add(scratch.high, scratch.low)) continue;
+      if (step === 2) scratch.item(items[i + 1] as Item);
+      const at = expiries?.[i / 2] ?? -1;
+      if (at >= 0) {
+        scratch.item(String(at));
+        this.expiring ??= [];
+        this.expiring.push({ at, high: scratch.high, low: scratch.low });
+      }
+      this.high = (this.high + scratch.high) | 0;
+      this.low = (this.low + scratch.low) | 0;
+    }
+  }
+
+  /** Idle times are left out, since they are read against a moving clock, and so are the counters that Redis 6 lacks. */
+  private addHead({ lastId, groups }: StreamHead): void {
+    this.inOrder.item(lastId).mix(groups.length);
+    for (const { name, lastDelivered, consumers, pending } of groups) {
+      this.addInOrder([name, lastDelivered, ...consumers])
+        .mix(consumers.length)
+        .mix(pending.length);
+      for (const { id, consumer, deliveries } of pending) this.addInOrder([id, consumer]).mix(deliveries);
+    }
+  }
+}
+
+export function fingerprintOf(elements: Elements, expiresAt: number): Fingerprint {
+  return new Digest(false).add(elements).finish(expiresAt)[0] as Fingerprint;
+}

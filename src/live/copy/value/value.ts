@@ -1,0 +1,133 @@
+import { ReplyError } from '../../../errors.js';
+import { isDenial, type Name, type Side } from '../side.js';
+import { Digest, type Fingerprint } from './digest.js';
+import type { Elements, Page } from './page.js';
+import { decodePayload, sameBody } from './payload.js';
+import { readPages } from './read-pages.js';
+
+/** A key that takes more memory than this is read in pages, since DUMP would hold up the server's other clients. */
+const BIG_BYTES = 1024 * 1024;
+const BATCH_BYTES = 4 * BIG_BYTES;
+/** For a server that won't tell. */
+const ASSUMED_BYTES = 16 * 1024;
+
+/** A key as it was found on one side. What its payload doesn't tell is read when it is asked for. */
+export class Value {
+  private decoded: Elements | undefined | null = null;
+
+  constructor(
+    private readonly side: Side,
+    readonly key: Name,
+    /** Milliseconds since 1970, or -1 for never. */
+    readonly expiresAt: number,
+    /** Undefined for a big key, and where DUMP is denied. */
+    readonly payload: Buffer | undefined,
+    /** The memory that it takes on the server, roughly. */
+    readonly size: number,
+  ) {}
+
+  /** The whole content, if the payload tells it. */
+  get elements(): Elements | undefined {
+    if (this.decoded === null) this.decoded = this.payload && decodePayload(this.payload);
+    return this.decoded;
+  }
+
+  async type(): Promise<string> {
+    return this.elements?.type ?? String(await this.side.call(this.key, ['TYPE', this.key]));
+  }
+
+  /** Null if the key has gone. */
+  async dump(): Promise<Buffer | null> {
+    return this.payload ?? this.side.call<Buffer | null>(this.key, ['DUMP', this.key]);
+  }
+
+  async *pages(): AsyncGenerator<Page> {
+    if (this.elements !== undefined) yield this.elements;
+    else yield* readPages(this.side, this.key, await this.type());
+  }
+
+  /** Its fingerprint, and then those that it will have as its fields expire. */
+  async fingerprints(onPage?: (page: Page) => void): Promise<Fingerprint[]> {
+    const digest = new Digest(this.elements === undefined);
+    for await (const page of this.pages()) {
+      onPage?.(page);
+      digest.add(page);
+    }
+    return digest.finish(this.expiresAt);
+  }
+}
+
+/** Whether the error says that a key went, or became something else, between two of the commands that read it. */
+export function changedMidway(error: unknown): boolean {
+  return error instanceof ReplyError && /^(WRONGTYPE|NOGROUP|ERR no such key)/.test(error.message);
+}
+
+/** A quick test for agreement. Values that fail it may still agree. */
+export function plainlyAgree(a: Value | undefined, b: Value | undefined): boolean {
+  if (a?.payload === undefined || b?.payload === undefined) return a === b;
+  return a.expiresAt === b.expiresAt && sameBody(a.payload, b.payload);
+}
+
+export async function agree(a: Value | undefined, b: Value | undefined): Promise<boolean> {
+  if (plainlyAgree(a, b)) return true;
+  if (a === undefined || b === undefined || a.expiresAt !== b.expiresAt) return false;
+  const [ofA, ofB] = await Promise.all([a.fingerprints(), b.fingerprints()]);
+  return ofA[0] === ofB[0];
+}
+
+async function eachUnlessDenied<T>(
+  side: Side,
+  command: [string, ...string[]],
+  keys: readonly Name[],
+): Promise<T[] | undefined> {
+  if (side.denied.has(command[0])) return undefined;
+  try {
+    return await side.each<T>(command, keys);
+  } catch (error) {
+    if (!isDenial(error)) throw error;
+    side.denied.add(command[0]);
+    return undefined;
+  }
+}
+
+export async function measure(side: Side, keys: readonly Name[]): Promise<number[]> {
+  const sizes = await eachUnlessDenied<number | null>(side, ['MEMORY', 'USAGE'], keys);
+  return keys.map((_, index) => (sizes === undefined ? ASSUMED_BYTES : (sizes[index] ?? 0)));
+}
+
+/** Cuts a list of keys, by their sizes, into runs that can be held in memory at once. A big key is alone in its run. */
+export function* runsOf(sizes: readonly number[]): Generator<[from: number, to: number]> {
+  let bytes = 0;
+  for (let from = 0, to = 1; to <= sizes.length; to++) {
+    const size = sizes[to - 1] as number;
+    bytes += size;
+    if (bytes < BATCH_BYTES && size <= BIG_BYTES && (sizes[to] ?? Number.POSITIVE_INFINITY) <= BIG_BYTES) continue;
+    yield [from, to];
+    from = to;
+    bytes = 0;
+  }
+}
+
+/** Reads one of the runs of {@link runsOf}. A key that is not there gives undefined. */
+export async function readRun(
+  side: Side,
+  keys: readonly Name[],
+  sizes: readonly number[],
+): Promise<(Value | undefined)[]> {
+  // The expiry is asked for last, so a key that expires in between counts as gone, and never as one that stays for ever.
+  const [payloads, expiries] = await Promise.all([
+    (sizes[0] as number) > BIG_BYTES ? undefined : eachUnlessDenied<Buffer | null>(side, ['DUMP'], keys),
+    side.expiries(keys),
+  ]);
+  return keys.map((key, index) => {
+    const payload = payloads?.[index];
+    const expiresAt = expiries[index] as number;
+    return payload === null || expiresAt === -2
+      ? undefined
+      : new Value(side, key, expiresAt, payload, sizes[index] as number);
+  });
+}
+
+export async function readValue(side: Side, key: Name): Promise<Value | undefined> {
+  return (await readRun(side, [key], await measure(side, [key])))[0];
+}

@@ -1,0 +1,59 @@
+import { formatCount } from '../../report/units.js';
+import type { NodeClient } from '../../transport/node-client.js';
+import { LANES, Pacer, rest } from '../inspect/pacer.js';
+import { unlessRefused } from '../source/info.js';
+import type { Context } from './context.js';
+import { allEnded, type Name } from './side.js';
+
+async function* pagesOf(node: NodeClient, pacer: Pacer, match: string | undefined): AsyncGenerator<Name[]> {
+  const filter = match === undefined ? [] : ['MATCH', match];
+  let cursor = '0';
+  do {
+    const [next, keys] = await node.call<[string, Name[]]>(
+      ['SCAN', cursor, 'COUNT', pacer.pageSize, ...filter],
+      'names',
+    );
+    cursor = next;
+    yield keys;
+  } while (cursor !== '0');
+}
+
+/** Hands the selected keys of all shards to `visit`, a page at a time. A key may come twice. */
+export async function walkSource(
+  context: Context,
+  doing: string,
+  visit: (keys: Name[]) => Promise<void> | void,
+): Promise<void> {
+  const { link, naming, progress, signal } = context;
+  const sizes = await Promise.all(link.nodes.map((node) => unlessRefused(node.call<number>(['DBSIZE']))));
+  const total = naming.selectsAll ? sizes.reduce((sum: number, size) => sum + (size ?? 0), 0) : 0;
+  let done = 0;
+  let failed = false;
+
+  async function lane(pacer: Pacer, pages: AsyncIterable<Name[]>): Promise<void> {
+    let started = performance.now();
+    for await (const keys of pages) {
+      signal.throwIfAborted();
+      if (failed) return;
+      // The time that the target takes says nothing about the source, so only the wait for the page counts.
+      const waited = performance.now() - started;
+      await visit(keys.filter((key) => naming.selects(key)));
+      done += keys.length;
+      progress.update(() => `${doing}: ${formatCount(done)}${total >= done ? ` of ${formatCount(total)}` : ''} keys`);
+      await rest(pacer.restAfter(keys.length, waited, false), signal);
+      started = performance.now();
+    }
+  }
+
+  const lanes = link.nodes.flatMap((node) => {
+    const pacer = new Pacer(context.rate);
+    const pages = pagesOf(node, pacer, naming.serverMatch);
+    return Array.from({ length: LANES }, () =>
+      lane(pacer, pages).catch((error) => {
+        failed = true;
+        throw error;
+      }),
+    );
+  });
+  await allEnded(lanes);
+}
