@@ -160,6 +160,8 @@ export class CodecError extends SlotwiseError {
   override readonly name = 'CodecError';
 
   constructor(message: string, code = 'CODEC', outcome: Outcome = 'not-run', options?: ErrorOptions) {
-    super(message, code, outcome, options);
+    super(message, code, outcome);
+    // What a parser or an `upgrade` threw may quote the value. Printing an error doesn't call its getters.
+    if (options?.cause !== undefined) Object.defineProperty(this, 'cause', { get: () => options.cause });
   }
 }

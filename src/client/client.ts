@@ -3,6 +3,7 @@ import { clientClosed } from '../cluster/router.js';
 import { type View, viewOf } from '../cluster/settings.js';
 import type { Argument, Shape, Text } from '../commands/group.js';
 import type { Output } from '../commands/types.js';
+import { UsageError } from '../errors.js';
 import type { Key, KeyOf } from '../keys/typed-key.js';
 import type { Engine } from '../operations/engine.js';
 import { execute } from '../operations/execute.js';
@@ -63,6 +64,7 @@ export class Client<Binary extends boolean = false> extends CommandSet<Direct<Bi
   async watch<T>(keys: Key | readonly Key[], body: (session: WatchSession<Binary>) => T | Promise<T>): Promise<T> {
     const engine = this.#engine;
     if (engine.closing) throw clientClosed();
+    if (typeof body !== 'function') throw new UsageError('watch() takes the keys and then a callback.');
     const watched = Array.isArray(keys) ? keys : [keys];
     return (await runWatch(engine, this.#view, watched, (attempt) =>
       body(new WatchSession(engine, this.#view, attempt)),

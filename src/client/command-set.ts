@@ -3,7 +3,6 @@ import { COMMAND_GROUPS, type Commands, tooManyArguments } from '../commands/ind
 import { ScriptKeyError, SlotwiseError, UsageError } from '../errors.js';
 import type { Key } from '../keys/typed-key.js';
 import { Script } from '../operations/script.js';
-import { commandFor } from '../operations/script-call.js';
 import type { Reply } from '../resp/reply.js';
 
 type Method = (this: CommandSet<Mode>, ...args: unknown[]) => unknown;
@@ -37,7 +36,12 @@ export abstract class CommandSet<M extends Mode> extends TypedCommands<M> {
         `The script uses KEYS[${script.keyCount}], but was given ${count} key${count === 1 ? '' : 's'}.`,
       );
     }
-    const argv: Argument[] = [commandFor(script), script.handle, `${count}`];
+    if (count === 0 && script.nodeLocal) {
+      throw new ScriptKeyError(
+        'The script calls a command such as KEYS or FLUSHALL, and has no key, so it would reach one shard at random. Use redis.scan(), or send that command by itself.',
+      );
+    }
+    const argv: Argument[] = [script.command, script.handle, `${count}`];
     for (const key of listed('keys', keys)) argv.push(key);
     for (const argument of listed('arguments', args)) argv.push(argument);
     return this.send(argv, undefined, script);

@@ -1,3 +1,4 @@
+import { UsageError } from '../errors.js';
 import type { KeyOf } from '../keys/typed-key.js';
 import { somePairsOf, tooManyArguments, withOptional, withValues } from './arguments.js';
 import { encoded, stored } from './encoding.js';
@@ -75,6 +76,9 @@ export abstract class SortedSetCommands<M extends Mode> extends CommandGroup<M> 
       return this.send(argv);
     }
     if (options !== undefined) throw tooManyArguments('zadd', 3);
+    if (first !== null && 'score' in first && ('member' in first || 'value' in first)) {
+      throw new UsageError('zadd() takes (key, score, member) or (key, [[member, score], …]), not { score, member }.');
+    }
     const argv = withFlags(['ZADD', key], second as ZAddOptions | undefined, ZADD);
     for (const pair of somePairsOf(argv, first)) argv.push(exactScore(pair[1]), stored(key, pair[0]));
     return this.send(argv);

@@ -7,12 +7,18 @@ import { copyOf } from '../resp/text.js';
 /** Turns an argument that is not a string into what goes on the wire, or refuses it. */
 export function wireOf(value: unknown, argv: readonly unknown[], position: number): Wire {
   if (value instanceof TypedKey) return value.name;
-  if (typeof value === 'number' && !Number.isNaN(value)) return `${value}`;
+  if (typeof value === 'number' && !Number.isNaN(value)) return digitsOf(value);
   if (typeof value === 'bigint') return `${value}`;
   // The bytes may be sent much later, or twice, and the caller is free to reuse them at once.
   if (value instanceof Buffer) return copyOf(value, 0, value.length);
   if (value instanceof Uint8Array) return Buffer.from(value);
   throw new UsageError(`Argument ${position} of ${argv[0]} is ${describe(value)}. ${adviceFor(value)}`);
+}
+
+/** Past 2^53, JavaScript prints the shortest digits that read back as the same double, which is another integer. */
+function digitsOf(value: number): string {
+  const size = Math.abs(value);
+  return size > Number.MAX_SAFE_INTEGER && size < 1e21 ? `${BigInt(value)}` : `${value}`;
 }
 
 export function wiresOf(argv: readonly unknown[]): Wire[] {
@@ -27,10 +33,9 @@ function describe(value: unknown): string {
 
 function adviceFor(value: unknown): string {
   if (value instanceof Promise) return 'It is a promise: is an await missing?';
-  const allowed = 'Give a string, a number, a bigint or a Buffer';
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-    ? `${allowed}; to store objects, use defineKey() with json().`
-    : `${allowed}.`;
+  if (value instanceof Set) return 'Give several items as an array.';
+  const plain = typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+  return `Give a string, a number, a bigint or a Buffer${plain ? '. To store objects, use defineKey() with json()' : ''}.`;
 }
 
 /** The bytes that a command's arguments take, or 0 if that is clearly too few to matter. `length` is the sum of their lengths. */

@@ -3,6 +3,7 @@ import type { View } from '../cluster/settings.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { writtenKeyPositions } from '../metadata/key-positions.js';
 import { lookupCommand } from '../metadata/lookup.js';
+import { wordOf } from '../metadata/word.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
 import { ErrorReply, type ReplyForm } from '../resp/reply.js';
 import { replyError } from '../transport/reply-error.js';
@@ -11,9 +12,23 @@ import { ScriptCall } from './script-call.js';
 const EXEC = lookupCommand('EXEC') as CommandInfo;
 const MULTI = ['MULTI'];
 
-/** The commands that give a write's typed keys their family's lifetime, where they have none. */
+/** Writes that never create a key. Giving their key a lifetime could only undo a PERSIST. */
+const NEVER_CREATES =
+  /^(del|unlink|persist|get(del|ex)|h?p?expire|h(del|persist|getdel|getex)|b?[lrsz]m?pop(m|$)|[lszv]rem|[lx]trim|l(set|insert)|[lr]pushx|x(del|ack|claim|autoclaim|readgroup))/;
+const SET_EXPIRY = ['ex', 'px', 'exat', 'pxat', 'keepttl'];
+
+/** The commands that give a write's typed keys their family's lifetime, where they have none. A SET gets it as a flag. */
 export function expiriesOf({ info, argv, lifetimes }: Call): Wire[][] {
-  if (lifetimes === undefined || info.name === 'persist' || info.name === 'getex') return [];
+  if (lifetimes === undefined || NEVER_CREATES.test(info.name)) return [];
+  if (info.name === 'set') {
+    const lifetime = lifetimes.get(argv[1] as string);
+    const flag = argv
+      .slice(3)
+      .map(wordOf)
+      .find((word) => SET_EXPIRY.includes(word));
+    if (flag === undefined && lifetime !== undefined) argv.push('PX', `${lifetime}`);
+    if (flag !== 'keepttl') return [];
+  }
   return writtenKeyPositions(info, argv).flatMap((position) => {
     const key = argv[position] as Wire;
     const lifetime = typeof key === 'string' ? lifetimes.get(key) : undefined;
@@ -24,7 +39,7 @@ export function expiriesOf({ info, argv, lifetimes }: Call): Wire[][] {
 /** Calls between MULTI and EXEC, which are sent, and sent again, as one. Its reply is that of EXEC. */
 export class Block extends Call {
   /** Where each member's reply is in that of EXEC. */
-  readonly positions: number[] = [];
+  private readonly positions: number[] = [];
   private readonly commands: Wire[][] = [];
 
   constructor(
@@ -61,13 +76,20 @@ export class Block extends Call {
     for (const command of this.commands) this.encodeLeading(encoder, command);
     encoder.command(this.argv);
   }
-}
 
-/** Settles a member with its element of EXEC's reply. */
-export function settleMember(member: Call, reply: unknown): void {
-  if (!(reply instanceof ErrorReply)) {
-    member.succeed(reply);
-    return;
+  /** Settles each member with its element of EXEC's reply. */
+  settleMembers(replies: readonly unknown[]): void {
+    for (let i = 0; i < this.members.length; i++) {
+      const member = this.members[i] as Call;
+      const position = this.positions[i] as number;
+      const reply = replies[position];
+      if (!(reply instanceof ErrorReply)) {
+        member.succeed(reply);
+        continue;
+      }
+      const expiries = member.lifetimes === undefined ? [] : replies.slice(position + 1, this.positions[i + 1]);
+      const tookEffect = expiries.includes(1) || (/^(eval|fcall)/.test(member.info.name) && !member.reads);
+      member.fail(replyError(reply, tookEffect ? 'unknown' : 'not-run'));
+    }
   }
-  member.fail(replyError(reply, /^(eval|fcall)/.test(member.info.name) && !member.reads ? 'unknown' : 'not-run'));
 }

@@ -1,4 +1,7 @@
 import type { Call } from '../cluster/call.js';
+import { KeyClaims } from '../cluster/key-claims.js';
+import { UsageError } from '../errors.js';
+import { blockingOf } from './blocking.js';
 import type { Engine } from './engine.js';
 import { execute } from './execute.js';
 import { Results } from './results.js';
@@ -22,7 +25,22 @@ export function collect({ calls, selected }: Queueing, what: string): Promise<un
   });
 }
 
+/** A blocking command holds nothing back, so a later command on its key would not run in call order. */
+function refuseOvertaking(calls: readonly Call[]): void {
+  const blocked = new KeyClaims();
+  for (const call of calls) {
+    const earlier = blocked.conflictWith(call);
+    if (earlier !== undefined) {
+      throw new UsageError(
+        `In a pipeline, ${call.describe()} would overtake the blocking ${earlier.name} before it. Await that one first.`,
+      );
+    }
+    if (call.info.blocking && blockingOf(call) !== undefined) blocked.add(call);
+  }
+}
+
 export function runPipeline(engine: Engine, queueing: Queueing): Promise<unknown[]> {
+  if (queueing.calls.some((call) => call.info.blocking)) refuseOvertaking(queueing.calls);
   const replies = collect(queueing, 'the pipeline');
   for (const call of queueing.calls) execute(engine, call);
   return replies;

@@ -1,6 +1,6 @@
 import type { Reject, Resolve } from '../cluster/call.js';
 import { type View, viewOf } from '../cluster/settings.js';
-import { BatchError, type BatchResult, type SlotwiseError } from '../errors.js';
+import { AbortError, BatchError, type BatchResult, type SlotwiseError } from '../errors.js';
 import { now } from '../transport/clock.js';
 
 /** The commands or keys of one chunk of a batch. */
@@ -50,7 +50,7 @@ export class Results {
   }
 
   /** Undefined if all went well. `reads(index)` says whether an entry changes nothing. */
-  failure(what: string, unit: 'commands' | 'keys', reads: (index: number) => boolean): BatchError | undefined {
+  failure(what: string, unit: 'commands' | 'keys', reads: (index: number) => boolean): SlotwiseError | undefined {
     const { errors } = this;
     if (errors === undefined) return undefined;
     const results = Array.from(this.values, (value, index): BatchResult => {
@@ -60,7 +60,9 @@ export class Results {
     const failed = results.filter(({ error }) => error !== undefined).length;
     const first = results.findIndex(({ error }) => error !== undefined);
     const tookEffect = results.some(({ error }, index) => (error ? error.outcome === 'unknown' : !reads(index)));
+    const outcome = tookEffect ? 'unknown' : 'not-run';
+    if (results.every(({ error }) => error instanceof AbortError)) return new AbortError(outcome, errors[first]?.cause);
     const message = `${failed} of the ${results.length} ${unit} of ${what} failed; error.results has the result of each. The first, at index ${first}: ${errors[first]?.message}`;
-    return new BatchError(message, tookEffect ? 'unknown' : 'not-run', results, { cause: errors[first] });
+    return new BatchError(message, outcome, results, { cause: errors[first] });
   }
 }

@@ -7,12 +7,6 @@ import type { Encoder, Wire } from '../resp/encoder.js';
 import type { Request } from '../transport/request.js';
 import type { Script } from './script.js';
 
-/** The command that calls a script by its handle. A function must have declared `no-writes` for FCALL_RO, so none gets it. */
-export function commandFor(script: Script): string {
-  if (script.functionName !== undefined) return 'FCALL';
-  return script.readOnly ? 'EVALSHA_RO' : 'EVALSHA';
-}
-
 /** A call of a script or function that sends the code along whenever a "no such script" could do harm. */
 export class ScriptCall extends Call {
   private missing = false;
@@ -37,9 +31,9 @@ export class ScriptCall extends Call {
 
   /** Commands that work on a server which has never seen the code. The last is the call. */
   withCode(): Wire[][] {
-    const { body, functionName, readOnly } = this.script;
+    const { body, functionName, command } = this.script;
     if (functionName !== undefined) return [['FUNCTION', 'LOAD', 'REPLACE', body], this.argv];
-    return [[readOnly ? 'EVAL_RO' : 'EVAL', body, ...this.argv.slice(2)]];
+    return [[command.replace('SHA', ''), body, ...this.argv.slice(2)]];
   }
 
   override supplyCode(): boolean {

@@ -14,6 +14,8 @@ export class Script<T = unknown> {
   declare readonly [resultType]?: T;
   /** @internal What names it on the wire: its SHA-1, or the function's name. */
   readonly handle: string;
+  /** @internal EVALSHA, EVALSHA_RO or FCALL. */
+  readonly command: string;
   /** @internal What the server is given. */
   readonly body: string;
 
@@ -25,6 +27,8 @@ export class Script<T = unknown> {
     readonly keyCount: number,
     /** It provably writes nothing, so it can be retried, and can run on a replica. */
     readonly readOnly: boolean,
+    /** @internal It calls KEYS, FLUSHALL or the like, which see only the node that it runs on. */
+    readonly nodeLocal: boolean,
     /** Set for a function of a library. */
     readonly functionName?: string,
     /** @internal The connections on which its library has been loaded. */
@@ -32,6 +36,9 @@ export class Script<T = unknown> {
   ) {
     const text = source.replace(/^\ufeff/, '');
     this.body = functionName !== undefined || readOnly ? text : marked(text);
+    // The server takes a script with a shebang, or a function, for a writer unless it has the flag `no-writes`.
+    const enforceable = readOnly && (!text.startsWith('#!') || /^#!.*no-writes/.test(text));
+    this.command = functionName !== undefined ? 'FCALL' : enforceable ? 'EVALSHA_RO' : 'EVALSHA';
     this.handle = functionName ?? createHash('sha1').update(this.body).digest('hex');
   }
 }
@@ -65,6 +72,8 @@ function marked(source: string): string {
 
 function checked(what: string, source: string, options: ScriptOptions): ReturnType<typeof analyzeScript> {
   if (typeof source !== 'string') throw new UsageError(`${what}() takes the Lua source as a string.`);
+  if (typeof options !== 'object' || options === null)
+    throw new UsageError(`The options of ${what}() must be an object.`, 'INVALID_OPTION');
   const unknown = Object.keys(options).find((name) => name !== 'trusted');
   if (unknown !== undefined) throw new UsageError(`${what}() has no option "${unknown}".`, 'INVALID_OPTION');
   const analysis = analyzeScript(source);
@@ -78,9 +87,10 @@ function checked(what: string, source: string, options: ScriptOptions): ReturnTy
 
 /** Defines a script. Throws a `ScriptKeyError` unless every key that it touches comes whole from KEYS. */
 export function script<T = unknown>(source: string, options: ScriptOptions = {}): Script<T> {
-  const { library: name, keyCount, readOnly } = checked('script', source, options);
+  const { library: name, keyCount, readOnly, findings } = checked('script', source, options);
   if (name !== undefined) throw new UsageError(`This is the function library "${name}". Define it with library().`);
-  return new Script(source, keyCount, readOnly);
+  const nodeLocal = options.trusted !== true && findings.some(({ rule }) => rule === 'single-node-command');
+  return new Script(source, keyCount, readOnly, nodeLocal);
 }
 
 /** Defines a function library, checked as a script is. It is loaded on each primary before that runs one of its functions. */
@@ -100,7 +110,7 @@ export function library(source: string, options: ScriptOptions = {}): Library {
         const known = functions.map((entry) => entry.name).join(', ');
         throw new UsageError(`The library "${name}" registers no function "${wanted}". It has: ${known}.`);
       }
-      return new Script(source, found?.keyCount ?? 0, found?.readOnly ?? false, wanted, loadedOn);
+      return new Script(source, found?.keyCount ?? 0, found?.readOnly ?? false, false, wanted, loadedOn);
     },
   };
 }

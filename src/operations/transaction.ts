@@ -4,7 +4,7 @@ import { ReplyError, type SlotwiseError, UsageError } from '../errors.js';
 import { crossSlotError } from '../keys/cross-slot.js';
 import { slotOfName } from '../keys/slot.js';
 import type { Wire } from '../resp/encoder.js';
-import { Block, settleMember } from './block.js';
+import { Block } from './block.js';
 import type { Engine } from './engine.js';
 import { collect } from './pipeline.js';
 import { MANY_NODES, MANY_SLOTS } from './prepare.js';
@@ -31,23 +31,21 @@ export function sharedSlot(what: string, calls: readonly Call[], watched: readon
 /** A transaction that is ready to be sent. */
 export class Transaction {
   readonly block: Block;
-  /** An MGET or DEL of no keys has an answer, but the server would refuse it. */
-  private readonly members: Call[];
 
   constructor(
     private readonly queueing: Queueing,
     slot: number,
     view: View,
   ) {
-    this.members = queueing.calls.filter((call) => call.slot !== MANY_SLOTS || call.argv.length > 1);
-    this.block = new Block(this.members, slot, view);
+    // An MGET or DEL of no keys has an answer, but the server would refuse it.
+    const members = queueing.calls.filter((call) => call.slot !== MANY_SLOTS || call.argv.length > 1);
+    this.block = new Block(members, slot, view);
   }
 
   /** The selected replies, from that of EXEC. */
   replies(engine: Engine, replies: unknown[]): Promise<unknown[]> {
     const selected = collect(this.queueing, 'the transaction');
-    const { positions } = this.block;
-    for (let i = 0; i < positions.length; i++) settleMember(this.members[i] as Call, replies[positions[i] as number]);
+    this.block.settleMembers(replies);
     for (const call of this.queueing.calls) if (!call.settled) split(engine.router, call);
     return selected;
   }
@@ -56,7 +54,12 @@ export class Transaction {
   failed(error: SlotwiseError): Promise<unknown[]> {
     if (!(error instanceof ReplyError) || this.queueing.calls.length === 0) return Promise.reject(error);
     const selected = collect(this.queueing, 'the transaction');
-    for (const call of this.queueing.calls) call.fail(error);
+    const discarded = new ReplyError(
+      `The server discarded the whole transaction: ${error.message}`,
+      error.code,
+      error.outcome,
+    );
+    for (const call of this.queueing.calls) call.fail(discarded);
     return selected;
   }
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { objectOf } from './object.js';
 import { ErrorReply, type ReplyForm } from './reply.js';
 import { type Bytes, copyOf, TextWindow, textOf, textOrBytes } from './text.js';
@@ -149,7 +150,11 @@ export class Parser {
   }
 
   private aggregateValue(type: number, items: unknown[]): unknown {
-    return type === MAP && this.form !== 'raw' ? objectOf(items) : items;
+    if (type !== MAP || this.form === 'raw') return items;
+    // Such a field can't name a property without losing its bytes, and perhaps its difference from another.
+    const odd =
+      this.form === 'bytes' && items.some((item, i) => i % 2 === 0 && item instanceof Buffer && !isUtf8(item));
+    return odd ? items : objectOf(items);
   }
 
   private complete(element: unknown): void {

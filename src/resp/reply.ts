@@ -6,7 +6,7 @@ export type Reply<Text = string> =
 export type ReplyForm =
   /** Strings as UTF-8 text, maps as plain objects. */
   | 'text'
-  /** Strings as Buffers, maps as plain objects. */
+  /** Strings as Buffers, maps as plain objects unless a field is not UTF-8. */
   | 'bytes'
   /** Strings as Buffers, maps as flat arrays of field and value, so that fields keep their bytes too. */
   | 'raw'

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { describe, expect, it } from 'vitest';
-import { type BatchError, type CrossSlotError, connect, defineKey, slotOf } from '../../src/index.js';
+import { type BatchError, type CrossSlotError, connect, defineKey, json, slotOf } from '../../src/index.js';
 import { collect, connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster, useServer } from '../support/cluster.js';
 
@@ -198,6 +198,46 @@ describe.each([
       expect(await node.call('CONFIG', 'GET', 'port')).toEqual({ port: `${node.port}` });
     const slots = redis.nodes().flatMap((node) => (node.role === 'primary' ? node.slots : []));
     expect(slots.reduce((total, [from, to]) => total + to - from + 1, 0)).toBe(16384);
+  });
+});
+
+describe('edges', () => {
+  it.each([
+    ['app:v1:user:7', 'app:v1:cart:7', 'app:v1:user:{7} and app:v1:cart:{7}'],
+    ['cart:ann', 'wish:ann', 'cart:{ann} and wish:{ann}'],
+    ['stock:{1001}', 'order:7', 'stock:{1001} and order:7:{1001}'],
+    ['bank:balance:{ann}', 'bank:balance:{bo}', 'share no id'],
+    ['user:1:friends', 'user:2:friends', 'share no id'],
+  ])('suggests no constant tag for %s and %s', async (a, b, advice) => {
+    await expect((await connectForTest(server.url)).rename(a, b)).rejects.toThrow(advice);
+  });
+
+  it('gives no default lifetime through a call that creates nothing', async () => {
+    const redis = await connectForTest(server.url);
+    const key = defineKey('kept:{id}', 'string', { ex: 100 })({ id: 1 });
+    await redis.set(String(key), 'permanent');
+    await Promise.all([redis.set(key, 'new', { nx: true }), redis.expire(key, 500, { xx: true }), redis.getex(key)]);
+    expect(await redis.ttl(key)).toBe(-1);
+  });
+
+  it('refuses a pipeline in which a command would overtake a blocking one', async () => {
+    const redis = await connectForTest(server.url);
+    await expect(redis.pipeline((p) => [p.blpop(['q'], 1), p.del('q')])).rejects.toThrow(/overtake/);
+    expect(await redis.pipeline((p) => [p.rpush('q', 'a'), p.blpop(['q'], 1)])).toEqual([1, ['q', 'a']]);
+  });
+
+  it('sends a large number with its exact digits, and keeps odd fields apart', async () => {
+    const redis = await connectForTest(server.url);
+    expect(await redis.call('INCRBY', 'big', 2 ** 60)).toBe(2n ** 60n);
+    await redis.call('HSET', 'odd', Buffer.of(0xff), 1, Buffer.of(0xfe), 2);
+    expect(await redis.with({ binary: true }).call('HGETALL', 'odd')).toHaveLength(4);
+  });
+
+  it("keeps a value that upgrade's error quotes out of a printed error", async () => {
+    const redis = await connectForTest(server.url);
+    const card = defineKey('card:{id}', 'string', json({ version: 1, upgrade: (old: string) => Number(BigInt(old)) }));
+    await redis.set('card:{1}', '"4111-1111"');
+    expect(inspect(await failureOf(redis.get(card({ id: 1 }))), { depth: 9 })).not.toContain('4111');
   });
 });
 

@@ -39,6 +39,17 @@ describe('scripts', () => {
     expect(await redis.lrange('order', 0, -1)).toEqual(expected);
   });
 
+  it.each(['#!lua', '#!lua flags=no-writes', ''])('that only read run with the first line "%s"', async (shebang) => {
+    const redis = await connectForTest(cluster.url);
+    const read = script(`${shebang}\nreturn redis.call('EXISTS', KEYS[1])`);
+    expect([await redis.run(read, ['none']), await redis.multi((tx) => [tx.run(read, ['none'])])]).toEqual([0, [0]]);
+  });
+
+  it('are refused if they would see one shard at random', async () => {
+    const redis = await connectForTest(cluster.url);
+    await expect(redis.run(script(`return redis.call('KEYS', '*')`))).rejects.toThrow(/one shard/);
+  });
+
   it('run inside a transaction on a server that has forgotten them', async () => {
     const redis = await connectForTest(cluster.url);
     await redis.call('SCRIPT', 'FLUSH');
