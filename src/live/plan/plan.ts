@@ -13,6 +13,7 @@ interface Entry {
   readonly to: KeyPattern;
   /** The rules that match only some of this one's keys, and so come before it. */
   readonly narrower: readonly RenameRule[];
+  readonly keeps: boolean;
 }
 
 /** Whether every name that `narrow` matches is matched by `wide` too. */
@@ -38,10 +39,10 @@ function apply(entries: readonly Entry[], key: string): Renaming {
   }
   let result: { name: string; rule: RenameRule } | undefined;
   for (const { entry, ids } of matches) {
-    const { rule, from, to, narrower } = entry;
+    const { rule, from, to, narrower, keeps } = entry;
     if (narrower.length > 0 && matches.some((other) => narrower.includes(other.entry.rule))) continue;
     // stock:{7} fits stock:<sku> too, but it is what that rule makes, and must not be wrapped twice.
-    const settled = from.source === to.source || (to.tag && !from.tag && key.includes('{') && to.parse(key));
+    const settled = keeps || (to.tag && !from.tag && key.includes('{') && to.parse(key));
     const name = settled ? key : typeof ids === 'object' ? to.format(ids) : undefined;
     if (name === undefined || (result !== undefined && result.name !== name)) return 'ambiguous';
     result = { name, rule };
@@ -65,7 +66,8 @@ export class RenamePlan {
     this.forText = this.rules.map((rule) => {
       const narrower = this.rules.filter((other) => other !== rule && covers(rule.from, other.from));
       const twin = narrower.find((other) => matchSameKeys(rule, other));
-      if (twin === undefined) return { rule, from: rule.from, to: rule.to, narrower };
+      const { from, to } = rule;
+      if (twin === undefined) return { rule, from, to, narrower, keeps: from.source === to.source };
       throw new UsageError(
         `The rules '${displayKey(rule.source)}' and '${displayKey(twin.source)}' match the same keys. Keep one of them.`,
       );

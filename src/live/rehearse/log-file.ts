@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { UsageError } from '../../errors.js';
 import { LongLine } from './long-line.js';
 
-const CHUNK_BYTES = 256 * 1024;
+const CHUNK_BYTES = 96 * 1024;
 const LONG = 1024 * 1024;
 
 export interface LogReader {

@@ -4,6 +4,7 @@ import { isUtf8 } from 'node:buffer';
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const SPACE = 0x20;
+const BRACKET = 0x5d;
 const CONTROLS: Record<string, string> = { n: '\n', r: '\r', t: '\t', a: '\x07', b: '\b' };
 
 /** Not the server's: it stands for that many bytes which were left out of a very long argument. */
@@ -11,11 +12,15 @@ export function elision(bytes: number): string {
   return `\\z${bytes};`;
 }
 
-function closingQuote(text: string, from: number): number {
-  for (let at = text.indexOf('"', from); at >= 0; at = text.indexOf('"', at + 1)) {
+/** The closing quote of the argument that opens at `start`, or -1 if none does. */
+function endOfArgument(text: string, start: number): number {
+  if (start >= text.length || text.charCodeAt(start) !== QUOTE) return -1;
+  for (let at = text.indexOf('"', start + 1); at >= 0; at = text.indexOf('"', at + 1)) {
     let before = at - 1;
     while (text.charCodeAt(before) === BACKSLASH) before--;
-    if ((at - before) % 2 === 1) return at;
+    if ((at - before) % 2 === 0) continue;
+    // A line that was cut off and has the next one joined to it would have its values read as keys.
+    return at + 1 < text.length && text.charCodeAt(at + 1) > SPACE ? -1 : at;
   }
   return -1;
 }
@@ -69,11 +74,14 @@ export class MonitorLine {
 
   /** False if `text` does not start as a line of MONITOR does. */
   read(text: string): boolean {
-    const open = text.indexOf(' [');
-    const close = text.indexOf('] "', open);
+    // A search for one character is several times as fast as one for two.
+    const open = text.indexOf('[');
+    const close = text.indexOf('"', open) - 2;
     const first = text.charCodeAt(0);
-    if (open < 0 || close < 0 || first < 0x30 || first > 0x39) return false;
-    let at = open + 2;
+    if (open < 0 || close < 0 || text.charCodeAt(close) !== BRACKET || first < 0x30 || first > 0x39) return false;
+    const nameEnd = endOfArgument(text, close + 2);
+    if (nameEnd < 0) return false;
+    let at = open + 1;
     this.database = 0;
     for (let code = text.charCodeAt(at); code !== SPACE; code = text.charCodeAt(++at)) {
       if (code < 0x30 || code > 0x39 || at >= close) return false;
@@ -82,19 +90,23 @@ export class MonitorLine {
     this.text = text;
     this.clientStart = at + 1;
     this.clientEnd = close;
-    this.next = close + 2;
-    this.args = [];
-    return this.readUpTo(1) && this.args.length === 1;
+    this.next = nameEnd + 2;
+    this.args = [text.slice(close + 3, nameEnd)];
+    return true;
+  }
+
+  /** The argument after those in `args`, if it is there and whole. It stays unread. */
+  peek(): string | undefined {
+    const end = endOfArgument(this.text, this.next);
+    return end < 0 ? undefined : this.text.slice(this.next + 1, end);
   }
 
   /** Reads on until there are `count` arguments or the line ends. False if it is cut off or malformed before that. */
   readUpTo(count: number): boolean {
     const { text, args } = this;
     while (args.length < count && this.next < text.length) {
-      const end = text.charCodeAt(this.next) === QUOTE ? closingQuote(text, this.next + 1) : -1;
+      const end = endOfArgument(text, this.next);
       if (end < 0) return text.slice(this.next).trim() === '';
-      // A line that was cut off and has the next one joined to it would have its values read as keys.
-      if (end + 1 < text.length && text.charCodeAt(end + 1) > SPACE) return false;
       args.push(text.slice(this.next + 1, end));
       this.next = end + 2;
     }

@@ -56,11 +56,11 @@ export class Replay {
     if (verb.info?.container && line.readUpTo(2)) verb = tally.vocabulary.verb(args[0] as string, args[1]);
     const { info } = verb;
     const long = line.text.length > DEFAULT_MAX_BYTES;
-    const soleKey = long || verb.check ? 0 : (info?.soleKey ?? 0);
-    if (!line.readUpTo(soleKey > 0 ? soleKey + 1 : Number.POSITIVE_INFINITY) || args.length <= soleKey) return false;
-    const positions = soleKey > 0 ? [soleKey] : info === undefined ? [] : keyPositions(info, args);
-    const names: Name[] = [];
-    for (const at of positions) names.push(unescaped(args[at] as string));
+    const ordinary = !long && verb.check === undefined && line.database === 0 && !line.fromScript;
+    if (ordinary && info?.soleKey === 1) return this.replayOneKey(verb);
+    if (!line.readUpTo(Number.POSITIVE_INFINITY)) return false;
+    const positions = info?.keySpecs.length ? keyPositions(info, args) : [];
+    const names = positions.map((at) => unescaped(args[at] as string));
 
     if (line.fromScript) {
       if (this.run === undefined) return true;
@@ -68,10 +68,7 @@ export class Replay {
       this.checkAnySlot(verb, `${verb.label} in a script`, this.run.client);
       return true;
     }
-    this.run?.end();
-    this.run = undefined;
-    tally.totals.commands++;
-    if (info?.write) tally.totals.writes++;
+    this.startCommand(verb);
     const script = this.scriptOf(verb);
     const keys = this.keysOf(names, script);
     if (verb.check !== undefined || info === undefined) this.checkAnySlot(verb, verb.label, line.client);
@@ -85,6 +82,23 @@ export class Replay {
     if (long && verb.role !== 'definition') this.checkSizes(verb, positions, keys);
     if (script !== undefined) this.run = new ScriptRun(tally, script, verb.label, line.client, names, keys);
     return true;
+  }
+
+  /** Most lines are of this kind, and need nothing read past their key. */
+  private replayOneKey(verb: Verb): boolean {
+    const argument = this.line.peek();
+    if (argument === undefined) return false;
+    this.startCommand(verb);
+    const key = this.tally.use(unescaped(argument), this.line);
+    this.sessions.queueOf(this.line)?.add(key);
+    return true;
+  }
+
+  private startCommand({ info }: Verb): void {
+    this.run?.end();
+    this.run = undefined;
+    this.tally.totals.commands++;
+    if (info?.write) this.tally.totals.writes++;
   }
 
   /** All are counted, but of thousands only those are kept that a `KeySet` would keep. */

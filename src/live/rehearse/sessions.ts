@@ -16,12 +16,14 @@ const MOST_SESSIONS = 10_000;
 export class Sessions {
   private readonly open = new Map<string, Session>();
   private transactions = 0;
+  /** A transaction's lines come in a row, so this spares most look-ups. */
+  private latest: Session | undefined;
 
   constructor(private readonly tally: Tally) {}
 
   /** The keys of the client's open transaction, to which a command adds its own. */
   queueOf(origin: { readonly client: string }): KeySet | undefined {
-    return this.transactions === 0 ? undefined : this.open.get(origin.client)?.queued;
+    return this.transactions === 0 ? undefined : this.find(origin.client)?.queued;
   }
 
   watch(client: string, keys: readonly UsedKey[]): void {
@@ -31,20 +33,21 @@ export class Sessions {
   }
 
   begin(client: string): void {
-    if (this.open.get(client)?.queued) this.end(client);
+    if (this.find(client)?.queued) this.end(client);
     this.sessionOf(client).queued = new KeySet();
     this.transactions++;
   }
 
   /** Inside a transaction UNWATCH comes too late to have an effect. */
   unwatch(client: string): void {
-    if (!this.open.get(client)?.queued) this.end(client);
+    if (!this.find(client)?.queued) this.end(client);
   }
 
   end(client: string): void {
-    const session = this.open.get(client);
+    const session = this.find(client);
     if (session === undefined) return;
-    this.open.delete(client);
+    this.open.delete(session.client);
+    this.latest = undefined;
     const { watched, queued } = session;
     if (queued !== undefined) {
       this.transactions--;
@@ -60,14 +63,20 @@ export class Sessions {
     for (const client of this.open.keys()) this.end(client);
   }
 
+  private find(client: string): Session | undefined {
+    if (this.latest?.client === client) return this.latest;
+    return this.open.size === 0 ? undefined : this.open.get(client);
+  }
+
   private sessionOf(client: string): Session {
-    let session = this.open.get(client);
+    let session = this.find(client);
     if (session !== undefined) return session;
     if (this.open.size >= MOST_SESSIONS) {
       for (const oldest of [...this.open.keys()].slice(0, MOST_SESSIONS / 2)) this.end(oldest);
     }
     session = { client: detached(client), watched: undefined, queued: undefined };
     this.open.set(session.client, session);
+    this.latest = session;
     return session;
   }
 }
