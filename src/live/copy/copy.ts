@@ -60,7 +60,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
   const state = openState(options.stateFile, { ...sides, selection }, dryRun);
   try {
     const target = new Target(client, destination);
-    const staging = new Staging(target, state.id);
+    const staging = new Staging(target, source, state.id);
     const counts: CopyCounts = {
       created: 0,
       replaced: 0,

@@ -30,6 +30,13 @@ export function readIntset(bytes: Bytes, items: Item[]): void {
 
 const LISTPACK_WIDTHS: Record<number, number> = { 241: 2, 242: 3, 243: 4, 244: 8 };
 
+/**
+ * Servers disagree on how an entry of one of these sizes ends. Redis 8.8 and Valkey 9 take such a payload from
+ * Redis 7.0 without complaint, and crash when the key is read.
+ */
+const DISPUTED_SIZES = [2 ** 14 - 1, 2 ** 21 - 1, 2 ** 28 - 1];
+
+/** Throws a `RangeError` for one that not all servers read alike. */
 export function readListpack(bytes: Bytes, items: Item[]): void {
   for (let at = 6, tag = bytes.readUInt8(at); tag !== END; tag = bytes.readUInt8(at)) {
     let size: number;
@@ -46,10 +53,11 @@ export function readListpack(bytes: Bytes, items: Item[]): void {
       const header = tag < 0xc0 ? 1 : tag < 0xf0 ? 2 : 5;
       size =
         header + (header === 1 ? tag & 63 : header === 2 ? bytes.readUInt16BE(at) & 0xfff : bytes.readUInt32LE(at + 1));
+      if (header === 5 && DISPUTED_SIZES.includes(size)) throw new RangeError('The entry has a disputed size.');
       items.push(bytes.latin1Slice(at + header, at + size));
     }
     // Each entry ends with its own size, for walking backwards.
-    at += size + (size < 128 ? 1 : size < 16_383 ? 2 : size < 2_097_151 ? 3 : size < 268_435_455 ? 4 : 5);
+    at += size + (size < 2 ** 7 ? 1 : size < 2 ** 14 ? 2 : size < 2 ** 21 ? 3 : size < 2 ** 28 ? 4 : 5);
   }
 }
 

@@ -54,7 +54,7 @@ export interface Entries {
   readonly entries: readonly { readonly id: string; readonly items: readonly Item[] }[];
 }
 
-/** A value that only its server understands, such as a module's: the body of its DUMP payload. */
+/** A value that only its server understands, such as a module's. It can be compared by this, but not rebuilt. */
 export interface Opaque {
   readonly type: 'opaque';
   readonly items: readonly Item[];

@@ -84,12 +84,17 @@ const FORMATS: Record<number, readonly [Elements['type'], (reader: Reader) => vo
   20: ['set', (r) => r.packed(readListpack)],
 };
 
-/** Undefined for streams, hashes with expiring fields, modules' types and whatever is newer than this table. */
+/** Undefined for streams, hashes with expiring fields, modules' types and whatever else it can't vouch for. */
 export function decodePayload(payload: Buffer): Elements | undefined {
   const format = FORMATS[payload[0] as number];
   if (format === undefined) return undefined;
   const reader = new Reader(payload as Bytes);
-  format[1](reader);
+  try {
+    format[1](reader);
+  } catch (error) {
+    if (error instanceof RangeError) return undefined;
+    throw error;
+  }
   return reader.at === payload.length - FOOTER_BYTES ? { type: format[0], items: reader.items } : undefined;
 }
 

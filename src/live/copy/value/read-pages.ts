@@ -6,6 +6,7 @@ import { readStream } from './read-stream.js';
 
 const STRING_PIECE = 1024 * 1024;
 const SCANS = { set: 'SSCAN', hash: 'HSCAN', zset: 'ZSCAN' } as const;
+const VECTOR_PAGE = 200;
 const GONE = -2;
 
 async function* readString(side: Side, key: Name): AsyncGenerator<Page> {
@@ -55,6 +56,22 @@ async function* readOpaque(side: Side, key: Name): AsyncGenerator<Page> {
   if (payload !== null) yield { type: 'opaque', items: [itemOf(payload.subarray(0, -FOOTER_BYTES))] };
 }
 
+/** Its payload changes with each load, since the index is in it. So it is copied by payload, but compared by this. */
+async function* readVectorSet(side: Side, key: Name): AsyncGenerator<Page> {
+  const count = await side.call<number>(key, ['VCARD', key]);
+  const members = (await side.call<Buffer[]>(key, ['VRANDMEMBER', key, count])).sort(Buffer.compare);
+  const describe = async (member: Buffer): Promise<Item> => {
+    const replies = await Promise.all([
+      side.call<unknown[] | null>(key, ['VEMB', key, member, 'RAW']),
+      side.call(key, ['VGETATTR', key, member]),
+    ]);
+    return JSON.stringify([member, ...replies.flat()].map((part) => (Buffer.isBuffer(part) ? itemOf(part) : part)));
+  };
+  for (let at = 0; at < members.length; at += VECTOR_PAGE) {
+    yield { type: 'opaque', items: await Promise.all(members.slice(at, at + VECTOR_PAGE).map(describe)) };
+  }
+}
+
 const READERS: Record<string, (side: Side, key: Name) => AsyncGenerator<Page>> = {
   string: readString,
   list: readList,
@@ -64,11 +81,11 @@ const READERS: Record<string, (side: Side, key: Name) => AsyncGenerator<Page>> =
   stream: readStream,
 };
 
-/** Whether only DUMP can read values of this type, as TYPE names it. */
+/** Whether only DUMP and RESTORE can move values of this type, as TYPE names it. */
 export function isOpaque(type: string): boolean {
   return !Object.hasOwn(READERS, type);
 }
 
 export function readPages(side: Side, key: Name, type: string): AsyncGenerator<Page> {
-  return (READERS[type] ?? readOpaque)(side, key);
+  return (READERS[type] ?? (type === 'vectorset' ? readVectorSet : readOpaque))(side, key);
 }

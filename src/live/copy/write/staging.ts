@@ -1,5 +1,6 @@
 import { ReplyError } from '../../../errors.js';
 import { SLOT_COUNT, slotOfName } from '../../../keys/slot.js';
+import type { Source } from '../../source.js';
 import { isDenial, type Name } from '../side.js';
 import type { Target } from '../target.js';
 import { isOpaque } from '../value/read-pages.js';
@@ -31,12 +32,15 @@ export class Staging {
   /** False once the target has shown that it takes none of the source's payloads. */
   loadsPayloads = true;
   private readonly prefix: string;
+  private readonly sameVersion: boolean;
   private made = 0;
 
   constructor(
     private readonly target: Target,
+    source: Source,
     stateId: string,
   ) {
+    this.sameVersion = source.server === target.deployment.server && source.version === target.deployment.version;
     this.prefix = `slotwise-copy:${stateId}:`;
   }
 
@@ -63,7 +67,9 @@ export class Staging {
       if (await this.restore(draft, await value.dump())) return;
       throw new Unstorable(`The target does not load the source's values of type ${type}.`);
     }
-    if (this.loadsPayloads && value.payload !== undefined && (await this.restore(draft, value.payload))) return;
+    // A server doesn't look inside a payload that it loads, so another version gets only those that were decoded here.
+    const portable = this.loadsPayloads && (this.sameVersion || value.elements !== undefined);
+    if (portable && value.payload !== undefined && (await this.restore(draft, value.payload))) return;
     for await (const commands of rebuild(draft, value.pages())) {
       if (!this.target.hasFieldExpiry && commands.at(-1)?.[0] === 'HPEXPIREAT') {
         throw new Unstorable('Hash fields that expire need Redis 7.4 or Valkey 9.');
