@@ -17,7 +17,8 @@ export async function readCode(
   const recorder = new Recorder();
   const drivers = new Drivers(recorder, (placeholder, file) => project.setting(placeholder, file));
   const listener: Listener = {
-    start: (file) => recorder.start(file),
+    start: (from) => recorder.start(from),
+    mayMatter: (decl, fields) => drivers.mayMatter(decl, fields),
     settle: () => recorder.settle(),
     mentionsRedis: (file) => drivers.mentionsRedis(file),
     trouble,

@@ -103,6 +103,15 @@ function streamsIn(args: readonly Value[], env: Env): Item[] {
   );
 }
 
+/** A call such as `keys.cart(id)`, whose name does not promise more than one key. */
+function isBuilderCall(arg: Value): boolean {
+  return (
+    arg.kind === 'hole' &&
+    arg.op.endsWith('()') &&
+    !/^(map|flat|concat|slice|filter|split|from|toArray)/.test(arg.label)
+  );
+}
+
 export function keysByShape(shape: string, args: readonly Value[], env: Env): Item[] {
   const keys: Item[] = [];
   for (const [index, letter] of [...shape].entries()) {
@@ -113,7 +122,7 @@ export function keysByShape(shape: string, args: readonly Value[], env: Env): It
     else if (letter === 'k')
       keys.push(arg.kind === 'spread' ? single(itemsOf(arg.value)[0]?.value ?? arg.value) : single(arg));
     else if (letter !== '*')
-      keys.push(...keysIn(arg, letter === 'M' && (args.length === index + 1 || !shape.endsWith('*'))));
+      keys.push(...keysIn(arg, letter === 'M' && (!shape.endsWith('*') || (args.length === 1 && !isBuilderCall(arg)))));
     else {
       for (const each of args.slice(index).filter(canBeKey)) {
         keys.push(...keysIn(each));

@@ -1,9 +1,9 @@
 import type { Env, Host } from '../evaluate/env.js';
 import { textWith } from '../evaluate/strings.js';
 import { type Call, type Handle, primitiveOf, type Value } from '../evaluate/values.js';
-import type { SourceFile, Span } from '../files/source-file.js';
+import { type SourceFile, type Span, textOf } from '../files/source-file.js';
 import type { Api } from '../model.js';
-import type { Annotation, Slot } from '../syntax/tree.js';
+import type { Annotation, FunctionDecl, Slot } from '../syntax/tree.js';
 import { commandNamed } from './commands.js';
 import { involves } from './inputs.js';
 import { JAVA_CLIENT_METHODS, javaClientOfType } from './java-clients.js';
@@ -34,6 +34,9 @@ const SUSPECT =
 const CLIENT_NAME =
   /^(?!is|use|has).*(redis|valkey)_?(client|conn\w*|cluster|instance|db|pub\w*|sub\w*)?\d*$|^rclient\w*$/i;
 
+const CLIENT_MAKER = /^(create|connect|register|forRoot|Queue|Bull)/;
+const EVERYDAY =
+  /^(get|set|add|size|delete|append|sort|copy|exists|read|type|time|info|execute|and|or|clear|all|lock|run|call|select|keys|role)$/;
 const MENTION =
   /redis(?!tribut|cover|play|patch)|jedis|lettuce\.core|valkey|['"/](bull(mq)?|redlock|slotwise)['"]|opsFor[A-Z]|allEntries/i;
 const COMMAND_CALL = new RegExp(`\\.(${TELLTALE}|mget|mset|multi)\\(`, 'i');
@@ -71,6 +74,24 @@ export class Drivers implements Host {
       this.mentions.get(file) ?? (MENTION.test(file.text) || (file.kind !== 'java' && COMMAND_CALL.test(file.text)));
     this.mentions.set(file, mentions);
     return mentions;
+  }
+
+  /** Whether a function shows any sign of Redis. Working through one that does not would parse files for nothing. */
+  mayMatter({ span, calls, params }: FunctionDecl, fields: readonly Slot[]): boolean {
+    const text = textOf(span);
+    if (span.file.kind !== 'java')
+      return (
+        MENTION.test(text) ||
+        /\bnew\s/.test(text) ||
+        [...calls].some((name) => this.cares(name) || CLIENT_MAKER.test(name))
+      );
+    const isClient = ({ type, name }: Slot): boolean =>
+      type?.kind === 'named' && JAVA_CLASS.test(type.name) && text.includes(name);
+    return (
+      MENTION.test(text) ||
+      [...params, ...fields].some(isClient) ||
+      [...calls].some((name) => JAVA_CLASS.test(name) || (this.cares(name) && !EVERYDAY.test(name)))
+    );
   }
 
   cares(method: string): boolean {
@@ -147,8 +168,15 @@ export class Drivers implements Host {
       return isSpringView(method) || /redisTemplate$/i.test(name) ? this.spring.instanceOf('RedisTemplate') : undefined;
     }
     if (!this.cares(method)) return undefined;
+    const opensBatch =
+      /^(multi|pipeline)$/.test(method) &&
+      call.args.length === 0 &&
+      COMMAND_CALL.test(file.text) &&
+      /\.exec\w*\(/.test(file.text);
+    const isNamedSo = CLIENT_NAME.test(name) || (/^_?client$/.test(name) && /redis|valkey/i.test(file.name));
     if (
-      CLIENT_NAME.test(name) ||
+      opensBatch ||
+      isNamedSo ||
       this.isUsedAsClient(file, name) ||
       this.node.defined.has(method) ||
       method === 'defineCommand'

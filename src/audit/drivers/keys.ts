@@ -1,15 +1,28 @@
 import type { Frame } from '../evaluate/env.js';
 import { dependsOn, idOf, variesIn } from '../evaluate/identity.js';
 import { piecesOf } from '../evaluate/strings.js';
-import type { Item, Value } from '../evaluate/values.js';
+import { force, type Item, type Value } from '../evaluate/values.js';
 import type { Key, Pattern } from '../model.js';
 
 const MAX_FORMS = 8;
+const MAX_STEPS = 24;
 const NAMES_A_KEY =
   /^(k|ks|keys?|pattern|namespace|ns|tag|hashTag)$|prefix|(cache|redis|base|full|raw|src|dest|source|target|old|new|other)_?keys?$|^keyList/i;
 
 export function isParameterOf(value: Value, frame: Frame): boolean {
   return dependsOn(value, (hole) => hole.parameterOf === frame);
+}
+
+/** Whether a value is a parameter, a part of one, or one that a library function has converted. */
+function isHandedIn(value: Value, frame: Frame, depth = 0): boolean {
+  if (depth > MAX_STEPS) return false;
+  if (value.kind === 'either') return value.options.some((option) => isHandedIn(option, frame, depth + 1));
+  if (value.kind !== 'hole') return false;
+  const { resolved, from } = value;
+  const inputs =
+    resolved?.kind === 'hole' ? [resolved] : from[0] && force(from[0]).kind === 'library' ? from : from.slice(0, 1);
+  const sources = inputs.map((input) => (input.kind === 'instance' ? (input.standsFor ?? input) : input));
+  return value.parameterOf === frame || sources.some((source) => isHandedIn(source, frame, depth + 1));
 }
 
 /** The patterns of a key, and whether the function of `frame` leaves the key to its callers. */
@@ -24,7 +37,7 @@ export function describeKey({ value, regions }: Item, frame: Frame): { key: Key;
       pieces.map((piece, index) => {
         if (typeof piece === 'string') return piece;
         const opaque = index === 0 || NAMES_A_KEY.test(piece.label);
-        open ||= opaque && !tagged && isParameterOf(piece.value, frame);
+        open ||= opaque && !tagged && isHandedIn(piece.value, frame);
         return { id: idOf(piece.value), name: piece.label, varies: variesIn(piece.value, regions), opaque };
       }),
     );

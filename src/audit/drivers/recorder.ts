@@ -2,7 +2,7 @@ import type { Env, Frame } from '../evaluate/env.js';
 import { variesIn } from '../evaluate/identity.js';
 import { fixedLength, regionsSince } from '../evaluate/lists.js';
 import { type Call, type Item, text, type Value } from '../evaluate/values.js';
-import { type SourceFile, type Span, spanId, textOf } from '../files/source-file.js';
+import { type Span, spanId, textOf } from '../files/source-file.js';
 import type { Api, BatchKind, Fact, FactKind, Model, Operation, ScriptUse } from '../model.js';
 import type { FunctionDecl } from '../syntax/tree.js';
 import { scriptSourceOf } from './inputs.js';
@@ -55,20 +55,20 @@ function isOffCluster({ regions }: Env): boolean {
 /** Turns the calls that the drivers report into the model, and decides at which caller each belongs. */
 export class Recorder {
   onWrapper: (decl: FunctionDecl) => void = () => {};
-  private readonly byFile = new Map<SourceFile, { operations: Operation[]; facts: Fact[] }>();
+  private readonly byStart = new Map<object, { operations: Operation[]; facts: Fact[] }>();
   private current = { operations: [] as Operation[], facts: [] as Fact[] };
   private readonly drafts: Draft[] = [];
   private readonly checks: (() => void)[] = [];
   /** The calls that pass on their function's parameters as keys, each with the driver call that it leads to. */
   private readonly openCalls = new Set<string>();
 
-  start(file: SourceFile): void {
+  start(from: object): void {
     this.current = { operations: [], facts: [] };
-    this.byFile.set(file, this.current);
+    this.byStart.set(from, this.current);
   }
 
   model(): Model {
-    const all = [...this.byFile.values()];
+    const all = [...this.byStart.values()];
     const facts = new Map(
       all.flatMap((each) => each.facts).map((fact) => [`${fact.kind} ${spanId(fact.place)}`, fact]),
     );

@@ -134,9 +134,8 @@ function callClosure(closure: Closure, receiver: Value, call: Call): Value {
 }
 
 function create(of: Class, call: Call): Value {
-  const constructor = of.decl.methods.find((method) => method.name === 'constructor');
-  const now =
-    passesClient(constructor, call) || of.decl.name === '' || (constructor && call.env.run.isWrapper(constructor));
+  const init = of.decl.methods.find((method) => method.name === 'constructor');
+  const now = passesClient(init, call) || of.decl.name === '' || (init && call.env.run.isWrapper(init));
   return now ? construct(of, call) : hole(of.decl.name, 'new', [of, ...call.args], () => construct(of, call));
 }
 

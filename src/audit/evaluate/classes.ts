@@ -181,6 +181,18 @@ function runAssigners(name: string, of: Class, self: Value): void {
   }
 }
 
+/** The client that some caller has passed. Of an options object that held it, nothing else is taken over. */
+function withClient(passed: Value | undefined, unknown: Hole): Value | undefined {
+  if (passed?.kind !== 'instance' || passed.of) return passed;
+  const options = instance(passed.env, { standsFor: unknown });
+  for (const [name, { value }] of passed.props) {
+    const held = value.kind === 'hole' ? (value.resolved ?? value) : value;
+    if (held.kind === 'handle' || held.kind === 'closure') options.props.set(name, { value });
+  }
+  options.bases.push(hole(unknown.label, '.rest', [unknown]));
+  return options;
+}
+
 /** Calls a function as if from nowhere, with parameters of which only the types are known. */
 export function runAlone(closure: Closure, source?: Hole): Value {
   const { decl, env } = closure;
@@ -188,7 +200,8 @@ export function runAlone(closure: Closure, source?: Hole): Value {
   const frame = { decl };
   const args = decl.params.map((param, index): Value => {
     const unknown = source ? hole(param.name, `.${param.name}`, [source]) : { ...hole(param.name), parameterOf: frame };
-    const value = passed[index] ?? injected(param, env) ?? typed(unknown, param.type, env, undefined, param);
+    const value =
+      withClient(passed[index], unknown) ?? injected(param, env) ?? typed(unknown, param.type, env, undefined, param);
     return param.rest ? { kind: 'spread', value } : value;
   });
   return env.run.invoke(closure, implicitCall(args, decl.span, { ...env, frame, regions: [] }));
@@ -255,8 +268,8 @@ export function inheritLibrary(self: Instance, of: Class, call?: Call): void {
 export function someInstance(of: Class, unknown: Hole): Instance {
   const self = withFields(of, unknown);
   if (of.decl.isEnum) return self;
-  const constructor = findMethod(of, 'constructor', self);
-  if (constructor) runAlone(constructor, unknown);
+  const init = findMethod(of, 'constructor', self);
+  if (init) runAlone(init, unknown);
   inheritLibrary(self, of);
   for (const decl of of.decl.methods) {
     if ([decl, ...decl.annotations].some(({ name }) => STARTUP.test(name))) runAlone(methodClosure(decl, of, self));
@@ -266,8 +279,8 @@ export function someInstance(of: Class, unknown: Hole): Instance {
 
 export function construct(of: Class, call: Call): Instance {
   const self = withFields(of);
-  const constructor = findMethod(of, 'constructor', self, call.args);
-  if (constructor) call.env.run.invoke(constructor, { ...call, isNew: false });
+  const init = findMethod(of, 'constructor', self, call.args);
+  if (init) call.env.run.invoke(init, { ...call, isNew: false });
   else {
     // A record, or a constructor that Lombok writes, takes the fields in order.
     const fields = of.decl.fields.filter((field) => !field.isStatic && !field.value && isJava(of.env));

@@ -17,7 +17,7 @@ import { either, force, hole, NOTHING, type Value } from './values.js';
 /** Which arm runs only off a cluster, to judge by the words of the condition; -1 for neither. */
 function standaloneArm({ condition }: BranchNode): number {
   const words = condition && condition.end - condition.start < 200 ? textOf(condition) : '';
-  const aboutCluster = /cluster/i.test(words);
+  const aboutCluster = /cluster|\.nodes\b/i.test(words);
   if (/&&|\|\|/.test(words) && !/cluster.*(&&|\|\|).*cluster/is.test(words)) return -1;
   if (!aboutCluster) return -1;
   const negated =
@@ -36,7 +36,7 @@ function decidedArm(node: BranchNode, test: Value): number | undefined {
   return answer?.kind === 'literal' ? Number(answer.value === negated) : undefined;
 }
 
-/** Runs every arm from the same state. Afterwards a variable holds whatever any arm left in it. */
+/** Runs every arm from the same state. Afterwards a variable holds whatever any arm left in it on a cluster. */
 export function evaluateBranch(node: BranchNode, env: Env): Value {
   const decided = node.arms[decidedArm(node, env.run.evaluate(node.test, env)) ?? -1];
   if (decided) return env.run.evaluate(decided, env);
@@ -51,8 +51,8 @@ export function evaluateBranch(node: BranchNode, env: Env): Value {
       journal.set(variable, variable.value);
       variable.value = before;
     }
-    outcomes.push(journal);
-    return value;
+    if (index !== standalone) outcomes.push(journal);
+    return index === standalone ? NOTHING : value;
   });
   for (const variable of new Set(outcomes.flatMap((outcome) => [...outcome.keys()]))) {
     setVariable(variable, either(outcomes.map((outcome) => outcome.get(variable) ?? variable.value)), env);
@@ -71,7 +71,7 @@ export function evaluateLoop(node: LoopNode, env: Env): Value {
     });
     return NOTHING;
   }
-  const loop: Loop = { kind: 'loop', frame: env.frame, waits: node.walks, over: [] };
+  const loop: Loop = { kind: 'loop', frame: env.frame, waits: node.walks, over: new Set() };
   const inner = within(env, loop);
   for (const name of node.counters) {
     const variable = findVariable(env.scope, name);

@@ -28,7 +28,7 @@ export interface Loop {
   /** A turn starts only when the one before is over. */
   readonly waits: boolean;
   /** The loops that filled the collection that this one walks through. */
-  readonly over: Loop[];
+  readonly over: Set<Loop>;
 }
 
 export interface Arm {
@@ -129,6 +129,11 @@ export function setVariable(variable: Variable, value: Value, env: Env): void {
   const arm = env.regions.findLast((region): region is Arm => region.kind === 'arm' && region.journal !== undefined);
   if (arm?.journal && !arm.journal.has(variable)) arm.journal.set(variable, variable.value);
   variable.value = value;
+}
+
+/** The loops among `regions`, and those whose turns they repeat. */
+export function loopsOf(regions: readonly Region[]): Loop[] {
+  return regions.flatMap((region) => (region.kind === 'loop' ? [region, ...region.over] : []));
 }
 
 export function innermostLoop(env: Env): Loop | undefined {

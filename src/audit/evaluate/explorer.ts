@@ -1,6 +1,6 @@
 import type { SourceFile, Span } from '../files/source-file.js';
 import type { SourceIndex } from '../project/source-index.js';
-import type { FunctionDecl, Module, Node } from '../syntax/tree.js';
+import type { FunctionDecl, Module, Node, Slot } from '../syntax/tree.js';
 import { invoke } from './calls.js';
 import { classEnv, lineage, methodClosure, runAlone, someInstance, staticsOf } from './classes.js';
 import type { Env, Host, Run } from './env.js';
@@ -18,8 +18,9 @@ const EMPTY: Module = { body: [], exports: new Map(), imports: [], calls: new Se
 
 /** Whoever collects what the runs find. */
 export interface Listener {
-  /** What follows comes from a new run through this file, and replaces what its last run found. */
-  start(file: SourceFile): void;
+  /** What follows comes from a new run from this file, class or function, and replaces what its last run found. */
+  start(from: object): void;
+  mayMatter(decl: FunctionDecl, fields: readonly Slot[]): boolean;
   /** The run from one function is over. */
   settle(): void;
   mentionsRedis(file: SourceFile): boolean;
@@ -42,6 +43,8 @@ export class Explorer implements Run {
   /** What this round has learnt: names whose callers need a run, the files that define them, and files to run again. */
   private news = { names: new Set<string>(), sources: new Set<SourceFile>(), files: new Set<SourceFile>() };
   private current?: { file: SourceFile; pending: Map<object, Closure | Class> };
+  private lastRound = this.news;
+  private readonly ran = new Set<FunctionDecl>();
   private fuel = FUEL;
 
   constructor(
@@ -70,7 +73,9 @@ export class Explorer implements Run {
   }
 
   private nextRound(): Set<SourceFile> {
-    const { names, sources, files } = this.news;
+    const { names, sources } = this.news;
+    const files = new Set(this.news.files);
+    this.lastRound = this.news;
     this.news = { names: new Set(), sources: new Set(), files: new Set() };
     for (const file of this.explored) {
       for (const name of this.parsed.get(file)?.calls ?? []) if (names.has(name)) files.add(file);
@@ -92,7 +97,22 @@ export class Explorer implements Run {
     }
   }
 
-  private start(span: Span, work: () => unknown): void {
+  private runFunction(closure: Closure, fields: readonly Slot[]): void {
+    const { decl } = closure;
+    const calls = [...decl.calls];
+    const hasNews = this.lastRound.files.has(decl.span.file) || calls.some((name) => this.lastRound.names.has(name));
+    if (
+      this.ran.has(decl)
+        ? !hasNews
+        : !calls.some((name) => this.isWrapperName(name)) && !this.listener.mayMatter(decl, fields)
+    )
+      return;
+    this.ran.add(decl);
+    this.start(decl, decl.span, () => runAlone(closure));
+  }
+
+  private start(from: object, span: Span, work: () => unknown): void {
+    this.listener.start(from);
     this.fuel = FUEL;
     this.guarded(span, () => {
       work();
@@ -104,18 +124,17 @@ export class Explorer implements Run {
     const pending = new Map<object, Closure | Class>();
     this.current = { file, pending };
     this.explored.add(file);
-    this.listener.start(file);
-    this.start({ file, start: 0, end: 0 }, () => this.modules.load(file));
+    this.start(file, { file, start: 0, end: 0 }, () => this.modules.load(file));
     for (const value of pending.values()) {
       if (value.kind === 'class') this.exploreClass(value);
-      else if (!value.decl.inline || !value.called) this.start(value.decl.span, () => runAlone(value));
+      else if (!value.decl.inline || !value.called) this.runFunction(value, []);
     }
   }
 
   private exploreClass(of: Class): void {
     const { decl } = of;
     let self: Value = of;
-    this.start(decl.span, () => {
+    this.start(decl, decl.span, () => {
       for (const { value } of staticsOf(of).props.values())
         if (value.kind === 'hole' && value.from[0]?.kind === 'hole') force(value);
       const made = someInstance(of, hole('this'));
@@ -125,11 +144,12 @@ export class Explorer implements Run {
       for (const annotation of [decl, ...decl.methods].flatMap((each) => each.annotations))
         this.host.sawAnnotation(annotation, classEnv(of));
     });
+    const fields = [...lineage(of)].flatMap((each) => each.decl.fields);
     for (const method of decl.methods) {
       const closure = methodClosure(method, of, self);
       this.owners.set(method, of);
       this.addBean(closure);
-      this.start(method.span, () => runAlone(closure));
+      this.runFunction(closure, fields);
     }
   }
 

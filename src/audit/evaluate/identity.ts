@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { Loop, Region } from './env.js';
+import { type Loop, loopsOf, type Region } from './env.js';
 import { ALIAS, type Hole, type Value } from './values.js';
 
 const MAX_VISITS = 400;
@@ -18,7 +18,7 @@ function standIn({ resolved }: Hole): Value | undefined {
 }
 
 /** Equal for values that are certainly the same. */
-export function idOf(value: Value): string {
+export function idOf(value: Value, depth = 0): string {
   switch (value.kind) {
     case 'literal':
       return JSON.stringify(value.value);
@@ -27,11 +27,15 @@ export function idOf(value: Value): string {
     case 'class':
       return serialOf(value.decl);
     case 'text':
-      return value.parts.map(idOf).join('+');
+      return value.parts.map((each) => idOf(each)).join('+');
     case 'either':
-      return value.options.map(idOf).join('|');
+      return value.options.map((each) => idOf(each)).join('|');
     case 'instance':
-      return value.standsFor ? idOf(value.standsFor) : serialOf(value);
+      if (value.standsFor) return idOf(value.standsFor);
+      // Two literals such as `{ id }` make a key builder give the same key.
+      return value.of || depth > 0
+        ? serialOf(value)
+        : Array.from(value.props, ([name, prop]) => name + idOf(prop.value, 1)).join();
     case 'hole':
       return holeId(value);
     default:
@@ -45,7 +49,7 @@ function holeId(value: Hole): string {
   value.id = serialOf(value);
   const same = standIn(value) ?? (value.op === ALIAS ? value.from[0] : undefined);
   if (same) value.id = idOf(same);
-  else if (value.op) value.id = hash('sha1', `${value.op}(${value.from.map(idOf).join()})`, 'base64');
+  else if (value.op) value.id = hash('sha1', `${value.op}(${value.from.map((each) => idOf(each)).join()})`, 'base64');
   return value.id;
 }
 
@@ -82,9 +86,7 @@ export function dependsOn(value: Value, test: (hole: Hole) => boolean): boolean 
 
 /** Whether `value` changes from turn to turn of one of the loops among `regions`. */
 export function variesIn(value: Value, regions: readonly Region[]): boolean {
-  const loops = new Set<Loop | undefined>(
-    regions.flatMap((region) => (region.kind === 'loop' ? [region, ...region.over] : [])),
-  );
+  const loops = new Set<Loop | undefined>(loopsOf(regions));
   return loops.size > 0 && dependsOn(value, (each) => loops.has(each.loop));
 }
 

@@ -1,4 +1,4 @@
-import { type Arm, type Env, innermostLoop, type Loop, type Region, within } from './env.js';
+import { type Arm, type Env, innermostLoop, type Loop, loopsOf, type Region, within } from './env.js';
 import {
   either,
   force,
@@ -23,7 +23,7 @@ function singular(name: string): string {
 
 /** The item that stands for every element of a collection of which nothing is known. */
 export function anyElement(collection: Hole, label = singular(collection.label)): Item {
-  const loop: Loop = { kind: 'loop', waits: false, over: [] };
+  const loop: Loop = { kind: 'loop', waits: false, over: new Set() };
   return { value: { ...hole(label, '[]', [collection]), loop }, regions: [loop] };
 }
 
@@ -77,10 +77,6 @@ export function append(target: List, value: Value, env: Env): void {
   if (target.items.length < MAX_ITEMS) target.items.push({ value, regions: regionsSince(target.madeIn, env) });
 }
 
-function loopsOf(regions: readonly Region[]): Loop[] {
-  return regions.flatMap((region) => (region.kind === 'loop' ? [region, ...region.over] : []));
-}
-
 /** Runs `turn` once for each item. An item that stands for many is one turn, in which it varies. */
 export function forEachItem(
   collection: Value,
@@ -91,7 +87,7 @@ export function forEachItem(
   const items = itemsOf(collection);
   // A collection that seems empty is filled somewhere out of sight.
   for (const item of items.length > 0 ? items : [anyElement(hole('item'))]) {
-    const loop: Loop = { kind: 'loop', frame: env.frame, waits, over: loopsOf(item.regions) };
+    const loop: Loop = { kind: 'loop', frame: env.frame, waits, over: new Set(loopsOf(item.regions)) };
     turn(item.value, within(env, ...item.regions.filter((region) => region.kind === 'arm'), loop));
     if (!env.run.hasFuel()) return;
   }
@@ -114,7 +110,7 @@ export function elementAt(collection: Value, index: Value | undefined, env: Env)
       .every((each) => each.regions.every((region) => region.kind !== 'loop'));
     if (item && (isFixed || position === 0 || force(item.value).kind !== 'hole')) return item.value;
   } else if (items.length > 0) {
-    innermostLoop(env)?.over.push(...items.flatMap((item) => loopsOf(item.regions)));
+    for (const loop of items.flatMap((item) => loopsOf(item.regions))) innermostLoop(env)?.over.add(loop);
     return either(items.map((item) => item.value));
   }
   return hole(

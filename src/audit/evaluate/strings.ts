@@ -150,8 +150,8 @@ export function callOnString(subject: Value, call: Call): Value | undefined {
 }
 
 /** Whether a hole is read from the environment or from settings, where the default is the best that is known. */
-export function isSetting(value: Hole): boolean {
-  const [source] = value.from.map(force);
+export function isSetting(value: Hole, depth = 0): boolean {
+  const source = value.from[0] && depth < 6 ? force(value.from[0]) : undefined;
   if (source?.kind === 'library') return /\benv\b|getenv|getProperty|System$/.test(source.path);
-  return source?.kind === 'hole' && (/^(env|config\w*|settings)$/i.test(source.label) || isSetting(source));
+  return source?.kind === 'hole' && (/^(env|config\w*|settings)$/i.test(source.label) || isSetting(source, depth + 1));
 }

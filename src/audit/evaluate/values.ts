@@ -157,6 +157,15 @@ export function either(values: readonly Value[]): Value {
   return options.length > 1 ? { kind: 'either', options } : (options[0] ?? NOTHING);
 }
 
+const resolving = new Set<Value>();
+
+/** After `x = x ?? y`, one of the values that `x` may have is `x`. */
+function withoutCycles(value: Value): Value {
+  if (value.kind !== 'either') return value;
+  const rest = either(value.options.filter((option) => !resolving.has(force(option)) && !isNothing(force(option))));
+  return force(rest);
+}
+
 /** Works a value out as far as it can be. What comes back is a hole only if it stays unknown. */
 export function force(value: Value): Value {
   if (value.kind !== 'hole') return value;
@@ -164,9 +173,14 @@ export function force(value: Value): Value {
   if (resolve) {
     // Cleared first, so that a value that depends on itself stays a hole.
     value.resolve = undefined;
-    const found = resolve();
-    const resolved = found && force(found);
-    if (resolved !== value) value.resolved = resolved;
+    resolving.add(value);
+    try {
+      const found = resolve();
+      const resolved = found && withoutCycles(force(found));
+      if (resolved !== value) value.resolved = resolved;
+    } finally {
+      resolving.delete(value);
+    }
   }
   return value.resolved ?? value;
 }

@@ -13,7 +13,7 @@ const KINDS: readonly (readonly [FileKind, RegExp])[] = [
   ['typescript', /\.([cm]?ts|tsx)$/],
   ['javascript', /(?<![.-]min)\.([cm]?js|jsx)$/],
   ['lua', /\.lua$/],
-  ['spring', /^(application|bootstrap|.*redis).*\.(ya?ml|properties)$/i],
+  ['spring', /^(application|bootstrap|redisson).*\.(ya?ml|properties)$|redis.*\.properties$/i],
   ['build', /^(pom\.xml|.*\.gradle(\.kts)?|gradle\.properties|.*\.versions\.toml|package\.json|[tj]sconfig.*\.json)$/],
   ['build', /^(package-lock\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-lock\.yaml|bun\.lock)$/],
 ];

@@ -30,7 +30,7 @@ export class JavaTranslator extends Translator {
       .filter((child) => child.type === 'import_declaration')
       .map((child) => child.text.replace(/^import\s+(static\s)?|[\s;]/g, ''));
     const body = children.filter((child) => TYPE_DECLARATION.test(child.type)).map((child) => this.node(child));
-    return { body, imports, exports: new Map(), calls: this.calls };
+    return { body, imports, exports: new Map(), calls: this.seen.calls };
   }
 
   protected translate(node: Syntax, type: string): Node | undefined {
@@ -140,7 +140,16 @@ export class JavaTranslator extends Translator {
     const body: Node = { kind: 'return', value: { ...call, unbound: isType && method !== 'new' } };
     return {
       kind: 'function',
-      decl: { name: '', params, body, annotations: [], span, assigns: new Set(), arrow: true },
+      decl: {
+        name: '',
+        params,
+        body,
+        annotations: [],
+        span,
+        assigns: new Set(),
+        calls: new Set([method]),
+        arrow: true,
+      },
     };
   }
 
@@ -177,13 +186,13 @@ export class JavaTranslator extends Translator {
 
   private method(node: Syntax, name: string): FunctionDecl {
     const written = node.childForFieldName('body');
-    const [body, assigns] = this.watchingAssignments((): Node | undefined => {
+    const [body, seen] = this.watching((): Node | undefined => {
       if (!written) return undefined;
       return /block|body/.test(written.type) ? this.node(written) : { kind: 'return', value: this.node(written) };
     });
     const returns = javaType(node.childForFieldName('type'));
     const [params, annotations] = [this.parameters(node), this.annotations(node)];
-    return { name, params, body, returns, annotations, assigns, span: this.span(node), isStatic: isStatic(node) };
+    return { name, params, body, returns, annotations, ...seen, span: this.span(node), isStatic: isStatic(node) };
   }
 
   private type(node: Syntax): ClassDecl {

@@ -37,10 +37,14 @@ function nestGuards(statements: readonly Node[]): Node[] {
   return [...statements.slice(0, at), { ...guard, arms: [guard.arms[0] ?? NULL, rest] }];
 }
 
+interface Seen {
+  readonly calls: Set<string>;
+  readonly assigns: Set<string>;
+}
+
 /** The constructs that Java and TypeScript write alike. */
 export abstract class Translator {
-  protected readonly calls = new Set<string>();
-  private assigned = new Set<string>();
+  protected seen: Seen = { calls: new Set(), assigns: new Set() };
 
   constructor(protected readonly file: SourceFile) {}
 
@@ -70,25 +74,26 @@ export abstract class Translator {
   }
 
   protected call(callee: Node, args: readonly Node[], at: Syntax, isNew = false): CallNode {
-    this.calls.add(lastName(callee));
+    this.seen.calls.add(lastName(callee));
     for (const arg of args) if (arg.kind === 'function') arg.decl.inline = true;
     return { kind: 'call', callee, args, span: this.span(at), isNew };
   }
 
   protected assign(target: Node, value: Node): Node {
-    this.assigned.add(lastName(target));
+    this.seen.assigns.add(lastName(target));
     if (value.kind === 'function') value.decl.name ||= lastName(target);
     return { kind: 'assign', target, value };
   }
 
-  /** The result of `translate`, and the names that the translated code assigns to. */
-  protected watchingAssignments<T>(translate: () => T): [T, Set<string>] {
-    const outer = this.assigned;
-    const inner = new Set<string>();
-    this.assigned = inner;
+  /** The result of `translate`, and the names that the translated code calls and assigns to. */
+  protected watching<T>(translate: () => T): [T, Seen] {
+    const outer = this.seen;
+    const inner: Seen = { calls: new Set(), assigns: new Set() };
+    this.seen = inner;
     const result = translate();
-    for (const name of inner) outer.add(name);
-    this.assigned = outer;
+    for (const name of inner.calls) outer.calls.add(name);
+    for (const name of inner.assigns) outer.assigns.add(name);
+    this.seen = outer;
     return [result, inner];
   }
 
@@ -171,12 +176,12 @@ export abstract class Translator {
   private loop(node: Syntax, counted: boolean): Node {
     const setup = node.childForFieldName('init') ?? node.childForFieldName('initializer');
     const first = this.node(setup);
-    const [body, counters] = this.watchingAssignments(() => {
+    const [body, { assigns }] = this.watching(() => {
       return sequence(childrenOf(node).flatMap((child) => (child.id === setup?.id ? [] : [this.node(child)])));
     });
     const condition = fieldText(node, 'condition');
     const walks = (counted && condition.length > 1) || /\bhasNext\(/.test(condition);
-    return this.block([first, { kind: 'loop', counters: [...counters], walks, body }]);
+    return this.block([first, { kind: 'loop', counters: [...assigns], walks, body }]);
   }
 
   private binary(node: Syntax): Node {

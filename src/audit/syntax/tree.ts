@@ -117,6 +117,8 @@ export interface FunctionDecl {
   readonly span: Span;
   /** The variables and properties that it assigns to, nested functions included. */
   readonly assigns: ReadonlySet<string>;
+  /** The names that it calls, likewise. */
+  readonly calls: ReadonlySet<string>;
   readonly isStatic?: boolean;
   readonly isGetter?: boolean;
   /** It has no `this` of its own. */

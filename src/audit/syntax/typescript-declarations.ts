@@ -97,7 +97,7 @@ export abstract class DeclarationTranslator extends Translator {
     const lone = node.childForFieldName('parameter');
     const written = node.childForFieldName('body');
     const prelude: Node[] = [];
-    const [[params, body], assigns] = this.watchingAssignments((): [Parameter[], Node] => {
+    const [[params, body], seen] = this.watching((): [Parameter[], Node] => {
       const list = lone ? [lone] : childrenOf(node.childForFieldName('parameters'));
       const parameters = list
         .filter((each) => fieldText(each, 'pattern') !== 'this')
@@ -112,7 +112,7 @@ export abstract class DeclarationTranslator extends Translator {
       body: written ? sequence([...prelude, body]) : undefined,
       returns: this.type(node.childForFieldName('return_type')),
       annotations: [],
-      assigns,
+      ...seen,
       span: this.span(node),
       isStatic: isMethod && hasKeyword(node, 'static'),
       isGetter: isMethod && hasKeyword(node, 'get'),

@@ -24,7 +24,7 @@ export class TypeScriptTranslator extends DeclarationTranslator {
   private readonly reexported: string[] = [];
 
   module(root: Syntax): Module {
-    return { body: this.statements(root), exports: this.exports, imports: this.reexported, calls: this.calls };
+    return { body: this.statements(root), exports: this.exports, imports: this.reexported, calls: this.seen.calls };
   }
 
   protected translate(node: Syntax, type: string): Node | undefined {
