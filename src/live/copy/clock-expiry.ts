@@ -14,8 +14,8 @@ export function millisecondsOf([seconds, microseconds]: readonly unknown[]): num
 export async function expiriesByClock(node: NodeClient, keys: readonly Name[]): Promise<number[]> {
   const now = (): Promise<number> => node.call<string[]>(['TIME']).then(millisecondsOf);
   const left = (key: Name): Promise<number> => node.call<number>(['PTTL', key]);
-  const expiries = await Promise.all(keys.map(left));
-  let open = expiries.flatMap((time, index) => (time >= 0 ? [index] : []));
+  const expiries = new Array<number>(keys.length);
+  let open = keys.map((_, index) => index);
   for (let attempt = 0; open.length > 0; attempt++) {
     if (attempt === ATTEMPTS) throw new StartOver('the source is too slow to tell exact expiry times');
     const replies = await Promise.all([now(), ...open.flatMap((index) => [left(keys[index] as Name), now()])]);

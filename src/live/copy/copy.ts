@@ -3,14 +3,13 @@ import { RenamePlan } from '../plan/plan.js';
 import { NO_PROGRESS, type Progress } from '../progress.js';
 import { type Access, connectTarget, openSource, type Source } from '../source.js';
 import { clockSkew, identityOf, otherDatabases, refuseSameDeployment } from './guards.js';
+import { Link } from './link.js';
 import { Naming } from './naming.js';
 import { Passes, type PassesOptions } from './passes.js';
 import { Problems } from './problems.js';
 import type { CopyCounts, CopyResult } from './result.js';
-import { SourceLink } from './source-link.js';
+import { allEnded } from './side.js';
 import { type Job, openState } from './state/state.js';
-import { Target } from './target.js';
-import { Staging } from './write/staging.js';
 
 export interface CopyOptions extends PassesOptions {
   readonly sourceAccess?: Access;
@@ -28,10 +27,9 @@ export interface CopyOptions extends PassesOptions {
 
 /** Checks that the two deployments can be copied between, and says which they are. */
 async function meet(source: Source, target: Source, problems: Problems): Promise<Pick<Job, 'source' | 'target'>> {
-  const from = await SourceLink.open(source);
-  let to: SourceLink | undefined;
+  const [from, to] = [new Link(source), new Link(target)];
   try {
-    to = await SourceLink.open(target);
+    await allEnded([from.connect(), to.connect()]);
     await refuseSameDeployment(from, to);
     for (const finding of [await otherDatabases(from, /\/\d+$/.test(source.label)), await clockSkew(from, to)]) {
       if (finding !== undefined) problems.add(finding);
@@ -39,7 +37,7 @@ async function meet(source: Source, target: Source, problems: Problems): Promise
     return { source: await identityOf(from), target: await identityOf(to) };
   } finally {
     from.close();
-    to?.close();
+    to.close();
   }
 }
 
@@ -51,7 +49,8 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
   const problems = new Problems();
   const findSource = (): Promise<Source> => openSource(from, options.sourceAccess);
   const source = await findSource();
-  const destination = await openSource(to, options.targetAccess);
+  const findTarget = (): Promise<Source> => openSource(to, options.targetAccess);
+  const destination = await findTarget();
   const sides = await meet(source, destination, problems);
   for (const { message } of problems.findings()) options.notify?.(message);
 
@@ -59,8 +58,6 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
   const selection = JSON.stringify([source.database, naming.summary]);
   const state = openState(options.stateFile, { ...sides, selection }, dryRun);
   try {
-    const target = new Target(client, destination);
-    const staging = new Staging(target, source, state.id);
     const counts: CopyCounts = {
       created: 0,
       replaced: 0,
@@ -73,8 +70,8 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
       different: 0,
     };
     const passes = new Passes(
-      { target, staging, ledger: state.ledger, naming, problems, counts, progress, rate },
-      findSource,
+      { ledger: state.ledger, naming, problems, counts, progress, rate },
+      { findSource, findTarget, client, stateId: state.id },
       options,
     );
     const status = await passes.run();

@@ -62,7 +62,7 @@ export class Follower {
   /** The keys that have been written to, up to this moment. */
   async touched(): Promise<Name[]> {
     // A server sends its notices at the end of a turn of its loop, so they may follow the first reply, but not the second.
-    for (let turn = 0; turn < 2; turn++) await Promise.all(this.context.link.nodes.map((node) => node.call(['PING'])));
+    for (let turn = 0; turn < 2; turn++) await this.context.link.ping();
     this.context.signal.throwIfAborted();
     return this.changes.keys.take();
   }

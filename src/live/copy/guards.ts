@@ -8,29 +8,29 @@ import { formatDuration } from '../../report/units.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { keysByDatabase, readInfo, unlessRefused } from '../source/info.js';
 import { millisecondsOf } from './clock-expiry.js';
-import type { SourceLink } from './source-link.js';
+import type { Link } from './link.js';
 
 const NOTABLE_SKEW = 1000;
 
 const PRESENT_IDS = ['run_id', 'master_replid'];
 
 /** The ids by which a deployment is known at any address. A replica shares one with its primary. */
-async function idsOf({ source, nodes }: SourceLink, fields: readonly string[]): Promise<string[]> {
-  const members = source.shards.flatMap(({ primary, replicas }) => [primary, ...replicas]).map(({ id }) => id);
+async function idsOf({ deployment, nodes }: Link, fields: readonly string[]): Promise<string[]> {
+  const members = deployment.shards.flatMap(({ primary, replicas }) => [primary, ...replicas]).map(({ id }) => id);
   const infos = await Promise.all(nodes.flatMap((node) => [readInfo(node, 'server'), readInfo(node, 'replication')]));
   const ids = infos.flatMap((info) => fields.map((field) => info?.get(field)));
   return [...members, ...ids].filter((id): id is string => /[^0]/.test(id ?? ''));
 }
 
 /** Its URL and ids, with the one that it had before its last failover. */
-export async function identityOf(link: SourceLink): Promise<string[]> {
-  return [link.source.label, ...(await idsOf(link, [...PRESENT_IDS, 'master_replid2']))];
+export async function identityOf(link: Link): Promise<string[]> {
+  return [link.deployment.label, ...(await idsOf(link, [...PRESENT_IDS, 'master_replid2']))];
 }
 
 /** Whether the target can see a subscription that is made on the source. Undefined if either side won't say. */
-async function sharesSubscribers(from: SourceLink, to: SourceLink): Promise<boolean | undefined> {
+async function sharesSubscribers(from: Link, to: Link): Promise<boolean | undefined> {
   const channel = `slotwise-copy:${randomUUID()}`;
-  const listener = await from.source.open(from.source.shards[0]?.primary as Endpoint);
+  const listener = await from.deployment.open(from.deployment.shards[0]?.primary as Endpoint);
   try {
     const ask = async (): Promise<boolean> => {
       await listener.post(['SUBSCRIBE', channel]);
@@ -43,24 +43,24 @@ async function sharesSubscribers(from: SourceLink, to: SourceLink): Promise<bool
   }
 }
 
-async function areSame(from: SourceLink, to: SourceLink): Promise<boolean | undefined> {
-  if ((from.source.mode === 'cluster') !== (to.source.mode === 'cluster')) return false;
+async function areSame(from: Link, to: Link): Promise<boolean | undefined> {
+  if ((from.deployment.mode === 'cluster') !== (to.deployment.mode === 'cluster')) return false;
   const [ours, theirs] = await Promise.all([idsOf(from, PRESENT_IDS), idsOf(to, PRESENT_IDS)]);
   return ours.length > 0 && theirs.length > 0 ? ours.some((id) => theirs.includes(id)) : sharesSubscribers(from, to);
 }
 
-export async function refuseSameDeployment(from: SourceLink, to: SourceLink): Promise<void> {
+export async function refuseSameDeployment(from: Link, to: Link): Promise<void> {
   const same = await areSame(from, to);
   if (same === false) return;
   throw new UsageError(
     same
-      ? `The target, ${to.source.label}, is the same deployment as the source, ${from.source.label}. A copy never writes to its source.`
+      ? `The target, ${to.deployment.label}, is the same deployment as the source, ${from.deployment.label}. A copy never writes to its source.`
       : "Without INFO, or SUBSCRIBE and PUBSUB, the copy can't tell that the target is not the source. Allow INFO on both.",
   );
 }
 
 /** `named` says that the URL names its database, which shows that the user knows of the others. */
-export async function otherDatabases({ source, nodes }: SourceLink, named: boolean): Promise<Finding | undefined> {
+export async function otherDatabases({ deployment, nodes }: Link, named: boolean): Promise<Finding | undefined> {
   const others = new Map<number, number>();
   const fix =
     "Name the database at the end of the source's URL, as in redis://host:6379/0. Copy each in a run of its own, with a plan if their keys share names.";
@@ -76,11 +76,11 @@ export async function otherDatabases({ source, nodes }: SourceLink, named: boole
       };
     }
     for (const [database, keys] of sizes)
-      if (database !== source.database) others.set(database, keys + (others.get(database) ?? 0));
+      if (database !== deployment.database) others.set(database, keys + (others.get(database) ?? 0));
   }
   if (others.size === 0) return undefined;
   const list = [...others].map(([database, keys]) => `database ${database} (${counted(keys, 'key')})`).join(', ');
-  const message = `Only database ${source.database} is copied, and the source also has ${list}.`;
+  const message = `Only database ${deployment.database} is copied, and the source also has ${list}.`;
   return { rule: 'other-databases', severity: named ? 'warning' : 'error', message, fix };
 }
 
@@ -94,7 +94,7 @@ async function clockLead(node: NodeClient): Promise<number> {
     : millisecondsOf(time) - (before + after) / 2;
 }
 
-export async function clockSkew(from: SourceLink, to: SourceLink): Promise<Finding | undefined> {
+export async function clockSkew(from: Link, to: Link): Promise<Finding | undefined> {
   const leads = (await Promise.all([...from.nodes, ...to.nodes].map(clockLead))).filter((lead) => !Number.isNaN(lead));
   const skew = Math.max(...leads) - Math.min(...leads);
   if (skew < NOTABLE_SKEW) return undefined;
@@ -107,7 +107,7 @@ export async function clockSkew(from: SourceLink, to: SourceLink): Promise<Findi
 }
 
 /** How often each server process has been flushed, by its id. It tells of a flush while no connection was there. */
-export async function flushCounts({ nodes }: SourceLink): Promise<Map<string, number>> {
+export async function flushCounts({ nodes }: Link): Promise<Map<string, number>> {
   const counts = new Map<string, number>();
   for (const node of nodes) {
     const id = (await readInfo(node, 'server'))?.get('run_id');

@@ -3,12 +3,15 @@ import { displayKey } from '../../keys/display.js';
 import type { Context } from './context.js';
 import { Halt } from './problems.js';
 import { isDenial } from './side.js';
+import { Mark } from './state/ledger.js';
 import { type Fingerprint, fingerprintOf } from './value/digest.js';
 import { itemOf } from './value/page.js';
 
 /** The code of each library, by its name. */
 type Libraries = Map<string, Buffer>;
 type Listing = { library_name: Buffer; library_code: Buffer }[];
+
+const LIST = ['FUNCTION', 'LIST', 'WITHCODE'];
 
 function librariesOf(listing: Listing): Libraries {
   return new Map(listing.map((library) => [String(library.library_name), library.library_code]));
@@ -27,10 +30,10 @@ function stop({ problems }: Context, rule: string, message: string, fix: string)
 async function readSource(context: Context): Promise<Libraries | undefined> {
   const { link, problems } = context;
   const all: Libraries = new Map();
-  if (Number.parseInt(link.source.version, 10) < 7) return all;
+  if (Number.parseInt(link.deployment.version, 10) < 7) return all;
   try {
     for (const node of link.nodes) {
-      for (const [name, code] of librariesOf(await node.call<Listing>(['FUNCTION', 'LIST', 'WITHCODE'], 'bytes'))) {
+      for (const [name, code] of librariesOf(await node.call<Listing>(LIST, 'bytes'))) {
         if (all.get(name)?.equals(code) === false) {
           throw stop(
             context,
@@ -69,8 +72,8 @@ async function differences(context: Context): Promise<Difference[]> {
   if (source === undefined) return [];
   counts.libraries = source.size;
   const nodes = await Promise.all(
-    target.primaries.map(async (node) => {
-      const listing = await node.call<Listing>('FUNCTION', 'LIST', 'WITHCODE').catch((error) => {
+    target.nodes.map(async (node) => {
+      const listing = await node.call<Listing>(LIST, 'bytes').catch((error) => {
         if (source.size > 0 || !isDenial(error)) throw error;
         return [];
       });
@@ -80,11 +83,12 @@ async function differences(context: Context): Promise<Difference[]> {
   const names = new Set([...source.keys(), ...nodes.flatMap(({ libraries }) => [...libraries.keys()])]);
   return [...names].flatMap((name) => {
     const id = ledger.idOfLibrary(name);
+    ledger.mark(id, Mark.compared);
     const wanted = source.get(name);
     const behind = nodes
       .map(({ node, libraries }) => ({
         held: libraries.get(name),
-        send: (...argv: (string | Buffer)[]) => node.call('FUNCTION', argv),
+        send: (...argv: (string | Buffer)[]) => node.call(['FUNCTION', ...argv]),
       }))
       .filter(({ held }) => (held && wanted ? !held.equals(wanted) : held !== wanted));
     return behind.length > 0 && (wanted !== undefined || ledger.tracks(id)) ? [{ name, id, wanted, behind }] : [];

@@ -49,7 +49,8 @@ export class Mover {
     const sizes = await measure(link, keys);
     for (const [from, to] of runsOf(sizes)) {
       const values = await readRun(link, keys.slice(from, to), sizes.slice(from, to));
-      // The notice of a flush comes before any reply that shows its effect, so this keeps a flush from being copied.
+      // If what was read shows the effect of a flush, its notice is on its way, and ends the pass before that is copied.
+      if (this.watcher !== undefined) await link.ping();
       this.context.signal.throwIfAborted();
       const tasks: Task[] = [];
       for (let i = from; i < to; i++) {
@@ -95,7 +96,7 @@ export class Mover {
     const names = others.map(({ name }) => name);
     const sizes = await measure(target, names);
     for (const [from, to] of runsOf(sizes)) {
-      const held = await readRun(target, names.slice(from, to), sizes.slice(from, to));
+      const held = await readRun(target, names.slice(from, to), sizes.slice(from, to), 'payloads');
       signal.throwIfAborted();
       await allEnded(others.slice(from, to).map((task, index) => this.reconcile(task, held[index])));
     }

@@ -1,13 +1,16 @@
+import type { Client } from '../../client/client.js';
 import { rest } from '../inspect/pacer.js';
 import type { Source } from '../source.js';
 import { Changes } from './changes.js';
 import type { Context } from './context.js';
 import { flushCounts } from './guards.js';
+import { Link, layoutOf } from './link.js';
 import { runPass } from './pass.js';
 import { Halt } from './problems.js';
 import type { CopyStatus } from './result.js';
-import { isPassing, StartOver } from './side.js';
-import { layoutOf, SourceLink } from './source-link.js';
+import { allEnded, isPassing, StartOver } from './side.js';
+import { Target } from './target.js';
+import { Staging } from './write/staging.js';
 
 export interface PassesOptions {
   readonly dryRun?: boolean | undefined;
@@ -17,6 +20,15 @@ export interface PassesOptions {
   readonly signal?: AbortSignal | undefined;
   /** Hears what the person at the terminal needs to know before the end. */
   notify?(message: string): void;
+}
+
+/** What it takes to reach both deployments afresh. */
+interface Sides {
+  findSource(): Promise<Source>;
+  findTarget(): Promise<Source>;
+  /** Of the target. */
+  readonly client: Client;
+  readonly stateId: string;
 }
 
 /** With the rests between them, this many failures in a row take about a minute: time enough for a failover. */
@@ -31,8 +43,8 @@ export class Passes {
   private readonly flushes = new Map<string, number>();
 
   constructor(
-    private readonly shared: Omit<Context, 'link' | 'signal'>,
-    private readonly findSource: () => Promise<Source>,
+    private readonly shared: Omit<Context, 'link' | 'target' | 'staging' | 'signal'>,
+    private readonly sides: Sides,
     private readonly options: PassesOptions,
   ) {}
 
@@ -58,22 +70,26 @@ export class Passes {
     const ending = new AbortController();
     const abort = (error: unknown): void => ending.abort(error);
     const changes = new Changes(this.shared.naming, () => abort(this.flushed()), abort);
-    const link = await SourceLink.open(await this.findSource(), { onPush: changes.onPush, onClose: abort });
+    const link = new Link(await this.sides.findSource());
+    const target = new Target(await this.sides.findTarget(), this.sides.client);
     // Closing the link ends even the reading of a big key.
     const interrupt = (): void => link.close();
     signal?.addEventListener('abort', interrupt);
     this.count++;
     try {
+      await allEnded([link.connect({ onPush: changes.onPush, onClose: abort }), target.connect({ onClose: abort })]);
       signal?.throwIfAborted();
       const following = cutOver && !dryRun ? { changes, cutOver, onCaughtUp: () => this.onCaughtUp() } : undefined;
       const checkSource = (): Promise<void> => this.checkSource(link);
-      const context = { ...this.shared, link, signal: ending.signal };
+      const staging = new Staging(target, link.deployment, this.sides.stateId);
+      const context = { ...this.shared, link, target, staging, signal: ending.signal };
       return await runPass(context, { dryRun, following, checkSource, abort });
     } catch (error) {
       throw ending.signal.reason instanceof Halt ? ending.signal.reason : error;
     } finally {
       signal?.removeEventListener('abort', interrupt);
       link.close();
+      target.close();
       if (link.denied.has('MEMORY')) {
         const message =
           'The source denies MEMORY USAGE, so big keys could not be told from small ones, and were read whole.';
@@ -96,13 +112,13 @@ export class Passes {
   }
 
   /** A primary that has been replaced may keep its connections, and say nothing, for many seconds. */
-  private async checkSource(link: SourceLink): Promise<void> {
+  private async checkSource(link: Link): Promise<void> {
     for (const [server, count] of await flushCounts(link)) {
       if (count > (this.flushes.get(server) ?? count)) throw this.flushed();
       this.flushes.set(server, count);
     }
-    if (link.source.mode === 'standalone') return;
-    if (layoutOf((await this.findSource()).shards) !== layoutOf(link.source.shards)) {
+    if (link.deployment.mode === 'standalone') return;
+    if (layoutOf((await this.sides.findSource()).shards) !== layoutOf(link.deployment.shards)) {
       throw new StartOver('the source has failed over or moved slots');
     }
   }

@@ -11,7 +11,9 @@ export interface Side {
   /** Sends a command to the server that holds `key`. */
   call<T>(key: Name, argv: Argv): Promise<T>;
   /** Runs `command KEY` for each key. */
-  each<T>(command: Argv, keys: readonly Name[]): Promise<T[]>;
+  each<T>(command: readonly string[], keys: readonly Name[]): Promise<T[]>;
+  /** The values of those keys that are strings, as text unless they are not valid UTF-8. */
+  strings(keys: readonly Name[]): Promise<(string | Buffer | null)[]>;
   /** As PEXPIRETIME gives them: -1 for never, and -2 for a key that is not there. */
   expiries(keys: readonly Name[]): Promise<number[]>;
   /** The commands that it has refused, and that the copy does without. */

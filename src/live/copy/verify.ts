@@ -51,7 +51,8 @@ export class Comparison {
 
   /** Looks for keys that only the target has. */
   async findExtras(): Promise<void> {
-    const { target, ledger, problems, signal } = this.context;
+    const { target, ledger, problems, counts, signal } = this.context;
+    if (!ledger.tracksAnyWithout(Mark.compared) && (await target.size()) === counts.compared) return;
     let extras: Name[] = [];
     for await (const names of target.pages()) {
       signal.throwIfAborted();

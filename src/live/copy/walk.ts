@@ -1,22 +1,8 @@
 import { formatCount } from '../../report/units.js';
-import type { NodeClient } from '../../transport/node-client.js';
 import { LANES, Pacer, rest } from '../inspect/pacer.js';
-import { unlessRefused } from '../source/info.js';
 import type { Context } from './context.js';
+import { scan } from './link.js';
 import { allEnded, type Name } from './side.js';
-
-async function* pagesOf(node: NodeClient, pacer: Pacer, match: string | undefined): AsyncGenerator<Name[]> {
-  const filter = match === undefined ? [] : ['MATCH', match];
-  let cursor = '0';
-  do {
-    const [next, keys] = await node.call<[string, Name[]]>(
-      ['SCAN', cursor, 'COUNT', pacer.pageSize, ...filter],
-      'names',
-    );
-    cursor = next;
-    yield keys;
-  } while (cursor !== '0');
-}
 
 /** Hands the selected keys of all shards to `visit`, a page at a time. A key may come twice. */
 export async function walkSource(
@@ -25,8 +11,8 @@ export async function walkSource(
   visit: (keys: Name[]) => Promise<void> | void,
 ): Promise<void> {
   const { link, naming, progress, signal } = context;
-  const sizes = await Promise.all(link.nodes.map((node) => unlessRefused(node.call<number>(['DBSIZE']))));
-  const total = naming.selectsAll ? sizes.reduce((sum: number, size) => sum + (size ?? 0), 0) : 0;
+  const total = (naming.selectsAll && (await link.size())) || 0;
+  const filter = naming.serverMatch === undefined ? [] : ['MATCH', naming.serverMatch];
   let done = 0;
   let failed = false;
 
@@ -47,7 +33,7 @@ export async function walkSource(
 
   const lanes = link.nodes.flatMap((node) => {
     const pacer = new Pacer(context.rate);
-    const pages = pagesOf(node, pacer, naming.serverMatch);
+    const pages = scan(node, () => ['COUNT', pacer.pageSize, ...filter]);
     return Array.from({ length: LANES }, () =>
       lane(pacer, pages).catch((error) => {
         failed = true;

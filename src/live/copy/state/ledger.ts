@@ -120,6 +120,11 @@ export class Ledger {
     return (this.first[id] ?? 0) !== 0;
   }
 
+  tracksAnyWithout(mark: number): boolean {
+    for (let id = 0; id < this.index.size; id++) if (this.tracks(id) && !this.has(id, mark)) return true;
+    return false;
+  }
+
   wrote(id: number): boolean {
     return this.fingerprintsOf(id).some((fingerprint) => fingerprint !== FOUND_THERE);
   }

@@ -1,8 +1,10 @@
 /** Stored bytes as latin1 text, which is far cheaper to make and to collect than a Buffer. */
 export type Item = string;
 
-export function itemOf(bytes: Buffer): Item {
-  return bytes.toString('latin1');
+/** The bytes of a Buffer, or of text in UTF-8. */
+export function itemOf(stored: string | Buffer): Item {
+  if (typeof stored !== 'string') return stored.toString('latin1');
+  return Buffer.byteLength(stored) === stored.length ? stored : itemOf(Buffer.from(stored));
 }
 
 export function bytesOf(item: Item): Buffer {

@@ -1,7 +1,7 @@
 import { ReplyError } from '../../../errors.js';
 import { isDenial, type Name, type Side } from '../side.js';
 import { Digest, type Fingerprint } from './digest.js';
-import type { Elements, Page } from './page.js';
+import { type Elements, itemOf, type Page } from './page.js';
 import { decodePayload, sameBody } from './payload.js';
 import { readPages } from './read-pages.js';
 
@@ -20,15 +20,19 @@ export class Value {
     readonly key: Name,
     /** Milliseconds since 1970, or -1 for never. */
     readonly expiresAt: number,
-    /** Undefined for a big key, and where DUMP is denied. */
+    /** Undefined for a big key, for one that was read as a string, and where DUMP is denied. */
     readonly payload: Buffer | undefined,
     /** The memory that it takes on the server, roughly. */
     readonly size: number,
+    /** Its content, if it was read as a string. That costs the server far less than a DUMP. */
+    readonly string?: string | Buffer,
   ) {}
 
-  /** The whole content, if the payload tells it. */
+  /** The whole content, if it was read. */
   get elements(): Elements | undefined {
-    if (this.decoded === null) this.decoded = this.payload && decodePayload(this.payload);
+    if (this.decoded !== null) return this.decoded;
+    if (this.string === undefined) this.decoded = this.payload && decodePayload(this.payload);
+    else this.decoded = { type: 'string', items: [itemOf(this.string)] };
     return this.decoded;
   }
 
@@ -64,8 +68,10 @@ export function changedMidway(error: unknown): boolean {
 
 /** A quick test for agreement. Values that fail it may still agree. */
 export function plainlyAgree(a: Value | undefined, b: Value | undefined): boolean {
-  if (a?.payload === undefined || b?.payload === undefined) return a === b;
-  return a.expiresAt === b.expiresAt && sameBody(a.payload, b.payload);
+  if (a === undefined || b === undefined || a.expiresAt !== b.expiresAt) return a === b;
+  if (a.payload !== undefined && b.payload !== undefined) return sameBody(a.payload, b.payload);
+  if (typeof a.string === 'string' && typeof b.string === 'string') return a.string === b.string;
+  return a.elements?.type === 'string' && b.elements?.type === 'string' && a.elements.items[0] === b.elements.items[0];
 }
 
 export async function agree(a: Value | undefined, b: Value | undefined): Promise<boolean> {
@@ -108,26 +114,34 @@ export function* runsOf(sizes: readonly number[]): Generator<[from: number, to: 
   }
 }
 
-/** Reads one of the runs of {@link runsOf}. A key that is not there gives undefined. */
+/**
+ * Reads one of the runs of {@link runsOf}. A key that is not there gives undefined. With `'payloads'`, strings are read
+ * by DUMP too, as a key must be that may be replaced.
+ */
 export async function readRun(
   side: Side,
   keys: readonly Name[],
   sizes: readonly number[],
+  form?: 'payloads',
 ): Promise<(Value | undefined)[]> {
+  const big = (sizes[0] as number) > BIG_BYTES;
+  const strings = big || form === 'payloads' ? [] : await side.strings(keys);
+  const others = keys.filter((_, index) => strings[index] == null);
   // The expiry is asked for last, so a key that expires in between counts as gone, and never as one that stays for ever.
   const [payloads, expiries] = await Promise.all([
-    (sizes[0] as number) > BIG_BYTES ? undefined : eachUnlessDenied<Buffer | null>(side, ['DUMP'], keys),
+    big ? undefined : eachUnlessDenied<Buffer | null>(side, ['DUMP'], others),
     side.expiries(keys),
   ]);
+  let next = 0;
   return keys.map((key, index) => {
-    const payload = payloads?.[index];
+    const string = strings[index] ?? undefined;
+    const payload = string === undefined ? payloads?.[next++] : undefined;
     const expiresAt = expiries[index] as number;
-    return payload === null || expiresAt === -2
-      ? undefined
-      : new Value(side, key, expiresAt, payload, sizes[index] as number);
+    if (payload === null || expiresAt === -2) return undefined;
+    return new Value(side, key, expiresAt, payload, sizes[index] as number, string);
   });
 }
 
 export async function readValue(side: Side, key: Name): Promise<Value | undefined> {
-  return (await readRun(side, [key], await measure(side, [key])))[0];
+  return (await readRun(side, [key], await measure(side, [key]), 'payloads'))[0];
 }

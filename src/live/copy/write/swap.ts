@@ -7,7 +7,7 @@ import type { Value } from '../value/value.js';
 
 export type Change =
   | { readonly kind: 'delete' }
-  | { readonly kind: 'restore' | 'set'; readonly bytes: Buffer; readonly expiresAt: number }
+  | { readonly kind: 'restore' | 'set'; readonly bytes: string | Buffer; readonly expiresAt: number }
   | { readonly kind: 'rename'; readonly draft: string; readonly expiresAt: number };
 
 const ABSENT = '';

@@ -1,6 +1,7 @@
+import type { Wire } from '../../../resp/encoder.js';
 import type { Context } from '../context.js';
 import { Mentions } from '../mentions.js';
-import type { Argv, Name } from '../side.js';
+import type { Name } from '../side.js';
 import { FOUND_THERE, Mark } from '../state/ledger.js';
 import { type Fingerprint, fingerprintOf } from '../value/digest.js';
 import { bytesOf, type Elements, type Item, type Page } from '../value/page.js';
@@ -19,7 +20,7 @@ export interface Task {
 
 /** A task whose whole value is at hand. */
 export interface SmallTask extends Task {
-  readonly value: Value & { readonly elements: Elements; readonly payload: Buffer };
+  readonly value: Value & { readonly elements: Elements };
 }
 
 /** A payload changes while its server rehashes, though the content doesn't, so a failed check is no conflict yet. */
@@ -44,7 +45,7 @@ export class Writer {
 
   /** Creates keys that are thought not to exist, by commands that can't overwrite. Gives those that it didn't create. */
   async create(tasks: readonly SmallTask[]): Promise<Task[]> {
-    const { ledger, target, staging } = this.context;
+    const { ledger, target } = this.context;
     if (this.dryRun || tasks.length === 0) {
       for (const task of tasks) this.countWrite(task, false, this.mentions.areIn(task.value.elements));
       return [];
@@ -52,19 +53,20 @@ export class Writer {
     const fingerprints = tasks.map(({ value }) => fingerprintOf(value.elements, value.expiresAt));
     for (let i = 0; i < tasks.length; i++) ledger.intend((tasks[i] as Task).id, fingerprints[i] as Fingerprint);
     await ledger.saved();
-    const results = await target.attempt(tasks.map(creationOf));
+    // A write that is refused or redirected did not run, and is left to `reconcile`, which has the client send it.
+    const replies = await target.attempt(
+      tasks.map(({ name }) => name),
+      'text',
+      (index) => creationOf(tasks[index] as SmallTask),
+    );
     return tasks.filter((task, index) => {
-      const { value, error } = results[index] ?? {};
-      if (error?.outcome === 'unknown') throw error;
-      if (value === 'OK') {
-        ledger.settle(task.id, [fingerprints[index] as Fingerprint]);
-        this.countWrite(task, false, this.mentions.areIn(task.value.elements));
-        return false;
+      if (replies[index] !== 'OK') {
+        ledger.withdraw(task.id);
+        return true;
       }
-      ledger.withdraw(task.id);
-      if (error === undefined || error.code === 'BUSYKEY') return true;
-      if (task.value.elements.type !== 'string' && staging.refusesPayload(error)) return true;
-      throw error;
+      ledger.settle(task.id, [fingerprints[index] as Fingerprint]);
+      this.countWrite(task, false, this.mentions.areIn(task.value.elements));
+      return false;
     });
   }
 
@@ -150,7 +152,7 @@ export class Writer {
       return renamed;
     } finally {
       // If the target can't be reached, the next pass removes the draft.
-      if (!renamed) await target.attempt([['UNLINK', draft]]);
+      if (!renamed) await target.run([['UNLINK', draft]]).catch(() => {});
     }
   }
 
@@ -184,19 +186,23 @@ export class Writer {
   }
 }
 
-function stringOf({ items }: Elements): Buffer {
-  return bytesOf(items[0] as Item);
+/** What SET or RESTORE takes. */
+function argumentOf({ string, elements, payload }: SmallTask['value']): Wire {
+  return string ?? (elements.type === 'string' ? bytesOf(elements.items[0] as Item) : (payload as Buffer));
 }
 
-function creationOf({ name, value: { elements, payload, expiresAt } }: SmallTask): Argv {
-  if (elements.type !== 'string') return ['RESTORE', name, Math.max(0, expiresAt), payload, 'ABSTTL'];
+function creationOf({ name, value }: SmallTask): Wire[] {
+  const { elements, expiresAt } = value;
+  if (elements.type !== 'string') return ['RESTORE', name, String(Math.max(0, expiresAt)), argumentOf(value), 'ABSTTL'];
   return expiresAt < 0
-    ? ['SET', name, stringOf(elements), 'NX']
-    : ['SET', name, stringOf(elements), 'NX', 'PXAT', expiresAt];
+    ? ['SET', name, argumentOf(value), 'NX']
+    : ['SET', name, argumentOf(value), 'NX', 'PXAT', String(expiresAt)];
 }
 
-function replacementOf({ value: { elements, payload, expiresAt } }: SmallTask): Change {
-  return elements.type === 'string'
-    ? { kind: 'set', bytes: stringOf(elements), expiresAt }
-    : { kind: 'restore', bytes: payload, expiresAt };
+function replacementOf({ value }: SmallTask): Change {
+  return {
+    kind: value.elements.type === 'string' ? 'set' : 'restore',
+    bytes: argumentOf(value),
+    expiresAt: value.expiresAt,
+  };
 }
