@@ -1,12 +1,11 @@
 import { ReplicationError } from '../errors.js';
-import { Alarm, now } from '../transport/clock.js';
+import { Alarm, NEVER, now } from '../transport/clock.js';
 import type { Call } from './call.js';
 
 /** A server looks at a WAIT's time limit ten times a second, so the answer can be this late. */
 const WAIT_MARGIN = 200;
 /** A WAIT that is this much overdue will get no answer. */
 const LATENESS = 1000;
-const LONGEST_WAIT = 2 ** 31;
 
 /** One connection's writes that the primary has run, and whose replies are held back until replicas have them too. */
 export class Confirmations {
@@ -35,7 +34,7 @@ export class Confirmations {
     for (let group = this.unsettled(); group.length > 0; group = this.unsettled()) {
       const left = Math.max(
         1,
-        group.reduce((time, call) => Math.min(time, deadlineOf(call) - now()), LONGEST_WAIT),
+        group.reduce((time, call) => Math.min(time, deadlineOf(call) - now()), NEVER),
       );
       const wanted = group.reduce((count, call) => Math.min(count, call.view.replicas), Number.MAX_SAFE_INTEGER);
       const limit = Math.ceil(Math.max(left - WAIT_MARGIN, left / 2));

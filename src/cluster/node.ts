@@ -41,7 +41,7 @@ export class Node {
   /** The shared connection, if it is open or opening. A field of its own, since every call reads it. */
   main: NodeLane | undefined = undefined;
   readonly pool: Pool<NodeLane>;
-  private readonly shared = new Map<LaneKind, NodeLane>();
+  private readonly shared = new Map<string, NodeLane>();
 
   constructor(
     public endpoint: Endpoint,
@@ -52,12 +52,12 @@ export class Node {
     this.pool = new Pool(this.address, host.settings.pool, () => this.open('pooled'), discard);
   }
 
-  /** The shared connection of a kind. */
-  lane(kind: LaneKind): NodeLane {
-    let lane = this.shared.get(kind);
+  /** The shared connection of a kind. A kind that has several tells them apart by `name`. */
+  lane(kind: LaneKind, name: string = kind): NodeLane {
+    let lane = this.shared.get(name);
     if (lane === undefined) {
       lane = this.open(kind);
-      this.shared.set(kind, lane);
+      this.shared.set(name, lane);
       if (kind === 'main') this.main = lane;
     }
     return lane;
@@ -85,7 +85,7 @@ export class Node {
 
   /** Call it when one of its connections has closed. */
   forget(lane: NodeLane): void {
-    if (this.shared.get(lane.kind) === lane) this.shared.delete(lane.kind);
+    for (const [name, other] of this.shared) if (other === lane) this.shared.delete(name);
     if (this.main === lane) this.main = undefined;
     this.pool.forget(lane);
   }

@@ -230,7 +230,7 @@ export class Router implements NodeHost, Routes {
       const replica = replicas[(this.turn + call.slot) % replicas.length] as Node;
       if (replica.trouble === undefined) {
         call.lane = 'replica';
-        replica.lane('replica').send(call);
+        replica.lane('replica', this.largeKeys.has(call) ? 'large replica' : 'replica').send(call);
         return true;
       }
       this.attend(replica);

@@ -1,5 +1,5 @@
 import { topologyChannel } from '../diagnostics.js';
-import { ConnectionError } from '../errors.js';
+import { ConnectionError, type SlotwiseError } from '../errors.js';
 import { SLOT_COUNT } from '../keys/slot.js';
 import { formatAddress } from '../transport/address.js';
 import type { Greeting } from '../transport/dial.js';
@@ -72,8 +72,7 @@ export class SlotMap {
   async checkIdentity(node: Node, ...[call, hello]: Parameters<Greeting>): Promise<void> {
     const cluster = this.layout.mode === 'cluster';
     if (cluster !== (hello.mode === 'cluster')) throw new Error(`it now runs in ${hello.mode} mode`);
-    // Some managed services deny the question.
-    const id = cluster ? await call<string>(['CLUSTER', 'MYID']).catch(() => undefined) : undefined;
+    const id = cluster ? await call<string>(['CLUSTER', 'MYID']).catch(unlessLoading) : undefined;
     if (id === undefined || this.ids.has(id) || this.recognises(await readLayout(call, node.endpoint))) return;
     throw new Error('it is a node of another cluster');
   }
@@ -159,4 +158,9 @@ export class SlotMap {
     }
     return true;
   }
+}
+
+/** Some managed services deny a question for good. A node that has just started answers it once it has its data. */
+function unlessLoading(error: SlotwiseError): undefined {
+  if (error.code === 'LOADING') throw error;
 }

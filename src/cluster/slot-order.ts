@@ -235,16 +235,18 @@ export class SlotOrder {
   private review(time: number): void {
     let earliest = NEVER;
     let count = 0;
+    const lives = (call: Call): boolean => {
+      if (!call.settled) earliest = Math.min(earliest, call.deadline + 1);
+      return !call.settled;
+    };
     for (const gate of this.gates.values()) {
-      const lives = (call: Call): boolean => {
-        if (!call.settled && call.deadline < time) {
-          call.detour ??= new Detour();
-          call.detour.cause = gate.node.trouble ?? call.detour.cause;
-          call.expire(time, gate.node.address);
-        }
-        if (!call.settled) earliest = Math.min(earliest, call.deadline + 1);
-        return !call.settled;
-      };
+      for (const call of gate.again.concat(gate.waiting)) {
+        if (call.settled || call.deadline >= time) continue;
+        call.detour ??= new Detour();
+        call.detour.cause = gate.node.trouble ?? call.detour.cause;
+        call.expire(time, gate.node.address);
+      }
+      // Only now, since whoever hears of a failure may add calls to this gate at once.
       gate.again = gate.again.filter(lives);
       gate.waiting = gate.waiting.filter(lives);
       this.recount(gate);

@@ -1,5 +1,6 @@
 import { ConnectionError, ReplyError, type SlotwiseError, TimeoutError } from '../errors.js';
-import { now, Pauses } from '../transport/clock.js';
+import { ErrorReply } from '../resp/reply.js';
+import { NEVER, now, Pauses } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';
 import type { Call } from './call.js';
 import { closedByClient, MAX_WAITING, type Node, type NodeLane } from './node.js';
@@ -12,6 +13,8 @@ const LONGEST_REDIAL_PAUSE = 250;
 const HEARTBEAT = 1000;
 /** No connection is given up on sooner, however short the calls' deadlines are. */
 const LEAST_PATIENCE = 1000;
+/** How long a silent primary that has been replaced may take to answer, unless it has shown that it is alive. */
+const LAST_CHANCE = 60;
 
 /** Looks after nodes that are down, refusing or silent, for as long as calls wait for them. */
 export class Watchman {
@@ -19,6 +22,8 @@ export class Watchman {
   private readonly questioned = new Set<Node>();
   private readonly probed = new Set<Node>();
   private readonly beating = new Set<Node>();
+  private readonly pulsed = new Set<Node>();
+  private readonly aliveAt = new WeakMap<Node, number>();
   private readonly suspects = new WeakSet<NodeLane>();
   private readonly pauses = new Pauses();
   private closed = false;
@@ -92,7 +97,7 @@ export class Watchman {
 
   /** Watches for a promotion. The replicas know of it long before the rest of the cluster does. */
   private async watch(node: Node): Promise<void> {
-    let retiredRounds = 0;
+    let retiredAt: number | undefined;
     for (;;) {
       const silence = node.silence(now());
       if (this.closed || (silence < SILENCE && (node.trouble === undefined || node.waiting === 0))) return;
@@ -101,12 +106,30 @@ export class Watchman {
       if (node.role === 'primary') {
         for (const replica of node.replicas) this.once(this.questioned, replica, () => this.question(replica));
       }
-      // A planned failover leaves the old primary out of the map for a moment too, so look twice before cutting it off.
-      retiredRounds = node.role === 'retired' && silence >= SILENCE ? retiredRounds + 1 : 0;
-      if (retiredRounds === 3) await this.refresher.now();
-      if (retiredRounds > 3) node.disconnect(silent(node, silence));
-      await this.pauses.jittered(ROUND);
+      if (silence >= SILENCE) this.once(this.pulsed, node, () => this.takePulse(node));
+      // In a planned failover the old primary is silent too, but is about to redirect the writes that it has held back.
+      const alive = (this.aliveAt.get(node) ?? -1) > now() - silence;
+      retiredAt = node.role === 'retired' && silence >= SILENCE ? (retiredAt ?? now()) : undefined;
+      if (now() - (retiredAt ?? NEVER) > (alive ? LEAST_PATIENCE : LAST_CHANCE)) node.disconnect(silent(node, silence));
+      // A node that still answers is the less likely to be replaced.
+      await this.pauses.jittered(node.trouble instanceof ErrorReply ? ROUND : ROUND / 2);
     }
+  }
+
+  private async takePulse(node: Node): Promise<void> {
+    if (await this.answersAfresh(node)) this.aliveAt.set(node, now());
+    await this.pauses.jittered(HEARTBEAT);
+  }
+
+  /** Unlike HELLO, PING is refused while the server runs a long script, which may be what it is silent for. */
+  private async answersAfresh(node: Node): Promise<boolean> {
+    const spare = node.open('pooled');
+    const answered = await spare.ask(['PING'], this.settings.connectTimeout).then(
+      () => true,
+      (error: SlotwiseError) => error.code === 'NOPERM',
+    );
+    spare.close(closedByClient(node.address));
+    return answered;
   }
 
   private async question(replica: Node): Promise<void> {
@@ -161,13 +184,7 @@ export class Watchman {
   private async compare(lane: NodeLane): Promise<void> {
     const { node } = lane;
     const before = lane.silence(now());
-    const spare = node.open('pooled');
-    // Unlike HELLO, PING is refused while the server runs the very script that the old connection waits for.
-    const alive = await spare.ask(['PING'], this.settings.connectTimeout).then(
-      () => true,
-      (error: SlotwiseError) => error.code === 'NOPERM',
-    );
-    spare.close(closedByClient(node.address));
+    const alive = await this.answersAfresh(node);
     await this.pauses.jittered(5 * ROUND);
     this.suspects.delete(lane);
     const silence = lane.silence(now());

@@ -1,5 +1,5 @@
 /** Commands that wait on the server. Each has a pooled connection to itself. */
-import { Call, type Detour } from '../cluster/call.js';
+import { Call, type Detour, promiseOf } from '../cluster/call.js';
 import { clientClosed } from '../cluster/router.js';
 import { viewOf } from '../cluster/settings.js';
 import type { CommandInfo } from '../metadata/command-info.js';
@@ -56,28 +56,44 @@ function noteStreamEnds(lease: Lease, whole: Call, argv: Wire[]): void {
   }
 }
 
+/** Replicas get the ordinary deadline, counted from the reply, however long the command itself could wait. */
+function confirm(lease: Lease, whole: Call): Promise<unknown> {
+  const call = new Call(whole.argv, whole.info, whole.slot, whole.view, undefined);
+  const confirmed = promiseOf(call);
+  call.deadline = now() + whole.timeout;
+  lease.lane.confirm(call, undefined);
+  return confirmed;
+}
+
 export async function runBlocking(engine: Engine, whole: Call, { position, unit }: Blocking): Promise<unknown> {
   const { router } = engine;
   const { timeout } = whole;
   const given = Number(String(whole.argv[position])) * unit;
   const wait = given === 0 ? NEVER : given > 0 ? Math.ceil(given) : 0;
-  const waitEnd = now() + wait;
-  let nodeBy = now() + timeout;
+  const issued = now();
+  const waitEnd = issued + wait;
+  let nodeBy = issued + timeout;
   let detour: Detour | undefined;
   const resumed = [...whole.argv];
   for (;;) {
     const lease = await Lease.take(router, whole, detour, nodeBy, waitEnd + timeout);
     const started = now();
+    if (engine.closing && wait === NEVER && started - issued >= SETTLED_IN) {
+      // `close()` would cut it off at once, and lose what it had popped.
+      lease.release();
+      throw clientClosed();
+    }
     const left = Math.max(SHORTEST_WAIT, waitEnd - started);
     const argv = [...resumed];
     if (detour !== undefined && wait > 0 && wait !== NEVER) argv[position] = `${left / unit}`;
-    const view = viewOf(whole.view, { timeout: timeout + wait });
+    const view = viewOf(whole.view, { timeout: timeout + wait, replicas: 0 });
     const call = new Call(argv, whole.info, whole.slot, view, undefined);
     call.form = whole.form;
     if (detour !== undefined) call.deadline = waitEnd + timeout;
     if (whole.info.name === 'xread') noteStreamEnds(lease, whole, resumed);
     try {
       const reply = await lease.run(call);
+      if (reply !== null && !whole.reads && whole.view.replicas > 0) await confirm(lease, whole);
       // What was popped is the caller's whatever becomes of the destination's lifetime.
       for (const expiry of reply === null ? [] : expiriesOf(whole)) {
         await router.run(new Call(expiry, PEXPIRE, whole.slot, whole.view, undefined)).catch(() => {});

@@ -4,9 +4,10 @@ import { Call } from '../cluster/call.js';
 import type { NodeLane } from '../cluster/node.js';
 import type { Router, Tracker } from '../cluster/router.js';
 import { isWellFormed } from '../codecs/unicode.js';
-import type { SlotwiseError } from '../errors.js';
+import { type SlotwiseError, TimeoutError } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
+import { now } from '../transport/clock.js';
 
 export interface CacheOptions {
   /** The most replies that are kept. */
@@ -65,7 +66,7 @@ export class Cache implements Tracker {
     if (signature === undefined || view.signal?.aborted) return false;
     const shelf = this.shelves.get(key);
     const entry = shelf?.entries.get(signature);
-    if (shelf !== undefined && entry?.lane !== undefined && this.vouchesFor(entry, entry.lane)) {
+    if (shelf !== undefined && entry?.lane !== undefined && this.vouchesFor(entry, entry.lane, key)) {
       this.counts.hits++;
       shelf.used = true;
       call.succeed(copyOf(entry.reply));
@@ -79,6 +80,7 @@ export class Cache implements Tracker {
     if (first === undefined) this.fetch(call, key, signature, router);
     else if (first.timeout === view.timeout && first.signal === view.signal) entry?.waiting?.push(call);
     else return false;
+    if (first !== undefined) call.deadline = now() + view.timeout;
     return true;
   }
 
@@ -98,15 +100,16 @@ export class Cache implements Tracker {
     for (const [key, shelf] of this.shelves) if (affected(shelf.slot)) this.remove(key);
   }
 
-  private vouchesFor(entry: Entry, lane: NodeLane): boolean {
+  private vouchesFor(entry: Entry, lane: NodeLane, key: string): boolean {
     const time = performance.now();
     const quiet = time - lane.heardAt;
     if (quiet > PING_AFTER && !this.pinging.has(lane)) {
       this.pinging.add(lane);
       const done = (): boolean => this.pinging.delete(lane);
-      lane.ask(['PING'], TRUSTED_FOR).then(done, done);
+      // A primary that has been replaced, or cut off from the others, would still answer PING.
+      lane.ask(['EXISTS', key], TRUSTED_FOR).then(done, done);
     }
-    return time < entry.expiresAt && quiet < TRUSTED_FOR && lane.error === undefined;
+    return time < entry.expiresAt && quiet < TRUSTED_FOR && lane.error === undefined && lane.node.trouble === undefined;
   }
 
   private fetch(first: Call, key: string, signature: unknown, router: Router): void {
@@ -151,8 +154,13 @@ export class Cache implements Tracker {
       for (const call of waiting) call.succeed(copyOf(reply));
     };
     read.reject = (error: SlotwiseError) => {
+      // Those that joined later have time left, and can go on alone unless a write to the key has come between.
+      const goesOn = error instanceof TimeoutError && current();
       abandon();
-      for (const call of waiting) call.fail(error);
+      for (const call of waiting) {
+        if (goesOn && call.deadline > now()) router.submit(call);
+        else call.fail(error);
+      }
     };
     router.submit(lifetime);
     router.submit(read);

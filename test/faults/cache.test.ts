@@ -1,9 +1,9 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { type Client, script, slotOf } from '../../src/index.js';
-import { connectForTest, range } from '../support/client.js';
+import { connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
 import { until } from '../support/wait.js';
-import { connectThroughProxies, ownerOf, PATIENT, timesRun } from './setup.js';
+import { connectThroughProxies, ownerOf, PATIENT, started, timesRun } from './setup.js';
 
 const cluster = useCluster({ shards: 2, nodeTimeout: 60_000 });
 const CACHING = { ...PATIENT, cache: true };
@@ -24,6 +24,31 @@ describe('the client-side cache', () => {
     expect(await timesRun(await ownerOf(cluster, 'shared'), 'hgetall')).toBe(1);
     for (const reply of replies) reply.f = 'changed';
     expect(await redis.hgetall('shared')).toEqual({ f: 'v' });
+  });
+
+  it.each(['holdReplies', 'refuse'])('gives a caller that joined a request its own deadline (%s)', async (fault) => {
+    const { redis, proxyOf } = await connectThroughProxies(cluster, CACHING);
+    await redis.set('joined', 'v');
+    const proxy = await proxyOf('joined');
+    proxy.set({ [fault]: true });
+    proxy.reset();
+    const view = redis.with({ timeout: 2000 });
+    const first = failureOf(view.get('joined'));
+    await failureOf(redis.with({ timeout: 1500 }).ttl('joined'));
+    const second = started(view.get('joined'));
+    expect((await first).code).toBe('TIMEOUT');
+    proxy.heal();
+    expect(await second).toBe('v');
+  });
+
+  it('stops serving what a node holds once that says the cluster is down', async () => {
+    const redis = await connectForTest(cluster.url, CACHING);
+    await redis.set('down', 'v');
+    await cached(redis, 'down', 'v');
+    const owner = await ownerOf(cluster, 'down');
+    await owner.call('CLUSTER', 'DELSLOTS', slotOf('down'));
+    onTestFinished(() => owner.call('CLUSTER', 'ADDSLOTS', slotOf('down')).then(() => cluster.ready()));
+    await until(async () => /CLUSTERDOWN/.test((await failureOf(redis.with({ timeout: 200 }).get('down'))).message));
   });
 
   it("sees the client's own writes of every kind before their invalidation", async () => {

@@ -80,6 +80,23 @@ describe('a primary that fails', () => {
     expect(primaryFor(redis, key)?.address).toBe(heir.address);
   });
 
+  it.each(['planned', 'killed'])('makes a watch start over (%s), and commit once', async (kind) => {
+    const redis = await connectForTest(cluster.url, PATIENT);
+    healAfterTest(cluster);
+    const [old] = (await cluster.primaries()) as [LocalNode];
+    const key = await keyOn(cluster, old);
+    let runs = 0;
+    await redis.watch(key, async (session) => {
+      const seen = Number(await session.get(key));
+      if (++runs === 1) {
+        await (kind === 'planned' ? cluster.failover(old) : old.stop().then(() => cluster.ready()));
+        await redis.set(key, 10);
+      }
+      return session.multi((tx) => [tx.set(key, seen + 1)]);
+    });
+    expect(await redis.get(key)).toBe('11');
+  });
+
   it('starts no storm of refreshes among many busy clients', async () => {
     const clients = await Promise.all(range(20).map(() => connectForTest(cluster.url, PATIENT)));
     healAfterTest(cluster);

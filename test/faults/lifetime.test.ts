@@ -42,7 +42,7 @@ describe('a blocked event loop', () => {
     await readFile(import.meta.filename);
     // The clock's timer is due after this, and so runs in the next turn, whose first immediate blocks.
     stall(30);
-    await new Promise((resolve) => setTimeout(() => resolve(0), 0) && setImmediate(() => setImmediate(stall, 1300)));
+    setImmediate(() => setImmediate(stall, 1300));
     expect(await write).toBe(1);
   });
 
@@ -147,14 +147,16 @@ describe('close()', () => {
   });
 
   it('ends a wait that has no end, and a scan', async () => {
-    const redis = await connect(cluster.url, PATIENT);
+    const redis = await connect(cluster.url, { ...PATIENT, pool: { max: 1, maxWait: 30_000 } });
     await redis.mset(range(300).map((i) => [`walk:${i}`, 1] as const));
     const keys = redis.scan({ count: 10 });
     await keys.next();
     const popping = failureOf(redis.blpop(['close:endless'], 0));
+    const queued = failureOf(redis.blpop(['close:endless'], 0));
     await until(async () => blockedOn(await ownerOf(cluster, 'close:endless')));
     await redis.close();
-    expect((await popping).code).toBe('CLIENT_CLOSED');
+    expect(await popping).toMatchObject({ code: 'CLIENT_CLOSED', outcome: 'unknown' });
+    expect(await queued).toMatchObject({ code: 'CLIENT_CLOSED', outcome: 'not-run' });
     await expect(async () => {
       for await (const _ of keys);
     }).rejects.toMatchObject({ code: 'CLIENT_CLOSED' });

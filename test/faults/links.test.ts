@@ -95,7 +95,7 @@ describe('a connection that breaks', () => {
     const { redis, proxyOf } = await connectThroughProxies(cluster);
     const proxy = await proxyOf('idle');
     proxy.set({ idleTimeout: 100 });
-    await until(() => redis.stats().connections === 0);
+    await until(() => redis.stats().connectionsLost > 0);
     proxy.heal();
     expect(await redis.incr('idle')).toBe(1);
   });

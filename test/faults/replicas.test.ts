@@ -44,7 +44,7 @@ describe('reads from replicas', () => {
   });
 
   it('fall back to the primary while the replica is frozen, dead or loading', async () => {
-    const { redis, replica } = await shardOf('fallback', { readFrom: 'replica', timeout: 3000 });
+    const { redis, primary, replica } = await shardOf('fallback', { readFrom: 'replica', timeout: 3000 });
     await redis.mset(range(3000).map((i) => [`{fallback}${i}`, 1] as const));
     await cluster.ready();
     await replica.call('SAVE');
@@ -55,11 +55,19 @@ describe('reads from replicas', () => {
 
     await replica.call('CONFIG', 'SET', 'key-load-delay', 500, 'loading-process-events-interval-bytes', 1024);
     const reloading = replica.call('DEBUG', 'RELOAD');
-    const fresh = await connectForTest(cluster.url, { ...PATIENT, readFrom: 'replica' });
+    const fresh = await connectForTest(primary.url, { ...PATIENT, readFrom: 'replica' });
     for (const _ of range(20)) expect(await fresh.get('fallback')).toBe('v');
     await reloading;
     await replica.stop();
     expect(await Promise.all(range(20).map(() => fresh.get('fallback')))).toEqual(Array(20).fill('v'));
+  });
+
+  it('take a second connection for values that were large', async () => {
+    const { redis, replica } = await shardOf('wide', { readFrom: 'replica' });
+    await redis.with({ replicas: 1 }).set('wide', 'x'.repeat(300_000));
+    const clients = async () => (await replica.call<string>('CLIENT', 'LIST')).match(/cmd=get /g)?.length;
+    await Promise.all([redis.get('wide'), redis.get('{wide}small')]);
+    expect(await clients()).toBe(2);
   });
 
   it('avoid a replica that has restarted and has no data yet', async () => {
@@ -83,10 +91,10 @@ describe('with({ replicas: 1 })', () => {
     expect((await timesRun(primary, 'wait')) - before).toBeLessThan(20);
 
     const move = await cluster.beginMove(slotOf('sure'));
+    const waits = await timesRun(move.target, 'wait');
     expect(await sure.multi((tx) => [tx.incr('{sure}new')])).toEqual([1]);
     expect(await sure.watch('{sure}new', (session) => session.multi((tx) => [tx.incr('{sure}new')]))).toEqual([2]);
-    const [heir] = await cluster.replicasOf(move.target);
-    expect(await heir?.call('CLUSTER', 'COUNTKEYSINSLOT', slotOf('sure'))).toBe(1);
+    expect((await timesRun(move.target, 'wait')) - waits).toBe(2);
     await move.finish();
   });
 
@@ -104,6 +112,9 @@ describe('with({ replicas: 1 })', () => {
     const error = await failureOf(redis.with({ replicas: 2, timeout: 1000 }).incr('{short}two'));
     expect(error).toMatchObject({ name: 'ReplicationError', code: 'NOT_REPLICATED', outcome: 'unknown' });
     expect(await redis.get('{short}two')).toBe('1');
+    await redis.rpush('{short}jobs', 'one');
+    const popping = redis.with({ replicas: 2, timeout: 1000 }).blpop(['{short}jobs'], 0);
+    expect((await failureOf(popping)).code).toBe('NOT_REPLICATED');
   });
 
   it('is unknown when the connection is lost before the confirmation', async () => {

@@ -182,13 +182,14 @@ describe('when a slot moves', () => {
   });
 
   it('brings its code to a new node, and forgets that node once it is gone', async () => {
-    const { redis, proxies } = await connectThroughProxies(cluster);
+    const dialled: number[] = [];
+    const redis = await connectForTest(cluster.url, { ...PATIENT, mapAddress: ({ port }) => void dialled.push(port) });
     const both = () => Promise.all([redis.run(bump, ['grown']), redis.run(bumpFunction, ['grown'])]);
     expect(await both()).toEqual([1, 2]);
     const added = await cluster.addNode();
     await cluster.moveSlot(slotOf('grown'), added);
     expect(await both()).toEqual([3, 4]);
-    const idle = await connectForTest(proxies.url, PATIENT);
+    const idle = await connectForTest(cluster.url, PATIENT);
     const size = await idle.dbsize();
     await redis.refresh();
 
@@ -197,6 +198,9 @@ describe('when a slot moves', () => {
     for (const node of cluster.nodes.slice(0, 3)) await node.call('CLUSTER', 'FORGET', added.id);
     expect(await idle.dbsize()).toBe(size);
     expect(await both()).toEqual([5, 6]);
-    expect(redis.nodes().map(({ address }) => address)).not.toContain(added.address);
+    dialled.length = 0;
+    for (const _ of range(10)) await redis.refresh();
+    expect(await both()).toEqual([7, 8]);
+    expect([...dialled, ...redis.nodes().map(({ port }) => port)]).not.toContain(added.port);
   });
 });

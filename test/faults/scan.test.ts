@@ -1,11 +1,11 @@
-import { describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import type { LocalCluster, LocalNode } from '../../src/dev/index.js';
-import { type Client, type ScanOptions, slotOf } from '../../src/index.js';
+import { type Client, connect, type ScanOptions, slotOf } from '../../src/index.js';
 import { collect, connectForTest, range } from '../support/client.js';
-import { useCluster } from '../support/cluster.js';
+import { useCluster, useServer } from '../support/cluster.js';
 import { atLeast, isValkey } from '../support/version.js';
 import { until } from '../support/wait.js';
-import { healAfterTest, ownerOf, PATIENT, STEADY, sum, timesRun } from './setup.js';
+import { healAfterTest, ownerOf, PATIENT, STEADY, started, sum, timesRun } from './setup.js';
 
 const KEYS = [...range(1500).map((i) => `key:${i}`), ...range(900).map((i) => `{tag${i % 3}}:${i}`)].sort();
 const FIELDS = range(2000).map((i) => `field:${i}`);
@@ -30,6 +30,16 @@ async function through<T>(items: AsyncIterable<T>, events: Record<number, () => 
 const strings = (redis: Client, options: ScanOptions = {}) => redis.scan({ type: 'string', count: 20, ...options });
 const fieldsThrough = async (redis: Client, events: Record<number, () => unknown>) =>
   (await through(redis.hscan('{tag0}hash', { count: 20 }), events)).map(([field]) => field).sort();
+
+// This scan takes half a minute to give up, so it runs beside the other tests.
+const doomedServer = useServer();
+let doomed: Promise<unknown>;
+beforeAll(async () => {
+  const redis = await connect(doomedServer.url, PATIENT);
+  await doomedServer.stop();
+  doomed = started(collect(redis.scan()));
+  return () => redis.close();
+});
 
 describe('while slots move, a scan gives each key once', () => {
   const cluster = useCluster(STEADY);
@@ -70,14 +80,14 @@ describe('while slots move, a scan gives each key once', () => {
     expect(await scans()).toBe(before);
   });
 
-  it.runIf(atLeast({ redis: '8.4', valkey: '9.0' }))('when thousands of slots move atomically', async () => {
+  it.runIf(atLeast({ redis: '8.4', valkey: '9.0' }))('when many slots move atomically', async () => {
     const redis = await filled(cluster);
     const [source, target] = cluster.nodes as [LocalNode, LocalNode];
     const migrate = async () => {
-      if (isValkey) await source.call('CLUSTER', 'MIGRATESLOTS', 'SLOTSRANGE', 3000, 5000, 'NODE', target.id);
-      else await target.call('CLUSTER', 'MIGRATION', 'IMPORT', 3000, 5000);
+      if (isValkey) await source.call('CLUSTER', 'MIGRATESLOTS', 'SLOTSRANGE', 100, 3000, 'NODE', target.id);
+      else await target.call('CLUSTER', 'MIGRATION', 'IMPORT', 100, 3000);
     };
-    const arrived = () => until(async () => (await cluster.ownerOf(3000)) === target);
+    const arrived = () => until(async () => (await cluster.ownerOf(100)) === target);
     expect(await through(strings(redis), { 300: migrate, 900: arrived })).toEqual(KEYS);
     await cluster.ready();
   });
@@ -119,4 +129,8 @@ describe('while primaries fail over, a scan gives each key once', () => {
     const victim = await ownerOf(cluster, 'tag0');
     expect(await through(strings(redis), { 1200: () => victim[fault]() })).toEqual(KEYS);
   });
+});
+
+it('throws when a shard stays without a primary', async () => {
+  await expect(doomed).rejects.toMatchObject({ name: 'TimeoutError', message: expect.stringContaining('incomplete') });
 });

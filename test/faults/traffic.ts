@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, library, script } from '../../src/index.js';
+import { until } from '../support/wait.js';
 import { seeded } from './actions.js';
 import { History } from './history.js';
 
@@ -36,7 +37,7 @@ export function startTraffic(
 ) {
   const history = new History();
   const random = seeded(seed);
-  const open = new Set<Promise<void>>();
+  let open = 0;
   let running = true;
 
   function issue() {
@@ -46,8 +47,8 @@ export function startTraffic(
       random(4) === 0
         ? history.record(key, 'read', false, () => redis.lindex(key, -1))
         : history.record(key, way, true, (id) => WRITES[way](redis, key, id));
-    open.add(call);
-    void call.then(() => open.delete(call));
+    open++;
+    void call.then(() => open--);
   }
 
   const issuing = (async () => {
@@ -64,7 +65,8 @@ export function startTraffic(
   async function stop() {
     running = false;
     await issuing;
-    await Promise.all(open);
+    // A call that hangs shows in the history.
+    await until(() => open === 0, { timeout: 40_000 }).catch(() => {});
   }
 
   /** Stops, and gives the calls that broke a promise. */
