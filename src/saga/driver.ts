@@ -37,18 +37,17 @@ export class Driver {
 
   /** Starts the saga, or joins the run that its id has already. */
   async start(fresh: SagaRecord): Promise<SagaResult> {
-    let record: SagaRecord;
+    const { chores } = this.link;
+    chores.enter();
     try {
-      record = await this.drive(await this.begin(fresh));
+      const record = await this.drive(await this.begin(fresh));
+      chores.add(this.tidy(record));
+      return statusOf(this.place.id, record) as SagaResult;
     } catch (error) {
       throw this.explain(error);
+    } finally {
+      await chores.leave();
     }
-    try {
-      await this.tidy(record);
-    } catch (error) {
-      if (!(error instanceof SlotwiseError)) throw error;
-    }
-    return statusOf(this.place.id, record) as SagaResult;
   }
 
   /** Finishes a saga from the index. Gives its result if it had none yet. */

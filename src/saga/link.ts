@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { Client } from '../client/client.js';
 import { UsageError } from '../errors.js';
+import { Chores } from './chores.js';
 import { Servers } from './servers.js';
 
 const SHARED_FOR = 1000;
@@ -10,6 +11,7 @@ export class Link {
   /** It keeps the caller's timeout and signal. */
   readonly redis: Client;
   readonly servers: Servers;
+  readonly chores = new Chores();
   private readonly confirming: Client[] = [];
 
   constructor(given: Client<boolean>, serversOf = (redis: Client): Servers => new Servers(redis.nodes())) {

@@ -51,11 +51,11 @@ describe.each([
   });
 
   it('gives a process that wakes at any point the result that another has reached', async () => {
-    const redis = await connectForTest(cluster.url);
+    const [redis, other] = [await connectForTest(cluster.url), await connectForTest(cluster.url)];
     for (let made = 0; made < calls; made++) {
       const { transfer, balances, lifetimes, [which]: input } = await warmBank(redis);
       const sleeper = await pauseAfter(made, () => transfer.run(redis, 'a', input));
-      const result = await transfer.run(redis, 'a', input);
+      const result = await transfer.run(other, 'a', input);
       expect(await sleeper.wake()).toEqual(result);
       expect(await balances()).toEqual(after);
       expect(await lifetimes()).not.toContain(-1);
@@ -63,11 +63,11 @@ describe.each([
   });
 
   it('is not harmed by a process that wakes at any point after everything has expired', async () => {
-    const redis = await connectForTest(cluster.url);
+    const [redis, other] = [await connectForTest(cluster.url), await connectForTest(cluster.url)];
     const sleepAt = async (made: number) => {
       const { transfer, balances, lifetimes, [which]: input } = await warmBank(redis, { retention: 3000 });
       const sleeper = await pauseAfter(made, () => transfer.run(redis, 'a', input));
-      await transfer.run(redis, 'a', input);
+      await transfer.run(other, 'a', input);
       await until(async () => (await lifetimes()).length === 0, { interval: 200 });
       const ending = await sleeper.wake().then(
         (result) => result.status,

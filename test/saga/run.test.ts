@@ -31,6 +31,14 @@ describe('a saga', () => {
     expect(await collect(redis.scan({ match: 'slotwise:saga:*:index' }))).toEqual([]);
   });
 
+  it('leaves no key without a lifetime when the client is closed right after many', async () => {
+    const { transfer, input, lifetimes } = await openBank(await connectForTest(cluster.url));
+    const redis = await connectForTest(cluster.url);
+    await Promise.all(range(100).map((n) => transfer.run(redis, `${n}`, { ...input, amount: 1 })));
+    await redis.close();
+    expect((await lifetimes()).filter((left) => left > 0)).toHaveLength(300);
+  });
+
   it('says which step refused and why', async () => {
     const redis = await connectForTest(cluster.url);
     const { transfer, input, refusedInput, balances } = await openBank(redis);
