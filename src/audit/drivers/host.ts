@@ -25,6 +25,14 @@ const JAVA_PACKAGES: readonly (readonly [string, Api])[] = [
 const JAVA_CLASS =
   /Redis|Jedis|Lettuce|Operations$|Callback$|Topic$|Listener$|^(R[A-Z]|Scan|Cluster|Batch|Stream(Offset|Read))|^(Config|Pipeline|Transaction|Cursor)$/;
 
+/** Where several libraries are imported by wildcard, the one that a class must come from. */
+const OWNERS: readonly (readonly [RegExp, Api])[] = [
+  [/^(Redisson|R[A-Z]|BatchOptions|Config$)/, 'redisson'],
+  [/Template|Operations$|Callback$|Serializer|Configuration|Factory$|Script$|^(String)?RedisConnection$/, 'spring'],
+  [/^Jedis|^(Pipeline|Transaction)$/, 'jedis'],
+  [/^Stateful|Commands$/, 'lettuce'],
+];
+
 /** Commands that nothing but a Redis client has methods for. */
 const TELLTALE =
   'h(set|get|getall|mget|mset|del|incrby|keys)|z(add|rem|range\\w*|revrange\\w*|score|card|incrby)|s(add|rem|members|ismember|card)|[lr]push|lrange|p?setex|setnx|incrby|pexpire|xadd|evalsha';
@@ -34,6 +42,7 @@ const SUSPECT =
 const CLIENT_NAME =
   /^(?!is|use|has).*(redis|valkey)_?(client|conn\w*|cluster|instance|db|pub\w*|sub\w*)?\d*$|^rclient\w*$/i;
 
+const JAVA_CONSTRUCTOR = /^(?=[A-Z])(.*(Redis|Jedis|Lettuce)|.*Topic$|BatchStrategies|Cluster|Config$|KeyE)/;
 const CLIENT_MAKER = /^(create|connect|register|forRoot|Queue|Bull)/;
 const EVERYDAY =
   /^(get|set|add|size|delete|append|sort|copy|exists|read|type|time|info|execute|and|or|clear|all|lock|run|call|select|keys|role)$/;
@@ -97,7 +106,14 @@ export class Drivers implements Host {
   cares(method: string): boolean {
     let cares = this.cared.get(method);
     if (cares === undefined) {
-      const patterns = [NODE_METHODS, LIBRARY_METHODS, JAVA_CLIENT_METHODS, REDISSON_METHODS, SETUP_METHODS];
+      const patterns = [
+        NODE_METHODS,
+        LIBRARY_METHODS,
+        JAVA_CLIENT_METHODS,
+        REDISSON_METHODS,
+        SETUP_METHODS,
+        JAVA_CONSTRUCTOR,
+      ];
       cares =
         commandNamed(method) !== undefined ||
         SPRING_METHODS.has(method) ||
@@ -109,7 +125,11 @@ export class Drivers implements Host {
   }
 
   knows(path: string): boolean {
-    if (javaApiOf(path)) return JAVA_CLASS.test(withoutPackage(path));
+    const api = javaApiOf(path);
+    if (api) {
+      const name = withoutPackage(path);
+      return JAVA_CLASS.test(name) && (OWNERS.find(([pattern]) => pattern.test(name))?.[1] ?? api) === api;
+    }
     return nodeApiOf(path) !== undefined || NODE_LIBRARY.test(path);
   }
 

@@ -299,6 +299,7 @@ export function evaluateCall(node: CallNode, env: Env): Value {
     inherited ||
     receiver.kind !== 'hole' ||
     run.host.cares(name) ||
+    (isJava(env) && ((/^[A-Z]/.test(word) && run.host.cares(word)) || clientIn(receiver, '') !== undefined)) ||
     run.isWrapperName(name) ||
     changesOrWalks(name) ||
     args.some((arg) => arg.kind === 'closure' || (discarded && arg.kind === 'list') || clientIn(arg, ''));
