@@ -36,7 +36,7 @@ export class Follower {
   }
 
   /** Copies changes until the signal fires. `poll` runs about once a second. */
-  async follow(until: AbortSignal, poll?: () => Promise<void>): Promise<void> {
+  async follow(until: AbortSignal, poll?: () => Promise<unknown>): Promise<void> {
     const { signal } = this.context;
     for (let pollAt = 0; !until.aborted; await rest(SHORTEST_REST, signal)) {
       signal.throwIfAborted();

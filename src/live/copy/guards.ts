@@ -22,9 +22,10 @@ async function idsOf({ deployment, nodes }: Link, fields: readonly string[]): Pr
   return [...members, ...ids].filter((id): id is string => /[^0]/.test(id ?? ''));
 }
 
-/** Its URL and ids, with the one that it had before its last failover. */
+/** Its URL without the database, and its ids, with the one that it had before its last failover. */
 export async function identityOf(link: Link): Promise<string[]> {
-  return [link.deployment.label, ...(await idsOf(link, [...PRESENT_IDS, 'master_replid2']))];
+  const { label, database } = link.deployment;
+  return [label.replace(new RegExp(`/${database}$`), ''), ...(await idsOf(link, [...PRESENT_IDS, 'master_replid2']))];
 }
 
 /** Whether the target can see a subscription that is made on the source. Undefined if either side won't say. */
@@ -115,7 +116,7 @@ export async function flushCounts({ nodes }: Link): Promise<Map<string, number>>
     const calls = ['flushall', 'flushdb', 'swapdb'].map((name) =>
       Number(/^calls=(\d+)/.exec(stats?.get(`cmdstat_${name}`) ?? '')?.[1] ?? 0),
     );
-    if (id !== undefined)
+    if (id !== undefined && stats !== undefined)
       counts.set(
         id,
         calls.reduce((sum, count) => sum + count),

@@ -12,6 +12,9 @@ import { type Batch, Bulk } from './bulk.js';
 import { expiriesByClock } from './clock-expiry.js';
 import { type Argv, allEnded, expiresFields, type Name, type Side } from './side.js';
 
+/** A server with a `timeout` closes idle connections, and each that is lost costs a whole pass. */
+const KEEP_ALIVE = 1000;
+
 /** Equal for two readings if the same primaries hold the same slots. */
 export function layoutOf(shards: readonly Shard[]): string {
   return JSON.stringify(shards.map(({ primary, ranges }) => [formatAddress(primary), ranges]));
@@ -26,6 +29,7 @@ export class Link implements Side {
   readonly denied = new Set<string>();
   readonly nodes: NodeClient[] = [];
   private readonly bulks: Bulk[] = [];
+  private timer: NodeJS.Timeout | undefined;
   private readonly shardBySlot = new Uint16Array(SLOT_COUNT);
 
   constructor(readonly deployment: Source) {
@@ -42,13 +46,18 @@ export class Link implements Side {
   }
 
   /** Close it afterwards, also if this fails. */
-  connect(listeners?: NodeClientOptions): Promise<void> {
-    return allEnded(
+  async connect(listeners?: NodeClientOptions): Promise<void> {
+    await allEnded(
       this.deployment.shards.map(async ({ primary }, index) => {
         this.nodes[index] = await this.deployment.open(primary, listeners);
         this.bulks[index] = await Bulk.open(this.deployment, primary);
       }),
     );
+    const pings: Batch = { form: 'text', commandAt: () => ['PING'], replies: [] };
+    // A connection that has failed says so to whoever uses it next.
+    const keepAlive = (): unknown =>
+      Promise.allSettled([this.ping(), ...this.bulks.map((bulk) => bulk.run(pings, [0]))]);
+    this.timer = setInterval(keepAlive, KEEP_ALIVE);
   }
 
   call<T>(key: Name, argv: Argv): Promise<T> {
@@ -110,6 +119,7 @@ export class Link implements Side {
   }
 
   close(): void {
+    clearInterval(this.timer);
     for (const connection of [...this.nodes, ...this.bulks]) connection?.close();
   }
 

@@ -1,5 +1,7 @@
 import { decodeJdkString, isJdkSerialized } from '../../codecs/jdk.js';
+import { displayKey } from '../../keys/display.js';
 import { globMatcher } from '../../keys/glob.js';
+import type { Finding } from '../../report/finding.js';
 import type { RenamePlan } from '../plan/plan.js';
 import type { Name } from './side.js';
 
@@ -8,6 +10,8 @@ export class Naming {
   /** One old and new name for each rule that has been applied. */
   readonly examples = new Map<string, readonly [Name, Name]>();
   private readonly matches: ((key: Name) => boolean) | undefined;
+
+  private named = false;
 
   constructor(
     readonly plan: RenamePlan,
@@ -39,12 +43,28 @@ export class Naming {
     return this.matches === undefined || this.matches(this.decoded(key));
   }
 
+  /** The glob and the rules that no key has matched, which may be mistyped. */
+  misses(): Finding[] {
+    const unused = this.plan.rules.filter(
+      ({ source, from, to }) => from.source !== to.source && !this.examples.has(source),
+    );
+    const messages = unused.map(({ source }) => `The rule ${displayKey(source)} renames no key.`);
+    if (this.match !== undefined && !this.named) messages.unshift(`No key matches ${displayKey(this.match)}.`);
+    return messages.map((message) => ({
+      rule: 'no-match',
+      severity: 'warning',
+      message,
+      fix: 'Check it against the names that slotwise inspect shows.',
+    }));
+  }
+
   resistsDecoding(key: Name): boolean {
     return this.decodes && typeof key !== 'string' && isJdkSerialized(key) && this.decoded(key) === key;
   }
 
   /** Undefined if the plan is ambiguous about it. A key that keeps its name comes back itself. */
   nameOf(key: Name): Name | undefined {
+    this.named = true;
     const decoded = this.decoded(key);
     const renaming = this.plan.rename(decoded);
     if (renaming === 'ambiguous') return undefined;

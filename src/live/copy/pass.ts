@@ -14,8 +14,8 @@ export interface PassOptions {
   readonly dryRun: boolean;
   /** Undefined unless the copy follows. */
   readonly following: { readonly changes: Changes; readonly cutOver: AbortSignal; onCaughtUp(): void } | undefined;
-  /** Throws if the source is no longer the one that the link leads to, or has been flushed. */
-  checkSource(): Promise<void>;
+  /** Throws if the source is no longer the one that the link leads to, or has been flushed. True if it surely hasn't. */
+  checkSource(): Promise<boolean>;
   /** Ends all work of the pass with this error. */
   abort(error: unknown): void;
 }
@@ -44,8 +44,7 @@ export async function runPass(context: Context, options: PassOptions): Promise<C
   const mover = new Mover(context, dryRun, following?.changes);
   const follower = following && new Follower(context, following.changes, mover);
   await follower?.start();
-  await checkSource();
-  const hasLeftovers = await survey(context, dryRun);
+  const hasLeftovers = await survey(context, dryRun, await checkSource());
   await copyLibraries(context, dryRun);
   if (hasLeftovers) {
     // A key that moved to another shard during the survey would pass for deleted.

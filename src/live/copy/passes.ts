@@ -1,4 +1,5 @@
 import type { Client } from '../../client/client.js';
+import { ReplyError } from '../../errors.js';
 import { rest } from '../inspect/pacer.js';
 import type { Source } from '../source.js';
 import { Changes } from './changes.js';
@@ -35,6 +36,15 @@ interface Sides {
 const MOST_FAILURES = 16;
 const LONGEST_REST = 5000;
 
+function explained(cause: unknown): unknown {
+  if (!(cause instanceof ReplyError) && !isPassing(cause)) return cause;
+  const why =
+    cause instanceof ReplyError && cause.code === 'ASK'
+      ? 'a slot of the source is half moved'
+      : (cause as Error).message;
+  return new Error(`The copy could not go on: ${why}\nWhen that is put right, run the same command again.`, { cause });
+}
+
 /** Runs passes until one gets to its end. */
 export class Passes {
   count = 0;
@@ -57,7 +67,7 @@ export class Passes {
         if (error instanceof Halt) return 'stopped';
         if (signal?.aborted) break;
         const patient = this.caughtUp && !cutOver?.aborted;
-        if (!isPassing(error) || (++this.failures > MOST_FAILURES && !patient)) throw error;
+        if (!isPassing(error) || (++this.failures > MOST_FAILURES && !patient)) throw explained(error);
         notify?.(`Going over all keys again: ${(error as Error).message}`);
         await rest(Math.min(LONGEST_REST, 50 * 2 ** this.failures), signal);
       }
@@ -80,7 +90,7 @@ export class Passes {
       await allEnded([link.connect({ onPush: changes.onPush, onClose: abort }), target.connect({ onClose: abort })]);
       signal?.throwIfAborted();
       const following = cutOver && !dryRun ? { changes, cutOver, onCaughtUp: () => this.onCaughtUp() } : undefined;
-      const checkSource = (): Promise<void> => this.checkSource(link);
+      const checkSource = (): Promise<boolean> => this.checkSource(link);
       const staging = new Staging(target, link.deployment, this.sides.stateId);
       const context = { ...this.shared, link, target, staging, signal: ending.signal };
       return await runPass(context, { dryRun, following, checkSource, abort });
@@ -111,16 +121,19 @@ export class Passes {
     notify?.('In sync, and following writes. To cut over, stop the writers and then press Ctrl-C (or send SIGTERM).');
   }
 
-  /** A primary that has been replaced may keep its connections, and say nothing, for many seconds. */
-  private async checkSource(link: Link): Promise<void> {
-    for (const [server, count] of await flushCounts(link)) {
+  private async checkSource(link: Link): Promise<boolean> {
+    const counts = await flushCounts(link);
+    const known = counts.size === link.nodes.length && [...counts.keys()].every((server) => this.flushes.has(server));
+    for (const [server, count] of counts) {
       if (count > (this.flushes.get(server) ?? count)) throw this.flushed();
       this.flushes.set(server, count);
     }
-    if (link.deployment.mode === 'standalone') return;
-    if (layoutOf((await this.sides.findSource()).shards) !== layoutOf(link.deployment.shards)) {
+    // A primary that has been replaced may keep its connections, and say nothing, for many seconds.
+    const { mode, shards } = link.deployment;
+    if (mode !== 'standalone' && layoutOf((await this.sides.findSource()).shards) !== layoutOf(shards)) {
       throw new StartOver('the source has failed over or moved slots');
     }
+    return known;
   }
 
   private flushed(): Halt {

@@ -100,14 +100,14 @@ async function isEmpty({ target }: Context): Promise<boolean> {
  * Stops the copy if names collide, if keys of somebody else's are in the way, or if the source has been emptied.
  * Says whether the target has leftovers: drafts, or keys that the source no longer has.
  */
-export async function survey(context: Context, dryRun: boolean): Promise<boolean> {
+export async function survey(context: Context, dryRun: boolean, surelyUnflushed: boolean): Promise<boolean> {
   const { ledger, naming, problems } = context;
   ledger.startPass();
   const empty = await isEmpty(context);
   if (!empty || naming.renames) await claimNames(context);
   if (empty) return false;
   const { kept, orphans, strangers, drafts } = await surveyTarget(context);
-  if (orphans > 0 && kept + strangers === 0) {
+  if (orphans > 0 && kept + strangers === 0 && !surelyUnflushed) {
     problems.add({
       rule: 'source-flushed',
       severity: 'error',

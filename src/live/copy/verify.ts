@@ -95,7 +95,7 @@ export class Comparison {
   }
 
   private async differing(routes: readonly Route[], known?: readonly number[]): Promise<Route[]> {
-    const { link, target, signal } = this.context;
+    const { link, target, ledger, signal } = this.context;
     const keys = routes.map(({ key }) => key);
     const names = routes.map(({ name }) => name);
     const sizes = known ?? (await measure(link, keys));
@@ -107,9 +107,13 @@ export class Comparison {
         readRun(target, names.slice(from, to), run),
       ]);
       signal.throwIfAborted();
+      // Tracking also names the keys of other databases, which say nothing about a target key of that name.
+      const isIrrelevant = ({ id }: Route, index: number): boolean => ours[index] === undefined && !ledger.tracks(id);
       const unclear = routes
         .slice(from, to)
-        .flatMap((route, index) => (plainlyAgree(ours[index], theirs[index]) ? [] : [{ route, index }]));
+        .flatMap((route, index) =>
+          plainlyAgree(ours[index], theirs[index]) || isIrrelevant(route, index) ? [] : [{ route, index }],
+        );
       await allEnded(
         unclear.map(async ({ route, index }) => (await agreeNow(ours[index], theirs[index])) || found.push(route)),
       );

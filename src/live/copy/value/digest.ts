@@ -33,20 +33,23 @@ export class Digest {
     return this;
   }
 
-  /** The value's fingerprint now, and then those that it will have as the fields of a hash expire. */
-  finish(expiresAt: number): Fingerprint[] {
-    const fingerprints = [this.fingerprint(expiresAt)];
-    this.expiring
-      ?.sort((a, b) => a.at - b.at)
-      .forEach(({ at, high, low }, index, all) => {
-        this.high = (this.high - high) | 0;
-        this.low = (this.low - low) | 0;
-        if (all[index + 1]?.at !== at) fingerprints.push(this.fingerprint(expiresAt));
-      });
-    return fingerprints;
+  /**
+   * The value's fingerprint at the time `now`, and then those that it will have as the fields of a hash expire. Fields
+   * that expired while it was read count as gone, whether or not they were met.
+   */
+  finish(expiresAt: number, now: number): Fingerprint[] {
+    const fingerprints: Fingerprint[] = [];
+    let time = now;
+    for (const { at, high, low } of this.expiring?.sort((a, b) => a.at - b.at) ?? []) {
+      if (at > time) fingerprints.push(this.fingerprint(expiresAt));
+      time = Math.max(time, at);
+      this.high = (this.high - high) | 0;
+      this.low = (this.low - low) | 0;
+    }
+    return [...fingerprints, this.fingerprint(expiresAt)];
   }
 
-  private fingerprint(expiresAt: number): Fingerprint {
+  fingerprint(expiresAt: number): Fingerprint {
     scratch.start(this.inOrder.high).mix(this.inOrder.low).write(this.type).mix(this.high).mix(this.low);
     const { high, low } = scratch.mix(expiresAt | 0).mix((expiresAt / 2 ** 32) | 0);
     return Math.max(2, (high >>> 11) * 2 ** 32 + (low >>> 0));
@@ -87,5 +90,5 @@ export class Digest {
 }
 
 export function fingerprintOf(elements: Elements, expiresAt: number): Fingerprint {
-  return new Digest(false).add(elements).finish(expiresAt)[0] as Fingerprint;
+  return new Digest(false).add(elements).fingerprint(expiresAt);
 }

@@ -52,12 +52,16 @@ export class Value {
 
   /** Its fingerprint, and then those that it will have as its fields expire. */
   async fingerprints(onPage?: (page: Page) => void): Promise<Fingerprint[]> {
+    return (await this.digest(onPage)).finish(this.expiresAt, Date.now());
+  }
+
+  async digest(onPage?: (page: Page) => void): Promise<Digest> {
     const digest = new Digest(this.elements === undefined);
     for await (const page of this.pages()) {
       onPage?.(page);
       digest.add(page);
     }
-    return digest.finish(this.expiresAt);
+    return digest;
   }
 }
 
@@ -77,8 +81,9 @@ export function plainlyAgree(a: Value | undefined, b: Value | undefined): boolea
 export async function agree(a: Value | undefined, b: Value | undefined): Promise<boolean> {
   if (plainlyAgree(a, b)) return true;
   if (a === undefined || b === undefined || a.expiresAt !== b.expiresAt) return false;
-  const [ofA, ofB] = await Promise.all([a.fingerprints(), b.fingerprints()]);
-  return ofA[0] === ofB[0];
+  const [ofA, ofB] = await Promise.all([a.digest(), b.digest()]);
+  const now = Date.now();
+  return ofA.finish(a.expiresAt, now)[0] === ofB.finish(b.expiresAt, now)[0];
 }
 
 async function eachUnlessDenied<T>(

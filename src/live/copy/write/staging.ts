@@ -63,6 +63,7 @@ export class Staging {
 
   /** The draft has not got the value's expiry time. It doesn't exist if the value went away meanwhile. */
   async build(draft: string, value: Value, type: string): Promise<void> {
+    if (type === 'none') return;
     if (isOpaque(type)) {
       if (await this.restore(draft, await value.dump())) return;
       throw new Unstorable(`The target does not load the source's values of type ${type}.`);

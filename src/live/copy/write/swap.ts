@@ -72,7 +72,8 @@ export async function swap(
     return (await isOwn()) && sealed(seal);
   }
   return redis.watch([name], async (session) => {
-    if (!(await isOwn())) return false;
+    // The look goes over other connections, so it must wait for an answer that shows WATCH to be in force.
+    if ((await session.exists(name)) === 0 || !(await isOwn())) return false;
     await session.multi((transaction) => [transaction.run(SWAP, ...callOf(name, UNSEALED, change))]);
     return true;
   });
