@@ -90,6 +90,7 @@ export type FactKind =
   | 'jdk-keys'
   | 'jdk-values'
   | 'class-names'
+  | 'cache-defaults'
   | 'cache-values'
   | 'cache-clear'
   | 'cache-scan'

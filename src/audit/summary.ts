@@ -4,9 +4,9 @@ import type { Fact, Operation } from './model.js';
 import { DRIVER_NAMES, type Project } from './project/project.js';
 import { siteOf } from './rules/operations.js';
 import { adaptsByDefault } from './rules/setup.js';
-import { isMultiKey } from './rules/slots.js';
 import type { ConfigEvidence } from './rules/spring-config.js';
 import { type Issue, SEVERITY_RANK } from './rules/table.js';
+import { isMultiKey } from './slots.js';
 
 type CodeSummary = Omit<AuditSummary, 'usesRedis' | 'files' | 'scriptsAnalysed' | 'suppressed' | 'inBaseline'>;
 

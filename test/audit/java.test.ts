@@ -69,6 +69,15 @@ it.each([
   ),
 );
 
+it('takes only the branch of a varargs wrapper that fits its caller', () =>
+  service(`void del(String... keys) {
+      if (keys.length == 1) store.delete(keys[0]);
+      else store.keys(keys[1]); // !warning:blocking-keys
+    }
+    void one(long id) { del("a:" + id); }
+    void two() { del("a", "b*"); } // !warning:blocking-keys
+  `));
+
 it('finds scripts in resources, static blocks and beans', () =>
   service(
     `static final DefaultRedisScript<Long> TAKE;

@@ -53,9 +53,10 @@ export function scriptSourceOf(value: Value): ScriptSource | undefined {
 }
 
 /** A property of an options object, worked out. */
-export function option(options: Value | undefined, name: string): Value | undefined {
+export function option(options: Value | undefined, name: string, depth = 0): Value | undefined {
   const known = options && settle(options);
-  if (known?.kind !== 'instance' || known.standsFor) return undefined;
-  const value = known.props.get(name)?.value ?? known.bases.map((base) => option(base, name)).findLast(Boolean);
+  if (known?.kind !== 'instance' || known.standsFor || depth > 6) return undefined;
+  const value =
+    known.props.get(name)?.value ?? known.bases.map((base) => option(base, name, depth + 1)).findLast(Boolean);
   return value && force(value).kind === 'literal' && textWith(value, '') === 'null' ? undefined : value;
 }

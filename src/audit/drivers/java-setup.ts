@@ -29,6 +29,7 @@ const SIGNS: readonly (readonly [RegExp, FactKind])[] = [
   [/^\.(commandTimeout|setTimeout|withTimeout|setDefaultTimeout|timeoutOptions)$/, 'command-timeout'],
   [/^\.setReadMode$/, 'read-mode'],
   [/^Generic(Jackson2?Json|FastJson)RedisSerializer(\.builder)?$|^RedisSerializer\.json$/, 'class-names'],
+  [/^RedisCacheConfiguration\.defaultCacheConfig$/, 'cache-defaults'],
   [/^BatchStrategies\.scan$/, 'cache-scan'],
   [/^Key(Expiration|space)EventMessageListener$/, 'keyspace-events'],
 ];

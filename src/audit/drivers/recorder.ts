@@ -4,6 +4,7 @@ import { fixedLength, regionsSince } from '../evaluate/lists.js';
 import { type Call, type Item, text, type Value } from '../evaluate/values.js';
 import { type Span, spanId, textOf } from '../files/source-file.js';
 import type { Api, BatchKind, Fact, FactKind, Model, Operation, ScriptUse } from '../model.js';
+import { sharing } from '../slots.js';
 import type { FunctionDecl } from '../syntax/tree.js';
 import { scriptSourceOf } from './inputs.js';
 import { describeKey, isParameterOf } from './keys.js';
@@ -132,7 +133,10 @@ export class Recorder {
     }
     const passesScript =
       draft.script?.value !== undefined && !script?.source && isParameterOf(draft.script.value, root);
-    const open = frame === root && (passesScript || described.some((each) => each.open));
+    // If the function's own keys already conflict, no caller can put that right.
+    const isOwnFault =
+      kind !== 'queue' && sharing(described.filter((each) => !each.open).map((each) => each.key)) === 'different';
+    const open = frame === root && (passesScript || (described.some((each) => each.open) && !isOwnFault));
     if (open) this.openCalls.add(callId());
     if (root.decl && frame === root && (open || this.isThinWrapper(draft, root))) this.onWrapper(root.decl);
     const inPipeline = call.env.regions.some((region) => region.kind === 'mode');

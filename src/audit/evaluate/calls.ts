@@ -1,3 +1,4 @@
+import { textOf } from '../files/source-file.js';
 import { type CallNode, type FunctionDecl, lastName } from '../syntax/tree.js';
 import {
   construct,
@@ -33,6 +34,9 @@ import {
 } from './values.js';
 
 const MAX_DEPTH = 16;
+/** In characters. What a longer function returns is business data, unless it makes a client. */
+const SHORT_FUNCTION = 1600;
+const MAKES_CLIENT = /new [\w.]*(Redis|Cluster|Valkey)|create(Client|Cluster)|\.(multi|pipeline)\(|redis\.p?call/i;
 /** Only an argument with such a name is worked out to see whether it is a client. */
 const CLIENT_NAME =
   /redis|valkey|jedis|client|conn|cluster|kv|cache|store|multi|pipe|tx|transaction|batch|template|op(eration)?s$/i;
@@ -119,13 +123,17 @@ function callClosure(closure: Closure, receiver: Value, call: Call): Value {
   const fills =
     call.discarded && call.args.some((arg) => arg.kind === 'list' || (arg.kind === 'instance' && arg.isMap));
   const callsBack = call.args.some((arg) => arg.kind === 'closure') && run.mentionsRedis(decl.span.file);
-  if (passesClient(decl, call) || decl.inline || run.isWrapper(decl) || fills || callsBack)
+  const isShort = decl.span.end - decl.span.start < SHORT_FUNCTION;
+  const passesBatch = call.args.some((arg) => arg.kind === 'handle' && arg.role === 'batch');
+  const worksForCaller = passesClient(decl, call) || fills || callsBack;
+  if (decl.inline || run.isWrapper(decl) || passesBatch || (worksForCaller && (isShort || isJava(call.env))))
     return runClosure(closure, call);
+  const isFollowed = isShort || MAKES_CLIENT.test(textOf(decl.span));
   return resultOf(
     receiver,
     call,
     () => {
-      const result = force(runClosure(closure, call));
+      const result = isFollowed ? force(runClosure(closure, call)) : NOTHING;
       const isData = result.kind === 'either' && result.options.every((option) => force(option).kind === 'hole');
       return isData || isNothing(result) ? sampleOf(decl.returns, resultOf(receiver, call), closure.env) : result;
     },

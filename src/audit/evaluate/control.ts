@@ -12,7 +12,7 @@ import {
   within,
 } from './env.js';
 import { forEachItem } from './lists.js';
-import { either, force, hole, NOTHING, type Value } from './values.js';
+import { either, force, type Hole, hole, NOTHING, primitiveOf, type Value } from './values.js';
 
 /** Which arm runs only off a cluster, to judge by the words of the condition; -1 for neither. */
 function standaloneArm({ condition }: BranchNode): number {
@@ -27,9 +27,25 @@ function standaloneArm({ condition }: BranchNode): number {
   return negated ? 0 : 1;
 }
 
+const COMPARISONS = new Map<string, (a: number, b: number) => boolean>([
+  ['==', (a, b) => a === b],
+  ['===', (a, b) => a === b],
+  ['>', (a, b) => a > b],
+]);
+
+/** The answer to a test such as `keys.length == 1`, where the caller has listed the keys. */
+function lengthTest({ op, from: [left, right] }: Hole): boolean | undefined {
+  const compare = COMPARISONS.get(op);
+  const isLength = left?.kind === 'hole' && left.op === '.length' && left.from[0]?.kind === 'list';
+  const length = compare && isLength && right?.kind === 'literal' ? primitiveOf(left) : undefined;
+  return length ? compare?.(Number(length), Number(primitiveOf(right))) : undefined;
+}
+
 /** The arm that a test of an argument's shape picks, as in `Array.isArray(keys) ? keys : [keys]`. */
 function decidedArm(node: BranchNode, test: Value): number | undefined {
   if (!node.condition || test.kind !== 'hole') return undefined;
+  const fits = lengthTest(test);
+  if (fits !== undefined) return Number(!fits);
   const negated = test.op === '!';
   const inner = negated ? test.from[0] : test;
   const answer = inner?.kind === 'hole' && inner.label === 'isArray' ? force(inner) : undefined;

@@ -2,6 +2,8 @@ import type { SourceFile, Span } from '../files/source-file.js';
 import type { Annotation, FunctionDecl, Module, Node, Slot, Type } from '../syntax/tree.js';
 import type { Call, Class, Closure, Handle, Hole, Value } from './values.js';
 
+const MAX_LOOPS = 48;
+
 export interface Variable {
   value: Value;
   /** Its declared type, as seen from `env`. */
@@ -133,7 +135,7 @@ export function setVariable(variable: Variable, value: Value, env: Env): void {
 
 /** The loops among `regions`, and those whose turns they repeat. */
 export function loopsOf(regions: readonly Region[]): Loop[] {
-  return regions.flatMap((region) => (region.kind === 'loop' ? [region, ...region.over] : []));
+  return regions.flatMap((region) => (region.kind === 'loop' ? [region, ...region.over] : [])).slice(0, MAX_LOOPS);
 }
 
 export function innermostLoop(env: Env): Loop | undefined {

@@ -110,7 +110,9 @@ export function elementAt(collection: Value, index: Value | undefined, env: Env)
       .every((each) => each.regions.every((region) => region.kind !== 'loop'));
     if (item && (isFixed || position === 0 || force(item.value).kind !== 'hole')) return item.value;
   } else if (items.length > 0) {
-    for (const loop of items.flatMap((item) => loopsOf(item.regions))) innermostLoop(env)?.over.add(loop);
+    const over = innermostLoop(env)?.over;
+    if (over && over.size < MAX_ITEMS)
+      for (const loop of loopsOf([...new Set(items.flatMap((item) => item.regions))])) over.add(loop);
     return either(items.map((item) => item.value));
   }
   return hole(

@@ -19,6 +19,9 @@ import {
 
 const GLOBALS = /^(Array|Buffer|JSON|Map|Number|Object|Promise|Set|String|URL|parseInt|process|promisify)$/;
 
+const searching = new WeakSet<Instance>();
+const assigning = new WeakSet<object>();
+
 /** Runs the functions of a file that assign to `name`, to learn what a variable that is still empty will hold. */
 function runAssigners(name: string, env: Env): void {
   for (const closure of env.unit.assigners.get(name)?.splice(0) ?? []) runAlone(closure);
@@ -44,7 +47,11 @@ function inheritedMember(target: Instance, name: string, env: Env): Value | unde
   const fromClass =
     of && ((isJava(of.env) ? staticVariable(of, name)?.value : undefined) ?? methodOrGetter(of, name, target, env));
   if (fromClass) return fromClass;
+  // After `state = { ...state }` an object can be among its own bases.
+  if (searching.has(target)) return undefined;
+  searching.add(target);
   const fromBases = target.bases.map((base) => force(member(base, name, env))).filter((value) => !isNothing(value));
+  searching.delete(target);
   return fromBases.findLast((value) => value.kind !== 'hole') ?? fromBases.at(-1);
 }
 
@@ -68,8 +75,6 @@ function instanceMember(target: Instance, name: string, env: Env): Value {
     return found ?? (target.of || target.entries.items.length > 0 ? undefined : NOTHING);
   });
 }
-
-const assigning = new Set<object>();
 
 export function member(target: Value, name: string, env: Env): Value {
   switch (target.kind) {

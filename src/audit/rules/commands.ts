@@ -1,8 +1,8 @@
 // The rules for one operation, other than those about a script's source.
 import { type Operation, patternText } from '../model.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
+import { hasTag, keyTexts, retagged, type Sharing, sharing, tagIn, unknownsOf } from '../slots.js';
 import { acrossSlots, batchingAdvice, reachesAllNodes, refusal } from './behaviour.js';
-import { hasTag, keyTexts, retagged, type Sharing, sharing, tagIn, unknownsOf } from './slots.js';
 import type { RuleName, Verdict } from './table.js';
 
 const WHOLE_KEYSPACE = /^(keys|scan|flushdb|flushall|dbsize|randomkey|script load)$/;
@@ -35,8 +35,7 @@ function tagAdvice(operation: Operation, driver: Driver): string {
   if (acrossSlots(driver, command).effect === 'split')
     return `If the call must be atomic, ${oneTag}. If not, keep the batch small and suppress this finding.`;
   if (driver === 'jedis') return `${batchingAdvice(driver)} Or ${oneTag}.`;
-  const each =
-    { mget: 'get(key)', mset: 'set(key, values[key])', pipeline: 'hgetall(key)' }[command] ?? `${command}(key)`;
+  const each = { mget: 'get(key)', mset: 'set(key, values[key])', pipeline: 'get(key)' }[command] ?? `${command}(key)`;
   if (driver.startsWith('spring-')) return `Send one call per key, or ${oneTag}.`;
   return `Send one command per key, such as await Promise.all(keys.map((key) => redis.${each})), or ${oneTag}.`;
 }

@@ -1,10 +1,10 @@
 import { type Span, spanId, whereIs } from '../files/source-file.js';
 import type { Operation } from '../model.js';
 import type { Driver, Project } from '../project/project.js';
+import { hasTag } from '../slots.js';
 import { commandVerdicts, tagVerdicts } from './commands.js';
 import { queueVerdicts } from './queues.js';
 import type { Scripts } from './scripts.js';
-import { hasTag } from './slots.js';
 import { type Issue, SEVERITY_RANK, type Verdict } from './table.js';
 
 /** The driver's own call, which `place` leads to. */

@@ -1,6 +1,6 @@
 import type { Operation } from '../model.js';
 import type { Project } from '../project/project.js';
-import { hasTag, keyTexts, sharing, tagIn, unknownsOf } from './slots.js';
+import { hasTag, keyTexts, sharing, tagIn, unknownsOf } from '../slots.js';
 import type { Verdict } from './table.js';
 
 export function queueVerdicts({ keys, command, method, place }: Operation, project: Project): Verdict[] {

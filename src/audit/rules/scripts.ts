@@ -3,7 +3,7 @@ import { analyzeScript, type LuaFinding, type ScriptAnalysis } from '../../lua/a
 import { type SourceFile, type Span, spanOfLine } from '../files/source-file.js';
 import type { Fact, Operation, ScriptSource } from '../model.js';
 import { closest } from '../project/source-index.js';
-import { keyTexts } from './slots.js';
+import { keyTexts } from '../slots.js';
 import type { Issue, RuleName, Verdict } from './table.js';
 
 const CALLS_REDIS = /\b(redis|server)\.(p?call|register_function)\b/;

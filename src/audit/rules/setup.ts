@@ -3,7 +3,7 @@ import type { Severity } from '../../report/finding.js';
 import { whereIs } from '../files/source-file.js';
 import type { Api, Fact, FactKind } from '../model.js';
 import { isAtLeast, type Project } from '../project/project.js';
-import { hasTag } from './slots.js';
+import { hasTag } from '../slots.js';
 import type { Issue, RuleName, Verdict } from './table.js';
 
 type Rule = (fact: Fact, near: (kind: FactKind) => readonly Fact[], project: Project) => Verdict | Verdict[] | false;
@@ -184,6 +184,14 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       'warning',
       'The JSON holds Java class names, so stored values stop decoding when a class is renamed or moved.',
       JSON_VALUES,
+    ),
+  'cache-defaults': (_, near) =>
+    near('cache-values').length === 0 &&
+    verdict(
+      'jdk-values',
+      'warning',
+      'The cache writes its values with JDK serialization, so they stop decoding when a class changes.',
+      `Call serializeValuesWith(…). ${JSON_VALUES}`,
     ),
   'cache-clear': (fact, near, project) => {
     if (!usesRedisCache(fact, project)) return false;

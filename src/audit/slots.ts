@@ -1,5 +1,5 @@
-import { slotOfName } from '../../keys/slot.js';
-import { type Key, type Pattern, patternText, type Unknown } from '../model.js';
+import { slotOfName } from '../keys/slot.js';
+import { type Key, type Pattern, patternText, type Unknown } from './model.js';
 
 /** `unproven`: the keys may share a slot, but the source does not show it. */
 export type Sharing = 'same' | 'unproven' | 'different';
