@@ -34,4 +34,15 @@ export { analyzeScript, type LuaFinding, type ScriptAnalysis } from './lua/analy
 export type { Gap, SubscribeOptions } from './operations/pubsub/topic.js';
 export { type Library, library, type Script, script } from './operations/script.js';
 export type { Reply } from './resp/reply.js';
-export { defineSaga, type Saga, SagaError, type SagaResult, type SagaStatus, type SagaStep } from './saga/define.js';
+export {
+  defineSaga,
+  type Recovery,
+  type RecoveryOptions,
+  type Saga,
+  SagaError,
+  type SagaOptions,
+  type SagaResult,
+  type SagaStatus,
+  type SagaStep,
+  type Settlement,
+} from './saga/define.js';
