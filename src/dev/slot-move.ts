@@ -16,7 +16,7 @@ export interface SlotMove {
 
 /** Moves the slots of one cluster. */
 export class SlotMover {
-  private handOvers: Promise<unknown> = Promise.resolve();
+  private steps: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly nodes: readonly LocalNode[],
@@ -33,28 +33,25 @@ export class SlotMover {
       for (let at = 0; ; at += KEYS_PER_STEP) {
         const step = keys?.slice(at, at + KEYS_PER_STEP) ?? (await source.keysInSlot(slot, KEYS_PER_STEP));
         if (step.length === 0) return;
-        await source.call(
-          'MIGRATE',
-          target.host,
-          target.port,
-          '',
-          0,
-          MIGRATE_TIMEOUT,
-          'REPLACE',
-          ...auth,
-          'KEYS',
-          ...step,
-        );
+        const destination = [target.host, target.port, '', 0, MIGRATE_TIMEOUT, 'REPLACE', ...auth];
+        await this.inTurn(() => source.call('MIGRATE', ...destination, 'KEYS', ...step));
       }
     };
     const finish = async (): Promise<void> => {
       await migrate();
-      // One at a time, since each raises an epoch that the next must know of.
-      const done = this.handOvers.then(() => this.handOver(slot, source, target));
-      this.handOvers = done.catch(() => {});
-      await done;
+      await this.inTurn(() => this.handOver(slot, source, target));
     };
     return { source, target, migrate, finish };
+  }
+
+  /**
+   * One step at a time: MIGRATE blocks its node, so two nodes that migrate to each other would both wait,
+   * and each hand-over raises an epoch that the next must know of.
+   */
+  private inTurn(step: () => Promise<unknown>): Promise<unknown> {
+    const done = this.steps.then(step);
+    this.steps = done.catch(() => {});
+    return done;
   }
 
   private async handOver(slot: number, source: LocalNode, target: LocalNode): Promise<void> {
