@@ -62,6 +62,14 @@ describe('what arrives', () => {
     expect((await pair.copy()).status).toBe('verified');
   });
 
+  it('has the one expiry time that there is among many keys', async () => {
+    await pair.from.mset(range(2000).map((i) => [`k${i}`, `${i}`]));
+    await pair.copy();
+    await pair.from.call('PEXPIREAT', 'k7', LATER);
+    expect((await pair.copy()).counts).toMatchObject({ replaced: 1, different: 0 });
+    expect(await pair.to.call('PEXPIRETIME', 'k7')).toBe(LATER);
+  });
+
   it('includes function libraries, on every primary', async () => {
     for (const reply of [1, 2]) {
       await pair.source.call('FUNCTION', 'LOAD', 'REPLACE', library(reply));

@@ -6,7 +6,7 @@ import { ErrorReply, type ReplyForm } from '../../resp/reply.js';
 import { formatAddress } from '../../transport/address.js';
 import type { NodeClient, NodeClientOptions } from '../../transport/node-client.js';
 import { replyError } from '../../transport/reply-error.js';
-import { unlessRefused } from '../source/info.js';
+import { readInfo, unlessRefused } from '../source/info.js';
 import type { Source } from '../source.js';
 import { type Batch, Bulk } from './bulk.js';
 import { expiriesByClock } from './clock-expiry.js';
@@ -29,6 +29,7 @@ export class Link implements Side {
   readonly denied = new Set<string>();
   readonly nodes: NodeClient[] = [];
   private readonly bulks: Bulk[] = [];
+  private mayExpire = false;
   private timer: NodeJS.Timeout | undefined;
   private readonly shardBySlot = new Uint16Array(SLOT_COUNT);
 
@@ -105,6 +106,16 @@ export class Link implements Side {
       }),
     );
     return expiries;
+  }
+
+  async nothingExpires(): Promise<boolean> {
+    if (this.mayExpire) return false;
+    const infos = await Promise.all(this.nodes.map((node) => readInfo(node, 'keyspace')));
+    const database = `db${this.deployment.database}`;
+    this.mayExpire ||= infos.some(
+      (info) => info === undefined || !/\bexpires=0\b/.test(info.get(database) ?? 'expires=0'),
+    );
+    return !this.mayExpire;
   }
 
   /** How many keys it has. Undefined if it won't tell. */

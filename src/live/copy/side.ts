@@ -16,6 +16,8 @@ export interface Side {
   strings(keys: readonly Name[]): Promise<(string | Buffer | null)[]>;
   /** As PEXPIRETIME gives them: -1 for never, and -2 for a key that is not there. */
   expiries(keys: readonly Name[]): Promise<number[]>;
+  /** True only if no key there has an expiry time at this moment. */
+  nothingExpires(): Promise<boolean>;
   /** The commands that it has refused, and that the copy does without. */
   readonly denied: Set<string>;
 }

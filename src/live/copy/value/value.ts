@@ -8,6 +8,7 @@ import { readPages } from './read-pages.js';
 /** A key that takes more memory than this is read in pages, since DUMP would hold up the server's other clients. */
 const BIG_BYTES = 1024 * 1024;
 const BATCH_BYTES = 4 * BIG_BYTES;
+const MANY_KEYS = 100;
 /** For a server that won't tell. */
 const ASSUMED_BYTES = 16 * 1024;
 
@@ -130,18 +131,21 @@ export async function readRun(
   form?: 'payloads',
 ): Promise<(Value | undefined)[]> {
   const big = (sizes[0] as number) > BIG_BYTES;
+  // Where nothing expires, neither before the values are read nor after, half of the commands can be saved.
+  const lasting = keys.length >= MANY_KEYS && (await side.nothingExpires());
   const strings = big || form === 'payloads' ? [] : await side.strings(keys);
   const others = keys.filter((_, index) => strings[index] == null);
   // The expiry is asked for last, so a key that expires in between counts as gone, and never as one that stays for ever.
-  const [payloads, expiries] = await Promise.all([
+  const [payloads, asked] = await Promise.all([
     big ? undefined : eachUnlessDenied<Buffer | null>(side, ['DUMP'], others),
-    side.expiries(keys),
+    lasting ? undefined : side.expiries(keys),
   ]);
+  const expiries = asked ?? (payloads !== undefined && (await side.nothingExpires()) ? [] : await side.expiries(keys));
   let next = 0;
   return keys.map((key, index) => {
     const string = strings[index] ?? undefined;
     const payload = string === undefined ? payloads?.[next++] : undefined;
-    const expiresAt = expiries[index] as number;
+    const expiresAt = expiries[index] ?? -1;
     if (payload === null || expiresAt === -2) return undefined;
     return new Value(side, key, expiresAt, payload, sizes[index] as number, string);
   });
