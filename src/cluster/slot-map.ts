@@ -17,6 +17,8 @@ export class SlotMap {
   onChange: (moved: (slot: number) => boolean) => void = () => {};
   private ids = new Set<string | undefined>();
   private signature = '';
+  /** The ids of primaries that a replica has replaced in the current epoch. */
+  private deposed: (string | undefined)[] = [];
   /** Slots that redirects have moved in this tick. */
   private readonly redirected = new Set<number>();
 
@@ -83,7 +85,11 @@ export class SlotMap {
   }
 
   isOlder(layout: Layout): boolean {
-    return (layout.epoch ?? Number.POSITIVE_INFINITY) < (this.layout.epoch ?? 0);
+    if (layout.epoch === undefined) return false;
+    // The epoch rises when an election starts, so a node that has voted may not have heard the result yet.
+    if (layout.epoch === this.layout.epoch)
+      return layout.shards.some(({ primary }) => this.deposed.includes(primary.id));
+    return layout.epoch < (this.layout.epoch ?? 0);
   }
 
   move(slot: number, node: Node): void {
@@ -125,6 +131,7 @@ export class SlotMap {
       else for (const [from, to] of shard.ranges) this.owners.fill(primary, from, to + 1);
       primary.pool.warm();
     }
+    this.deposed = deposedIn(layout, this.layout).concat(layout.epoch === this.layout.epoch ? this.deposed : []);
     this.layout = layout;
     this.ids = new Set(endpointsOf(layout).map((endpoint) => endpoint.id));
 
@@ -158,6 +165,13 @@ export class SlotMap {
     }
     return true;
   }
+}
+
+function deposedIn(layout: Layout, before: Layout): (string | undefined)[] {
+  const primaries = new Set(layout.shards.map(({ primary }) => primary.id));
+  return before.shards
+    .filter(({ primary, replicas }) => !primaries.has(primary.id) && replicas.some(({ id }) => primaries.has(id)))
+    .map(({ primary }) => primary.id);
 }
 
 /** Some managed services deny a question for good. A node that has just started answers it once it has its data. */
