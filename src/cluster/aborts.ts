@@ -1,27 +1,30 @@
 import { AbortError } from '../errors.js';
 import type { Call } from './call.js';
 
-interface Watched {
-  readonly calls: Set<Call>;
-  readonly listener: () => void;
-}
+const watches = new WeakMap<AbortSignal, SignalWatch>();
 
 /** A signal has one listener, however many calls it covers, and none once they have settled. */
-const watched = new WeakMap<AbortSignal, Watched>();
+class SignalWatch {
+  private readonly calls = new Set<Call>();
 
-function watch(signal: AbortSignal): Watched {
-  const calls = new Set<Call>();
-  const listener = (): void => {
-    const errors = {
-      unknown: new AbortError('unknown', signal.reason),
-      'not-run': new AbortError('not-run', signal.reason),
-    };
-    for (const call of calls) call.fail(errors[call.outcome]);
-  };
-  signal.addEventListener('abort', listener);
-  const entry = { calls, listener };
-  watched.set(signal, entry);
-  return entry;
+  constructor(private readonly signal: AbortSignal) {}
+
+  add(call: Call): void {
+    if (this.calls.size === 0) this.signal.addEventListener('abort', this);
+    this.calls.add(call);
+    call.signalWatch = this;
+  }
+
+  delete(call: Call): void {
+    this.calls.delete(call);
+    if (this.calls.size === 0) this.signal.removeEventListener('abort', this);
+  }
+
+  handleEvent(): void {
+    const { reason } = this.signal;
+    const errors = { unknown: new AbortError('unknown', reason), 'not-run': new AbortError('not-run', reason) };
+    for (const call of this.calls) call.fail(errors[call.outcome]);
+  }
 }
 
 /** Makes a call fail when its signal fires. Gives false if it has failed already. */
@@ -30,22 +33,11 @@ export function obeySignal(call: Call, signal: AbortSignal): boolean {
     call.fail(new AbortError('not-run', signal.reason));
     return false;
   }
-  const { calls, listener } = watched.get(signal) ?? watch(signal);
-  const { resolve, reject } = call;
-  const forget = (): void => {
-    calls.delete(call);
-    if (calls.size > 0) return;
-    signal.removeEventListener('abort', listener);
-    watched.delete(signal);
-  };
-  calls.add(call);
-  call.resolve = (value, index) => {
-    forget();
-    resolve(value, index);
-  };
-  call.reject = (error, index) => {
-    forget();
-    reject(error, index);
-  };
+  let watch = watches.get(signal);
+  if (watch === undefined) {
+    watch = new SignalWatch(signal);
+    watches.set(signal, watch);
+  }
+  watch.add(call);
   return true;
 }

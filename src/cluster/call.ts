@@ -62,6 +62,7 @@ export class Call implements Request {
   leading = 0;
   leadingError: ErrorReply | undefined = undefined;
   detour: Detour | undefined = undefined;
+  signalWatch: { delete(call: Call): void } | undefined = undefined;
   /** The connection that it was last written to. */
   carrier: object | undefined = undefined;
   /** The default lifetimes of its typed keys, in milliseconds by name. */
@@ -136,12 +137,14 @@ export class Call implements Request {
       }
     }
     this.settled = true;
+    this.signalWatch?.delete(this);
     this.resolve(value as never, this.index);
   }
 
   fail(error: SlotwiseError): void {
     if (this.settled) return;
     this.settled = true;
+    this.signalWatch?.delete(this);
     this.reject(error, this.index);
   }
 

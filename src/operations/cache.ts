@@ -30,6 +30,7 @@ const PTTL = lookupCommand('PTTL') as CommandInfo;
 /** Silence says nothing, for a dead link is silent too. A reply is served only if its connection was heard from lately. */
 const TRUSTED_FOR = 1000;
 const PING_AFTER = 300;
+const MOST_HITS_PER_TURN = 4096;
 const OVERHEAD_BYTES = 200;
 
 interface Entry {
@@ -52,6 +53,7 @@ interface Shelf {
 export class Cache implements Tracker {
   readonly counts = { hits: 0, misses: 0, entries: 0, bytes: 0 };
   private readonly shelves = new Map<string, Shelf>();
+  private hitsThisTurn = 0;
   private readonly pinging = new WeakSet<NodeLane>();
 
   constructor(private readonly options: CacheOptions) {}
@@ -69,7 +71,7 @@ export class Cache implements Tracker {
     if (shelf !== undefined && entry?.lane !== undefined && this.vouchesFor(entry, entry.lane, key)) {
       this.counts.hits++;
       shelf.used = true;
-      call.succeed(copyOf(entry.reply));
+      this.serve(call, copyOf(entry.reply));
       return true;
     }
     // The server would name such a key differently when it invalidates it.
@@ -99,6 +101,17 @@ export class Cache implements Tracker {
   dropSlots(affected: (slot: number) => boolean): void {
     for (const [key, shelf] of this.shelves) if (affected(shelf.slot)) this.remove(key);
   }
+
+  /** A loop that awaits nothing but hits would never let an invalidation be read, so now and then a hit waits a turn. */
+  private serve(call: Call, reply: unknown): void {
+    if (this.hitsThisTurn++ === 0) setImmediate(this.endTurn);
+    if (this.hitsThisTurn > MOST_HITS_PER_TURN) setImmediate(() => call.succeed(reply));
+    else call.succeed(reply);
+  }
+
+  private readonly endTurn = (): void => {
+    this.hitsThisTurn = 0;
+  };
 
   private vouchesFor(entry: Entry, lane: NodeLane, key: string): boolean {
     const time = performance.now();

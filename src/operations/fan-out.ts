@@ -2,11 +2,13 @@
 import { Call } from '../cluster/call.js';
 import type { Node, NodeLane } from '../cluster/node.js';
 import type { Router } from '../cluster/router.js';
-import { BatchError, type BatchResult, type SlotwiseError } from '../errors.js';
+import { BatchError, type BatchResult, type SlotwiseError, TimeoutError } from '../errors.js';
 import { now } from '../transport/clock.js';
 import { reachOf } from './policy.js';
 
 type Combine = (replies: never[]) => unknown;
+
+const KEYSPACE = /^(flush|dbsize|keys|randomkey)/;
 
 const sum: Combine = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
 const union: Combine = (lists: unknown[][]) => [...new Map(lists.flat().map((name) => [String(name), name])).values()];
@@ -64,11 +66,21 @@ export async function fanOut(router: Router, whole: Call): Promise<unknown> {
   }
 
   let deadline = 0;
+  // Writes on the shared connections are ahead of it anyway. Large and confirmed ones, on their own, are not.
+  const aside = [...router.lanes].flatMap((lane) =>
+    lane.kind === 'large' || lane.kind === 'confirmed' ? lane.requests() : [],
+  );
+  while (KEYSPACE.test(whole.info.name) && aside.some((call) => !call.reads && !call.settled)) {
+    deadline ||= now() + whole.timeout;
+    if (now() >= deadline)
+      throw new TimeoutError(`${whole.name} waited ${whole.timeout} ms for earlier writes.`, 'not-run');
+    await router.pauses.jittered(2);
+  }
   const first = askRest();
   if (map.layout.mode === 'cluster' && whole.info.name !== 'ping') {
     // No redirect tells of a shard that was added since the last refresh, and the answer would silently lack it.
-    deadline = now() + whole.timeout;
-    await router.refresher.within(whole.timeout);
+    deadline ||= now() + whole.timeout;
+    await router.refresher.within(deadline - now());
   }
   return combine(whole, (await Promise.all([...first, ...askRest()])).flat());
 }

@@ -226,6 +226,26 @@ describe('edges', () => {
     expect(await redis.pipeline((p) => [p.rpush('q', 'a'), p.blpop(['q'], 1)])).toEqual([1, ['q', 'a']]);
   });
 
+  it('lets a command for all keys see a large write before it', async () => {
+    const redis = await connectForTest(server.url);
+    expect(await redis.pipeline((p) => [p.set('large', 'x'.repeat(5e6)), p.call('KEYS', 'large')])).toEqual([
+      'OK',
+      ['large'],
+    ]);
+  });
+
+  it('reads invalidations even in a loop of nothing but cache hits', async () => {
+    const redis = await connectForTest(server.url, { cache: true });
+    await redis.set('flag', 'old');
+    await redis.get('flag');
+    let turned = false;
+    setImmediate(() => {
+      turned = true;
+    });
+    for (const _ of range(5000)) await redis.get('flag');
+    expect(turned).toBe(true);
+  });
+
   it('sends a large number with its exact digits, and keeps odd fields apart', async () => {
     const redis = await connectForTest(server.url);
     expect(await redis.call('INCRBY', 'big', 2 ** 60)).toBe(2n ** 60n);
