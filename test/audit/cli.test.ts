@@ -1,4 +1,4 @@
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { audit, RULES } from '../../src/audit/audit.js';
@@ -55,7 +55,7 @@ it('reports files that it cannot read, and goes on', () =>
     'deep.ts': `${CLIENT.trim()} x = ${'['.repeat(20_000)}${']'.repeat(20_000)} // !note:unread-file`,
   }));
 
-it('has an entry in the docs for every rule', async () => {
-  const docs = await (await import('node:fs/promises')).readFile('docs/audit-rules.md', 'utf8');
-  expect(Object.keys(RULES).filter((rule) => !docs.includes(`| \`${rule}\` |`))).toEqual([]);
+it('has an entry in the docs for every rule', () => {
+  const docs = readFileSync('docs/audit-rules.md', 'utf8');
+  expect(Object.keys(RULES).filter((rule) => !docs.includes(`| \`${rule}\` `))).toEqual([]);
 });

@@ -17,6 +17,8 @@ export function isParameterOf(value: Value, frame: Frame): boolean {
 function isHandedIn(value: Value, frame: Frame, depth = 0): boolean {
   if (depth > MAX_STEPS) return false;
   if (value.kind === 'either') return value.options.some((option) => isHandedIn(option, frame, depth + 1));
+  if (value.kind === 'list') return value.items.some((item) => isHandedIn(item.value, frame, depth + 1));
+  if (value.kind === 'spread') return isHandedIn(value.value, frame, depth + 1);
   if (value.kind !== 'hole') return false;
   const { resolved, from } = value;
   const inputs =
