@@ -1,6 +1,7 @@
 import type { Watcher } from './mover.js';
 import type { Naming } from './naming.js';
 import { type Name, StartOver } from './side.js';
+import { BIG_BYTES, type Value } from './value/value.js';
 
 /** Beyond this, going over all keys again is no slower than working off the list. */
 const MOST_WAITING = 5_000_000;
@@ -32,6 +33,8 @@ export class Changes implements Watcher {
   readonly keys = new Names();
   /** Tracking says nothing when a group reads, claims or acknowledges, so streams are looked at again and again. */
   readonly streams = new Names();
+  /** These cost too much for that, and wait for a drain. */
+  readonly bigStreams = new Names();
 
   constructor(
     private readonly naming: Naming,
@@ -50,7 +53,7 @@ export class Changes implements Watcher {
     this.keys.add(key);
   }
 
-  sawStream(key: Name): void {
-    this.streams.add(key);
+  sawStream({ key, size }: Value): void {
+    (size > BIG_BYTES ? this.bigStreams : this.streams).add(key);
   }
 }

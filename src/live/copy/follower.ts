@@ -53,9 +53,9 @@ export class Follower {
 
   /** Copies every write that the source had acknowledged when it was called. */
   async drain(): Promise<void> {
-    await this.move(await this.touched());
+    await this.move([...(await this.touched()), ...this.changes.bigStreams.take()]);
     await this.copyUntracked();
-    // These were put off, since two of them had one new name.
+    // These were put off, since their target keys were being written.
     await this.move(this.changes.keys.take());
   }
 

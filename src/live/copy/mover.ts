@@ -27,7 +27,7 @@ export function routesOf({ naming, ledger, problems }: Context, keys: readonly N
 export interface Watcher {
   /** It was being moved already, or changed while it was read. */
   again(key: Name): void;
-  sawStream(key: Name): void;
+  sawStream(stream: Value): void;
 }
 
 /** Reads keys on the source and has them written. The pass and the follower share it, and never move one key at once. */
@@ -74,6 +74,8 @@ export class Mover {
     const origin = originOf(key);
     const holder = ledger.origins[id];
     if (value === undefined) {
+      // Without tracking, nothing would tell a deletion from a flush here. The comparison reports the key.
+      if (this.watcher === undefined) return false;
       if (holder === origin) ledger.origins[id] = 0;
       return holder === origin && ledger.tracks(id);
     }
@@ -108,6 +110,6 @@ export class Mover {
     const settled = await this.writer.reconcile(task, held);
     if (value === undefined || this.watcher === undefined) return;
     if (!settled) this.watcher.again(value.key);
-    if ((await value.type()) === 'stream') this.watcher.sawStream(value.key);
+    if ((await value.type()) === 'stream') this.watcher.sawStream(value);
   }
 }

@@ -1,11 +1,17 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { UsageError } from '../../../errors.js';
+
+/** A killed process keeps its id until its parent asks after it, which in a container may be never. */
+function isZombie(pid: number): boolean {
+  const status = `/proc/${pid}/status`;
+  return existsSync(status) && /^State:\s+Z/m.test(readFileSync(status, 'utf8'));
+}
 
 function isRunning(pid: number): boolean {
   // In a container, the process that was killed may have had the id that this one has.
   if (!(pid > 0) || pid === process.pid) return false;
   try {
-    return process.kill(pid, 0);
+    return process.kill(pid, 0) && !isZombie(pid);
   } catch (error) {
     return (error as NodeJS.ErrnoException).code === 'EPERM';
   }

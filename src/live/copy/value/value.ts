@@ -6,7 +6,7 @@ import { decodePayload, sameBody } from './payload.js';
 import { readPages } from './read-pages.js';
 
 /** A key that takes more memory than this is read in pages, since DUMP would hold up the server's other clients. */
-const BIG_BYTES = 1024 * 1024;
+export const BIG_BYTES = 1024 * 1024;
 const BATCH_BYTES = 4 * BIG_BYTES;
 const MANY_KEYS = 100;
 /** For a server that won't tell. */

@@ -3,6 +3,7 @@ import { SLOT_COUNT, slotOfName } from '../../../keys/slot.js';
 import type { Source } from '../../source.js';
 import { isDenial, type Name } from '../side.js';
 import type { Target } from '../target.js';
+import type { Page } from '../value/page.js';
 import { isOpaque } from '../value/read-pages.js';
 import type { Value } from '../value/value.js';
 import { rebuild } from './rebuild.js';
@@ -71,11 +72,18 @@ export class Staging {
     // A server doesn't look inside a payload that it loads, so another version gets only those that were decoded here.
     const portable = this.loadsPayloads && (this.sameVersion || value.elements !== undefined);
     if (portable && value.payload !== undefined && (await this.restore(draft, value.payload))) return;
-    for await (const commands of rebuild(draft, value.pages())) {
-      if (!this.target.hasFieldExpiry && commands.at(-1)?.[0] === 'HPEXPIREAT') {
+    for await (const commands of rebuild(draft, this.storablePages(value))) {
+      await this.target.run([...commands, ['PEXPIRE', draft, DRAFT_LIFE]]);
+    }
+  }
+
+  /** The value's pages, up to the first that the target can't hold. */
+  async *storablePages(value: Value): AsyncGenerator<Page> {
+    for await (const page of value.pages()) {
+      if (page.type === 'hash' && !this.target.hasFieldExpiry && page.expiries?.some((at) => at >= 0)) {
         throw new Unstorable('Hash fields that expire need Redis 7.4 or Valkey 9.');
       }
-      await this.target.run([...commands, ['PEXPIRE', draft, DRAFT_LIFE]]);
+      yield page;
     }
   }
 

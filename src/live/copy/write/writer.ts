@@ -116,7 +116,7 @@ export class Writer {
     };
     let written = true;
     if (this.dryRun) {
-      await value?.fingerprints(onPage);
+      if (value !== undefined) for await (const page of staging.storablePages(value)) onPage(page);
     } else if (value === undefined) {
       written = await this.commit(task, held, { kind: 'delete' }, []);
     } else if (this.isSmall(task)) {
