@@ -50,6 +50,8 @@ it('judges transactions, pipelines and loops by whether the key varies', () =>
       await kv.multi().incr(hit(ip)).expire(hit(ip), 60).exec();
       let tx = kv.multi().incr(hit(ip)); // !error:cross-slot-transaction
       if (flag) tx = tx.sadd('ips', ip);
+      kv.bulk = kv.multi;
+      await kv.bulk().get('a').get('b').exec(); // !error:cross-slot-transaction
       const either = kv.multi();
       if (flag) either.incr('yes'); else either.incr('no');
       stamp(kv.multi().incr(hit(ip)), ip); // !error:cross-slot-transaction
@@ -167,7 +169,10 @@ it('wants a tag in the name or the prefix of a queue', () =>
       const base = { connection: {} }, prefix = '{x}', tagged = { ...base, prefix };
       new Queue(Q.Mail, base);
       new Queue(Q.Sms, base); // !error:untagged-queue
-      new Worker(Q.Sms, async () => {}, { ...tagged, concurrency: 2 });`,
+      new Worker(Q.Sms, async () => {}, { ...tagged, concurrency: 2 });
+      const make = (name) => new Queue(name, base); // !error:untagged-queue
+      make('{fine}');
+      make('plain'); // !error:untagged-queue`,
   }));
 
 it('gets through values that depend on themselves and many lookups in one loop', () =>

@@ -27,8 +27,8 @@ function isHandedIn(value: Value, frame: Frame, depth = 0): boolean {
   return value.parameterOf === frame || sources.some((source) => isHandedIn(source, frame, depth + 1));
 }
 
-/** The patterns of a key, and whether the function of `frame` leaves the key to its callers. */
-export function describeKey({ value, regions }: Item, frame: Frame): { key: Key; open: boolean } {
+/** The patterns of a key, and whether the function of `frame` leaves the key to its callers. In a queue's name, any unknown part may hold the tag. */
+export function describeKey({ value, regions }: Item, frame: Frame, isName: boolean): { key: Key; open: boolean } {
   const forms: Pattern[] = [];
   let open = false;
   for (let pick = 0, count = 1; pick < Math.min(count, MAX_FORMS); pick++) {
@@ -38,7 +38,7 @@ export function describeKey({ value, regions }: Item, frame: Frame): { key: Key;
     forms.push(
       pieces.map((piece, index) => {
         if (typeof piece === 'string') return piece;
-        const opaque = index === 0 || NAMES_A_KEY.test(piece.label);
+        const opaque = isName || index === 0 || NAMES_A_KEY.test(piece.label);
         open ||= opaque && !tagged && isHandedIn(piece.value, frame);
         return { id: idOf(piece.value), name: piece.label, varies: variesIn(piece.value, regions), opaque };
       }),

@@ -122,7 +122,7 @@ export class Recorder {
     const root = rootOf(call.env.frame);
     const { prefix } = client;
     const items = draft.keys.map((item) => (prefix ? { ...item, value: text(prefix, item.value) } : item));
-    const described = items.map((item) => describeKey(item, root));
+    const described = items.map((item) => describeKey(item, root, kind === 'queue'));
     const script = draft.script && this.scriptUse(draft);
     const through: Span[] = [];
     let [place, frame] = [call.span, call.env.frame];

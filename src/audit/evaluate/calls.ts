@@ -195,8 +195,11 @@ function callOnFunction(callee: Value, call: Call): Value | undefined {
 function apply(receiver: Value, call: Call): Value | undefined {
   const { method, env } = call;
   switch (receiver.kind) {
-    case 'handle':
+    case 'handle': {
+      const added = receiver.added?.get(method);
+      if (added) return invoke(added, call);
       return receiver.call(call) ?? (method === 'bind' ? receiver : undefined);
+    }
     case 'library': {
       const path = method ? `${receiver.path}.${method}` : receiver.path;
       const made = env.run.host.callLibrary(path, call) ?? callHelper(path, call);

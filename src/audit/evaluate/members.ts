@@ -151,6 +151,7 @@ export function assignTo(variable: Variable, value: Value, env: Env, name: strin
 
 export function setMember(target: Value, name: string, value: Value, env: Env): void {
   const known = settle(target);
+  if (known.kind === 'handle' && !env.run.host.cares(name)) known.added = new Map(known.added).set(name, value);
   if (known.kind === 'closure') known.statics ??= instance(env);
   const holder = known.kind === 'class' ? staticsOf(known) : known.kind === 'closure' ? known.statics : known;
   if (holder?.kind !== 'instance') return;

@@ -118,6 +118,8 @@ export interface Handle {
   call(call: Call): Value | undefined;
   /** What it was made from and has been told, such as a script's source. */
   readonly inputs?: Value[];
+  /** Methods that the application has put on it, as in `client.bulk = client.multi`. */
+  added?: Map<string, Value>;
 }
 
 /** One of several values, by a condition that is not followed. */
