@@ -99,6 +99,16 @@ it('reports a wrapper at the callers that break it, through tsconfig paths', () 
       }`),
   }));
 
+it('does not take a path with redis in it for a driver, nor overlook a client from another package', () =>
+  expectMarked({
+    ...manifest({ ioredis: '^5.4.0' }),
+    'tsconfig.json': '{ "compilerOptions": { "paths": { "@app/nestjs-libs/*": ["libs/*"] } } }',
+    'libs/redis/main.ts': "import { Cluster } from 'ioredis'; export const main = new Cluster([]);",
+    'a.ts': `import { main } from '@app/nestjs-libs/redis/main'; import { redis } from '@team/shared';
+      main.del('a', 'b'); // !error:cross-slot-command
+      redis.del('a', 'b'); // !error:cross-slot-command`,
+  }));
+
 it('follows a CommonJS client that is made later and handed on', () =>
   expectMarked({
     'conn.js': `const IO = require('ioredis'); let c;

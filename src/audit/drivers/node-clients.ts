@@ -34,7 +34,7 @@ import { option } from './inputs.js';
 import type { Client, Recorder } from './recorder.js';
 
 const PACKAGES: readonly (readonly [RegExp, Api])[] = [
-  [/^(ioredis|iovalkey|[^.]*nestjs[^.]*redis|[^.]*redis[^.]*nestjs)(?=$|[./])/, 'ioredis'],
+  [/^(ioredis|iovalkey|(@[\w-]+\/)?nestjs-(io)?redis|@nestjs-modules\/ioredis)(?=$|[./])/, 'ioredis'],
   [/^(redis|@(node-)?redis\/client|@valkey\/client)(?=$|[./])/, 'node-redis'],
   [/^@valkey\/valkey-glide(?=$|\.)/, 'glide'],
   [/^slotwise(?=$|\.)/, 'slotwise'],

@@ -266,8 +266,14 @@ function dispatch(written: Value, call: Call, node: CallNode): Value | undefined
     if (bean) return bean;
   }
   if (receiver.kind === 'hole') env.run.host.sawCall(call);
+  // An object that is imported from a package of the team's own, which is not among the audited files.
+  const isImported =
+    receiver.kind === 'library' &&
+    !isJava(env) &&
+    /\.[a-z]\w*$/.test(receiver.path) &&
+    !env.run.host.knows(receiver.path);
   const isUnknown =
-    (receiver.kind === 'hole' && !receiver.foreign) || isNothing(receiver) || receiver.kind === 'either';
+    isImported || (receiver.kind === 'hole' && !receiver.foreign) || isNothing(receiver) || receiver.kind === 'either';
   if (isUnknown && callee.kind === 'member') {
     const handle = env.run.host.recognize(lastName(callee.object), call);
     if (handle) return handle.call(call);

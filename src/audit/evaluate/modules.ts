@@ -64,7 +64,10 @@ export class Modules {
   }
 
   importModule(specifier: string, { unit }: Env): Value {
-    if (this.run.host.knows(specifier)) return { kind: 'library', path: specifier };
+    // With a `baseUrl`, `redis/keys` may be the application's own file.
+    const isOwn = (): boolean =>
+      /^[^@].*\//.test(specifier) && this.index.nodeModules.resolve(specifier, unit.file) !== undefined;
+    if (this.run.host.knows(specifier) && !isOwn()) return { kind: 'library', path: specifier };
     return hole(basename(specifier), `import ${specifier}`, [], () => {
       const id = `${unit.file.path} ${specifier}`;
       if (!this.resolved.has(id)) this.resolved.set(id, this.index.nodeModules.resolve(specifier, unit.file));
