@@ -30,10 +30,10 @@ function list(url: string, options: Options): Promise<void> {
   });
 }
 
-function show(url: string, name: string, id: string, options: Options): Promise<void> {
-  return perform(url, options, async (redis, { describeSaga, formatSaga }) => {
-    const saga = await describeSaga(redis, name, id);
-    return { sagas: [saga], text: formatSaga(saga) };
+function show(url: string, name: string | undefined, id: string | undefined, options: Options): Promise<void> {
+  return perform(url, options, async (redis, { describeSagas, formatDetails }) => {
+    const sagas = await describeSagas(redis, name, id);
+    return { sagas, text: formatDetails(sagas) };
   });
 }
 
@@ -64,15 +64,23 @@ export function define(command: Command): void {
       .description(description)
       .argument('<url>', 'any node of the cluster')
       .addHelpText('after', example(`${name} redis://127.0.0.1:7000${rest}`));
-  const ofOne = (sub: Command): Command => sub.argument('<name>', "the saga's name").argument('<id>', "the run's id");
   const ofAll = (sub: Command): Command => sub.option('--name <name>', 'only the saga of this name');
 
   command
     .description('See and settle sagas that are unfinished or stuck.')
     .addHelpText('after', example('list redis://127.0.0.1:7000'));
   ofAll(add('list', 'List the sagas that are unfinished or stuck.')).action(list);
-  ofOne(add('show', 'Show one saga with its input and its steps.', ' transfer transfer-42')).action(show);
-  ofOne(add('settle', 'Let a stuck saga go on.', ' transfer transfer-42 retry'))
+  add(
+    'show',
+    'Show the input and the steps of one saga, or of all that are unfinished or stuck.',
+    ' transfer transfer-42',
+  )
+    .argument('[name]', "the saga's name")
+    .argument('[id]', "the run's id")
+    .action(show);
+  add('settle', 'Let a stuck saga go on.', ' transfer transfer-42 retry')
+    .argument('<name>', "the saga's name")
+    .argument('<id>', "the run's id")
     .addArgument(new Argument('<how>', 'what becomes of the script that failed').choices(SETTLEMENTS))
     .addHelpText('after', SETTLE_HELP)
     .action(settle);

@@ -9,6 +9,7 @@ import { type Column, formatTable } from './table.js';
 
 const SETTLE =
   'Repair the data of the script that failed, and then use "slotwise saga settle". "slotwise saga show" has its keys.';
+const NONE = 'No saga is unfinished or stuck.';
 
 function causeOf(saga: SagaStatus): string {
   if (!('step' in saga)) return '';
@@ -39,7 +40,7 @@ function advised(text: string, sagas: readonly Named[]): string {
 }
 
 export function formatSagas(sagas: readonly SagaSummary[]): string {
-  if (sagas.length === 0) return 'No saga is unfinished or stuck.';
+  if (sagas.length === 0) return NONE;
   const started: Column<SagaSummary> = { title: 'started', cell: (saga) => saga.started };
   return advised(formatTable([...IDENTITY, started, CAUSE], sagas), sagas);
 }
@@ -61,11 +62,15 @@ const STEP_COLUMNS: Column<[number, StepDetail]>[] = [
   { title: 'reason', cell: ([, { reason }]) => reason },
 ];
 
-export function formatSaga(saga: SagaDetail): string {
+function formatDetail(saga: SagaDetail): string {
   const { name, id, status, started, input, steps } = saga;
   const facts = Object.entries({ saga: name, id, status, cause: causeOf(saga), started, input: JSON.stringify(input) })
     .filter(([, value]) => value !== '')
     .map(([label, value]) => `${label.padEnd(8)} ${printable(value)}`)
     .join('\n');
-  return advised(steps.length === 0 ? facts : `${facts}\n\n${formatTable(STEP_COLUMNS, [...steps.entries()])}`, [saga]);
+  return steps.length === 0 ? facts : `${facts}\n\n${formatTable(STEP_COLUMNS, [...steps.entries()])}`;
+}
+
+export function formatDetails(sagas: readonly SagaDetail[]): string {
+  return sagas.length === 0 ? NONE : advised(sagas.map(formatDetail).join('\n\n'), sagas);
 }

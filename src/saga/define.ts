@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { checkOptions, count, duration, ofType } from '../client/check-options.js';
 import type { Client } from '../client/client.js';
 import { stringifyExactly } from '../codecs/json-fidelity.js';
@@ -76,7 +77,15 @@ export class Saga<Input> {
   async run(redis: Client<boolean>, id: string, input: Input): Promise<SagaResult> {
     const driver = this.#driver(redis, id);
     const snapshot = snapshotOf(input);
-    const { slots, plan } = storedPlanOf(this.#plan(input));
+    let planned: Pick<SagaRecord, 'slots' | 'plan'>;
+    try {
+      planned = storedPlanOf(this.#plan(input));
+    } catch (error) {
+      // Today's plan may turn down an input that an earlier one took. A repeat needs only the stored one.
+      const known = await read(this.#links.of(redis).redis, this.#place(id)).catch(() => undefined);
+      if (known === undefined || !isDeepStrictEqual(known.input, snapshot)) throw error;
+      return await driver.join(known);
+    }
     const record: SagaRecord = {
       run: newRun(),
       revision: 0,
@@ -85,8 +94,8 @@ export class Saga<Input> {
       started: Date.now(),
       retention: this.#retention,
       input: snapshot,
-      slots,
-      plan,
+      slots: planned.slots,
+      plan: planned.plan,
     };
     return await driver.start(record);
   }

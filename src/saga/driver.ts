@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { isDeepStrictEqual } from 'node:util';
-import { AbortError, SlotwiseError } from '../errors.js';
+import { AbortError, SlotwiseError, ValueTooLargeError } from '../errors.js';
 import { Courier, type Manner } from './courier.js';
 import { SagaError } from './error.js';
 import type { Link } from './link.js';
@@ -36,11 +36,20 @@ export class Driver {
   }
 
   /** Starts the saga, or joins the run that its id has already. */
-  async start(fresh: SagaRecord): Promise<SagaResult> {
+  start(fresh: SagaRecord): Promise<SagaResult> {
+    return this.conclude(() => this.begin(fresh));
+  }
+
+  /** Joins a run that has a record already. */
+  join(known: SagaRecord): Promise<SagaResult> {
+    return this.conclude(async () => this.sameRun(known, await this.load()));
+  }
+
+  private async conclude(open: () => Promise<SagaRecord>): Promise<SagaResult> {
     const { chores } = this.link;
     chores.enter();
     try {
-      const record = await this.drive(await this.begin(fresh));
+      const record = await this.drive(await open());
       chores.add(this.tidy(record));
       return statusOf(this.place.id, record) as SagaResult;
     } catch (error) {
@@ -177,6 +186,10 @@ export class Driver {
 
   /** A call that did not run says nothing about the saga's earlier ones. */
   private explain(error: unknown): unknown {
+    if (error instanceof ValueTooLargeError && !this.courier.touched) {
+      const message = `The record of the ${this.place} holds its input and its plan, and is too large. ${error.message}`;
+      return new ValueTooLargeError(message, error.bytes, error.limit);
+    }
     if (!(error instanceof SlotwiseError) || error instanceof SagaError || !this.courier.touched) return error;
     if (error instanceof AbortError) return new AbortError('unknown', error.cause);
     const message = `The ${this.place} may be unfinished. Run it again with the same id, or leave it to recover(). ${error.message}`;

@@ -1,6 +1,7 @@
 /** What an operator does with sagas. The log holds their plans, so none of it needs the application's code. */
 import type { Client } from '../client/client.js';
 import { UsageError } from '../errors.js';
+import { displayKey } from '../keys/display.js';
 import { DEFAULT_MANNER } from './courier.js';
 import { Driver } from './driver.js';
 import { Link } from './link.js';
@@ -58,16 +59,33 @@ export async function listSagas(redis: Client, name: string | undefined): Promis
   return [...found.values()].sort((a, b) => Date.parse(a.started) - Date.parse(b.started));
 }
 
-export async function describeSaga(redis: Client, name: string, id: string): Promise<SagaDetail> {
-  const place = new Place(name, id);
+async function detailOf(redis: Client, place: Place): Promise<SagaDetail | undefined> {
   const record = await read(redis, place);
-  if (record === undefined) throw new UsageError(`There is no ${place}. It has not run, or its retention is over.`);
+  if (record === undefined) return undefined;
   const markers = await redis.mget(record.slots.map((slot, step) => place.marker(record.run, step, slot)));
   const steps = record.plan?.steps.map(({ keys, args }, step) => {
     const { state, reason } = parseAnswer(markers[step] ?? 'pending');
     return { state: state as StepDetail['state'], reason, keys, args };
   });
   return { ...summaryOf(place, record), input: record.input, steps: steps ?? [] };
+}
+
+/** One run in any state or, without an id, the unfinished and stuck ones of one name or of all. */
+export async function describeSagas(redis: Client, name?: string, id?: string): Promise<SagaDetail[]> {
+  if (name !== undefined && id !== undefined) {
+    const place = new Place(name, id);
+    const detail = await detailOf(redis, place);
+    if (detail === undefined) throw new UsageError(`There is no ${place}. It has not run, or its retention is over.`);
+    return [detail];
+  }
+  const listed = await listSagas(redis, name);
+  if (name !== undefined && listed.length === 0) {
+    throw new UsageError(
+      `No saga named "${displayKey(name)}" is unfinished or stuck. For one run, give its name and its id.`,
+    );
+  }
+  const details = await Promise.all(listed.map((saga) => detailOf(redis, new Place(saga.name, saga.id))));
+  return details.filter((detail) => detail !== undefined);
 }
 
 export async function settleSaga(redis: Client, name: string, id: string, how: Settlement): Promise<Named> {

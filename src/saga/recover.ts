@@ -22,29 +22,34 @@ export interface Sweep {
 
 /** Finishes what the indexes list. What it can't reach holds up nothing else, and is reported at the end. */
 export async function sweep(link: Link, { name, manner, wanted = () => true, onResult }: Sweep): Promise<void> {
-  const errors: Error[] = [];
-  const note = (error: Error): void => void errors.push(error);
+  const errors: { cause: Error; place?: Place }[] = [];
+  const note = (cause: Error): void => void errors.push({ cause });
   const finish = async (entry: string): Promise<void> => {
     const place = Place.ofEntry(entry);
-    const result = await new Driver(link, place, manner).resume();
-    if (result !== undefined) onResult(result, place.name);
+    try {
+      const result = await new Driver(link, place, manner).resume();
+      if (result !== undefined) onResult(result, place.name);
+    } catch (error) {
+      errors.push({ cause: error as Error, place });
+    }
   };
   const clear = async (slot: number): Promise<void> => {
     for await (const entries of pages(link, slot, entryPrefix('open', name), AT_ONCE, manner.timeout)) {
-      await Promise.all(entries.filter(wanted).map((entry) => finish(entry).catch(note)));
+      await Promise.all(entries.filter(wanted).map(finish));
     }
   };
   await Promise.all(LOG_SLOTS.map((slot) => clear(slot).catch(note)));
-  const [cause] = errors;
-  if (cause === undefined) return;
-  const message = `Recovery left some sagas unfinished. The first of ${errors.length} errors: ${cause.message}`;
+  if (errors[0] === undefined) return;
+  const { cause, place } = errors[0];
+  const first = `The first of ${errors.length} errors${place ? `, for the ${place}` : ''}`;
+  const message = `Recovery left some sagas unfinished. ${first}: ${cause.message}`;
   throw new SagaError(message, 'SAGA_UNFINISHED', 'unknown', { cause });
 }
 
 export interface RecoveryOptions {
   /** Hears of each saga that this recovery took to its end, which may be `'stuck'`. */
   readonly onResult?: ((result: SagaResult) => void) | undefined;
-  /** Hears of a round that could not finish everything. By default that is a process warning. */
+  /** Hears of a round that could not finish everything, and of an error in `onResult`. By default that is a process warning. */
   readonly onError?: ((error: Error) => void) | undefined;
 }
 
@@ -63,6 +68,9 @@ export function keepRecovering(link: Link, name: string, replicas: number, optio
   const stopping = new AbortController();
   // The next round is the retry, so one shard's outage can't keep a round from ending.
   const manner = { replicas, timeout: 0 };
+  // A listener that throws or rejects must end neither recovery nor the process.
+  const report = (error: Error): Promise<void> => (async () => onError(error))().catch(process.emitWarning);
+  const announce = (result: SagaResult): void => void (async () => onResult?.(result))().catch(report);
 
   async function rounds(): Promise<void> {
     let before: Set<string> | undefined;
@@ -74,11 +82,10 @@ export function keepRecovering(link: Link, name: string, replicas: number, optio
         return before?.has(entry) ?? true;
       };
       try {
-        await sweep(link, { name, manner, wanted, onResult: (result) => onResult?.(result) });
+        await sweep(link, { name, manner, wanted, onResult: announce });
       } catch (error) {
         if (endsRecovery(error as Error)) return;
-        // A listener that throws must not end recovery.
-        await (async () => onError(error as Error))().catch(process.emitWarning);
+        await report(error as Error);
       }
       before = seen;
       await sleep(SWEEP_PERIOD, undefined, { signal: stopping.signal, ref: false }).catch(() => {});

@@ -7,12 +7,17 @@ import { checkEviction } from './eviction.js';
 /** How long it is believed that a shard lacks a replica. */
 const LACK_BELIEVED = 1000;
 const POLICY_BELIEVED = 10_000;
+/** Early enough for the answer to be there in time, so that a busy process never waits for it. */
+const POLICY_RENEWED = 5000;
+/** In seconds. A replica reports to its primary once a second. */
+const MOST_LAG = 3;
 const LOOK_TIMEOUT = 1000;
 
 /** Undefined if the primary doesn't tell. */
-async function attachedReplicas(primary: NodeInfo): Promise<number | undefined> {
+async function attachedReplicas(primary: NodeInfo, mostLag = Number.POSITIVE_INFINITY): Promise<number | undefined> {
   const info = await primary.call<string>('INFO', 'replication').catch(() => undefined);
-  return info?.includes('role:master') ? (info.match(/state=online/g) ?? []).length : undefined;
+  if (!info?.includes('role:master')) return undefined;
+  return [...info.matchAll(/state=online.*?lag=(\d+)/g)].filter(([, lag]) => Number(lag) <= mostLag).length;
 }
 
 /** What sagas need to know of a deployment: its replicas, its eviction policy and its clock. */
@@ -26,7 +31,7 @@ export class Servers {
   /** Slots for which a confirmation fell short, and whose shards have not been seen whole since. */
   private readonly doubted = new Set<number>();
   private policyCheck: Promise<void> | undefined;
-  private policyAcceptedAt: number | undefined;
+  private policyAcceptedAt = Number.NEGATIVE_INFINITY;
 
   constructor(nodes: readonly NodeInfo[]) {
     for (const primary of primariesOf(nodes)) this.note(primary, listedReplicas(nodes, primary));
@@ -54,12 +59,12 @@ export class Servers {
     return this.looking;
   }
 
-  /** Rejects if a server could evict a record. Once accepted, the policy is checked again in the background. */
+  /** Rejects if a server could evict a record. */
   checkPolicy(redis: Client): Promise<void> | undefined {
-    const accepted = this.policyAcceptedAt;
-    if (accepted !== undefined && performance.now() - accepted < POLICY_BELIEVED) return undefined;
+    const age = performance.now() - this.policyAcceptedAt;
+    if (age < POLICY_RENEWED) return undefined;
     this.policyCheck ??= this.askPolicy(redis);
-    if (accepted === undefined) return this.policyCheck;
+    if (age >= POLICY_BELIEVED) return this.policyCheck;
     this.policyCheck.catch(() => {});
     return undefined;
   }
@@ -68,7 +73,7 @@ export class Servers {
     try {
       if (await checkEviction(redis)) this.policyAcceptedAt = performance.now();
     } catch (risk) {
-      this.policyAcceptedAt = undefined;
+      this.policyAcceptedAt = Number.NEGATIVE_INFINITY;
       throw risk;
     } finally {
       this.policyCheck = undefined;
@@ -81,6 +86,10 @@ export class Servers {
     await Promise.all(
       primariesOf(nodes).map(async (primary) => {
         const listed = listedReplicas(nodes, primary);
+        if (listed === 0 && primary.id === undefined) {
+          // A standalone server's replicas are on no map, and nobody declares them dead.
+          return this.note(primary, (await attachedReplicas(primary, MOST_LAG)) ?? 0);
+        }
         const doubted = [...this.doubted].filter((slot) =>
           primary.slots.some(([from, to]) => from <= slot && slot <= to),
         );

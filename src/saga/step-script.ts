@@ -63,7 +63,8 @@ if old and not due and round ~= '0' then
 end
 local kept = answer
 if due then
-  local calls, keys = {}, lifetimes ~= '' and {unpack(KEYS)}
+  local calls, keys = {}, lifetimes ~= '' and {}
+  if keys then for at, key in ipairs(KEYS) do keys[at] = key end end
   local watched = setmetatable({call = function(...)
     local reply = redis.call(...)
     ${NOTE_CALL}

@@ -12,6 +12,7 @@ import { type Answer, guarded, parseAnswer } from './step-script.js';
 const UNDO_PAUSES = [100, 200, 400, 800];
 const NOTHING = 'return';
 const REFUSE = 'return { err = ARGV[1] }';
+const BARRED = /^(NOPERM|ERR (Error compiling script|Unexpected flag in script shebang|Can not run script on cluster))/;
 
 /** One pass over one revision of a record. */
 export class Pass {
@@ -99,6 +100,6 @@ export function refused(refusal: Refusal): Progress {
 
 /** The script will never be started, however often it is sent. */
 function isBarred(error: unknown): error is Error {
-  if (error instanceof ReplyError) return /^(NOPERM|ERR Error compiling script)/.test(error.message);
+  if (error instanceof ReplyError) return BARRED.test(error.message);
   return error instanceof ValueTooLargeError;
 }

@@ -126,6 +126,19 @@ describe('an unfinished saga', () => {
     expect(await balances()).toEqual([40, 160]);
   });
 
+  it('is finished in the background although a listener rejects', async () => {
+    const redis = await connectForTest(cluster.url);
+    const { transfer, input } = await warmBank(redis);
+    const errors: Error[] = [];
+    await pauseAfter(2, () => transfer.run(redis, 'a', input));
+    await using _ = transfer.keepRecovering(redis, {
+      onResult: ({ status }) => Promise.reject(new Error(`deaf to ${status}`)),
+      onError: (error) => errors.push(error),
+    });
+    await until(() => errors.length > 0);
+    expect(errors).toMatchObject([{ message: 'deaf to done' }]);
+  });
+
   it('is left to recovery by a caller that aborts', async () => {
     const redis = await connectForTest(cluster.url, { cache: true, readFrom: 'replica' });
     const { transfer, input, balances } = await warmBank(redis);
@@ -179,7 +192,7 @@ describe('an unfinished saga', () => {
     for (const id of ['a', 'b']) await pauseAfter(1, () => transfer.run(redis, id, input));
     const { record } = new Place(name, 'a');
     await redis.set(record, '{"version":2}');
-    await expect(transfer.recover(redis)).rejects.toThrow(/not of version 1/);
+    await expect(transfer.recover(redis)).rejects.toThrow(/, for the saga .* "a": .*not of version 1/);
     expect(await redis.getdel(record)).toBe('{"version":2}');
     expect(await transfer.status(redis, 'b')).toMatchObject({ status: 'done' });
     expect(await transfer.recover(redis)).toEqual([]);
@@ -293,10 +306,11 @@ describe('a stuck saga', () => {
     await pauseAfter(2, () => transfer.run(redis, 'open', input));
     const cli = (command: string, ...rest: string[]) => runCli(['saga', command, cluster.url, ...rest]);
 
-    const [list, json, shown, unknown] = await Promise.all([
+    const [list, json, shown, all, unknown] = await Promise.all([
       cli('list'),
       cli('list', '--name', name, '--format', 'json'),
       cli('show', 'fragile', id),
+      cli('show'),
       cli('show', 'fragile', 'never'),
     ]);
     expect(list.code).toBe(1);
@@ -307,6 +321,7 @@ describe('a stuck saga', () => {
     expect(JSON.parse(json.stdout)).toMatchObject({ sagas: [{ name, id: 'open', status: 'running' }], findings: [] });
     expect(shown.stdout).toMatch(/0 +done .*\n +1 +undo-failed .*BROKEN after\n +2 +refused/);
     expect(shown.stdout).not.toContain('\x1b');
+    expect(all).toMatchObject({ code: 1, stdout: expect.stringMatching(/1 +undo-failed .*1 +pending/s) });
     expect(unknown).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('There is no saga') });
 
     const [settled, recovered] = await Promise.all([

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import type { LocalNode } from '../../src/dev/index.js';
+import { type LocalNode, startServer } from '../../src/dev/index.js';
 import { slotOf } from '../../src/index.js';
 import { connectForTest } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
@@ -57,6 +57,19 @@ it('loses nothing when a primary dies with a step that its replica never got', a
   await replica.call('CONFIG', 'SET', 'masterauth', '');
   await first.restart();
   await cluster.ready();
+});
+
+it("confirms on a standalone server's replica, and goes on without it once it is dead", async () => {
+  await using primary = await startServer();
+  await using replica = await startServer({ config: { replicaof: `${primary.host} ${primary.port}` } });
+  await until(async () => (await primary.call('WAIT', 1, 100)) === 1);
+  const redis = await connectForTest(primary.url);
+  const { transfer, input } = await openBank(redis);
+  expect(await transfer.run(redis, 'a', input)).toMatchObject({ status: 'done', replicated: true });
+  expect(await replica.call('GET', input.to)).toBe('130');
+  await replica.stop();
+  const hasty = redis.with({ timeout: 300 });
+  expect(await transfer.run(hasty, 'b', input)).toMatchObject({ status: 'done', replicated: false });
 });
 
 it('goes on without a dead replica, says so, and confirms again once it is back', async () => {

@@ -1,4 +1,4 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { defineKey, library, script, slotOf } from '../../src/index.js';
 import { defineSaga, type SagaStep } from '../../src/saga/define.js';
 import { collect, connectForTest, failureOf, range } from '../support/client.js';
@@ -81,6 +81,20 @@ describe('a saga', () => {
     expect(await redis.ttl(hold)).toBeGreaterThan(500);
   });
 
+  it('takes more typed keys in a step than Lua can unpack', async () => {
+    const hold = defineKey('many:{all}:<n>', 'string', { ex: 600 });
+    const keys = range(8500).map((n) => hold({ all: 1, n }));
+    expect(await runPlan([{ keys, run: increment }])).toMatchObject({ status: 'done' });
+  });
+
+  it('says that it is the record that is past maxValueBytes', async () => {
+    const redis = await connectForTest(cluster.url, { maxValueBytes: 1000 });
+    const saga = defineSaga('limited', (note: string) => [{ keys: ['limited'], args: [note], run: increment }]);
+    expect(await saga.run(redis, 'a', 'short')).toMatchObject({ status: 'done' });
+    const error = await failureOf(saga.run(redis, 'b', 'x'.repeat(600)));
+    expect(error).toMatchObject({ name: 'ValueTooLargeError', message: expect.stringMatching(/^The record of/) });
+  });
+
   it('shows a step exactly its own keys and arguments', async () => {
     const run = script(`redis.call('RPUSH', KEYS[1], #KEYS, #ARGV, KEYS[#KEYS], unpack(ARGV))`);
     await runPlan([{ keys: ['{seen}a', '{seen}b'], args: ['', Buffer.from([0xff]), 2n ** 60n], run }]);
@@ -145,6 +159,8 @@ describe('a step that ends in an error', () => {
     ['undone', `return redis.pcall('LPUSH', KEYS[1], 1)`],
     ['undone', `redis.call('LPUSH', KEYS[1], 1)`],
     ['undone', `error({})`],
+    ['undone', `#!lua flags=no-cluster\nredis.call('INCR', KEYS[1])`],
+    ['undone', `#!lua flags=misspelt\nredis.call('INCR', KEYS[1])`],
     ['undone', `wrote = true`],
     ['stuck', `redis.call('INCR', KEYS[1]) ${no}`],
     ['stuck', `redis.call('DECR', KEYS[1]) ${no}`],
@@ -204,6 +220,18 @@ describe('one id', () => {
     expect(await balances()).toEqual([70, 130]);
   });
 
+  it('keeps its result when a later plan turns its input down', async () => {
+    const redis = await connectForTest(cluster.url);
+    const { name, transfer, input } = await openBank(redis);
+    const first = await transfer.run(redis, 'a', input);
+    const deployed = defineSaga(name, (_: typeof input) => {
+      throw new Error('withdrawn');
+    });
+    expect(await deployed.run(redis, 'a', input)).toEqual(first);
+    await expect(deployed.run(redis, 'a', { ...input, amount: 1 })).rejects.toThrow('withdrawn');
+    await expect(deployed.run(redis, 'b', input)).rejects.toThrow('withdrawn');
+  });
+
   it('is any text, and belongs to one saga', async () => {
     const redis = await connectForTest(cluster.url);
     const pairs = [
@@ -257,6 +285,20 @@ describe('on one server', () => {
       expect(await transfer.run(redis, 'a', input)).toMatchObject({ status: 'done' });
     },
   );
+
+  it('asks for the policy again before the first run after a quiet time', async () => {
+    const redis = await connectForTest(server.url);
+    const { transfer, input } = await openBank(redis);
+    await transfer.run(redis, 'a', input);
+    await server.call('CONFIG', 'SET', 'maxmemory-policy', 'allkeys-lru');
+    const now = performance.now.bind(performance);
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 10_000);
+    onTestFinished(async () => {
+      clock.mockRestore();
+      await server.call('CONFIG', 'SET', 'maxmemory-policy', 'noeviction');
+    });
+    expect(await failureOf(transfer.run(redis, 'b', input))).toMatchObject({ code: 'SAGA_EVICTION' });
+  });
 
   it("undoes the saga of a user who may not touch a step's key, nor ask for the policy", async () => {
     const { transfer, input, balances } = await openBank(await connectForTest(server.url));
