@@ -31,7 +31,10 @@ export function isDenial(error: unknown): boolean {
   if (!(error instanceof ReplyError)) return false;
   return (
     error.code === 'NOPERM' ||
-    (/unknown (sub)?command|not allowed|disabled|unsupported/i.test(error.message) && error.code === 'ERR')
+    (/unknown (sub|Redis )?command|no permissions|can't run this command|not allowed|disabled|unsupported/i.test(
+      error.message,
+    ) &&
+      error.code === 'ERR')
   );
 }
 

@@ -57,8 +57,7 @@ export class Staging {
   /** Whether this is RESTORE's way to say that the value must be sent in another form. */
   refusesPayload(error: unknown): boolean {
     if (!(error instanceof ReplyError)) return false;
-    if (isDenial(error) || /payload version|can't run this command|Unknown Redis command/i.test(error.message))
-      this.loadsPayloads = false;
+    if (isDenial(error) || error.message.includes('payload version')) this.loadsPayloads = false;
     return !this.loadsPayloads || error.message.includes('Bad data format');
   }
 
