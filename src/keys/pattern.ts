@@ -42,6 +42,9 @@ function faultOf(texts: string[], parameters: string[]): string | undefined {
   if (new Set(parameters.map((parameter) => parameter.slice(1, -1))).size < parameters.length) {
     return 'uses one name twice. Give each part a name of its own.';
   }
+  if (parameters.some((parameter) => parameter.slice(1, -1) === '__proto__')) {
+    return 'names a part __proto__, which an object of ids cannot hold. Choose another name.';
+  }
   const unseparated = parameters.some((parameter, i) => {
     const next = texts[i + 1] || (parameters[i + 1] ?? '');
     return parameter.startsWith('<') && /^[<%]/.test(next);
@@ -61,6 +64,8 @@ export class KeyPattern {
   readonly prefix: string;
   readonly suffix: string;
   private readonly parts: readonly Part[];
+  /** The fixed texts between the parts. */
+  private readonly separators: readonly string[];
   private readonly encodedForm: RegExp;
 
   /** Throws a `UsageError` that says what is wrong with `source`. */
@@ -83,6 +88,7 @@ export class KeyPattern {
     this.tag = this.names[tagAt];
     this.prefix = fixed[0] as string;
     this.suffix = fixed.at(-1) as string;
+    this.separators = fixed.slice(1, -1);
     this.glob = fixed.map(escapeGlob).join('*');
     this.parts = this.names.map((name, i) => {
       const after = fixed[i + 1] as string;
@@ -126,7 +132,7 @@ export class KeyPattern {
   match(name: string): Ids | 'ambiguous' | undefined {
     if (this.parts.length === 0) return name === this.prefix ? {} : undefined;
     if (!name.startsWith(this.prefix) || !name.endsWith(this.suffix)) return undefined;
-    const separators = this.parts.slice(0, -1).map((part) => part.after);
+    const { separators } = this;
     const end = name.length - this.suffix.length;
     const values: string[] = [];
     const cuts: number[] = [];
@@ -149,7 +155,9 @@ export class KeyPattern {
   }
 
   private named(values: string[]): Ids {
-    return Object.fromEntries(this.names.map((name, i) => [name, values[i] as string]));
+    const ids: Ids = {};
+    for (let i = 0; i < values.length; i++) ids[this.names[i] as string] = values[i] as string;
+    return ids;
   }
 
   private textOf(name: string, id: unknown): string {
