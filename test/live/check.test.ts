@@ -65,6 +65,29 @@ describe('without evidence', () => {
   });
 });
 
+describe('a client without a pool', () => {
+  const paths = [project('ioredis', "import { Cluster } from 'ioredis'; await new Cluster([]).get('a:1');")];
+  const reads = range(200).map((n) => `GET a:${n}`);
+  const lineTwo = async (options: Partial<CheckOptions>) => (await run(options)).checklist[1]?.status;
+
+  it('passes line 2 on enough traffic with nothing slow in it', async () => {
+    expect(await lineTwo({ paths, log: log('reads.log', ['XREAD STREAMS s:1 0', ...reads]) })).toBe('pass');
+    expect(await lineTwo({ paths, log: log('few.log', reads.slice(0, 5)) })).toBe('not checked');
+    expect(await lineTwo({ log: log('reads.log', reads) })).toBe('not checked');
+    expect(await lineTwo({ paths, log: log('keys.log', [...reads, 'KEYS *']) })).toBe('fail');
+  });
+
+  it('passes line 2 only if blocking commands have their connection to themselves', async () => {
+    const waits = ['BLPOP jobs:1 5', 'XREAD BLOCK 0 STREAMS s:1 $'];
+    for (const wait of waits) {
+      expect(await lineTwo({ paths, log: log('shared.log', [wait, ...reads]) })).toBe('not checked');
+    }
+    const apart = log('apart.log', [...waits, ...reads]);
+    writeFileSync(apart, readFileSync(apart, 'utf8').replaceAll('5001] "GET', '5002] "GET'));
+    expect(await lineTwo({ paths, log: apart })).toBe('pass');
+  });
+});
+
 describe('with data', () => {
   beforeAll(() => server.call('MSET', ...range(600).flatMap((n) => [`stock:${n}`, 'secret'])));
 

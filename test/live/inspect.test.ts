@@ -87,6 +87,13 @@ describe('a single server', () => {
     expect(finding(result, 'ambiguous-rename')).toMatchObject({ severity: 'error', keys: ['pair:a-b-c'] });
   });
 
+  it('refuses a plan that gives two keys one name', async () => {
+    await server.call('MSET', ...range(100).flatMap((i) => [`old:${i}`, 1]), 'new:{7}', 1, 'other:8', 1);
+    const result = await look(server.url, { plan: new RenamePlan(['old:<id>=new:{id}', 'other:<id>=new:{id}']) });
+    expect(finding(result, 'key-collision')?.severity).toBe('error');
+    expect(finding(result, 'key-collision')?.keys?.toSorted()).toEqual(['new:{7}', 'new:{8}']);
+  });
+
   it('finds big values and huge collections without fetching them', async () => {
     await server.call('SET', 'page:over', 'x'.repeat(204_801));
     await server.call('SET', 'page:limit', 'x'.repeat(204_800));

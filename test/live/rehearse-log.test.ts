@@ -62,6 +62,13 @@ describe('conflicts', () => {
     expect(totals).toMatchObject({ commands: 10, transactions: 2, multiKey: 2 });
   });
 
+  it('are not ended by a plan that gives their keys one name', async () => {
+    const plan = new RenamePlan(['stock:<id>=item:{id}', 'order:<id>=item:{id}']);
+    const rehearsal = await rehearse(multi('stock:1', 'order:1', 'stock:1'), { plan });
+    expect(rulesOf(rehearsal)).toEqual(['error key-collision']);
+    expect(rehearsal.totals.resolved).toBe(0);
+  });
+
   it('include a WATCH on another slot than its transaction, until UNWATCH', async () => {
     const watched = [a('WATCH', 'version:1'), a('GET', 'elsewhere')];
     expect((await rehearse([...watched, ...multi('doc:1')])).findings).toMatchObject([

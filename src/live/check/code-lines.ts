@@ -3,6 +3,7 @@ import type { RuleName } from '../../audit/audit.js';
 import type { AuditFinding, AuditSummary } from '../../report/audit-result.js';
 import type { Finding } from '../../report/finding.js';
 import { counted } from '../../report/findings-text.js';
+import { ENOUGH_USES } from '../rehearse/load.js';
 import type { Rehearsal, RehearsalRule } from '../rehearse/result.js';
 import { citing, type Evidence, type Opinion, opinion, type Tool, withRule } from './evidence.js';
 
@@ -41,22 +42,50 @@ function setting({ audit }: Evidence, name: keyof AuditSummary['seen'], what: st
   return opinion('doubt', 'audit', `One of ${drivers.join(', ')} has ${what}. Check each one's directory by itself.`);
 }
 
+/** These send all commands down one connection to each node, so there is no pool to look for. */
+const POOLLESS = /^(ioredis|node-redis|GLIDE)/;
+
+/** Without a pool, nothing is held up only if nothing slow shares the connection. That takes traffic to show. */
+function sharedConnection(evidence: Evidence, drivers: string): Opinion[] {
+  const traffic = wholeTraffic(evidence);
+  if (traffic === undefined || traffic.load.uses < ENOUGH_USES) {
+    const needed = `traffic with at least ${ENOUGH_USES} uses of keys (--from or --log)`;
+    return opinion('doubt', 'audit', `With ${drivers}, calls share a connection. This needs ${needed}.`);
+  }
+  const { commands, blocking, besideBlocking } = traffic.totals;
+  const beside = `Connections that wait in commands such as BLPOP also sent ${counted(besideBlocking, 'other command')}. Give the waiting a connection of its own.`;
+  const waiting = blocking > 0 ? 'those that block have connections of their own' : 'none blocks';
+  const seen = `Of ${counted(commands, 'command')}, none is KEYS or writes over 200 KB, and ${waiting}.`;
+  return [
+    ...citing('doubt', 'rehearse', withRule(traffic, 'big-value')),
+    ...citing('doubt', 'inspect', withRule(evidence.inspection, 'big-value', 'big-collection')),
+    ...(besideBlocking > 0 ? opinion('doubt', 'rehearse', beside) : opinion('for', 'rehearse', seen)),
+  ];
+}
+
 export function slowCommands(evidence: Evidence): Opinion[] {
+  const drivers = evidence.audit?.summary.drivers ?? [];
+  const poolless = drivers.length > 0 && drivers.every((driver) => POOLLESS.test(driver));
   const keysCommands = withRule(evidence.rehearsal, 'node-local').filter(({ command }) => command?.startsWith('KEYS'));
   return [
     ...citing('against', 'audit', audited(evidence, 'connection-pool', 'missing-timeout', 'blocking-keys')),
     ...keysCommands.flatMap(({ count = 0 }) =>
       opinion('against', 'rehearse', `KEYS, seen ${counted(count, 'time')}, blocks its node while it walks all keys.`),
     ),
-    ...setting(evidence, 'boundedPool', 'a connection pool with a bounded wait'),
+    ...(poolless
+      ? sharedConnection(evidence, drivers.join(' and '))
+      : setting(evidence, 'boundedPool', 'a connection pool with a bounded wait')),
   ];
 }
 
 export function topologyRefresh(evidence: Evidence): Opinion[] {
+  const summary = evidence.audit?.summary;
+  const unset = summary?.drivers.includes('ioredis') && !summary.seen.topologyRefresh;
   return [
     ...citing('against', 'audit', audited(evidence, 'topology-refresh', 'standalone-client', 'leftover-sentinel')),
     ...crossings(evidence, 'property-prefix'),
     ...setting(evidence, 'topologyRefresh', 'both periodic and adaptive topology refresh'),
+    ...(unset ? opinion('remark', 'audit', 'ioredis refreshes on a period only if slotsRefreshInterval is set.') : []),
   ];
 }
 

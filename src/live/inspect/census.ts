@@ -2,6 +2,7 @@ import { isJdkSerialized } from '../../codecs/jdk.js';
 import { displayKey } from '../../keys/display.js';
 import { type KeyShape, KeyShapes } from '../key-shapes.js';
 import type { RenamePlan } from '../plan/plan.js';
+import { Collisions } from './collisions.js';
 import { Examples } from './examples.js';
 import type { PatternLoad } from './result.js';
 import { leaders, Spread } from './spread.js';
@@ -12,7 +13,7 @@ const LISTED_PATTERNS = 20;
 const PREFIX = /^(?:[^:]+:|\{?\p{L}+[._/|#={}-])/u;
 const EMPTY_TAG = /^[^{]*\{\}/;
 
-/** All that follows from the keys' names and sizes, in memory that does not grow with their number. */
+/** All that follows from the keys' names and sizes, in bounded memory. */
 export class Census {
   keys = 0;
   bytes = 0;
@@ -20,6 +21,7 @@ export class Census {
   readonly current = new Spread();
   readonly planned: Spread | undefined;
   readonly shapes = new KeyShapes();
+  private readonly collisions = new Collisions();
   /** By the names that the keys will have. */
   readonly odd = {
     'jdk-key': new Examples(),
@@ -27,6 +29,7 @@ export class Census {
     'no-prefix': new Examples(),
     'empty-tag': new Examples(),
     'ambiguous-rename': new Examples(),
+    'key-collision': this.collisions.found,
   };
   private readonly byShape = new Map<KeyShape, { keys: number; bytes: number }>();
 
@@ -40,6 +43,7 @@ export class Census {
     this.current.add(key, bytes);
     const name = this.newName(key);
     this.planned?.add(name, bytes);
+    if (!this.plan.isEmpty) this.collisions.add(key, name);
     this.judge(name);
     const shape = this.shapes.of(key);
     addTo(this.byShape, shape, 1, bytes);

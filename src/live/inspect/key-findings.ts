@@ -14,6 +14,11 @@ const ODD_NAMES: Record<OddName, Omit<InspectFinding, 'rule'>> = {
     message: 'that the plan can rename in more than one way. Such a key is counted under its old name.',
     fix: 'Add a narrower rule for these keys, or change the rules so that only one reading fits.',
   },
+  'key-collision': {
+    severity: 'error',
+    message: "whose new name is another key's too, so that the copy would refuse the plan.",
+    fix: 'Change the plan so that each key has a name of its own. `slotwise copy --dry-run` lists the old names.',
+  },
   'jdk-key': {
     severity: 'warning',
     message:

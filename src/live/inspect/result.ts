@@ -82,6 +82,7 @@ export type InspectRule =
   | 'no-prefix'
   | 'empty-tag'
   | 'ambiguous-rename'
+  | 'key-collision'
   | 'other-database'
   | 'uncovered-slots'
   | 'open-slot'

@@ -142,6 +142,11 @@ const ADVICE: Partial<Record<RehearsalRule, (group: Group, circumstances: Circum
     problem: 'the plan can be applied to these keys in more than one way, so they have no new name.',
     fix: 'Add a narrower rule for them.',
   }),
+  'key-collision': () => ({
+    severity: 'error',
+    problem: 'the plan gives different keys one name.',
+    fix: 'Keep every part of the old name in the new one, and give each rule fixed text of its own.',
+  }),
   'unknown-command': () => ({
     severity: 'note',
     problem: 'it is not known which of its arguments are keys, so it was not checked.',

@@ -10,6 +10,7 @@ import { Sessions } from './sessions.js';
 import type { Tally } from './tally.js';
 import { KeySet, type Name, UsedKey } from './used-key.js';
 import type { Verb } from './vocabulary.js';
+import { Waiters, waits } from './waiters.js';
 
 /** What redis-cli writes around the lines. */
 const PREAMBLE = /^\s*(\+?OK|Warning: Using a password.*)?\s*$/;
@@ -20,12 +21,14 @@ const MANY_KEYS = 1000;
 export class Replay {
   private readonly line = new MonitorLine();
   private readonly sessions: Sessions;
+  private readonly waiters: Waiters;
   /** The script whose calls the next `lua` lines are. */
   private run: ScriptRun | undefined;
   private firstTime: number | undefined;
 
   constructor(private readonly tally: Tally) {
     this.sessions = new Sessions(tally);
+    this.waiters = new Waiters(tally.totals);
   }
 
   /** The time between the first line and the last. */
@@ -69,6 +72,8 @@ export class Replay {
       return true;
     }
     this.startCommand(verb);
+    if (info !== undefined && waits(info, args)) this.waiters.add(line.client);
+    else if (names.length > 0) this.waiters.other(line);
     const script = this.scriptOf(verb);
     const keys = this.keysOf(names, script);
     if (verb.check !== undefined || info === undefined) this.checkAnySlot(verb, verb.label, line.client);
@@ -89,6 +94,7 @@ export class Replay {
     const argument = this.line.peek();
     if (argument === undefined) return false;
     this.startCommand(verb);
+    this.waiters.other(this.line);
     const key = this.tally.use(unescaped(argument), this.line);
     this.sessions.queueOf(this.line)?.add(key);
     return true;

@@ -20,6 +20,7 @@ export type RehearsalRule =
   | 'binary-key'
   | 'empty-tag'
   | 'ambiguous-rename'
+  | 'key-collision'
   | 'hot-key'
   | 'hot-tag'
   | 'uneven-load'
@@ -67,6 +68,10 @@ export interface Totals {
   transactions: number;
   scripts: number;
   writes: number;
+  /** Commands that wait on the server, such as BLPOP. */
+  blocking: number;
+  /** Other commands with keys, on the connections that had sent those. */
+  besideBlocking: number;
   /** Operations across slots, under the given plan. */
   conflicts: number;
   /** Operations that the given plan brings into one slot. */

@@ -29,6 +29,8 @@ export class Tally implements Naming {
     transactions: 0,
     scripts: 0,
     writes: 0,
+    blocking: 0,
+    besideBlocking: 0,
     conflicts: 0,
     resolved: 0,
     unreadLines: 0,
@@ -57,6 +59,8 @@ export class Tally implements Naming {
     if (set.crossesSlots) {
       this.totals.conflicts++;
       this.incidents.add({ rule, command, client, keys: set.keys, detail });
+    } else if (set.merged !== undefined) {
+      this.incidents.add({ rule: 'key-collision', command, client, keys: set.merged });
     } else if (set.crossedSlotsBefore) {
       this.totals.resolved++;
     }

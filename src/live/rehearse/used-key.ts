@@ -71,6 +71,8 @@ export class KeySet {
   readonly keys: UsedKey[] = [];
   crossesSlots = false;
   crossedSlotsBefore = false;
+  /** Two of them that the plan gives one name. */
+  merged: readonly UsedKey[] | undefined;
 
   constructor(keys: Iterable<UsedKey> = []) {
     for (const key of keys) this.add(key);
@@ -86,6 +88,7 @@ export class KeySet {
       if (keys.length >= MOST_KEYS) return;
       for (const kept of keys) {
         if (kept.slotBefore === key.slotBefore && identityOf(kept.name) === identityOf(key.name)) return;
+        if (kept.slot === key.slot && kept.newName === key.newName) this.merged = [kept, key];
       }
       if (keys.length >= ENOUGH_KEYS && keys.filter(({ shape }) => shape === key.shape).length > 1) return;
     }
