@@ -1,11 +1,14 @@
 // The steps of docs/migration.md, in its order, with the built command line and the example as real processes.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, it, onTestFinished } from 'vitest';
+import type { CheckResult } from '../../src/live/check/judge.js';
+import { ENOUGH_USES } from '../../src/live/rehearse/load.js';
+import type { Rehearsal } from '../../src/live/rehearse/result.js';
 import type { Finding } from '../../src/report/finding.js';
 import { runCli, startCli } from '../support/cli.js';
 import { collect, connectForTest, range } from '../support/client.js';
@@ -20,8 +23,8 @@ const old = useServer();
 const cluster = useCluster({ replicas: 0 });
 
 /** Starts the shop. `stop` resolves to the number of orders that it has confirmed to its customers. */
-function openShop(...args: string[]) {
-  const child = spawn(process.execPath, [join(SHOP, 'src/main.js'), ...args, '--seconds', '300']);
+function openShop(directory: string, url: string) {
+  const child = spawn(process.execPath, [join(directory, 'src/main.js'), url, '--seconds', '300']);
   onTestFinished(() => void child.kill('SIGKILL'));
   const closed = once(child, 'close');
   let stdout = '';
@@ -35,6 +38,21 @@ function openShop(...args: string[]) {
       return JSON.parse(stdout).orders;
     },
   };
+}
+
+/** Copies the shop, and changes it as the guide's diff says. */
+function makeRelease(cwd: string, guide: string) {
+  cpSync(SHOP, join(cwd, 'release'), { recursive: true });
+  rmSync(join(cwd, 'release/src/reports.js'));
+  symlinkSync(join(SHOP, '../../node_modules'), join(cwd, 'node_modules'));
+  for (const [, name, changes] of guide.matchAll(/^--- (.*)\n((?:-.*\n\+.*\n)+)/gm)) {
+    let code = readFileSync(join(cwd, name), 'utf8');
+    for (const [, before, after] of changes.matchAll(/^-(.*)\n\+(.*)/gm)) {
+      expect(code).toContain(before);
+      code = code.replace(before, () => after);
+    }
+    writeFileSync(join(cwd, name), code);
+  }
 }
 
 /** Resolves when there are a hundred more keys than now. */
@@ -70,7 +88,7 @@ it('moves the example shop from one server to a cluster, under load, with nothin
   const crossSlot = ['cross-slot-command', 'cross-slot-script', 'cross-slot-transaction'];
   const plan = ['--plan', 'plan.txt'];
 
-  const oldShop = openShop(old.url);
+  const oldShop = openShop(SHOP, old.url);
   await until(async () => (await oldSize()) > SKUS.length);
 
   // 1. Audit
@@ -85,20 +103,25 @@ it('moves the example shop from one server to a cluster, under load, with nothin
   const { totals } = await rehearse(...plan);
   expect(totals.conflicts).toBe(0);
   expect(totals.resolved).toBeGreaterThan(100);
+  makeRelease(cwd, guide);
 
   // 4. Inspect
   const { planned, keys } = await slotwise(0, 'inspect', old.url, ...plan);
   expect(planned.renamedKeys).toBe(keys);
 
   // 5. Check
-  const quickly = ['--duration', '200ms', '--bench-duration', '100ms'];
-  const checked = await runCli(
-    ['check', '--source', SHOP, '--from', old.url, '--to', cluster.url, ...plan, ...quickly],
-    { cwd },
-  );
-  expect(checked.stdout).toMatch(/^fail +4\. .*\n +audit: src\//m);
-  expect(checked.stdout).toMatch(/^pass +6\. /m);
-  expect(checked.code).toBe(1);
+  const inputs = ['--source', 'release', '--from', old.url, '--to', cluster.url, ...plan, '--bench-duration', '100ms'];
+  let checked: CheckResult;
+  let duration = 250;
+  do {
+    duration *= 2;
+    const { stdout } = await runCli(['check', ...inputs, '--duration', `${duration}ms`, '--format', 'json'], { cwd });
+    checked = JSON.parse(stdout);
+  } while ((checked.rehearsal as Rehearsal).load.uses < ENOUGH_USES);
+  // Whether a batch is slow depends on the machine, so that line is held only to the load test's own finding.
+  const slow = checked.bench?.findings.some(({ rule }) => rule === 'slow-batch');
+  expect(checked.checklist.filter(({ status }) => status !== 'pass')).toMatchObject(slow ? [{ number: 7 }] : []);
+  expect(checked.verdict).toBe(slow ? 'no-go' : 'go');
 
   // 6. Copy
   expect(await slotwise(0, 'copy', old.url, cluster.url, ...plan, '--dry-run')).toMatchObject({ status: 'dry-run' });
@@ -114,7 +137,7 @@ it('moves the example shop from one server to a cluster, under load, with nothin
   const copied = await copy.done;
   expect(JSON.parse(copied.stdout)).toMatchObject({ status: 'verified', counts: { different: 0 } });
   expect(copied.code).toBe(0);
-  const newShop = openShop(cluster.url, '--cluster', '--tagged');
+  const newShop = openShop(join(cwd, 'release'), cluster.url);
   await moreOrders(() => redis.dbsize());
   const ordersAfter = await newShop.stop();
 
