@@ -21,6 +21,8 @@ it('works keys out from constants, formats, enums, builders and streams', () =>
       store.rename(new StringBuilder("a:").append(id).toString(), "b"); // !error:lossy-emulation
       store.opsForValue().multiGet(ids.stream().map(Kind.A::of).collect(Collectors.toList())); // !warning:split-command
       store.opsForValue().multiGet(Lists2.convertList(ids, each -> "u:{" + id + "}:" + each));
+      store.unlink(new ArrayList<String>() {{ add("a"); add("b"); }}); // !warning:split-command
+      store.unlink(new ArrayList<String>() {{ add("{a}"); add("{a}b"); }});
       HashOperations<String, Object, Object> hashes = store.opsForHash();
       hashes.multiGet("h", fields);
       Map<String, String> values = new HashMap<>();

@@ -39,7 +39,10 @@ export function describeKey({ value, regions }: Item, frame: Frame, isName: bool
       pieces.map((piece, index) => {
         if (typeof piece === 'string') return piece;
         const opaque = isName || index === 0 || NAMES_A_KEY.test(piece.label);
-        open ||= opaque && !tagged && isHandedIn(piece.value, frame);
+        // A field of a parameter that merely starts a key is data, not a prefix that a caller picks.
+        const isPlainParameter = piece.value.kind === 'hole' && piece.value.parameterOf === frame;
+        const isChosen = isName || pieces.length === 1 || isPlainParameter || NAMES_A_KEY.test(piece.label);
+        open ||= opaque && isChosen && !tagged && isHandedIn(piece.value, frame);
         return { id: idOf(piece.value), name: piece.label, varies: variesIn(piece.value, regions), opaque };
       }),
     );

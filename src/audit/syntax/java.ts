@@ -19,11 +19,15 @@ import {
 
 const TYPE_DECLARATION = /^(class|interface|enum|record)_declaration$/;
 
+const FILLED = '#filled';
+
 function isStatic(node: Syntax): boolean {
   return childOfType(node, 'modifiers')?.children.some((child) => child.type === 'static') ?? false;
 }
 
 export class JavaTranslator extends Translator {
+  private filling = false;
+
   module(root: Syntax): Module {
     const children = childrenOf(root);
     const imports = children
@@ -67,7 +71,9 @@ export class JavaTranslator extends Translator {
       }
       case 'method_invocation': {
         const [method, object] = [fieldText(node, 'name'), node.childForFieldName('object')];
-        const receiver: Node = object ? this.node(object) : { kind: 'owner', method };
+        const implied: Node =
+          this.filling && /^(add|put|set)/.test(method) ? nameNode(FILLED) : { kind: 'owner', method };
+        const receiver = object ? this.node(object) : implied;
         return this.call(memberNode(receiver, method), this.arguments(node), node);
       }
       case 'explicit_constructor_invocation':
@@ -119,6 +125,9 @@ export class JavaTranslator extends Translator {
     const base = dottedName(fieldText(node, 'type').replace(/<.*/s, ''));
     const body = childOfType(node, 'class_body');
     if (!body) return this.call(base, this.arguments(node), node, true);
+    const [initializer, more] = childrenOf(body);
+    if (initializer?.type === 'block' && !more)
+      return this.doubleBrace(this.call(base, this.arguments(node), node, true), initializer);
     const decl = this.members({ ...this.emptyClass('', node), supers: [base] }, body);
     const [only, second] = decl.methods;
     const args = this.arguments(node);
@@ -127,6 +136,19 @@ export class JavaTranslator extends Translator {
       return { kind: 'function', decl: { ...only, arrow: true } };
     }
     return this.call({ kind: 'class', decl }, args, node, true);
+  }
+
+  /** `new ArrayList<>() {{ add(key); }}`. */
+  private doubleBrace(made: Node, initializer: Syntax): Node {
+    const outer = this.filling;
+    this.filling = true;
+    const filled = this.node(initializer);
+    this.filling = outer;
+    return {
+      kind: 'block',
+      body: [{ kind: 'declare', name: FILLED, value: made }, filled, nameNode(FILLED)],
+      scoped: true,
+    };
   }
 
   private methodReference(node: Syntax): Node {
@@ -227,6 +249,7 @@ export class JavaTranslator extends Translator {
       else if (type === 'enum_constant') fields.push(this.enumConstant(member, decl.name));
       else if (type === 'method_declaration') methods.push(this.method(member, fieldText(member, 'name')));
       else if (type === 'constructor_declaration') methods.push(this.method(member, 'constructor'));
+      else if (type === 'block') staticBlocks.push(this.node(member));
       else if (type === 'static_initializer') staticBlocks.push(...this.nodes(member));
       else if (TYPE_DECLARATION.test(type)) nested.push(this.type(member));
     }
