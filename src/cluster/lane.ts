@@ -19,6 +19,8 @@ export class Lane<N> extends Connection<Call> {
   readonly id = (lastId++ % 2 ** 30) + 1;
   /** It got through its handshake. */
   opened = false;
+  /** It takes no new calls, and closes once it is idle. */
+  retired = false;
   /** The server sends it invalidations for the client's cache. */
   tracking = false;
   dialling: Dialling | undefined = undefined;

@@ -42,7 +42,11 @@ const REFUSALS: readonly (readonly [start: RegExp, wording: RegExp, remedy: Reme
   [/^UNBLOCKED .*(state changed|no longer exists)/, /^$/, REST_AND_REFRESH],
   [/^(NOSCRIPT\b|ERR Function not found)/, /^NOSCRIPT No matching script\.| Function not found$/, SUPPLY_CODE],
   [/^(NOPERM|CROSSSLOT)\b/, /permissions to (run|access)|don't hash to the same slot$/, NOT_RUN],
-  [/^ERR (Error compiling script|Number of keys|wrong number of arguments for '(eval|fcall))/, /./, NOT_RUN],
+  [
+    /^ERR (Error compiling script|Number of keys|wrong number of arguments for '(eval|fcall))/,
+    /\(new function\)|greater than number of args$|be negative$|' command$/,
+    NOT_RUN,
+  ],
 ];
 
 const SCRIPT_COMMAND = /^(eval|fcall)/;
@@ -63,6 +67,7 @@ export function remedyFor({ text }: ErrorReply, { command, slot, reads }: Refuse
     if (script && Number(named) !== slot) return otherwise;
     return { action: kind === 'ASK' ? 'ask' : 'moved', slot: Number(named), host, port: Number(port) };
   }
+  if (script && command.startsWith('eval') && text.startsWith('ERR Function not found')) return otherwise;
   const refusal = REFUSALS.find(([start, wording]) => start.test(text) && (!script || wording.test(text)));
   if (refusal !== undefined) return refusal[2];
   // Where MULTI itself is denied, the commands after it have run one by one.

@@ -3,7 +3,7 @@ import { redirectChannel } from '../diagnostics.js';
 import { ConnectionError, type SlotwiseError } from '../errors.js';
 import type { ErrorReply } from '../resp/reply.js';
 import { formatAddress } from '../transport/address.js';
-import { jitter, now } from '../transport/clock.js';
+import { Alarm, jitter, now } from '../transport/clock.js';
 import { replyError } from '../transport/reply-error.js';
 import { obeySignal } from './aborts.js';
 import { type Call, Detour } from './call.js';
@@ -101,7 +101,7 @@ export class Retries {
       if (remedy.refresh) refresher.soon();
       // A demoted primary hangs up after UNBLOCKED. A managed one keeps its connections while its name moves on.
       const spent = cause.code === 'UNBLOCKED' || (cause.code === 'READONLY' && map.layout.mode === 'standalone');
-      if (spent && !lane.busy) lane.close(new ConnectionError(`${node.address} was demoted.`, 'CONNECTION_LOST'));
+      if (spent) retire(lane);
     } else if (wasRedirected && !lane.opened) {
       rest = true;
     }
@@ -145,6 +145,18 @@ export class Retries {
       order.retry(call, call.detour?.cause?.code === 'TRYAGAIN' ? partsOf(call) : undefined);
     }
   }
+}
+
+/** New calls get a new connection at once, and this one closes when it has been answered. */
+function retire(lane: NodeLane): void {
+  const alarm = new Alarm((time) => {
+    if (lane.busy) alarm.ringBy(time + LONGEST_REST);
+    else lane.close(new ConnectionError(`${lane.address} was demoted.`, 'CONNECTION_LOST'));
+  });
+  if (lane.retired) return;
+  lane.retired = true;
+  lane.node.forget(lane);
+  alarm.ring(now());
 }
 
 function partsOf(call: Call): Call[] | undefined {

@@ -2,11 +2,11 @@ import { connectionChannel } from '../diagnostics.js';
 import { ConnectionError } from '../errors.js';
 import { SLOT_COUNT } from '../keys/slot.js';
 import { ErrorReply } from '../resp/reply.js';
-import { now, Pauses } from '../transport/clock.js';
+import { NEVER, now, Pauses } from '../transport/clock.js';
 import type { Connection } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
 import { obeySignal } from './aborts.js';
-import { type Call, promiseOf } from './call.js';
+import { type Call, Detour, promiseOf } from './call.js';
 import { LARGE_BYTES, LargeKeys } from './large-keys.js';
 import type { Layout } from './layout.js';
 import { MAX_WAITING, type Node, type NodeHost, type NodeLane } from './node.js';
@@ -41,6 +41,8 @@ export class Router implements NodeHost, Routes {
   private readonly retries = new Retries(this);
   stopped = false;
   private turn = 0;
+  /** The calls behind the latest barrier, while there is one. */
+  private heldBack: Call[] | undefined = undefined;
 
   constructor(
     readonly settings: Settings,
@@ -58,14 +60,14 @@ export class Router implements NodeHost, Routes {
     };
   }
 
-  run<T>(call: Call): Promise<T> {
+  run<T>(call: Call, pastBarrier = false): Promise<T> {
     const result = promiseOf<T>(call);
-    this.submit(call);
+    this.submit(call, pastBarrier);
     return result;
   }
 
   /** A call for the `'pooled'` lane is not sent: it resolves to its slot's owner once its turn has come. */
-  submit(call: Call): void {
+  submit(call: Call, pastBarrier = false): void {
     const { view, slot } = call;
     if (view.signal !== undefined && !obeySignal(call, view.signal)) return;
     this.counts.commands++;
@@ -75,10 +77,25 @@ export class Router implements NodeHost, Routes {
       if (view.readFrom === 'replica' && this.sendToReplica(call)) return;
       if (this.largeKeys.has(call)) call.lane = 'large';
     }
+    if (this.heldBack !== undefined && !pastBarrier) {
+      this.holdBack(call, this.heldBack);
+      return;
+    }
     const { main, trouble } = this.map.owners[slot] as Node;
     const open = main !== undefined && trouble === undefined && call.lane === 'main' && main.ready;
     if (open && this.order.admit(slot, main.id)) main.send(call);
     else this.submitSlowly(call);
+  }
+
+  /** Makes later calls wait, within their deadlines, until the function that it gives is called. */
+  barrier(): () => void {
+    const held: Call[] = [];
+    this.heldBack = held;
+    return () => {
+      if (this.heldBack === held) this.heldBack = undefined;
+      for (const { detour } of held) (detour as Detour).notBefore = 0;
+      this.order.wake();
+    };
   }
 
   /** Sends a call on one connection. It is not sent again, but its `detour` says what could be done. */
@@ -198,6 +215,13 @@ export class Router implements NodeHost, Routes {
       if (calls.some((call) => !call.pinned || lane.kind === 'pooled')) this.refresher.soon();
     }
     this.retries.afterClose(calls, error, lane);
+  }
+
+  private holdBack(call: Call, held: Call[]): void {
+    call.detour ??= new Detour();
+    call.detour.notBefore = NEVER;
+    held.push(call);
+    this.order.hold(call);
   }
 
   private submitSlowly(call: Call): void {

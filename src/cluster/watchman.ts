@@ -53,7 +53,13 @@ export class Watchman {
       return;
     }
     this.attend(node);
-    const patience = Math.max(LEAST_PATIENCE, this.settings.timeout, lane.oldest()?.timeout ?? 0);
+    // Giving up on a connection makes its writes 'unknown', so none that has time left is cut short.
+    const patience = lane
+      .requests()
+      .reduce(
+        (most, call) => (call.outcome === 'unknown' && !call.settled ? Math.max(most, call.timeout) : most),
+        Math.max(LEAST_PATIENCE, this.settings.timeout, lane.oldest()?.timeout ?? 0),
+      );
     const error = (): ConnectionError => silent(node, duration);
     if (node.trouble === undefined && node.backlog >= MAX_WAITING) this.report(node, error());
     if (lane.kind === 'replica') {

@@ -85,11 +85,12 @@ export async function runBlocking(engine: Engine, whole: Call, { position, unit 
     }
     const left = Math.max(SHORTEST_WAIT, waitEnd - started);
     const argv = [...resumed];
-    if (detour !== undefined && wait > 0 && wait !== NEVER) argv[position] = `${left / unit}`;
+    const late = detour !== undefined || started - issued >= SETTLED_IN;
+    if (late && wait > 0 && wait !== NEVER) argv[position] = `${left / unit}`;
     const view = viewOf(whole.view, { timeout: timeout + wait, replicas: 0 });
     const call = new Call(argv, whole.info, whole.slot, view, undefined);
     call.form = whole.form;
-    if (detour !== undefined) call.deadline = waitEnd + timeout;
+    if (late) call.deadline = waitEnd + timeout;
     if (whole.info.name === 'xread') noteStreamEnds(lease, whole, resumed);
     try {
       const reply = await lease.run(call);

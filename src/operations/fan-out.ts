@@ -1,7 +1,9 @@
 /** Commands without keys that concern every shard or every node. */
+import { obeySignal } from '../cluster/aborts.js';
 import { Call } from '../cluster/call.js';
 import type { Node, NodeLane } from '../cluster/node.js';
 import type { Router } from '../cluster/router.js';
+import { viewOf } from '../cluster/settings.js';
 import { BatchError, type BatchResult, type SlotwiseError, TimeoutError } from '../errors.js';
 import { now } from '../transport/clock.js';
 import { reachOf } from './policy.js';
@@ -36,53 +38,77 @@ const COMBINE: Record<string, Combine> = {
   agg_logical_and: (lists: number[][]) => lists.reduce((all, list) => all.map((flag, i) => flag && Number(list[i]))),
 };
 
+type Answer = BatchResult & { readonly server: Node };
+
 export async function fanOut(router: Router, whole: Call): Promise<unknown> {
+  if (whole.view.signal !== undefined && !obeySignal(whole, whole.view.signal)) return undefined;
+  const { name } = whole.info;
+  const flush = name.startsWith('flush');
+  // A flush concerns every key, so it takes its place in the order of all calls. A count or list of keys follows the
+  // writes on the shared connections anyway, and waits only for those that have gone another way.
+  const earlier = !KEYSPACE.test(name)
+    ? []
+    : router
+        .pending()
+        .filter(
+          (call) => !call.pinned && (flush || (!call.reads && (call.lane !== 'main' || call.detour !== undefined))),
+        );
+  const lift = flush ? router.barrier() : undefined;
+  try {
+    while (earlier.some((call) => !call.settled)) {
+      whole.deadline ||= now() + whole.timeout;
+      if (now() >= whole.deadline)
+        throw new TimeoutError(`${whole.name} waited too long for earlier calls.`, 'not-run');
+      await router.pauses.jittered(2);
+    }
+    if (whole.settled) return undefined;
+    whole.written = true;
+    return combine(whole, await gather(router, whole));
+  } finally {
+    lift?.();
+  }
+}
+
+/** One answer from each primary, or from each node. */
+async function gather(router: Router, whole: Call): Promise<BatchResult[]> {
   const { map } = router;
   const everyNode = reachOf(whole.info) === 'all';
-  const asked = new Set<Node>();
-  const answered = new Set<Node>();
-  const askRest = (): Promise<BatchResult[]>[] =>
-    (everyNode ? map.listed() : map.primaries()).flatMap((node) => (asked.has(node) ? [] : [ask(node)]));
+  const concerned = (): Node[] => (everyNode ? map.listed() : map.primaries());
+  const asking = Promise.all(concerned().map((node) => ask(router, whole, node)));
+  if (map.layout.mode !== 'cluster' || /^ping$|\|kill$/.test(whole.info.name)) return asking;
 
-  async function ask(node: Node): Promise<BatchResult[]> {
-    const slot = map.owners.indexOf(node);
-    const call = new Call(whole.argv, whole.info, Math.max(slot, 0), whole.view, undefined);
-    call.form = whole.form;
-    call.reads = whole.reads;
-    call.deadline = deadline;
-    asked.add(node);
-    // A call for one of the shard's slots follows it through a failover, so its replicas count as asked.
-    if (!everyNode) for (const replica of node.replicas) asked.add(replica);
-    try {
-      const value = await (slot < 0 ? router.runOn(node.lane('main'), call) : router.run(call));
-      // A call for a shard that is gone follows its slot to one that was asked anyway, and must not count twice.
-      const { node: server } = call.carrier as NodeLane;
-      if (answered.has(server)) return [];
-      answered.add(server);
-      return [{ value }];
-    } catch (error) {
-      return [{ error: error as SlotwiseError }];
-    }
-  }
+  // No redirect tells of a shard or a primary that is new since the last refresh.
+  whole.deadline ||= now() + whole.timeout;
+  const [first] = await Promise.all([asking, router.refresher.within(whole.deadline - now())]);
+  const current = concerned();
+  // A demoted primary still answers a read, and its shard would count twice. A write has followed the failover.
+  const answers = first.filter(({ server, error }) => error !== undefined || !whole.reads || current.includes(server));
+  const covers = ({ server }: Answer, node: Node): boolean =>
+    server === node || (!everyNode && !whole.reads && node.replicas.includes(server));
+  const missing = current.filter((node) => !answers.some((answer) => covers(answer, node)));
+  answers.push(...(await Promise.all(missing.map((node) => ask(router, whole, node)))));
+  // A call for a shard that is gone has followed its slot to one that was asked anyway.
+  return [...new Map(answers.map((answer) => [answer.server, answer])).values()];
+}
 
-  let deadline = 0;
-  // Writes on the shared connections are ahead of it anyway. Large and confirmed ones, on their own, are not.
-  const aside = [...router.lanes].flatMap((lane) =>
-    lane.kind === 'large' || lane.kind === 'confirmed' ? lane.requests() : [],
-  );
-  while (KEYSPACE.test(whole.info.name) && aside.some((call) => !call.reads && !call.settled)) {
-    deadline ||= now() + whole.timeout;
-    if (now() >= deadline)
-      throw new TimeoutError(`${whole.name} waited ${whole.timeout} ms for earlier writes.`, 'not-run');
-    await router.pauses.jittered(2);
+/** A primary is asked by way of one of its slots, so that the call follows a failover. */
+async function ask(router: Router, whole: Call, node: Node): Promise<Answer> {
+  const slot = router.map.owners.indexOf(node);
+  const view = viewOf(whole.view, { readFrom: 'primary' });
+  const call = new Call(whole.argv, whole.info, Math.max(slot, 0), view, undefined);
+  call.form = whole.form;
+  call.reads = whole.reads;
+  call.deadline = whole.deadline;
+  // SCRIPT KILL is for a node that is busy, so it must not wait for the node to be well.
+  const direct = slot < 0 || whole.info.name.endsWith('|kill');
+  try {
+    const value = await (direct
+      ? router.runOn(node.lane('main'), call)
+      : router.run(call, whole.info.name.startsWith('flush')));
+    return { value, server: (call.carrier as NodeLane).node };
+  } catch (error) {
+    return { error: error as SlotwiseError, server: node };
   }
-  const first = askRest();
-  if (map.layout.mode === 'cluster' && whole.info.name !== 'ping') {
-    // No redirect tells of a shard that was added since the last refresh, and the answer would silently lack it.
-    deadline ||= now() + whole.timeout;
-    await router.refresher.within(deadline - now());
-  }
-  return combine(whole, (await Promise.all([...first, ...askRest()])).flat());
 }
 
 function combine(whole: Call, results: BatchResult[]): unknown {

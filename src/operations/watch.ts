@@ -49,6 +49,13 @@ export class Attempt {
     return this.committed ? undefined : this.lease.next;
   }
 
+  /** What the callback threw. After a commit, no error may say that nothing has run. */
+  truthful(error: unknown): unknown {
+    if (!this.committed || !(error instanceof SlotwiseError) || error.outcome === 'unknown') return error;
+    const message = `The transaction was sent, and then the callback of watch() failed: ${error.message}`;
+    return new SlotwiseError(message, error.code, 'unknown', { cause: error });
+  }
+
   read(call: Call): Promise<unknown> {
     this.checkOpen();
     if (!call.reads || call.info.blocking) {
@@ -179,7 +186,7 @@ async function attempts(
     lease.release();
     watch.detour = attempt.next;
     if (watch.detour !== undefined) continue;
-    if (outcome.status === 'rejected') throw outcome.reason;
+    if (outcome.status === 'rejected') throw attempt.truthful(outcome.reason);
     return outcome.value;
   }
   return undefined;

@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { type BatchError, type CrossSlotError, connect, defineKey, json, slotOf } from '../../src/index.js';
 import { collect, connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster, useServer } from '../support/cluster.js';
+import { until } from '../support/wait.js';
 
 const cluster = useCluster();
 const server = useServer();
@@ -232,6 +233,28 @@ describe('edges', () => {
       'OK',
       ['large'],
     ]);
+  });
+
+  it('keeps a flush between the writes before and after it', async () => {
+    const redis = await connectForTest(cluster.url);
+    await redis.pipeline((p) => [
+      p.set('large', 'x'.repeat(3e5)),
+      p.call('FLUSHALL'),
+      p.set('a', 1),
+      p.call('FLUSHALL'),
+      p.set('b', 1),
+    ]);
+    expect(await redis.call('KEYS', '*')).toEqual(['b']);
+  });
+
+  it('gives a message only to those who listened when it came', async () => {
+    const redis = await connectForTest(server.url);
+    const heard: string[] = [];
+    const listener = (message: string) => heard.push(message) < 5 && redis.subscribe('again', listener);
+    await redis.subscribe('again', listener);
+    await redis.publish('again', 'once');
+    await until(() => heard.length > 0);
+    expect(heard).toEqual(['once']);
   });
 
   it('reads invalidations even in a loop of nothing but cache hits', async () => {

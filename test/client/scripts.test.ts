@@ -50,6 +50,16 @@ describe('scripts', () => {
     await expect(redis.run(script(`return redis.call('KEYS', '*')`))).rejects.toThrow(/one shard/);
   });
 
+  it.each(['ERR Function not found', 'ERR Number of keys exceeds the quota'])(
+    'run once though they return "%s"',
+    async (text) => {
+      const redis = await connectForTest(cluster.url);
+      const liar = script(`redis.call('INCR', KEYS[1]) return redis.error_reply(ARGV[1])`);
+      await expect(redis.run(liar, [text], [text])).rejects.toMatchObject({ outcome: 'unknown' });
+      expect(await redis.get(text)).toBe('1');
+    },
+  );
+
   it('run inside a transaction on a server that has forgotten them', async () => {
     const redis = await connectForTest(cluster.url);
     await redis.call('SCRIPT', 'FLUSH');
@@ -122,6 +132,15 @@ describe('transactions', () => {
     let runs = 0;
     await redis.watch('{a}2', (session) => session.multi((tx) => [tx.set('{a}2', ++runs)]));
     expect(runs).toBe(1);
+  });
+
+  it('never say that nothing ran once they have committed', async () => {
+    const redis = await connectForTest(cluster.url);
+    const work = redis.watch('done', async (session) => {
+      await session.multi((tx) => [tx.incr('done')]);
+      return session.llen('done');
+    });
+    await expect(work).rejects.toMatchObject({ code: 'WRONGTYPE', outcome: 'unknown' });
   });
 
   it('end at the deadline though the callback hangs, and never commit after it', async () => {

@@ -53,7 +53,9 @@ export class Topic {
   }
 
   deliver(message: Wire, channel: Wire): void {
-    for (const subscriber of this.subscribers) {
+    // A copy, since a listener may subscribe, and the newcomer must not get this message.
+    for (const subscriber of [...this.subscribers]) {
+      if (!this.subscribers.has(subscriber)) continue;
       const { listener, binary } = subscriber;
       try {
         const result = binary

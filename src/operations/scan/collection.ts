@@ -7,6 +7,7 @@ import type { Engine } from '../engine.js';
 import { prepare } from '../prepare.js';
 import { Seen } from './seen.js';
 
+/** In a row, without a new member between them. */
 const MOST_RESTARTS = 100;
 
 /** The pages of HSCAN, SSCAN or ZSCAN. A cursor means nothing to another server, so it starts over if that may have changed. */
@@ -43,6 +44,7 @@ export async function* collectionPages<T>(
       if (i % width === 0) fresh = seen.isNew(item);
       return fresh;
     });
+    if (page.length > 0) restarts = 0;
     yield (await shape.convert((asText ? page.map(String) : page) as never)) as T[];
     carrier = lane;
     cursor = next.toString();
