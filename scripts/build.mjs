@@ -1,6 +1,6 @@
-// Compiles src/ to dist/. With --types it starts from an empty dist/ and adds the declarations, as a package needs.
+// Bundles src/ to dist/. With --types it starts from an empty dist/ and adds the declarations, as a package needs.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, copyFileSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { chmodSync, copyFileSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { build } from 'esbuild';
 
@@ -9,11 +9,17 @@ const withTypes = process.argv.includes('--types');
 
 if (withTypes) rmSync('dist', { recursive: true, force: true });
 
+// Few files load much faster than many, and so does luaparse when Node doesn't have to search it for its exports.
+const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 await build({
-  entryPoints: readdirSync('src', { recursive: true })
-    .filter((file) => file.endsWith('.ts') && !file.endsWith('.d.ts'))
-    .map((file) => `src/${file}`),
+  entryPoints: ['index', 'dev/index', 'adapters/index', 'otel/index', 'cli/main', 'audit/audit'].map(
+    (name) => `src/${name}.ts`,
+  ),
   outdir: 'dist',
+  chunkNames: 'chunks/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
   format: 'esm',
   platform: 'node',
   target: 'node20',
@@ -27,6 +33,10 @@ for (const language of ['java', 'typescript', 'tsx']) {
   const file = `tree-sitter-${language}.wasm`;
   copyFileSync(resolve(`@vscode/tree-sitter-wasm/wasm/${file}`), `dist/grammars/${file}`);
 }
+
+mkdirSync('dist/licenses', { recursive: true });
+copyFileSync(resolve('luaparse/LICENSE'), 'dist/licenses/luaparse');
+copyFileSync(resolve('@vscode/tree-sitter-wasm/LICENSE'), 'dist/licenses/grammars');
 
 if (withTypes) {
   execFileSync(process.execPath, [resolve('typescript/bin/tsc'), '--emitDeclarationOnly'], { stdio: 'inherit' });

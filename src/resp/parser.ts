@@ -11,6 +11,7 @@ const EXACT_DIGITS = 15;
 
 const CR = 13;
 const LF = 10;
+const MINUS = 45;
 const ZERO = 48;
 const BULK = 36; // $
 const VERBATIM = 61; // =
@@ -222,6 +223,8 @@ function lineValue(type: number, bytes: Bytes, from: number, to: number): unknow
     return to - from === 2 && bytes[from] === 79 && bytes[from + 1] === 75 ? 'OK' : bytes.utf8Slice(from, to);
   }
   if (type === NULL && from === to) return null;
+  // What TTL says of most keys.
+  if (type === INTEGER && to - from === 2 && bytes[from] === MINUS && bytes[from + 1] === ZERO + 1) return -1;
   const text = bytes.utf8Slice(from, to);
   if (type === ERROR) return new ErrorReply(text);
   if ((type === INTEGER || type === BIG_NUMBER) && /^[+-]?\d+$/.test(text)) {

@@ -1,4 +1,4 @@
-import { fileURLToPath } from 'node:url';
+import { createRequire } from 'node:module';
 import { Language, Parser, type Node as Syntax } from 'web-tree-sitter';
 import type { SourceFile } from '../files/source-file.js';
 import { JavaTranslator } from './java.js';
@@ -18,7 +18,7 @@ function grammarOf({ kind, path }: SourceFile): Grammar {
 async function load(grammar: Grammar): Promise<Parser> {
   runtime ??= Parser.init();
   await runtime;
-  const path = fileURLToPath(new URL(`../../../dist/grammars/tree-sitter-${grammar}.wasm`, import.meta.url));
+  const path = createRequire(import.meta.url).resolve(`#grammars/tree-sitter-${grammar}.wasm`);
   return new Parser().setLanguage(await Language.load(path));
 }
 
