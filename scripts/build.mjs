@@ -11,20 +11,25 @@ if (withTypes) rmSync('dist', { recursive: true, force: true });
 
 // Few files load much faster than many, and so does luaparse when Node doesn't have to search it for its exports.
 const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-await build({
-  entryPoints: ['index', 'dev/index', 'adapters/index', 'otel/index', 'cli/main', 'audit/audit'].map(
-    (name) => `src/${name}.ts`,
-  ),
-  outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
-  bundle: true,
-  splitting: true,
-  external: Object.keys({ ...dependencies, ...peerDependencies }),
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  logLevel: 'warning',
-});
+// The command line is bundled apart, or what its commands share with the library would cut that into many pieces.
+for (const entries of [
+  ['index', 'dev/index', 'adapters/index', 'otel/index'],
+  ['cli/main', 'audit/audit'],
+]) {
+  await build({
+    entryPoints: entries.map((name) => `src/${name}.ts`),
+    outbase: 'src',
+    outdir: 'dist',
+    chunkNames: 'chunks/[name]-[hash]',
+    bundle: true,
+    splitting: true,
+    external: Object.keys({ ...dependencies, ...peerDependencies }),
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    logLevel: 'warning',
+  });
+}
 chmodSync('dist/cli/main.js', 0o755);
 
 // The grammars ship inside the package, so that installing it compiles nothing.
