@@ -1,10 +1,11 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { RenamePlan } from '../live/plan/plan.js';
 import { readPlanFile } from '../live/plan/plan-file.js';
 
 export interface PlanOptions {
   rename?: string[];
   plan?: string;
+  decodeKeys?: 'jdk';
 }
 
 export function addPlanOptions(command: Command): Command {
@@ -15,6 +16,10 @@ export function addPlanOptions(command: Command): Command {
       (rule: string, earlier: string[] = []) => [...earlier, rule],
     )
     .option('--plan <file>', 'read such rules from a file, one on each line');
+}
+
+export function decodeOption(): Option {
+  return new Option('--decode-keys <serializer>', 'first turn JDK-serialized String keys into text').choices(['jdk']);
 }
 
 /** The rules of `--plan` and `--rename` together. Empty if neither was given. */

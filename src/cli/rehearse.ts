@@ -16,7 +16,7 @@ import {
   parseDuration,
   parseShards,
 } from './live-options.js';
-import { addPlanOptions, type PlanOptions, planFrom } from './plan-options.js';
+import { addPlanOptions, decodeOption, type PlanOptions, planFrom } from './plan-options.js';
 
 export interface TrafficOptions extends ConnectionOptions, PlanOptions {
   log?: string;
@@ -28,7 +28,6 @@ export interface TrafficOptions extends ConnectionOptions, PlanOptions {
 interface Options extends TrafficOptions {
   shards: number;
   savePlan?: string;
-  decodeKeys?: 'jdk';
   format: 'text' | 'json';
 }
 
@@ -96,7 +95,7 @@ export function define(command: Command): void {
   addPlanOptions(addTrafficOptions(command))
     .option('--save-plan <file>', 'write the given and the proposed rules to a new file that --plan reads')
     .option('--shards <count>', 'how many shards to spread the load over', parseShards, 3)
-    .addOption(new Option('--decode-keys <format>', 'judge JDK-serialized keys by their text').choices(['jdk']));
+    .addOption(decodeOption());
   addConnectionOptions(command)
     .addHelpText(
       'after',

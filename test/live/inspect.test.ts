@@ -94,6 +94,13 @@ describe('a single server', () => {
     expect(finding(result, 'key-collision')?.keys?.toSorted()).toEqual(['new:{7}', 'new:{8}']);
   });
 
+  it('judges JDK-serialized keys by their text if they are to be decoded', async () => {
+    await server.call('SET', Buffer.from('\xac\xed\x00\x05t\x00\x06user:7', 'latin1'), 1);
+    const result = await look(server.url, { decodeJdk: true, plan: new RenamePlan(['user:<id>=user:{id}']) });
+    expect(rules(result)).toEqual([]);
+    expect(result.planned).toMatchObject({ renamedKeys: 1, taggedKeys: 1 });
+  });
+
   it('finds big values and huge collections without fetching them', async () => {
     await server.call('SET', 'page:over', 'x'.repeat(204_801));
     await server.call('SET', 'page:limit', 'x'.repeat(204_800));

@@ -62,6 +62,13 @@ describe('conflicts', () => {
     expect(totals).toMatchObject({ commands: 10, transactions: 2, multiKey: 2 });
   });
 
+  it("get the advice of a fixed tag if they are among one queue's keys", async () => {
+    const [queue] = errorsOf(await rehearse(times(50, (n) => multi('bull:mail:wait', `bull:mail:${n}`))));
+    expect(queue?.fix).toContain('{bull:mail}');
+    const [counter] = errorsOf(await rehearse(times(50, (n) => multi('count:all', `user:${n}`))));
+    expect(counter?.fix).not.toContain('their tag');
+  });
+
   it('are not ended by a plan that gives their keys one name', async () => {
     const plan = new RenamePlan(['stock:<id>=item:{id}', 'order:<id>=item:{id}']);
     const rehearsal = await rehearse(multi('stock:1', 'order:1', 'stock:1'), { plan });

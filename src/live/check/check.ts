@@ -50,7 +50,7 @@ async function rehearse(
 
 /** Runs each tool that it has the inputs for, one after another so that none sees another's commands. */
 export async function check(options: CheckOptions): Promise<CheckResult> {
-  const { paths = [], log, to, plan, sample, rate, signal, progress } = options;
+  const { paths = [], log, to, plan, decodeJdk, sample, rate, signal, progress } = options;
   // A wrong address or password is found before the long work.
   const [source, target] = [await open(options.from), await open(to)];
   const cluster = [target, source].find((deployment) => deployment?.mode === 'cluster');
@@ -63,7 +63,9 @@ export async function check(options: CheckOptions): Promise<CheckResult> {
   const holder = source ?? target;
   const projection = holder === cluster ? options.shards : shards;
   const inspection = await unlessInterrupted(
-    () => holder && inspect(holder, { shards: projection, plan, sample, rate, monitor: false, signal, progress }),
+    () =>
+      holder &&
+      inspect(holder, { shards: projection, plan, decodeJdk, sample, rate, monitor: false, signal, progress }),
   );
   if (source !== undefined && target !== undefined && !signal?.aborted) {
     const glance = await inspect(target, { monitor: false, signal: AbortSignal.abort() });

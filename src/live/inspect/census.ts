@@ -1,6 +1,7 @@
 import { isJdkSerialized } from '../../codecs/jdk.js';
 import { displayKey } from '../../keys/display.js';
 import { type KeyShape, KeyShapes } from '../key-shapes.js';
+import { decoded } from '../plan/decoded.js';
 import type { RenamePlan } from '../plan/plan.js';
 import { Collisions } from './collisions.js';
 import { Examples } from './examples.js';
@@ -33,8 +34,11 @@ export class Census {
   };
   private readonly byShape = new Map<KeyShape, { keys: number; bytes: number }>();
 
-  constructor(readonly plan: RenamePlan) {
-    this.planned = plan.isEmpty ? undefined : new Spread();
+  constructor(
+    readonly plan: RenamePlan,
+    private readonly decodeJdk: boolean,
+  ) {
+    this.planned = plan.isEmpty && !decodeJdk ? undefined : new Spread();
   }
 
   add(key: string | Buffer, bytes: number): KeyShape {
@@ -43,7 +47,7 @@ export class Census {
     this.current.add(key, bytes);
     const name = this.newName(key);
     this.planned?.add(name, bytes);
-    if (!this.plan.isEmpty) this.collisions.add(key, name);
+    if (this.planned !== undefined) this.collisions.add(key, name);
     this.judge(name);
     const shape = this.shapes.of(key);
     addTo(this.byShape, shape, 1, bytes);
@@ -62,11 +66,12 @@ export class Census {
   }
 
   private newName(key: string | Buffer): string | Buffer {
-    const renaming = this.plan.rename(key);
+    const text = decoded(key, this.decodeJdk);
+    const renaming = this.plan.rename(text);
     if (renaming === 'ambiguous') this.odd['ambiguous-rename'].add(key);
-    if (typeof renaming === 'string') return key;
-    this.renamedKeys++;
-    return renaming.name;
+    const name = typeof renaming === 'string' ? text : renaming.name;
+    if (name !== key) this.renamedKeys++;
+    return name;
   }
 
   private judge(name: string | Buffer): void {

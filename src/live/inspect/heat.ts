@@ -2,7 +2,6 @@ import { SlotwiseError } from '../../errors.js';
 import { displayKey } from '../../keys/display.js';
 import { slotOfName } from '../../keys/slot.js';
 import { formatShare } from '../../report/units.js';
-import type { RenamePlan } from '../plan/plan.js';
 import { MonitorRefused } from '../rehearse/monitor.js';
 import type { Source } from '../source.js';
 import type { Gaps } from './gaps.js';
@@ -75,10 +74,10 @@ export class Heatmeter {
     }
   }
 
-  result(plan: RenamePlan): Heat | undefined {
+  result(newName: (key: string | Buffer) => string | Buffer): Heat | undefined {
     const keys = this.top.items.map(({ key, score, weight }) => ({
       key: displayKey(key),
-      slot: slotOfName(plan.nameOf(key)),
+      slot: slotOfName(newName(key)),
       score,
       share: weight / this.total,
     }));

@@ -2,6 +2,7 @@ import { SlotwiseError } from '../../errors.js';
 import { counted } from '../../report/findings-text.js';
 import { formatBytes, formatCount } from '../../report/units.js';
 import { formatAddress } from '../../transport/address.js';
+import { decoded } from '../plan/decoded.js';
 import { RenamePlan } from '../plan/plan.js';
 import { NO_PROGRESS, type Progress } from '../progress.js';
 import { unlessRefused } from '../source/info.js';
@@ -23,6 +24,8 @@ export interface InspectOptions {
   /** Shows the keys on this many even shards. By default a cluster's own, and 3 for a single server. */
   readonly shards?: number | undefined;
   readonly plan?: RenamePlan | undefined;
+  /** JDK-serialized String keys become text before the plan applies. */
+  readonly decodeJdk?: boolean | undefined;
   /** Looks at about this many keys, picked evenly, and not at all. */
   readonly sample?: number | undefined;
   /** The most keys in a second, on each shard. */
@@ -87,8 +90,8 @@ async function walkAll(
 
 async function examine(source: Source, lookers: Looker[], gaps: Gaps, options: InspectOptions): Promise<Inspection> {
   const started = performance.now();
-  const { plan = new RenamePlan(), monitor = true, signal } = options;
-  const census = new Census(plan);
+  const { plan = new RenamePlan(), decodeJdk = false, monitor = true, signal } = options;
+  const census = new Census(plan, decodeJdk);
   const tallies = { census, bigKeys: new BigKeys(), values: new ValueProbe(), heat: new Heatmeter(gaps) };
   const nodes = lookers.map(({ node }) => node);
   const health = [...(await healthOf(source, nodes, gaps)), ...(await otherDatabases(source, nodes, gaps))];
@@ -102,7 +105,7 @@ async function examine(source: Source, lookers: Looker[], gaps: Gaps, options: I
     : source.shards.map(({ primary, ranges }) => ({ name: formatAddress(primary), ranges }));
   const current = census.current.over(places);
   const planned = census.planned && { ...census.planned.over(places), renamedKeys: census.renamedKeys };
-  const heat = tallies.heat.result(plan);
+  const heat = tallies.heat.result((key) => plan.nameOf(decoded(key, decodeJdk)));
   const notChecked = gaps.list();
   return {
     source: { url: source.label, mode: source.mode, server: source.server, version: source.version },

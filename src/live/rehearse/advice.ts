@@ -26,6 +26,17 @@ const SPLIT =
   'Send it as a split batch, one command for each slot, as the slotwise client and Lettuce do by themselves. ' +
   'If yours does, say so with --cluster-aware.';
 
+/** Keys that are always used with one fixed key, as a queue's jobs are with its list, are bound to its node anyway. */
+function orFixedTag({ members }: Group): string {
+  const patterns = members.map(({ shape }) => shape.pattern);
+  const fixed = patterns.filter((pattern) => !/[<{]id/.test(pattern));
+  if (fixed.length === patterns.length)
+    return ' As they are always the same few keys, one fixed tag on them would do too.';
+  const [stem] = /^[\w.:-]+(?=:)/.exec(fixed[0] ?? '') ?? [];
+  if (stem === undefined || !patterns.every((pattern) => pattern.startsWith(`${stem}:`))) return '';
+  return ` If they are one queue or the like, and it fits on one shard, make {${stem}} their tag instead.`;
+}
+
 function remedyFor(group: Group, verdict: Verdict | undefined): Pick<Advice, 'fix' | 'remedy'> {
   const rules = verdict?.rules.join(', ');
   if (group.samples[0]?.some(({ name }) => name === HIDDEN))
@@ -49,9 +60,7 @@ function remedyFor(group: Group, verdict: Verdict | undefined): Pick<Advice, 'fi
       : verdict === undefined
         ? 'Give the keys of each one tag, or'
         : 'These keys share no id to make a tag of. Use a split batch if it need not be atomic; otherwise';
-  const fixed = verdict !== undefined && group.members.every(({ shape }) => !/[<{]id/.test(shape.pattern));
-  const orTag = fixed ? ' As they are always the same few keys, one fixed tag on them would do too.' : '';
-  return { remedy: 'saga', fix: `${reason} ${SAGA}${orTag}` };
+  return { remedy: 'saga', fix: `${reason} ${SAGA}${verdict === undefined ? '' : orFixedTag(group)}` };
 }
 
 function crossSlot(problem: string): (group: Group, circumstances: Circumstances) => Advice {

@@ -1,7 +1,7 @@
-import { decodeJdkString } from '../../codecs/jdk.js';
 import { slotOfName } from '../../keys/slot.js';
 import { detached } from '../key-segments.js';
 import type { KeyShape, KeyShapes } from '../key-shapes.js';
+import { decoded } from '../plan/decoded.js';
 import type { RenamePlan } from '../plan/plan.js';
 
 export type Name = string | Buffer;
@@ -30,7 +30,7 @@ export class UsedKey {
   ) {}
 
   static named(sent: Name, { plan, decodeJdk, shapes }: Naming): UsedKey {
-    const name = (decodeJdk && typeof sent !== 'string' && decodeJdkString(sent)) || sent;
+    const name = decoded(sent, decodeJdk);
     const renaming = plan.rename(name);
     const newName = typeof renaming === 'string' ? name : renaming.name;
     const slotBefore = slotOfName(sent);
