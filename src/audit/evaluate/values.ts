@@ -164,8 +164,13 @@ const resolving = new Set<Value>();
 /** After `x = x ?? y`, one of the values that `x` may have is `x`. */
 function withoutCycles(value: Value): Value {
   if (value.kind !== 'either') return value;
-  const rest = either(value.options.filter((option) => !resolving.has(force(option)) && !isNothing(force(option))));
-  return force(rest);
+  // Choices within choices are spread out, or walking through them would take exponential time.
+  const options = value.options.flatMap((option) => {
+    const forced = force(option);
+    if (resolving.has(forced) || isNothing(forced)) return [];
+    return forced.kind === 'either' ? forced : option;
+  });
+  return force(either(options));
 }
 
 /** Works a value out as far as it can be. What comes back is a hole only if it stays unknown. */
