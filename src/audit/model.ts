@@ -98,6 +98,8 @@ export type FactKind =
   | 'transactional-call'
   | 'queue-prefix'
   | 'sharded-adapter'
+  | 'sharded-subscribers'
+  | 'unrouted-command'
   | 'unsupported'
   | 'unresolved-call'
   | 'script-text';

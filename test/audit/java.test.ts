@@ -147,3 +147,26 @@ spring.data.redis:
     'application-bad.yml': 'spring.data.redis.cluster.nodes: a,b # !warning:topology-refresh !warning:missing-timeout',
     'application-old.yml': 'spring.redis.password: x # !warning:property-prefix',
   }));
+
+it('finds a client inside a provider or an Optional', () =>
+  service(`void f(ObjectProvider<StringRedisTemplate> provider, Optional<StringRedisTemplate> maybe) {
+      provider.getObject().keys("a*"); // !warning:blocking-keys
+      maybe.ifPresent(t -> t.watch("a")); // !error:unsupported-call
+      maybe.get().rename("a", "b"); // !error:lossy-emulation
+    }`));
+
+it('works out keys that joiners build', () =>
+  service(`void f(String id) {
+      StringJoiner parts = new StringJoiner(":");
+      parts.add("a").add("{" + id + "}");
+      store.rename(parts.toString(), Joiner.on(':').join("b", "{" + id + "}"));
+      store.rename(StringUtils.join("a:{", id, "}"), StringUtils.join(List.of("b", "{" + id + "}"), ":"));
+      store.rename(parts.toString(), Joiner.on(':').join("b", id)); // !error:lossy-emulation
+    }`));
+
+it('sees raw commands, and a call per key inside a collector', () =>
+  service(`void f(List<String> ids) {
+      store.execute((RedisCallback<Object>) c -> c.execute("ZDIFF", "2".getBytes(), "a".getBytes(), "b".getBytes())); // !error:cross-slot-command
+      store.execute((RedisCallback<Object>) c -> c.execute("GET", "a".getBytes()));
+      ids.stream().collect(Collectors.toMap(id -> id, id -> store.opsForValue().get("u:" + id))); // !warning:call-per-key
+    }`));

@@ -194,3 +194,66 @@ it('gets through values that depend on themselves and many lookups in one loop',
       for (const id of ids) { ${'all.push(all[id]); all[id].get();'.repeat(40)} }
       kv.get(g(ids));
     }`));
+
+it('warns of a split call on slotwise only if it writes', () =>
+  expectMarked({
+    'a.ts': `import { connect } from 'slotwise';
+      const redis = await connect('redis://x');
+      redis.mget(['a', 'b']);
+      redis.exists(['a', 'b']);
+      redis.mset({ a: '1', b: '2' }); // !warning:split-command
+      redis.del(['a', 'b']); // !warning:split-command`,
+  }));
+
+it("knows node-redis's raw commands and weighted keys", () =>
+  expectMarked({
+    ...manifest({ redis: '6.4.0' }),
+    'a.ts': `import { createCluster } from 'redis';
+      const c = createCluster({});
+      c.sendCommand(['GET', 'a']); // !error:unsupported-call
+      c.sendCommand('a', true, ['GET', 'a']);
+      (await c.nodeClient(c.masters[0])).sendCommand(['GET', 'a']);
+      c.zUnionStore('{x}o', [{ key: '{x}a', weight: 1 }, { key: '{x}b', weight: 2 }]);
+      c.zUnionStore('{x}o', [{ key: '{y}a', weight: 1 }]); // !error:cross-slot-command`,
+  }));
+
+it('follows a client through then, apply, JSDoc and a decorator', () =>
+  ioredis(`
+    const open = async () => kv;
+    open().then((r) => r.rename('a', 'b')); // !error:cross-slot-command
+    kv.del.apply(kv, ['a', 'b']); // !error:cross-slot-command
+    kv.del.call(kv, '{x}a', '{x}b');
+    /** @param {import('ioredis').Redis} s
+      * @param {RedisOptions} o */
+    export function f(s, o) {
+      s.del('a', 'b'); // !error:cross-slot-command
+      o.del('a', 'b');
+    }
+    export class A {
+      constructor(@InjectRedis() private readonly held) {}
+      g() { this.held.del('a', 'b'); } // !error:cross-slot-command
+    }`));
+
+it('reports a tagged prefix only where it is set', () =>
+  ioredis(`import { Cluster } from 'ioredis';
+    const tagged = new Cluster([], { keyPrefix: '{app}:' }); // !warning:constant-hash-tag
+    export const f = (id) => tagged.del('a:#{id}', 'b:#{id}');`));
+
+it.each([
+  ['{}', '// !error:unsupported-call'],
+  ['{ shardedSubscribers: true }', ''],
+])('judges the sharded adapter by a client made elsewhere with %s', (options, mark) =>
+  ioredis(`import { createShardedAdapter } from '@socket.io/redis-adapter'; createShardedAdapter(kv, kv); ${mark}`, {
+    'store.ts': `import { Cluster } from 'ioredis'; export const kv = new Cluster([], ${options});`,
+  }),
+);
+
+it('judges a method that is chosen at run time, or says that it cannot', () =>
+  ioredis(`
+    export const f = (command) => kv[command]('a', 'b'); // !note:unresolved-call
+    export const g = (keys) => kv.del.apply(kv, keys); // !warning:cross-slot-command
+    export function h(command) {
+      const tx = kv.multi(); // !error:cross-slot-transaction
+      tx[command]('a', 1);
+      tx[command]('b', 1);
+    }`));

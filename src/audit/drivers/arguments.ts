@@ -61,7 +61,8 @@ export function keysIn(arg: Value, isCollection = false): Item[] {
   return items.flatMap((item) =>
     isList(item.value)
       ? itemsOf(item.value).map((inner) => ({ ...inner, regions: [...item.regions, ...inner.regions] }))
-      : item,
+      : // node-redis's `{ key, weight }`.
+        { ...item, value: (item.value.kind === 'instance' && option(item.value, 'key')) || item.value },
   );
 }
 

@@ -42,6 +42,10 @@ const SUSPECT =
 const CLIENT_NAME =
   /^(?!is|use|has).*(redis|valkey)_?(client|conn\w*|cluster|instance|db|pub\w*|sub\w*)?\d*$|^rclient\w*$/i;
 
+/** A parameter that a JSDoc type or a Nest decorator declares to be a client. */
+const DECLARED_CLIENT =
+  /(?:@param\s*\{[^{}]{0,80}\b(?:Redis(?:Client|Cluster)?(?:Type)?|Valkey|ioredis['"]\)\.\w*(?:Cluster|default))\}\s*\[?|@Inject(?:Redis|Cluster)\([^()]{0,80}\)\s*(?:(?:private|protected|public|readonly)\s+)*)([\w$]+)/g;
+
 const JAVA_CONSTRUCTOR = /^(?=[A-Z])(.*(Redis|Jedis|Lettuce)|.*Topic$|BatchStrategies|Cluster|Config$|KeyE)/;
 const CLIENT_MAKER = /^(create|connect|register|forRoot|Queue|Bull)/;
 const EVERYDAY =
@@ -176,7 +180,8 @@ export class Drivers implements Host {
   private isUsedAsClient(file: SourceFile, name: string): boolean {
     const uses = new RegExp(`([\\w$]+)(?:\\(\\))?\\s*[?!]?\\.(?:${TELLTALE})\\(`, 'gi');
     const names =
-      this.usedAsClients.get(file) ?? new Set(Array.from(file.text.matchAll(uses), ([, used = '']) => used));
+      this.usedAsClients.get(file) ??
+      new Set([...file.text.matchAll(uses), ...file.text.matchAll(DECLARED_CLIENT)].map(([, used = '']) => used));
     this.usedAsClients.set(file, names);
     return names.has(name);
   }

@@ -1,5 +1,6 @@
 // Jedis and Lettuce used directly, and the connections that Spring hands to callbacks.
 import { isList } from '../evaluate/lists.js';
+import { knownText } from '../evaluate/strings.js';
 import { type Call, force, type Handle, hole, list, NOTHING, type Value } from '../evaluate/values.js';
 import type { Api } from '../model.js';
 import { keysIn, scriptKeys, single } from './arguments.js';
@@ -54,6 +55,11 @@ function script(recorder: Recorder, client: Client, command: string, call: Call)
   return replyTo(command, call);
 }
 
+/** The command in a Spring connection's `execute("MGET", …)`. */
+export function rawCommand({ method, args }: Call): string | undefined {
+  return method === 'execute' ? commandNamed(knownText(args[0]) ?? '') : undefined;
+}
+
 /** `multi()` … `exec()` on the client itself, as Lettuce and Spring have it. */
 export function inlineTransaction(recorder: Recorder, client: Client, call: Call): Value | undefined {
   if (call.method === 'multi') client.batch = recorder.open(client, 'transaction', call);
@@ -67,7 +73,9 @@ export function javaClient(recorder: Recorder, client: Client): Handle {
   const self: Handle = handle(client.batch ? 'batch' : 'client', (call) => {
     const { method, args } = call;
     if (method === 'getConnection' && args.length > 0) return derived({ perNode: true });
-    if (SAME_CLIENT.test(method)) return self;
+    if (SAME_CLIENT.test(method) || (method === 'get' && args.length === 0)) return self;
+    const raw = rawCommand(call);
+    if (raw) return sendWire(recorder, client, raw, args.slice(1), { ...call, method: raw });
     if (PER_NODE.test(method))
       return method === 'getClusterNodes' ? nodesOf(derived({ perNode: true })) : derived({ perNode: true });
     if (method === 'async' || method === 'reactive') return derived({ queues: true });

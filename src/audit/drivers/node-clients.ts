@@ -102,6 +102,8 @@ export class NodeClients {
     if (primitiveOf(setting('slotsRefreshInterval')) || api === 'slotwise') {
       for (const kind of ['periodic-refresh', 'adaptive-refresh'] as const) this.recorder.fact(kind, api, call);
     }
+    const sharded = setting('shardedSubscribers');
+    if (sharded && primitiveOf(sharded) !== false) this.recorder.fact('sharded-subscribers', api, call);
     const url = /^(rediss?|valkeys?):\/\/[^/]*\/(\d+)/.exec(textWith(setting('url') ?? args[0] ?? NOTHING, '_'))?.[2];
     recordDatabase(
       this.recorder,
@@ -152,6 +154,8 @@ export class NodeClients {
 
   private raw(client: Client, call: Call): Value {
     const { args } = call;
+    if (call.method === 'sendCommand' && !client.perNode && !client.batch && isList(args[0] ?? NOTHING))
+      this.recorder.fact('unrouted-command', client.api, call);
     const array =
       args.length > 1 && knownText(args[0]) && commandNamed(knownText(args[0]) ?? '') ? undefined : args.find(isList);
     const [name, ...rest] = array

@@ -15,7 +15,7 @@ import {
 import { keysByShape, scriptKeys } from './arguments.js';
 import { handle, replyTo, send } from './commands.js';
 import { involves } from './inputs.js';
-import { inlineTransaction, javaClient, scan } from './java-clients.js';
+import { inlineTransaction, javaClient, rawCommand, scan } from './java-clients.js';
 import type { Client, Recorder } from './recorder.js';
 import { Serializers } from './serializers.js';
 
@@ -202,7 +202,7 @@ export class Spring {
       const isTemplate =
         VIEW.test(call.method) ||
         /^(delete|hasKey|countExistingKeys|renameIfAbsent|execute|multi|exec)$/.test(call.method);
-      return (isTemplate ? template : this.connection(client)).call(call);
+      return (isTemplate && !rawCommand(call) ? template : this.connection(client)).call(call);
     });
   }
 }

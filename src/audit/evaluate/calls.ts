@@ -191,6 +191,18 @@ function callOnFunction(callee: Value, call: Call): Value | undefined {
   return held.kind === 'hole' ? undefined : apply(held, { ...call, method: '' });
 }
 
+/** A promise, an `Optional` or a provider is taken for the object in it, so their methods arrive at that object. */
+function callOnHolder(held: Value, call: Call): Value | undefined {
+  const { method, args, span, env } = call;
+  const [callback] = args;
+  if (callback && /^(then|thenAccept|thenApply|ifPresent|ifAvailable)$/.test(method))
+    return invoke(callback, implicitCall([held], span, env));
+  const unwraps = isJava(env)
+    ? method.startsWith('orElse') || (!callback && /^(get|getObject|getIfAvailable|getIfUnique|join)$/.test(method))
+    : /^(catch|finally)$/.test(method);
+  return unwraps ? held : undefined;
+}
+
 /** Calls `receiver`, which has been worked out, or a method of it. */
 function apply(receiver: Value, call: Call): Value | undefined {
   const { method, env } = call;
@@ -198,7 +210,9 @@ function apply(receiver: Value, call: Call): Value | undefined {
     case 'handle': {
       const added = receiver.added?.get(method);
       if (added) return invoke(added, call);
-      return receiver.call(call) ?? (method === 'bind' ? receiver : undefined);
+      const isFunctionCall =
+        method === 'bind' || (receiver.role === 'other' && !isJava(env) && /^(call|apply)$/.test(method));
+      return receiver.call(call) ?? (isFunctionCall ? callOnFunction(receiver, call) : callOnHolder(receiver, call));
     }
     case 'library': {
       const path = method ? `${receiver.path}.${method}` : receiver.path;
@@ -211,7 +225,7 @@ function apply(receiver: Value, call: Call): Value | undefined {
     case 'class':
       return method ? callOnObject(receiver, call) : create(receiver, call);
     case 'instance':
-      return method ? callOnObject(receiver, call) : undefined;
+      return method ? (callOnObject(receiver, call) ?? callOnHolder(receiver, call)) : undefined;
     default:
       return callOnCollection(receiver, call) ?? callOnString(receiver, call);
   }
@@ -317,6 +331,8 @@ export function evaluateCall(node: CallNode, env: Env): Value {
     receiver.kind !== 'hole' ||
     run.host.cares(name) ||
     (isJava(env) && ((/^[A-Z]/.test(word) && run.host.cares(word)) || clientIn(receiver, '') !== undefined)) ||
+    (name === 'apply' && isMethod && run.host.cares(lastName(callee.object))) ||
+    (callee.kind === 'index' && clientIn(receiver.from[0] ?? NOTHING, '') !== undefined) ||
     run.isWrapperName(name) ||
     changesOrWalks(name) ||
     args.some((arg) => arg.kind === 'closure' || (discarded && arg.kind === 'list') || clientIn(arg, ''));

@@ -24,7 +24,7 @@ const MAPS = /^(map|mapToObj|flatMap)$/;
 
 /** Whether a method may change its receiver, so that it can't wait until its result is needed. */
 export function changesOrWalks(method: string): boolean {
-  return ADDS.test(method) || /^(addAll|put|putAll|putIfAbsent|append|assign|forEach|map|next)$/.test(method);
+  return ADDS.test(method) || /^(addAll|put|putAll|putIfAbsent|append|assign|forEach|map|collect|next)$/.test(method);
 }
 
 export const spread = (value: Value): Value => ({ kind: 'spread', value });
@@ -104,11 +104,13 @@ function callOnMap(map: Instance, call: Call): Value | undefined {
 function collected(stream: Value, call: Call): Value | undefined {
   const collector = force(call.args[0] ?? NOTHING);
   if (collector.kind !== 'hole') return undefined;
-  const [, first] = collector.from;
+  const [, first, second] = collector.from;
   if (collector.label === 'joining') return joined(stream, first ?? literal(''));
   if (/^to(Unmodifiable|Concurrent)?Map$/.test(collector.label)) {
     return mapFrom(
-      mapItems(stream, call.env, false, (element, env) => list([callBack(first, [element], call, env), hole('value')])),
+      mapItems(stream, call.env, true, (element, env) =>
+        list([first, second].map((each) => callBack(each, [element], call, env))),
+      ),
       call.env,
     );
   }

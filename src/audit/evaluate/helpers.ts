@@ -6,6 +6,7 @@ import { formatted, joined } from './strings.js';
 import {
   type Call,
   force,
+  type Handle,
   hole,
   instance,
   list,
@@ -21,6 +22,22 @@ type Helper = (args: readonly Value[], call: Call, path: string) => Value | unde
 
 function pairsFrom(args: readonly Value[]): Value {
   return list(args.flatMap((arg, index) => (index % 2 === 0 ? list([arg, args[index + 1] ?? NOTHING]) : [])));
+}
+
+/** Java's `StringJoiner`, which is given its parts one by one, and Guava's `Joiner`, which gets them all at once. */
+function joiner([separator = NOTHING, prefix = text(), suffix = text()]: readonly Value[], { env }: Call): Handle {
+  const added = list([], env.regions);
+  const self: Handle = {
+    kind: 'handle',
+    role: 'other',
+    call: ({ method, args, env: inner }) => {
+      if (method === 'join') return joined(list(args.map(spreadIfList)), separator);
+      if (method === 'toString') return text(prefix, joined(added, separator) ?? hole('parts'), suffix);
+      if (method === 'add') append(added, args[0] ?? NOTHING, inner);
+      return self;
+    },
+  };
+  return self;
 }
 
 const HELPERS: readonly (readonly [RegExp, Helper])[] = [
@@ -102,6 +119,11 @@ const HELPERS: readonly (readonly [RegExp, Helper])[] = [
   [
     /String\.join$|StrUtil\.join$|\.joinWith$/,
     ([separator = NOTHING, ...parts]) => joined(list(parts.map(spreadIfList)), separator),
+  ],
+  [/(^|\.)(StringJoiner|Joiner\.on)$/, joiner],
+  [
+    /StringUtils\.join$/,
+    ([first = NOTHING, ...rest]) => (isList(first) ? joined(first, rest[0] ?? text()) : text(first, ...rest)),
   ],
   [/^(node:)?path(\/posix)?\.(join|resolve)$|Paths?\.(get|of)$/, (parts) => joined(list(parts), literal('/'))],
   [

@@ -130,6 +130,14 @@ export function indexed(target: Value, index: Value, env: Env): Value {
   const lookUp = (): Value | undefined => {
     const known = settle(target);
     const name = knownText(index);
+    if (known.kind === 'handle' && name === undefined && known.role !== 'other')
+      return {
+        kind: 'handle',
+        role: 'other',
+        // `client[command](…)` is `client.call(command, …)`.
+        call: (call) =>
+          call.method ? undefined : known.call({ ...call, method: 'call', args: [index, ...call.args] }),
+      };
     if (known.kind === 'handle' || known.kind === 'class' || known.kind === 'library')
       return name ? member(known, name, env) : undefined;
     if (known.kind !== 'instance')

@@ -13,7 +13,7 @@ export interface Outcome {
 type Row = readonly [drivers: RegExp, commands: RegExp, effect: Effect, what: string];
 
 const API = 'throws InvalidDataAccessApiUsageException';
-const SPLITS = 'splits the call by slot, so it is not atomic and costs a round trip for each slot';
+const SPLITS = 'splits the call by slot, so it is not atomic and costs a command for each slot';
 const EMULATING = /^spring-(lettuce|jedis|reactive)$/;
 
 /** For keys in different slots. The first row that fits decides. */
@@ -35,7 +35,9 @@ const ACROSS_SLOTS: readonly Row[] = [
   ],
   [/^spring-redisson$/, /./, 'fails', API],
   [/^spring-reactive$/, /^(msetnx|bitop|z(union|inter)store|b[lr]pop)$/, 'fails', API],
-  [/^(spring-|lettuce|redisson|node-redis$|glide|slotwise)/, /^(mget|mset|del|unlink|exists|touch)$/, 'split', SPLITS],
+  [/^slotwise$/, /^(mget|exists|touch)$/, 'fine', ''],
+  [/^slotwise$/, /^(mset|del|unlink)$/, 'split', 'splits the call by slot, so a failure can leave it partly done'],
+  [/^(spring-|lettuce|redisson|node-redis$|glide)/, /^(mget|mset|del|unlink|exists|touch)$/, 'split', SPLITS],
   [
     /^(spring-|lettuce|redisson)/,
     /^msetnx$/,

@@ -34,8 +34,9 @@ function tagAdvice(operation: Operation, driver: Driver): string {
     return `If the keys belong together, ${oneTag}. If not, split the work into steps of one slot each, with compensation.`;
   if (acrossSlots(driver, command).effect === 'split')
     return `If the call must be atomic, ${oneTag}. If not, keep the batch small and suppress this finding.`;
-  if (driver === 'jedis') return `${batchingAdvice(driver)} Or ${oneTag}.`;
-  const each = { mget: 'get(key)', mset: 'set(key, values[key])', pipeline: 'get(key)' }[command] ?? `${command}(key)`;
+  const each = { mget: 'get(key)', mset: 'set(key, valueOf(key))', pipeline: 'get(key)' }[command] ?? `${command}(key)`;
+  if (driver === 'jedis')
+    return `Queue one command per key, such as try (ClusterPipeline p = cluster.pipelined()) { for (String key : keys) p.${each}; }, or ${oneTag}.`;
   if (driver.startsWith('spring-')) return `Send one call per key, or ${oneTag}.`;
   return `Send one command per key, such as await Promise.all(keys.map((key) => redis.${each})), or ${oneTag}.`;
 }

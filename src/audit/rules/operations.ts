@@ -69,8 +69,12 @@ export function operationIssues(operations: readonly Operation[], project: Proje
     }
     // A tagged prefix is reported where it is set, and a key's tag once in each file.
     for (const verdict of operation === written ? tagVerdicts(operation) : []) {
-      const id = `${place.file.path} ${verdict.keys?.[0]?.replace(/<\w*>/g, '')}`;
-      if (!tagsSeen.has(id)) issues.push({ ...verdict, place });
+      const [key = ''] = verdict.keys ?? [];
+      const id = `${place.file.path} ${key.replace(/<\w*>/g, '')}`;
+      const isPrefixed = project
+        .factsNear(place.file, 'key-prefix')
+        .some(({ detail = '' }) => hasTag([detail]) && key.startsWith(detail));
+      if (!tagsSeen.has(id) && !isPrefixed) issues.push({ ...verdict, place });
       tagsSeen.add(id);
     }
   }

@@ -224,14 +224,22 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       )
     );
   },
-  'sharded-adapter': ({ place }, _, project) =>
+  'sharded-adapter': ({ place }, near, project) =>
     project.driverOf('node', place.file) === 'ioredis' &&
-    !/shardedSubscribers\s*:\s*true/.test(place.file.text) &&
+    near('sharded-subscribers').length === 0 &&
     verdict(
       'unsupported-call',
-      'warning',
+      'error',
       'On an ioredis cluster the sharded adapter silently delivers nothing unless shardedSubscribers is on.',
       'Create the cluster client with shardedSubscribers: true.',
+    ),
+  'unrouted-command': ({ api, place }, _, project) =>
+    project.driverOf(api, place.file).startsWith('node-redis') &&
+    verdict(
+      'unsupported-call',
+      'error',
+      "The sendCommand of node-redis's cluster client takes a key to route by first, and throws TypeError on this form.",
+      'Call cluster.sendCommand(firstKey, isReadonly, args).',
     ),
   unsupported: () =>
     verdict(

@@ -7,7 +7,7 @@ const LIST =
   /^((Array|Linked|Immutable)?List|(Hash|LinkedHash|Tree|Sorted|Immutable)?Set|Collection|Iterable|Iterator|Stream|(Array)?Deque|Queue)$/;
 const MAP = /^(Hash|LinkedHash|Tree|Sorted|Concurrent|ConcurrentHash|Immutable)?Map$/;
 /** Types that only hand over what is in them. */
-const HOLDER = /^(ObjectProvider|ObjectFactory|Provider|CompletableFuture|ThreadLocal)$/;
+const HOLDER = /^(ObjectProvider|ObjectFactory|Provider|Supplier|CompletableFuture|ThreadLocal)$/;
 
 export function javaType(node: Syntax | null | undefined): Type | undefined {
   if (!node) return undefined;
@@ -27,5 +27,7 @@ export function javaType(node: Syntax | null | undefined): Type | undefined {
   if (SCALAR.test(name)) return { kind: 'scalar', name };
   if (LIST.test(name)) return { kind: 'list', of: args[0] };
   if (MAP.test(name)) return { kind: 'map', of: args[1] };
-  return HOLDER.test(name) ? args[0] : { kind: 'named', name, node: dottedName(qualified), args };
+  // `orElse` on an optional list must not be taken for one of its elements.
+  const isHolder = HOLDER.test(name) || (name === 'Optional' && args[0]?.kind === 'named');
+  return isHolder ? args[0] : { kind: 'named', name, node: dottedName(qualified), args };
 }

@@ -74,7 +74,10 @@ export abstract class Translator {
   }
 
   protected call(callee: Node, args: readonly Node[], at: Syntax, isNew = false): CallNode {
-    this.seen.calls.add(lastName(callee));
+    const isApplied = callee.kind === 'member' && callee.name === 'apply';
+    if (isApplied) this.seen.calls.add(lastName(callee.object));
+    // `client[command](…)` may be any command, as a raw `call` may.
+    this.seen.calls.add(callee.kind === 'index' ? 'call' : lastName(callee));
     for (const arg of args) if (arg.kind === 'function') arg.decl.inline = true;
     return { kind: 'call', callee, args, span: this.span(at), isNew };
   }
