@@ -29,17 +29,23 @@ export function tagOf(key: string | Uint8Array): string | Uint8Array | undefined
 
 /** The slot of a key's name, given as text (hashed as UTF-8) or as bytes. */
 export function slotOfName(key: string | Uint8Array): number {
-  return typeof key === 'string' ? hashText(tagOf(key) ?? key) : hashBytes(tagOf(key) ?? key);
+  return typeof key === 'string' ? hashText(key) : hashBytes(tagOf(key) ?? key);
 }
 
-function hashText(text: string): number {
-  let crc = 0;
-  for (let i = 0; i < text.length; i++) {
-    const code = text.charCodeAt(i);
-    if (code > 0x7f) return hashBytes(Buffer.from(text));
-    crc = advance(crc, code);
+/** Every call comes through here, so it finds the tag and hashes it in one pass. It leaves all but ASCII to the bytes. */
+function hashText(key: string): number {
+  let whole = 0;
+  let tag = 0;
+  let open = -1;
+  for (let i = 0; i < key.length; i++) {
+    const code = key.charCodeAt(i);
+    if (code > 0x7f || (code === CLOSE && open === i - 1)) return hashBytes(Buffer.from(tagOf(key) ?? key));
+    if (open < 0) open = code === OPEN ? i : -1;
+    else if (code === CLOSE) return tag % SLOT_COUNT;
+    else tag = advance(tag, code);
+    whole = advance(whole, code);
   }
-  return crc % SLOT_COUNT;
+  return whole % SLOT_COUNT;
 }
 
 function hashBytes(bytes: Uint8Array): number {

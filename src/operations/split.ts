@@ -16,7 +16,7 @@ import { CHUNK, patientView, Results } from './results.js';
 const GET = lookupCommand('GET') as CommandInfo;
 const SET = lookupCommand('SET') as CommandInfo;
 /** A part ends before its values outgrow the shared connection. */
-const PART_LENGTH = LARGE_BYTES / 2;
+const PART_LENGTH = LARGE_BYTES / 3;
 
 /** How many keys of the batch that is being split each slot has. All zero in between. */
 const keysPerSlot = new Int32Array(SLOT_COUNT);

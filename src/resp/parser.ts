@@ -6,6 +6,7 @@ import { type Bytes, copyOf, TextWindow, textOf, textOrBytes } from './text.js';
 export const MAX_DEPTH = 512;
 const MAX_STRING_BYTES = 2 ** 31 - 1;
 const MAX_NUMBER_BYTES = 64 * 1024;
+const DIRECT_BYTES = 128 * 1024;
 /** Up to this many digits, a double holds an integer exactly. */
 const EXACT_DIGITS = 15;
 
@@ -47,6 +48,7 @@ interface Open {
   readonly type: number;
   readonly items: unknown[];
   readonly length: number;
+  filled: number;
   readonly parent: Open | undefined;
   readonly depth: number;
 }
@@ -67,6 +69,12 @@ export class Parser {
   private bulkFilled = 0;
 
   constructor(private readonly sink: ReplySink) {}
+
+  /** Where the next bytes belong, if they are the rest of a long string. Reading them there saves a copy. */
+  destination(): Buffer | undefined {
+    const { bulk, bulkFilled } = this;
+    return bulk !== undefined && bulk.length - bulkFilled > DIRECT_BYTES ? bulk.subarray(bulkFilled) : undefined;
+  }
 
   /** Parses `piece[0, end)`. Throws a {@link ProtocolViolation} on garbage. */
   feed(piece: Buffer, end: number): void {
@@ -128,7 +136,7 @@ export class Parser {
       this.forms = typeof form === 'string' ? undefined : form;
       this.form = typeof form === 'string' ? form : 'text';
     } else if (this.forms !== undefined && open.depth === 1) {
-      this.form = this.forms[open.items.length] ?? 'text';
+      this.form = this.forms[open.filled] ?? 'text';
     }
   }
 
@@ -146,8 +154,10 @@ export class Parser {
   private begin(type: number, length: number): void {
     const depth = (this.open?.depth ?? 0) + 1;
     if (depth > MAX_DEPTH) throw new ProtocolViolation(`a reply is nested more than ${MAX_DEPTH} deep`);
-    if (length > 0) this.open = { type, items: [], length, parent: this.open, depth };
-    else if (type !== ATTRIBUTE && type !== PUSH) this.complete(this.aggregateValue(type, []));
+    // Garbage may claim any length, so only so much is set aside before the elements have come.
+    const items = new Array<unknown>(Math.min(length, depth === 1 ? 2 ** 20 : 1024));
+    if (length > 0) this.open = { type, items, length, filled: 0, parent: this.open, depth };
+    else if (type !== ATTRIBUTE && type !== PUSH) this.complete(this.aggregateValue(type, items));
   }
 
   private aggregateValue(type: number, items: unknown[]): unknown {
@@ -161,7 +171,8 @@ export class Parser {
   private complete(element: unknown): void {
     let value = element;
     for (let open = this.open; open !== undefined; open = this.open) {
-      if (open.items.push(value) < open.length) return;
+      open.items[open.filled++] = value;
+      if (open.filled < open.length) return;
       this.open = open.parent;
       // An attribute describes the value after it, and is not one.
       if (open.type === ATTRIBUTE) return;
@@ -206,7 +217,8 @@ export class Parser {
   }
 
   private continueBulk(bulk: Bytes, piece: Buffer, at: number, end: number): number {
-    const copied = piece.copy(bulk, this.bulkFilled, at, end);
+    const inPlace = piece.buffer === bulk.buffer && piece.byteOffset === bulk.byteOffset + this.bulkFilled;
+    const copied = inPlace ? end : piece.copy(bulk, this.bulkFilled, at, end);
     this.bulkFilled += copied;
     if (this.bulkFilled === bulk.length) {
       const value = this.bulkValue(this.bulkType, bulk, 0, bulk.length - 2);

@@ -33,7 +33,7 @@ export interface ConnectionOwner<R extends Request> {
 /** A socket that has been through its handshake, and whose bytes can be sent somewhere else. */
 export interface Link {
   readonly socket: Socket;
-  receiver: { receive(piece: Buffer, length: number): void; close(error: ConnectionError): void };
+  receiver: { receive(piece: Buffer, length: number): Buffer | undefined; close(error: ConnectionError): void };
 }
 
 /**
@@ -131,7 +131,8 @@ export class Connection<R extends Request> implements ReplySink {
     this.owner.onClose(error, this.unanswered.takeAll().concat(this.unsent.takeAll()), this);
   }
 
-  receive(piece: Buffer, length: number): void {
+  /** Gives the place for the next piece, if it has one of its own. */
+  receive(piece: Buffer, length: number): Buffer | undefined {
     this.quietSince = now();
     this.stalledWhenHeard = stalledTime();
     this.heardAt = this.quietSince + this.stalledWhenHeard;
@@ -142,6 +143,7 @@ export class Connection<R extends Request> implements ReplySink {
       this.close(new ConnectionError(message, 'PROTOCOL_ERROR', 'not-run', { cause }));
     }
     if (this.unsent.length > 0) this.flushSoon();
+    return this.parser.destination();
   }
 
   nextForm(): ReplyForm | readonly ReplyForm[] {

@@ -104,10 +104,11 @@ function openLink(
   receiver: Link['receiver'],
 ): Link {
   const name = formatAddress({ host, port });
+  let target: Buffer = readBuffer;
   const onread: net.OnReadOpts = {
-    buffer: readBuffer,
+    buffer: () => target,
     callback: (length) => {
-      link.receiver.receive(readBuffer, length);
+      target = link.receiver.receive(target, length) ?? readBuffer;
       return true;
     },
   };
