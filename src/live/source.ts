@@ -32,6 +32,8 @@ export interface Source {
 /** Long enough for a server that is busy with a snapshot or somebody's slow command. */
 export const TIMEOUT = 30_000;
 
+const NO_PASSWORD = 'it needs a password (NOAUTH). Give it in SLOTWISE_PASSWORD; --help lists the other ways.';
+
 /** Asks that this connection's reads leave LRU and LFU as they are. False before Redis 7.2, or if it is denied. */
 export async function avoidTouching(node: { call(argv: string[]): Promise<unknown> }): Promise<boolean> {
   return (await unlessRefused(node.call(['CLIENT', 'NO-TOUCH', 'ON']))) !== undefined;
@@ -46,7 +48,9 @@ export async function openSource(url: string, access?: Access): Promise<Source> 
   const { target, options, database, label } = locate(url, access);
   const settings = { ...settingsOf(target, { ...options, timeout: TIMEOUT }), oldestVersion: 6 };
   const { layout, hello, sentinels } = await discover(settings).catch((error: Error) => {
-    error.message = error.message.replace('{ sentinels, name }', 'redis+sentinel://host:port/name');
+    error.message = error.message
+      .replace('{ sentinels, name }', 'redis+sentinel://host:port/name')
+      .replace(/NOAUTH .*/g, NO_PASSWORD);
     throw error;
   });
   sentinels?.close();

@@ -36,6 +36,11 @@ async function rehearse(content: Parameters<typeof save>[0], options: Partial<Re
 const errorsOf = ({ findings }: Rehearsal) => findings.filter(({ severity }) => severity === 'error');
 const rulesOf = ({ findings }: Rehearsal) => findings.map(({ rule, severity }) => `${severity} ${rule}`);
 
+it('does not take the pings of a Sentinel for traffic', async () => {
+  const rehearsal = await rehearse([a('PING'), a('PUBLISH', '__sentinel__:hello', 'x')]);
+  expect(rulesOf(rehearsal)).toEqual(['note no-traffic']);
+});
+
 describe('conflicts', () => {
   it('are one finding for each command and patterns, with count, example and clients', async () => {
     const { findings } = await rehearse([

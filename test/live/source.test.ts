@@ -55,7 +55,7 @@ describe('a server with a password', () => {
       inspect(server.url, { SLOTWISE_TARGET_PASSWORD: PASSWORD }),
     ]);
     expect(own.code).toBe(0);
-    expect(other).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('NOAUTH') });
+    expect(other).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(/NOAUTH.*SLOTWISE_PASSWORD/) });
   });
 
   it('prints no password, right or wrong', async () => {

@@ -26,7 +26,7 @@ const EARLY: Record<Exclude<Ending, 'complete'>, Pick<RehearsalFinding, 'message
   },
 };
 
-function coverageFindings({ totals }: Tally, ending: Ending): RehearsalFinding[] {
+function coverageFindings({ totals }: Tally, ending: Ending, idle: boolean): RehearsalFinding[] {
   const findings: RehearsalFinding[] = [];
   if (ending !== 'complete') findings.push({ rule: 'stopped-early', severity: 'note', ...EARLY[ending] });
   if (totals.unreadLines > 0) {
@@ -38,11 +38,11 @@ function coverageFindings({ totals }: Tally, ending: Ending): RehearsalFinding[]
       count: totals.unreadLines,
     });
   }
-  if (totals.commands === 0) {
+  if (idle) {
     findings.push({
       rule: 'no-traffic',
       severity: 'note',
-      message: 'No command was seen, so nothing was checked.',
+      message: 'No command on keys was seen, so nothing was checked.',
       fix: 'Rehearse while the application, or its test suite, is running.',
     });
   }
@@ -58,6 +58,8 @@ export function conclude(
   const groups = tally.incidents.settled();
   const { rules, verdicts } = propose(groups, tally);
   const load = tally.load.over(shards);
+  // Sentinels and health checks send commands to a server that no application uses.
+  const idle = load.uses === 0 && tally.totals.scripts === 0 && groups.length === 0;
   return {
     ...facts,
     totals: tally.totals,
@@ -67,7 +69,7 @@ export function conclude(
       ...groups.map((group) => groupFinding(group, tally, { verdict: verdicts.get(group), clusterAware })),
       ...scriptFindings(tally),
       ...loadFindings(load),
-      ...coverageFindings(tally, facts.ending),
+      ...coverageFindings(tally, facts.ending, idle),
     ],
   };
 }
