@@ -9,7 +9,7 @@ import {
   parseDuration,
   parseShards,
 } from './live-options.js';
-import { addPlanOptions, decodeOption, planFrom } from './plan-options.js';
+import { addPlanOptions, planFrom } from './plan-options.js';
 import { addTrafficOptions, type TrafficOptions, watching } from './rehearse.js';
 
 interface Options extends TrafficOptions {
@@ -69,7 +69,6 @@ export function define(command: Command): void {
     .option('--from <url>', 'the server of today, to rehearse and inspect; it is only read')
     .option('--to <url>', 'the cluster, to load-test under a key prefix of its own');
   addPlanOptions(addTrafficOptions(command))
-    .addOption(decodeOption())
     .option('--shards <count>', "spread the keys over this many shards (default: the cluster's, else 3)", parseShards)
     .option('--sample <keys>', 'inspect about this many keys, such as 100k', parseCount)
     .option('--rate <keys>', 'inspect no more keys than this in a second, on each shard', parseCount)

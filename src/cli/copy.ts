@@ -15,7 +15,6 @@ interface Options extends ConnectionOptions, PlanOptions {
   dryRun?: boolean;
   follow?: boolean;
   match?: string;
-  decodeKeys?: 'jdk';
   state?: string;
   rate?: number;
   format: 'text' | 'json';
@@ -94,9 +93,6 @@ export function define(command: Command): void {
       ),
     )
     .option('--match <glob>', 'copy only the keys that match, by their names before the plan')
-    .addOption(
-      new Option('--decode-keys <serializer>', 'first turn JDK-serialized String keys into text').choices(['jdk']),
-    )
     .option('--state <file>', 'where to record what was written (default: slotwise-copy-HASH.state, here)')
     .option('--rate <keys>', 'read at most this many keys a second from each shard of the source', parseCount);
   addConnectionOptions(addPlanOptions(command)).addHelpText('after', HELP).action(run);

@@ -8,7 +8,7 @@ import {
   parseCount,
   parseShards,
 } from './live-options.js';
-import { addPlanOptions, decodeOption, type PlanOptions, planFrom } from './plan-options.js';
+import { addPlanOptions, type PlanOptions, planFrom } from './plan-options.js';
 
 interface Options extends ConnectionOptions, PlanOptions {
   shards?: number;
@@ -60,5 +60,5 @@ export function define(command: Command): void {
     .option('--rate <keys>', 'look at no more keys than this in a second, on each shard', parseCount)
     .option('--no-monitor', 'do not listen to up to a second of MONITOR to find hot keys')
     .option('--html <file>', 'also write the report as one self-contained page');
-  addConnectionOptions(addPlanOptions(command).addOption(decodeOption())).addHelpText('after', EXAMPLES).action(run);
+  addConnectionOptions(addPlanOptions(command)).addHelpText('after', EXAMPLES).action(run);
 }

@@ -15,11 +15,10 @@ export function addPlanOptions(command: Command): Command {
       "a new name for keys, such as 'stock:<sku>=mall:stock:{sku}' (repeatable)",
       (rule: string, earlier: string[] = []) => [...earlier, rule],
     )
-    .option('--plan <file>', 'read such rules from a file, one on each line');
-}
-
-export function decodeOption(): Option {
-  return new Option('--decode-keys <serializer>', 'first turn JDK-serialized String keys into text').choices(['jdk']);
+    .option('--plan <file>', 'read such rules from a file, one on each line')
+    .addOption(
+      new Option('--decode-keys <serializer>', 'first turn JDK-serialized String keys into text').choices(['jdk']),
+    );
 }
 
 /** The rules of `--plan` and `--rename` together. Empty if neither was given. */

@@ -16,7 +16,7 @@ import {
   parseDuration,
   parseShards,
 } from './live-options.js';
-import { addPlanOptions, decodeOption, type PlanOptions, planFrom } from './plan-options.js';
+import { addPlanOptions, type PlanOptions, planFrom } from './plan-options.js';
 
 export interface TrafficOptions extends ConnectionOptions, PlanOptions {
   log?: string;
@@ -94,8 +94,7 @@ export function define(command: Command): void {
     .argument('[url]', 'the server, Sentinel or cluster to watch');
   addPlanOptions(addTrafficOptions(command))
     .option('--save-plan <file>', 'write the given and the proposed rules to a new file that --plan reads')
-    .option('--shards <count>', 'how many shards to spread the load over', parseShards, 3)
-    .addOption(decodeOption());
+    .option('--shards <count>', 'how many shards to spread the load over', parseShards, 3);
   addConnectionOptions(command)
     .addHelpText(
       'after',

@@ -1,12 +1,12 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { expiriesByClock } from '../../src/live/copy/clock-expiry.js';
-import { HashIndex } from '../../src/live/copy/hash-index.js';
-import { Hasher } from '../../src/live/copy/hasher.js';
 import { Target } from '../../src/live/copy/target.js';
 import { fingerprintOf } from '../../src/live/copy/value/digest.js';
 import { decodePayload } from '../../src/live/copy/value/payload.js';
 import { readValue, Value } from '../../src/live/copy/value/value.js';
 import { swap } from '../../src/live/copy/write/swap.js';
+import { HashIndex } from '../../src/live/hash/hash-index.js';
+import { Hasher } from '../../src/live/hash/hasher.js';
 import { openSource } from '../../src/live/source.js';
 import type { NodeClient } from '../../src/transport/node-client.js';
 import { connectForTest, range } from '../support/client.js';

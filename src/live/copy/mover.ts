@@ -1,7 +1,8 @@
+import { originOf } from '../hash/name.js';
 import type { Context } from './context.js';
 import { Halt } from './problems.js';
 import { allEnded, type Name, StartOver } from './side.js';
-import { Mark, originOf } from './state/ledger.js';
+import { Mark } from './state/ledger.js';
 import { measure, readRun, runsOf, type Value } from './value/value.js';
 import { type SmallTask, type Task, Writer } from './write/writer.js';
 

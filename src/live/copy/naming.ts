@@ -1,7 +1,8 @@
-import { decodeJdkString, isJdkSerialized } from '../../codecs/jdk.js';
+import { isJdkSerialized } from '../../codecs/jdk.js';
 import { displayKey } from '../../keys/display.js';
 import { globMatcher } from '../../keys/glob.js';
 import type { Finding } from '../../report/finding.js';
+import { decoded } from '../plan/decoded.js';
 import type { RenamePlan } from '../plan/plan.js';
 import type { Name } from './side.js';
 
@@ -40,7 +41,7 @@ export class Naming {
   }
 
   selects(key: Name): boolean {
-    return this.matches === undefined || this.matches(this.decoded(key));
+    return this.matches === undefined || this.matches(decoded(key, this.decodes));
   }
 
   /** The glob and the rules that no key has matched, which may be mistyped. */
@@ -59,23 +60,18 @@ export class Naming {
   }
 
   resistsDecoding(key: Name): boolean {
-    return this.decodes && typeof key !== 'string' && isJdkSerialized(key) && this.decoded(key) === key;
+    return this.decodes && typeof key !== 'string' && isJdkSerialized(key) && decoded(key, this.decodes) === key;
   }
 
   /** Undefined if the plan is ambiguous about it. A key that keeps its name comes back itself. */
   nameOf(key: Name): Name | undefined {
     this.named = true;
-    const decoded = this.decoded(key);
-    const renaming = this.plan.rename(decoded);
+    const text = decoded(key, this.decodes);
+    const renaming = this.plan.rename(text);
     if (renaming === 'ambiguous') return undefined;
-    const name = renaming === 'unchanged' ? decoded : renaming.name;
+    const name = renaming === 'unchanged' ? text : renaming.name;
     const how = renaming === 'unchanged' ? 'decoded' : renaming.rule.source;
     if (name !== key && !this.examples.has(how)) this.examples.set(how, [key, name]);
     return name;
-  }
-
-  /** The serializer's header is not valid UTF-8, so such a key is never text. */
-  private decoded(key: Name): Name {
-    return (this.decodes && typeof key !== 'string' ? decodeJdkString(key) : undefined) ?? key;
   }
 }

@@ -1,10 +1,11 @@
 /** What is found out before anything is written. */
 import { displayKey } from '../../keys/display.js';
+import { originOf } from '../hash/name.js';
 import type { Context } from './context.js';
 import { Mover, routesOf } from './mover.js';
 import { Halt } from './problems.js';
 import { type Name, StartOver } from './side.js';
-import { Mark, originOf } from './state/ledger.js';
+import { Mark } from './state/ledger.js';
 import { walkSource } from './walk.js';
 
 const MOST_NAMED = 10_000;

@@ -1,5 +1,5 @@
-import { HashIndex, widened } from '../copy/hash-index.js';
-import { Hasher } from '../copy/hasher.js';
+import { HashIndex, widened } from '../hash/hash-index.js';
+import { hashOfKey, originOf } from '../hash/name.js';
 import { Examples } from './examples.js';
 
 /** At about 24 bytes each. Later names are still compared with these. */
@@ -8,25 +8,18 @@ const MOST_NAMES = 2_000_000;
 /** Finds keys whose new name is another key's too. */
 export class Collisions {
   readonly found = new Examples();
-  private readonly hasher = new Hasher();
   private readonly names = new HashIndex();
   /** A hash of the key that got each name first, since a walk can meet one key twice. */
   private origins = new Int32Array(32);
 
   add(key: string | Buffer, newName: string | Buffer): void {
     const { names } = this;
-    const origin = this.hash(key).low || 1;
-    const { high, low } = newName === key ? this.hasher : this.hash(newName);
+    const origin = originOf(key);
+    const { high, low } = hashOfKey(newName);
     const id = names.size < MOST_NAMES ? names.add(high, low) : names.find(high, low);
     if (id < 0) return;
     if (id === this.origins.length) this.origins = widened(this.origins, 2 * id);
     this.origins[id] ||= origin;
     if (this.origins[id] !== origin) this.found.add(newName);
-  }
-
-  private hash(name: string | Buffer): Hasher {
-    return typeof name === 'string'
-      ? this.hasher.start(0).item(name)
-      : this.hasher.start(1).item(name.toString('latin1'));
   }
 }

@@ -1,5 +1,5 @@
-import { HashIndex, widened } from '../hash-index.js';
-import { Hasher } from '../hasher.js';
+import { HashIndex, widened } from '../../hash/hash-index.js';
+import { hashOfKey, hashOfLibrary } from '../../hash/name.js';
 import type { Name } from '../side.js';
 import type { Fingerprint } from '../value/digest.js';
 import { Journal, type OnRecord } from './journal.js';
@@ -20,20 +20,6 @@ export const Mark = {
 } as const;
 /** These keep a key from being reported twice, so they last. */
 const REPORTED = Mark.counted | Mark.mentions | Mark.unstorable;
-
-const Space = { text: 1, bytes: 2, library: 3 } as const;
-const hasher = new Hasher();
-
-function hashOf(name: Name): Hasher {
-  return typeof name === 'string'
-    ? hasher.start(Space.text).item(name)
-    : hasher.start(Space.bytes).item(name.toString('latin1'));
-}
-
-/** A short stand-in for the name of a source key. It is never 0. */
-export function originOf(key: Name): number {
-  return hashOf(key).low || 1;
-}
 
 /**
  * What the copy knows of each target key, by a number that it gives to the key's name. The lasting part is the set of
@@ -70,18 +56,18 @@ export class Ledger {
   }
 
   idOf(name: Name): number {
-    const { high, low } = hashOf(name);
+    const { high, low } = hashOfKey(name);
     return this.add(high, low);
   }
 
   idOfLibrary(name: string): number {
-    const { high, low } = hasher.start(Space.library).item(name);
+    const { high, low } = hashOfLibrary(name);
     return this.add(high, low);
   }
 
   /** -1 for a name that it has not met. */
   find(name: Name): number {
-    const { high, low } = hashOf(name);
+    const { high, low } = hashOfKey(name);
     return this.index.find(high, low);
   }
 

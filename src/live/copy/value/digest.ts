@@ -1,5 +1,5 @@
-import { HashIndex } from '../hash-index.js';
-import { Hasher } from '../hasher.js';
+import { HashIndex } from '../../hash/hash-index.js';
+import { Hasher } from '../../hash/hasher.js';
 import type { Elements, Item, Page, StreamHead } from './page.js';
 
 /** A whole number from 2 to 2^53 that stands for a key's type, content and expiry time, however they are encoded. */
