@@ -257,3 +257,12 @@ it('judges a method that is chosen at run time, or says that it cannot', () =>
       tx[command]('a', 1);
       tx[command]('b', 1);
     }`));
+
+it('takes an untraced client named node for one node of the cluster', () =>
+  ioredis(`
+    /** @param {Redis} node
+      * @param {Redis} all */
+    export function f(node, all) {
+      node.scanStream({});
+      all.scanStream({}); // !error:single-node-command
+    }`));

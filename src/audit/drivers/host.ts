@@ -42,6 +42,8 @@ const SUSPECT =
 const CLIENT_NAME =
   /^(?!is|use|has).*(redis|valkey)_?(client|conn\w*|cluster|instance|db|pub\w*|sub\w*)?\d*$|^rclient\w*$/i;
 
+/** An untraced client with such a name is one of a cluster's nodes, which a caller has chosen. */
+const NODE_NAME = /^(node|master|primary)$/;
 /** A parameter that a JSDoc type or a Nest decorator declares to be a client. */
 const DECLARED_CLIENT =
   /(?:@param\s*\{[^{}]{0,80}\b(?:Redis(?:Client|Cluster)?(?:Type)?|Valkey|ioredis['"]\)\.\w*(?:Cluster|default))\}\s*\[?|@Inject(?:Redis|Cluster)\([^()]{0,80}\)\s*(?:(?:private|protected|public|readonly)\s+)*)([\w$]+)/g;
@@ -206,7 +208,7 @@ export class Drivers implements Host {
       this.node.defined.has(method) ||
       method === 'defineCommand'
     ) {
-      return this.node.client({ api: 'node' });
+      return this.node.client({ api: 'node', perNode: NODE_NAME.test(name) });
     }
     if (SUSPECT.test(method)) this.recorder.fact('unresolved-call', 'node', call, 'receiver');
     return undefined;
