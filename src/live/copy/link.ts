@@ -6,9 +6,9 @@ import { ErrorReply, type ReplyForm } from '../../resp/reply.js';
 import { formatAddress } from '../../transport/address.js';
 import type { NodeClient, NodeClientOptions } from '../../transport/node-client.js';
 import { replyError } from '../../transport/reply-error.js';
+import { type Batch, Bulk } from '../bulk.js';
 import { readInfo, unlessRefused } from '../source/info.js';
 import type { Source } from '../source.js';
-import { type Batch, Bulk } from './bulk.js';
 import { expiriesByClock } from './clock-expiry.js';
 import { type Argv, allEnded, expiresFields, type Name, type Side } from './side.js';
 

@@ -3,13 +3,13 @@ import { ReplyError } from '../../errors.js';
 import { ErrorReply } from '../../resp/reply.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { replyError } from '../../transport/reply-error.js';
+import { Bulk } from '../bulk.js';
 import { readInfo } from '../source/info.js';
 import { avoidTouching, type Source } from '../source.js';
 import { Company } from './company.js';
 import type { Gaps } from './gaps.js';
 import type { Name } from './pages.js';
 import type { Aspect } from './result.js';
-import { Sweeper } from './sweeper.js';
 
 /** Asks one node about its keys, and notes what it refuses. */
 export class Looker {
@@ -19,7 +19,7 @@ export class Looker {
   private constructor(
     readonly node: NodeClient,
     readonly company: Company,
-    private readonly sweeper: Sweeper,
+    private readonly bulk: Bulk,
     private readonly gaps: Gaps,
     /** Undefined if the server won't say. */
     readonly policy: string | undefined,
@@ -36,7 +36,7 @@ export class Looker {
       const company = new Company(node);
       // The first reading is only a baseline. Taken now, it lets the walk start at the right pace.
       await company.isPresent();
-      return new Looker(node, company, await Sweeper.open(source, endpoint), gaps, policy, readsDisturb);
+      return new Looker(node, company, await Bulk.open(source, endpoint), gaps, policy, readsDisturb);
     } catch (error) {
       node.close();
       throw error;
@@ -58,7 +58,16 @@ export class Looker {
   async askEach<T>(argv: readonly Name[], keys: readonly Name[], aspect: Aspect): Promise<(T | undefined)[]> {
     const refusal = this.denied.get(argv[0]);
     if (refusal !== undefined) return [this.missed(aspect, refusal)];
-    const replies = await this.sweeper.run<T>(argv, keys);
+    const command = [...argv];
+    const replies = new Array<T | ErrorReply>(keys.length);
+    const commandAt = (index: number): Name[] => {
+      command[2] = keys[index] as Name;
+      return command;
+    };
+    await this.bulk.run(
+      { form: 'names', commandAt, replies },
+      keys.map((_, index) => index),
+    );
     if (!replies.some((reply) => reply instanceof ErrorReply)) return replies as T[];
     const mended = replies.map((reply, i) =>
       reply instanceof ErrorReply
@@ -70,7 +79,7 @@ export class Looker {
 
   close(): void {
     this.node.close();
-    this.sweeper.close();
+    this.bulk.close();
   }
 
   private missed(aspect: Aspect | undefined, reason: string): undefined {

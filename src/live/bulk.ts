@@ -1,11 +1,11 @@
-import type { Endpoint } from '../../cluster/layout.js';
-import { ConnectionError } from '../../errors.js';
-import type { Encoder, Wire } from '../../resp/encoder.js';
-import type { ReplyForm } from '../../resp/reply.js';
-import { formatAddress } from '../../transport/address.js';
-import { Connection } from '../../transport/connection.js';
-import { DirectRequest } from '../../transport/direct-request.js';
-import { type Source, TIMEOUT } from '../source.js';
+import type { Endpoint } from '../cluster/layout.js';
+import { ConnectionError } from '../errors.js';
+import type { Encoder, Wire } from '../resp/encoder.js';
+import type { ReplyForm } from '../resp/reply.js';
+import { formatAddress } from '../transport/address.js';
+import { Connection } from '../transport/connection.js';
+import { DirectRequest } from '../transport/direct-request.js';
+import { type Source, TIMEOUT } from './source.js';
 
 /** The commands of a batch, and where their replies go. An error is a reply like any other. */
 export interface Batch {
@@ -39,7 +39,7 @@ class Share extends DirectRequest {
   }
 }
 
-/** A connection for the commands that every key gets. An object and a promise for each would double a copy's time. */
+/** A connection for the commands that every key gets. An object and a promise for each would double the time of a walk. */
 export class Bulk {
   private constructor(private readonly connection: Connection<Share>) {}
 
