@@ -58,7 +58,7 @@ export class Seen {
 
   private growTable(): void {
     const old = this.table;
-    const table = new Int32Array(2 * old.length);
+    const table = new Int32Array((old.length < 2 ** 20 ? 4 : 2) * old.length);
     const mask = table.length - 2;
     for (let from = 0; from < old.length; from += 2) {
       if (old[from + 1] === 0) continue;
