@@ -32,12 +32,10 @@ const { sample } = fc.letrec<{ sample: Sample }>((tie) => ({
     fc
       .bigInt(-(2n ** 63n), 2n ** 63n - 1n)
       .map((n) => ({ wire: `:${n}\r\n`, value: Number.isSafeInteger(Number(n)) ? Number(n) : n })),
-    fc
-      .double()
-      .map((n) => ({
-        wire: `,${`${n}`.replace('Infinity', 'inf').replace('NaN', 'nan')}\r\n`,
-        value: n === 0 ? 0 : n,
-      })),
+    fc.double().map((n) => ({
+      wire: `,${`${n}`.replace('Infinity', 'inf').replace('NaN', 'nan')}\r\n`,
+      value: n === 0 ? 0 : n,
+    })),
     fc.constantFrom({ wire: '_\r\n', value: null }, { wire: '#t\r\n', value: true }, { wire: '$-1\r\n', value: null }),
     tie('sample').map(({ wire, value }) => ({ wire: `|1\r\n+ttl\r\n:3\r\n${wire}`, value })),
     fc.tuple(fc.constantFrom('*', '~'), fc.array(tie('sample'), { maxLength: 4 })).map(([type, items]) => ({
