@@ -2,9 +2,20 @@ import { topologyChannel } from '../diagnostics.js';
 import { ConnectionError, type SlotwiseError } from '../errors.js';
 import { SLOT_COUNT } from '../keys/slot.js';
 import { formatAddress } from '../transport/address.js';
+import { now } from '../transport/clock.js';
+import { SILENCE } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
 import { type Endpoint, endpointsOf, type Layout, readLayout, type SlotRange } from './layout.js';
 import { Node, type NodeHost } from './node.js';
+
+/** A new primary tells every node at once, so this is ample. */
+const NEWS_SPREADS_IN = 2000;
+
+interface Deposed {
+  readonly id: string | undefined;
+  readonly successor: Endpoint;
+  readonly at: number;
+}
 
 /** Which node serves each slot, as far as this client knows. */
 export class SlotMap {
@@ -17,8 +28,8 @@ export class SlotMap {
   onChange: (moved: (slot: number) => boolean) => void = () => {};
   private ids = new Set<string | undefined>();
   private signature = '';
-  /** The ids of primaries that a replica has replaced in the current epoch. */
-  private deposed: (string | undefined)[] = [];
+  /** Primaries that a replica has replaced in the current epoch. */
+  private deposed: Deposed[] = [];
   /** Slots that redirects have moved in this tick. */
   private readonly redirected = new Set<number>();
 
@@ -87,8 +98,15 @@ export class SlotMap {
   isOlder(layout: Layout): boolean {
     if (layout.epoch === undefined) return false;
     // The epoch rises when an election starts, so a node that has voted may not have heard the result yet.
-    if (layout.epoch === this.layout.epoch)
-      return layout.shards.some(({ primary }) => this.deposed.includes(primary.id));
+    // But the election may also be one that brings the deposed primary back, so that doubt doesn't last.
+    if (layout.epoch === this.layout.epoch) {
+      const time = now();
+      return this.deposed.some(({ id, successor, at }) => {
+        const node = this.nodes.get(formatAddress(successor));
+        const failing = node?.trouble instanceof ConnectionError || (node?.silence(time) ?? 0) >= SILENCE;
+        return !failing && time - at < NEWS_SPREADS_IN && layout.shards.some(({ primary }) => primary.id === id);
+      });
+    }
     return layout.epoch < (this.layout.epoch ?? 0);
   }
 
@@ -167,11 +185,12 @@ export class SlotMap {
   }
 }
 
-function deposedIn(layout: Layout, before: Layout): (string | undefined)[] {
+function deposedIn(layout: Layout, before: Layout): Deposed[] {
   const primaries = new Set(layout.shards.map(({ primary }) => primary.id));
-  return before.shards
-    .filter(({ primary, replicas }) => !primaries.has(primary.id) && replicas.some(({ id }) => primaries.has(id)))
-    .map(({ primary }) => primary.id);
+  return before.shards.flatMap(({ primary: { id }, replicas }) => {
+    const successor = replicas.find((replica) => primaries.has(replica.id));
+    return successor === undefined || primaries.has(id) ? [] : [{ id, successor, at: now() }];
+  });
 }
 
 /** Some managed services deny a question for good. A node that has just started answers it once it has its data. */

@@ -2,6 +2,7 @@ import { expect, it } from 'vitest';
 import { settingsOf } from '../../src/client/options.js';
 import { type Layout, singleShard } from '../../src/cluster/layout.js';
 import { SlotMap } from '../../src/cluster/slot-map.js';
+import { ConnectionError } from '../../src/errors.js';
 
 const first = { host: '127.0.0.1', port: 1, id: 'first' };
 const second = { host: '127.0.0.1', port: 2, id: 'second' };
@@ -20,4 +21,12 @@ it("knows a map from before a failover for older, even if it has the election's 
   expect(map.isOlder(layout(7, second))).toBe(false);
   map.adopt(layout(8, first, [second]));
   expect(map.isOlder(layout(8, first))).toBe(false);
+});
+
+it('takes the deposed primary back, in the same epoch, once its successor is lost', () => {
+  const host = { settings: settingsOf('redis://127.0.0.1:1'), lanes: new Set() };
+  const map = new SlotMap(layout(6, first, [second]), host as never);
+  map.adopt(layout(7, second, [first]));
+  map.ownerOf(0).trouble = new ConnectionError('refused', 'CONNECT_FAILED');
+  expect(map.isOlder(layout(7, first))).toBe(false);
 });
