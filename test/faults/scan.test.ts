@@ -1,11 +1,11 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import type { LocalCluster, LocalNode } from '../../src/dev/index.js';
+import { type LocalCluster, type LocalNode, startCluster } from '../../src/dev/index.js';
 import { type Client, connect, type ScanOptions, slotOf } from '../../src/index.js';
 import { collect, connectForTest, range } from '../support/client.js';
 import { useCluster, useServer } from '../support/cluster.js';
 import { atLeast, isValkey } from '../support/version.js';
 import { until } from '../support/wait.js';
-import { healAfterTest, ownerOf, PATIENT, STEADY, started, sum, timesRun } from './setup.js';
+import { ownerOf, PATIENT, STEADY, started, sum, timesRun } from './setup.js';
 
 const KEYS = [...range(1500).map((i) => `key:${i}`), ...range(900).map((i) => `{tag${i % 3}}:${i}`)].sort();
 const FIELDS = range(2000).map((i) => `field:${i}`);
@@ -123,10 +123,11 @@ describe('while primaries fail over, a scan gives each key once', () => {
     expect(await fieldsThrough(redis, { 1000: failover })).toEqual(FIELDS.toSorted());
   });
 
+  // Each has a cluster of its own: a replica that won an election moments ago may claim its shard with the old epoch.
   it.each(['stop', 'freeze'] as const)('after a %s', async (fault) => {
-    const redis = await filled(cluster);
-    healAfterTest(cluster);
-    const victim = await ownerOf(cluster, 'tag0');
+    await using own = await startCluster();
+    const redis = await filled(own);
+    const victim = await ownerOf(own, 'tag0');
     expect(await through(strings(redis), { 1200: () => victim[fault]() })).toEqual(KEYS);
   });
 });
