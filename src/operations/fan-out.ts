@@ -55,7 +55,8 @@ export async function fanOut(router: Router, whole: Call): Promise<unknown> {
         );
   const lift = flush ? router.barrier() : undefined;
   try {
-    while (earlier.some((call) => !call.settled)) {
+    // A read goes on without the writes for a shard that is down, so that the other shards can still answer it.
+    while (earlier.some((call) => !call.settled && (flush || router.ownerOf(call.slot).trouble === undefined))) {
       whole.deadline ||= now() + whole.timeout;
       if (now() >= whole.deadline)
         throw new TimeoutError(`${whole.name} waited too long for earlier calls.`, 'not-run');
