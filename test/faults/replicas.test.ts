@@ -1,5 +1,5 @@
-import { describe, expect, it, onTestFinished } from 'vitest';
-import type { LocalNode } from '../../src/dev/index.js';
+import { describe, expect, it } from 'vitest';
+import { type LocalNode, startCluster } from '../../src/dev/index.js';
 import { script, slotOf } from '../../src/index.js';
 import { connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
@@ -71,9 +71,12 @@ describe('reads from replicas', () => {
   });
 
   it('avoid a replica that has restarted and has no data yet', async () => {
-    const { redis, primary, replica } = await shardOf('empty', { readFrom: 'replica' });
+    // A cluster of its own, since a replica that was denied its sync does not always settle again.
+    await using own = await startCluster({ shards: 2, nodeTimeout: 60_000 });
+    const redis = await connectForTest(own.url, { ...PATIENT, readFrom: 'replica' });
+    const primary = await ownerOf(own, 'empty');
+    const [replica] = (await own.replicasOf(primary)) as [LocalNode];
     await primary.call('ACL', 'SETUSER', 'default', '-psync', '-sync');
-    onTestFinished(async () => void (await primary.call('ACL', 'SETUSER', 'default', '+@all')));
     await redis.with({ replicas: 1 }).set('empty', 'new');
     await replica.restart();
     await until(async () => (await replica.call<string>('CLUSTER', 'INFO')).includes('cluster_state:ok'));
