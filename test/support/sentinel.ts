@@ -5,10 +5,11 @@ import { until } from './wait.js';
 
 type Fields = Record<string, string>;
 
-/** A primary, a replica and three Sentinels, ready to fail over. `password` is that of the two data servers. */
+/** A primary, its replicas and three Sentinels, ready to fail over. `password` is that of the data servers. */
 export async function startSentinel({
   name = 'main',
   downAfter = 1000,
+  replicas: count = 1,
   password = undefined as string | undefined,
 } = {}) {
   const all: LocalServer[] = [];
@@ -16,9 +17,12 @@ export async function startSentinel({
   const keep = async (starting: Promise<LocalServer>) => all[all.push(await starting) - 1] as LocalServer;
   try {
     const primary = await keep(startServer({ password }));
-    const replica = await keep(startServer({ password, config: { replicaof: `${primary.host} ${primary.port}` } }));
+    const replicas: LocalServer[] = [];
+    const replicaof = `${primary.host} ${primary.port}`;
+    for (let i = 0; i < count; i++) replicas.push(await keep(startServer({ password, config: { replicaof } })));
+    const servers = [primary, ...replicas];
     // A Sentinel looks for replicas when it starts, and after that only every ten seconds.
-    await until(async () => !(await syncObstacle(replica, primary)));
+    for (const replica of replicas) await until(async () => !(await syncObstacle(replica, primary)));
 
     const config: ServerOptions['config'] = {
       'sentinel monitor': `${name} ${primary.host} ${primary.port} 2`,
@@ -30,10 +34,11 @@ export async function startSentinel({
     for (let i = 0; i < 3; i++) sentinels.push(await keep(launchServer({ config }, ['--sentinel'])));
     for (const sentinel of sentinels) {
       await until(async () => {
-        const [known] = await sentinel.call<Fields[]>('SENTINEL', 'REPLICAS', name);
+        const known = await sentinel.call<Fields[]>('SENTINEL', 'REPLICAS', name);
         const others = await sentinel.call<Fields[]>('SENTINEL', 'SENTINELS', name);
         return (
-          known?.['master-link-status'] === 'ok' && others.filter(({ flags }) => flags === 'sentinel').length === 2
+          known.filter((replica) => replica['master-link-status'] === 'ok').length === count &&
+          others.filter(({ flags }) => flags === 'sentinel').length === 2
         );
       });
     }
@@ -41,22 +46,38 @@ export async function startSentinel({
     const running = () => sentinels.filter(({ state }) => state === 'running');
     async function primaryOf(sentinel: LocalServer) {
       const [, port] = await sentinel.call<string[]>('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name);
-      return Number(port) === primary.port ? primary : replica;
+      return servers.find((server) => server.port === Number(port)) as LocalServer;
     }
     /** The server that the first running Sentinel names as primary now. */
     const currentPrimary = () => primaryOf(running()[0] as LocalServer);
 
     /** Forces a failover, and resolves to the new primary when every running Sentinel names it. */
     async function failover() {
-      const heir = (await currentPrimary()) === primary ? replica : primary;
+      const old = await currentPrimary();
       await until(() => running()[0]?.call('SENTINEL', 'FAILOVER', name), { timeout: 40_000, interval: 100 });
-      await until(async () => (await Promise.all(running().map(primaryOf))).every((named) => named === heir));
-      return heir;
+      return until(async () => {
+        const [heir, ...others] = await Promise.all(running().map(primaryOf));
+        return heir !== old && others.every((named) => named === heir) ? heir : undefined;
+      }) as Promise<LocalServer>;
     }
 
-    // `primary` and `replica` are the roles at the start; `target` is the first argument of connect().
+    // `primary`, `replicas` and the first of them, `replica`, are the roles at the start.
+    // `target` is the first argument of connect().
     const target = { sentinels: sentinels.map(({ url }) => url), name };
-    return { name, primary, replica, sentinels, target, currentPrimary, failover, stop, [Symbol.asyncDispose]: stop };
+    const replica = replicas[0] as LocalServer;
+    return {
+      name,
+      primary,
+      replica,
+      replicas,
+      servers,
+      sentinels,
+      target,
+      currentPrimary,
+      failover,
+      stop,
+      [Symbol.asyncDispose]: stop,
+    };
   } catch (error) {
     await stop();
     throw error;
