@@ -112,6 +112,18 @@ export class KeyPattern {
     return key;
   }
 
+  /** The name that holds these ids as they are, which {@link match} reads. */
+  fill(ids: Readonly<Ids>): string {
+    let name = this.prefix;
+    for (const part of this.parts) name += ids[part.name] + part.after;
+    return name;
+  }
+
+  /** Whether {@link format} encodes a character of these ids, and so gives another name than {@link fill}. */
+  encodes(ids: Readonly<Ids>): boolean {
+    return this.parts.some(({ name, anyReserved }) => (ids[name] as string).search(anyReserved) >= 0);
+  }
+
   /** The ids from which {@link format} makes exactly this key, or undefined if there are none. */
   parse(key: string): Ids | undefined {
     const found = this.encodedForm.exec(key);

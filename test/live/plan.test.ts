@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, it } from 'vitest';
 import { defineKey } from '../../src/keys/define-key.js';
+import { tagOf } from '../../src/keys/slot.js';
 import { KeyShapes } from '../../src/live/key-shapes.js';
 import { RenamePlan } from '../../src/live/plan/plan.js';
 import { readPlanFile } from '../../src/live/plan/plan-file.js';
@@ -11,8 +12,61 @@ import { readPlanFile } from '../../src/live/plan/plan-file.js';
 const bytes = (text: string) => Buffer.from(text, 'latin1');
 
 describe('a rename plan', () => {
-  it('writes the same bytes as defineKey', () => {
-    const plan = new RenamePlan(['stock:<sku>=mall:stock:{sku}']);
+  const id = fc.string({ unit: fc.constantFrom(...'{}:%25aé'), minLength: 1 });
+
+  it('keeps every tag and %', () => {
+    const plan = new RenamePlan(['<k>=db1:<k>']);
+    expect(['cart:{42}:items', 'page:a%20b', bytes('\xff{%}')].map((key) => plan.nameOf(key))).toEqual([
+      'db1:cart:{42}:items',
+      'db1:page:a%20b',
+      bytes('db1:\xff{%}'),
+    ]);
+  });
+
+  it.each([
+    ['<k>', 'db1:<k>'],
+    ['stock:<s>', 'mall:stock:{s}'],
+    ['stock:<s>', 'mall:stock:{s} <percent-encoded>'],
+    ['stock:<s>', 'stock:<s> <percent-encoded>'],
+  ])('gives the old names back when %s=%s is reversed', (from, to) => {
+    const [there, back] = [new RenamePlan([`${from}=${to}`]), new RenamePlan([`${to}=${from}`])];
+    fc.assert(
+      fc.property(id, (s) => {
+        for (const key of [`stock:${s}`, bytes(`stock:\xff${s}`)]) expect(back.nameOf(there.nameOf(key))).toEqual(key);
+      }),
+      { seed: 1 },
+    );
+  });
+
+  it('warns exactly where defineKey gives another name, or the server hashes another tag', () => {
+    const plan = new RenamePlan(['<day>/<s>=log:<day>:{s}']);
+    const log = defineKey('log:<day>:{s}', 'list');
+    fc.assert(
+      fc.property(id, id, (day, s) => {
+        const { name, warnings } = plan.rename(`${day}/${s}`);
+        expect(name).toBe(`log:${day}:{${s}}`);
+        expect(warnings.includes('unencoded-id')).toBe(name !== String(log({ day, s })));
+        expect(warnings.includes('brace-in-id')).toBe(tagOf(name) !== s);
+      }),
+      { seed: 1, numRuns: 1000 },
+    );
+  });
+
+  it('can tell the names that the first release gave', () => {
+    const plan = new RenamePlan(['stock:<s>=stock:{s}', 'cart:<k>=db1:<k>', 'keep:<k>=keep:<k>']);
+    const keys = ['stock:7', 'stock:{50%}', 'cart:{42}:a%20b', 'stock:{7}', 'keep:{%}', bytes('cart:\xff%')];
+    expect(keys.map((key) => plan.renameEncoded(key)).map((renaming) => renaming.name ?? renaming)).toEqual([
+      'stock:{7}',
+      'stock:{%7B50%25%7D}',
+      'db1:%7B42%7D:a%2520b',
+      'unchanged',
+      'unchanged',
+      bytes('db1:\xff%25'),
+    ]);
+  });
+
+  it('writes the same bytes as defineKey if the rule asks for that', () => {
+    const plan = new RenamePlan(['stock:<sku>=mall:stock:{sku} <percent-encoded>']);
     const stock = defineKey('mall:stock:{sku}', 'string');
     const skus = fc.oneof(fc.string({ minLength: 1 }), fc.string({ unit: 'grapheme', minLength: 1 }));
     fc.assert(
@@ -38,7 +92,9 @@ describe('a rename plan', () => {
   });
 
   it('leaves a key that has its new name already', () => {
-    expect(new RenamePlan(['stock:<sku>=stock:{sku}']).rename('stock:{7}')).toBe('unchanged');
+    const plan = new RenamePlan(['stock:<sku>=stock:{sku}']);
+    expect(['stock:{7}', 'stock:{50%}'].map((key) => plan.rename(key))).toEqual(['unchanged', 'unchanged']);
+    expect(plan.rename('stock:{a}:{b}')).toMatchObject({ warnings: expect.arrayContaining(['brace-in-id']) });
   });
 
   it('keeps the bytes of an id that is not text', () => {

@@ -31,6 +31,8 @@ export class Census {
     'empty-tag': new Examples(),
     'ambiguous-rename': new Examples(),
     'key-collision': this.collisions.found,
+    'unencoded-id': new Examples(),
+    'brace-in-id': new Examples(),
   };
   private readonly byShape = new Map<KeyShape, { keys: number; bytes: number }>();
 
@@ -69,6 +71,7 @@ export class Census {
     const text = decoded(key, this.decodeJdk);
     const renaming = this.plan.rename(text);
     if (renaming === 'ambiguous') this.odd['ambiguous-rename'].add(key);
+    if (typeof renaming === 'object') for (const warning of renaming.warnings) this.odd[warning].add(renaming.name);
     const name = typeof renaming === 'string' ? text : renaming.name;
     if (name !== key) this.renamedKeys++;
     return name;

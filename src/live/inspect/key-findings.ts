@@ -1,5 +1,6 @@
 import { counted } from '../../report/findings-text.js';
 import { formatBytes, formatCount } from '../../report/units.js';
+import { NAME_WARNINGS } from '../plan/name-warnings.js';
 import { type BigKeys, MOST_BYTES, MOST_ELEMENTS } from './big-keys.js';
 import type { Census } from './census.js';
 import type { Aspect, BigKey, InspectFinding, Inspection } from './result.js';
@@ -19,6 +20,7 @@ const ODD_NAMES: Record<OddName, Omit<InspectFinding, 'rule'>> = {
     message: "whose new name is another key's too, so that the copy would refuse the plan.",
     fix: 'Change the plan so that each key has a name of its own. `slotwise copy --dry-run` lists the old names.',
   },
+  ...NAME_WARNINGS,
   'jdk-key': {
     severity: 'warning',
     message:

@@ -1,5 +1,6 @@
 import type { Layout, SlotRange } from '../../cluster/layout.js';
 import type { Finding } from '../../report/finding.js';
+import type { NameWarning } from '../plan/name-warnings.js';
 
 /** Bytes are memory on the server, as MEMORY USAGE gives it. */
 export interface Load {
@@ -83,6 +84,7 @@ export type InspectRule =
   | 'empty-tag'
   | 'ambiguous-rename'
   | 'key-collision'
+  | NameWarning
   | 'other-database'
   | 'uncovered-slots'
   | 'open-slot'

@@ -7,11 +7,24 @@ export interface RenameRule {
   readonly source: string;
   readonly from: KeyPattern;
   readonly to: KeyPattern;
+  /** The ids in the old names are percent-encoded, as `defineKey` writes them. */
+  readonly decodes: boolean;
+  /** The ids in the new names are to be. */
+  readonly encodes: boolean;
+}
+
+/** Follows a side of a rule whose ids have the encoding of `defineKey`. No part can have this name. */
+export const ENCODED = '<percent-encoded>';
+
+function sideOf(text: string): { pattern: KeyPattern; encoded: boolean } {
+  const encoded = text.endsWith(ENCODED);
+  return { pattern: new KeyPattern(encoded ? text.slice(0, -ENCODED.length).trimEnd() : text), encoded };
 }
 
 export function ruleOf(from: string, to: string): RenameRule {
   const source = [from, to].join(`${from}${to}`.includes('=') ? ' = ' : '=');
-  const rule = { source, from: new KeyPattern(from), to: new KeyPattern(to) };
+  const [left, right] = [sideOf(from), sideOf(to)];
+  const rule = { source, from: left.pattern, to: right.pattern, decodes: left.encoded, encodes: right.encoded };
   const missing = rule.to.names.find((name) => !rule.from.names.includes(name));
   if (missing === undefined) return rule;
   throw new UsageError(

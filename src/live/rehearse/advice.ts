@@ -2,6 +2,7 @@
 import { DEFAULT_MAX_BYTES } from '../../keys/define-key.js';
 import type { Severity } from '../../report/finding.js';
 import { formatBytes } from '../../report/units.js';
+import { NAME_WARNINGS, type NameWarning } from '../plan/name-warnings.js';
 import type { Group } from './incidents.js';
 import { isSplittable, type Verdict } from './propose.js';
 import type { RehearsalRule, Remedy } from './result.js';
@@ -89,6 +90,11 @@ function undeclaredKey(group: Group, { verdict }: Circumstances): Advice {
   return { severity: 'error', problem, fix: then ? `${fix} ${then.fix}` : fix, remedy: then?.remedy };
 }
 
+function nameWarning(warning: NameWarning): () => Advice {
+  const { severity, message, fix } = NAME_WARNINGS[warning];
+  return () => ({ severity, problem: `there are keys ${message}`, fix });
+}
+
 const ADVICE: Partial<Record<RehearsalRule, (group: Group, circumstances: Circumstances) => Advice>> = {
   'cross-slot-command': crossSlot('the keys are in different slots, so a cluster answers CROSSSLOT.'),
   'cross-slot-transaction': crossSlot('the keys are in different slots, so a cluster refuses the transaction.'),
@@ -156,6 +162,8 @@ const ADVICE: Partial<Record<RehearsalRule, (group: Group, circumstances: Circum
     problem: 'the plan gives different keys one name.',
     fix: 'Keep every part of the old name in the new one, and give each rule fixed text of its own.',
   }),
+  'unencoded-id': nameWarning('unencoded-id'),
+  'brace-in-id': nameWarning('brace-in-id'),
   'unknown-command': () => ({
     severity: 'note',
     problem: 'it is not known which of its arguments are keys, so it was not checked.',

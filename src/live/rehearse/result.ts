@@ -1,4 +1,5 @@
 import type { Finding } from '../../report/finding.js';
+import type { NameWarning } from '../plan/name-warnings.js';
 import type { Ending } from './monitor.js';
 
 export type RehearsalRule =
@@ -21,6 +22,7 @@ export type RehearsalRule =
   | 'empty-tag'
   | 'ambiguous-rename'
   | 'key-collision'
+  | NameWarning
   | 'hot-key'
   | 'hot-tag'
   | 'uneven-load'

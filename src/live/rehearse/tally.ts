@@ -48,8 +48,10 @@ export class Tally implements Naming {
     const key = UsedKey.named(name, this);
     this.load.add(key);
     if (this.novelty.mayBeNew(key.name)) this.seenShapes.add(key.shape);
-    const rule = flawOf(key);
-    if (rule !== undefined) this.incidents.add({ rule, command: 'Commands', client: origin.client, keys: [key] });
+    const flaw = flawOf(key);
+    for (const rule of flaw === undefined ? key.planFlaws : [...key.planFlaws, flaw]) {
+      this.incidents.add({ rule, command: 'Commands', client: origin.client, keys: [key] });
+    }
     return key;
   }
 
@@ -71,8 +73,7 @@ export class Tally implements Naming {
   }
 }
 
-function flawOf({ newName, ambiguous }: UsedKey): RehearsalRule | undefined {
-  if (ambiguous) return 'ambiguous-rename';
+function flawOf({ newName }: UsedKey): RehearsalRule | undefined {
   if (typeof newName !== 'string') return isJdkSerialized(newName) ? 'jdk-key' : 'binary-key';
   const open = newName.indexOf('{');
   return open >= 0 && newName[open + 1] === '}' ? 'empty-tag' : undefined;

@@ -2,6 +2,7 @@ import { slotOfName } from '../../keys/slot.js';
 import { detached } from '../key-segments.js';
 import type { KeyShape, KeyShapes } from '../key-shapes.js';
 import { decoded } from '../plan/decoded.js';
+import type { NameWarning } from '../plan/name-warnings.js';
 import type { RenamePlan } from '../plan/plan.js';
 
 export type Name = string | Buffer;
@@ -12,6 +13,11 @@ export interface Naming {
   readonly decodeJdk: boolean;
   readonly shapes: KeyShapes;
 }
+
+type PlanFlaw = NameWarning | 'ambiguous-rename';
+
+const NO_FLAWS: readonly PlanFlaw[] = [];
+const AMBIGUOUS: readonly PlanFlaw[] = ['ambiguous-rename'];
 
 export const HIDDEN = '(a value)';
 
@@ -24,7 +30,8 @@ export class UsedKey {
     /** That of the new name. */
     readonly slot: number,
     readonly slotBefore: number,
-    readonly ambiguous: boolean,
+    /** What the plan has to report about it. */
+    readonly planFlaws: readonly PlanFlaw[],
     private readonly shapes: KeyShapes,
     private knownShape: KeyShape | undefined,
   ) {}
@@ -35,13 +42,14 @@ export class UsedKey {
     const newName = typeof renaming === 'string' ? name : renaming.name;
     const slotBefore = slotOfName(sent);
     const slot = newName === sent ? slotBefore : slotOfName(newName);
-    return new UsedKey(name, newName, slot, slotBefore, renaming === 'ambiguous', shapes, undefined);
+    const flaws = renaming === 'unchanged' ? NO_FLAWS : renaming === 'ambiguous' ? AMBIGUOUS : renaming.warnings;
+    return new UsedKey(name, newName, slot, slotBefore, flaws, shapes, undefined);
   }
 
   /** Stands for a value that was passed where a key belongs, and so chooses a slot as a key would. */
   static hiding(value: Name, { shapes }: Naming): UsedKey {
     const slot = slotOfName(value);
-    return new UsedKey(HIDDEN, HIDDEN, slot, slot, false, shapes, undefined);
+    return new UsedKey(HIDDEN, HIDDEN, slot, slot, NO_FLAWS, shapes, undefined);
   }
 
   /** Worked out on demand, since most keys are in no finding. */
@@ -54,7 +62,7 @@ export class UsedKey {
   kept(): UsedKey {
     const name = detached(this.name);
     const newName = this.newName === this.name ? name : detached(this.newName);
-    return new UsedKey(name, newName, this.slot, this.slotBefore, this.ambiguous, this.shapes, this.knownShape);
+    return new UsedKey(name, newName, this.slot, this.slotBefore, this.planFlaws, this.shapes, this.knownShape);
   }
 }
 
