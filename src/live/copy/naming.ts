@@ -3,6 +3,7 @@ import { displayKey } from '../../keys/display.js';
 import { globMatcher } from '../../keys/glob.js';
 import type { Finding } from '../../report/finding.js';
 import { decoded } from '../plan/decoded.js';
+import type { NameWarning } from '../plan/name-warnings.js';
 import type { RenamePlan } from '../plan/plan.js';
 import type { Name } from './side.js';
 
@@ -61,6 +62,11 @@ export class Naming {
 
   resistsDecoding(key: Name): boolean {
     return this.decodes && typeof key !== 'string' && isJdkSerialized(key) && decoded(key, this.decodes) === key;
+  }
+
+  warningsOn(key: Name): readonly NameWarning[] {
+    const renaming = this.plan.rename(decoded(key, this.decodes));
+    return typeof renaming === 'string' ? [] : renaming.warnings;
   }
 
   /** Undefined if the plan is ambiguous about it. A key that keeps its name comes back itself. */

@@ -1,7 +1,13 @@
 import type { Finding, Severity } from '../../report/finding.js';
 import { counted } from '../../report/findings-text.js';
 import { Examples } from '../inspect/examples.js';
+import { NAME_WARNINGS, type NameWarning } from '../plan/name-warnings.js';
 import type { Name } from './side.js';
+
+function wordsOf(warning: NameWarning): [Severity, string, string] {
+  const { severity, message, fix } = NAME_WARNINGS[warning];
+  return [severity, message, fix];
+}
 
 /** What can be wrong with keys: the severity, what is said after the count, and the fix. */
 const KEY_RULES = {
@@ -35,6 +41,8 @@ const KEY_RULES = {
     'had a value that seems to hold the old name of a renamed key. Values are copied as they are.',
     'Have the application turn such names into the new ones when it reads them, or rewrite the values.',
   ],
+  'unencoded-id': wordsOf('unencoded-id'),
+  'brace-in-id': wordsOf('brace-in-id'),
   'undecoded-key': [
     'warning',
     'had a JDK-serialized name that is not a String, and kept that name.',

@@ -40,7 +40,7 @@ async function reportCollisions(context: Context, contested: ReadonlySet<number>
 async function claimNames(context: Context): Promise<void> {
   const { naming, ledger, problems } = context;
   const contested = new Set<number>();
-  problems.forget('undecoded-key', 'ambiguous-rename');
+  problems.forget('undecoded-key', 'ambiguous-rename', 'unencoded-id', 'brace-in-id');
   await walkSource(context, 'Checking names', (keys) => {
     for (const key of keys) {
       const name = naming.nameOf(key);
@@ -51,6 +51,7 @@ async function claimNames(context: Context): Promise<void> {
       const id = ledger.idOf(name);
       const origin = originOf(key);
       if (ledger.origins[id] === 0 && naming.resistsDecoding(key)) problems.addKey('undecoded-key', key);
+      if (ledger.origins[id] === 0) for (const warning of naming.warningsOn(key)) problems.addKey(warning, name);
       ledger.origins[id] ||= origin;
       if (ledger.origins[id] !== origin && contested.size < MOST_NAMED) contested.add(id);
     }
