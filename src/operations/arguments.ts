@@ -1,4 +1,5 @@
 import { LARGE_BYTES } from '../cluster/large-keys.js';
+import { isWellFormed } from '../codecs/unicode.js';
 import { UsageError, ValueTooLargeError } from '../errors.js';
 import { TypedKey } from '../keys/typed-key.js';
 import type { Wire } from '../resp/encoder.js';
@@ -22,7 +23,18 @@ function digitsOf(value: number): string {
 }
 
 export function wiresOf(argv: readonly unknown[]): Wire[] {
-  return Array.from(argv, (value, position) => (typeof value === 'string' ? value : wireOf(value, argv, position)));
+  return Array.from(argv, (value, position) => {
+    if (typeof value !== 'string') return wireOf(value, argv, position);
+    if (!isWellFormed(value)) throw illFormed(argv, position);
+    return value;
+  });
+}
+
+/** UTF-8 has U+FFFD for every lone surrogate, so different texts would name one key, or come back changed. */
+export function illFormed(argv: readonly unknown[], position: number): UsageError {
+  return new UsageError(
+    `Argument ${position} of ${argv[0]} holds half of a surrogate pair, which has no UTF-8 form. Was the text cut inside a character? Mend it with toWellFormed(), or give a Buffer.`,
+  );
 }
 
 function describe(value: unknown): string {

@@ -8,9 +8,9 @@ import { lookupCommand } from '../metadata/lookup.js';
 import { wordOf } from '../metadata/word.js';
 import type { Wire } from '../resp/encoder.js';
 import { NEVER, now } from '../transport/clock.js';
-import { expiriesOf } from './block.js';
 import type { Engine } from './engine.js';
 import { Lease } from './lease.js';
+import { expiriesOf } from './lifetimes.js';
 
 const XREVRANGE = lookupCommand('XREVRANGE') as CommandInfo;
 const PEXPIRE = lookupCommand('PEXPIRE') as CommandInfo;

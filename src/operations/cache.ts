@@ -3,7 +3,6 @@ import { performance } from 'node:perf_hooks';
 import { Call } from '../cluster/call.js';
 import type { NodeLane } from '../cluster/node.js';
 import type { Router, Tracker } from '../cluster/router.js';
-import { isWellFormed } from '../codecs/unicode.js';
 import { type SlotwiseError, TimeoutError } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
@@ -74,8 +73,6 @@ export class Cache implements Tracker {
       this.serve(call, copyOf(entry.reply));
       return true;
     }
-    // The server would name such a key differently when it invalidates it.
-    if (!isWellFormed(key)) return false;
     this.counts.misses++;
     // Callers share a request only where they would also share its timeout or abort.
     const first = entry?.waiting?.[0]?.view;

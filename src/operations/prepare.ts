@@ -1,6 +1,7 @@
 import { Call } from '../cluster/call.js';
 import { LARGE_BYTES } from '../cluster/large-keys.js';
 import type { View } from '../cluster/settings.js';
+import { isWellFormed } from '../codecs/unicode.js';
 import type { Argument, Shape } from '../commands/group.js';
 import { UsageError } from '../errors.js';
 import { crossSlotError } from '../keys/cross-slot.js';
@@ -11,8 +12,9 @@ import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import { wordOf } from '../metadata/word.js';
 import type { Wire } from '../resp/encoder.js';
-import { weigh, wireOf } from './arguments.js';
+import { illFormed, weigh, wireOf } from './arguments.js';
 import type { Engine } from './engine.js';
+import { refuseIfPersisting } from './lifetimes.js';
 import { changesNothing, reachOf, refuseIfStateful, refuseOtherDatabase } from './policy.js';
 import type { Script } from './script.js';
 import { ScriptCall } from './script-call.js';
@@ -26,8 +28,6 @@ export const MANY_SLOTS = -3;
 export const SPLITTABLE: ReadonlyMap<string, number> = new Map(
   Object.entries({ mget: 1, mset: 2, del: 1, unlink: 1, exists: 1, touch: 1 }),
 );
-/** More keys than this in one command would stall the server. */
-const MOST_KEYS_IN_ONE = 10_000;
 
 /** Checks a command and finds its slot. It throws where the command is refused, and sends nothing. */
 export function prepare(
@@ -48,6 +48,8 @@ export function prepare(
         lifetimes.set(argument.name, argument.family.lifetime);
       }
       argv[i] = wireOf(argument, argv, i);
+    } else if (!isWellFormed(argument)) {
+      throw illFormed(argv, i);
     }
     length += (argv[i] as Wire).length;
   }
@@ -61,7 +63,10 @@ export function prepare(
   const key = info.soleKey > 0 ? argv[info.soleKey] : undefined;
   call.slot = key === undefined ? slotOfKeys(call) : slotOfName(key);
   if (hasRules(info)) checkRules(call);
-  if (!call.reads) call.lifetimes = lifetimes;
+  if (lifetimes !== undefined && !call.reads) {
+    call.lifetimes = lifetimes;
+    refuseIfPersisting(call, script);
+  }
 
   const bytes = weigh(argv, length, engine.router.settings.maxValueBytes);
   if (bytes > LARGE_BYTES && call.slot !== MANY_SLOTS) {
@@ -92,7 +97,7 @@ function slotOfKeys(call: Call): number {
 function slotOfBatch(argv: readonly Wire[], step: number): number {
   const count = (argv.length - 1) / step;
   if (!Number.isInteger(count)) throw new UsageError(`${argv[0]} needs a value for each key.`);
-  if (count === 0 || count > MOST_KEYS_IN_ONE) return MANY_SLOTS;
+  if (count === 0) return MANY_SLOTS;
   const slot = slotOfName(argv[1] as Wire);
   for (let i = 1 + step; i < argv.length; i += step) if (slotOfName(argv[i] as Wire) !== slot) return MANY_SLOTS;
   return slot;

@@ -9,14 +9,12 @@ import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import type { Wire } from '../resp/encoder.js';
 import { weigh } from './arguments.js';
-import { withLifetimes } from './lifetimes.js';
+import { withLifetimes } from './block.js';
 import { SPLITTABLE } from './prepare.js';
 import { CHUNK, patientView, Results } from './results.js';
 
 const GET = lookupCommand('GET') as CommandInfo;
 const SET = lookupCommand('SET') as CommandInfo;
-/** A part ends before its values outgrow the shared connection. */
-const PART_LENGTH = LARGE_BYTES / 3;
 
 /** How many keys of the batch that is being split each slot has. All zero in between. */
 const keysPerSlot = new Int32Array(SLOT_COUNT);
@@ -74,7 +72,6 @@ class Split {
         this.submit(this.single(index, slot), length);
         continue;
       }
-      if (group.indexes.length === CHUNK || group.length + length > PART_LENGTH) this.submitGroup(group, slot);
       group.indexes.push(index);
       group.length += length;
     }
@@ -90,10 +87,7 @@ class Split {
     this.router.submit(call.lifetimes === undefined ? call : withLifetimes(call));
   }
 
-  /** Sends what a group has collected, and empties it. */
-  private submitGroup(group: Group, slot: number): void {
-    const indexes = group.indexes.splice(0);
-    if (indexes.length === 0) return;
+  private submitGroup({ indexes, length }: Group, slot: number): void {
     const { argv, info } = this.whole;
     const own = [argv[0] as Wire];
     for (const index of indexes) {
@@ -104,8 +98,7 @@ class Split {
     call.resolve = this.resolveGroup.bind(this, indexes);
     call.reject = this.rejectGroup.bind(this, indexes);
     call.divide = this.divide.bind(this, indexes, slot);
-    this.submit(call, group.length);
-    group.length = 0;
+    this.submit(call, length);
   }
 
   /** GET and SET cost the server and the parser less than an MGET or MSET of one key. */

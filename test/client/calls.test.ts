@@ -158,7 +158,8 @@ describe.each([
     const keys = await collect(redis.scan());
     expect(keys).toHaveLength(6);
     for (const key of keys) expect(await redis.ttl(key)).toBeGreaterThan(50);
-    await redis.persist(list({ id: 5 }));
+    await redis.persist(list({ id: 5 }).name);
+    await redis.rpush(list({ id: 5 }), 'v');
     expect(await redis.ttl(list({ id: 5 }))).toBe(-1);
   });
 

@@ -13,7 +13,9 @@ import { SLOT_COUNT, slotOfName } from '../../keys/slot.js';
 import type { CommandInfo } from '../../metadata/command-info.js';
 import { lookupCommand } from '../../metadata/lookup.js';
 import type { Wire } from '../../resp/encoder.js';
+import { isTemporaryRefusal } from '../../resp/refusals.js';
 import { now } from '../../transport/clock.js';
+import { wiresOf } from '../arguments.js';
 import type { Engine } from '../engine.js';
 import { Holdings } from './holdings.js';
 import { merged } from './items.js';
@@ -41,6 +43,8 @@ export class KeyspaceScan {
   /** Slots that a pass found half moved. Another pass would be no use. */
   private readonly halfMoved = new Set<number>();
   private readonly view: View;
+  /** The options of each SCAN. */
+  private readonly options: Wire[];
   private trouble: Error | undefined;
 
   constructor(
@@ -49,7 +53,10 @@ export class KeyspaceScan {
     private readonly query: KeyspaceQuery,
   ) {
     this.view = viewOf(view, { readFrom: 'primary', replicas: 0 });
-    const only = query.glob === undefined ? undefined : slotOfGlob(query.glob);
+    const { glob, type, count } = query;
+    const filters = [...(glob === undefined ? [] : ['MATCH', glob]), ...(type === undefined ? [] : ['TYPE', type])];
+    this.options = wiresOf(['SCAN', '0', 'COUNT', count, ...filters]).slice(2);
+    const only = glob === undefined ? undefined : slotOfGlob(glob);
     for (let slot = only ?? 0; slot <= (only ?? SLOT_COUNT - 1); slot++) this.left.add(slot);
   }
 
@@ -102,14 +109,12 @@ export class KeyspaceScan {
   }
 
   private async *pass(node: Node, slots: number[], first: boolean): AsyncGenerator<Name[]> {
-    const { glob, type, count } = this.query;
-    const filters = [...(glob === undefined ? [] : ['MATCH', glob]), ...(type === undefined ? [] : ['TYPE', type])];
     const process = new ServerProcess(node, (argv) => this.ask(node, argv));
     let held = slots;
     let summary: string | undefined;
     let cursor = '0';
     do {
-      const page = ['SCAN', cursor, 'COUNT', `${count}`, ...filters];
+      const page = ['SCAN', cursor, ...this.options];
       const [[next, keys], readings] = await process.run(() => this.witnessed<[string, Name[]]>(node, page));
       for (const holdings of readings) {
         if (holdings.summary === summary) continue;
@@ -192,6 +197,6 @@ export class KeyspaceScan {
 }
 
 function isPassing(error: unknown): boolean {
-  if (error instanceof ReplyError) return ['LOADING', 'BUSY', 'MASTERDOWN', 'CLUSTERDOWN'].includes(error.code);
+  if (error instanceof ReplyError) return isTemporaryRefusal(error.code);
   return error instanceof ConnectionError || error instanceof TimeoutError;
 }
