@@ -85,7 +85,7 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
   const { kept, suppressed } = applySuppressions([...issues, ...troubles], found.files);
   const all = findingsOf(kept);
   if (options.baseline !== undefined && options.updateBaseline) await writeBaseline(options.baseline, all);
-  const findings = options.baseline === undefined ? all : await withoutBaseline(options.baseline, all);
+  const findings = options.baseline === undefined ? all : withoutBaseline(options.baseline, all);
 
   const seen = summarize(operations, model.facts, issues, project, config.evidence);
   const files = {

@@ -1,5 +1,6 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { UsageError } from '../errors.js';
+import { readText } from '../files.js';
 import type { AuditFinding } from '../report/audit-result.js';
 
 /** A finding without its line, so that it is recognized after the code around it has moved. */
@@ -14,9 +15,9 @@ export async function writeBaseline(path: string, findings: readonly AuditFindin
   await writeFile(path, `${JSON.stringify({ findings: entries }, undefined, 2)}\n`);
 }
 
-async function readBaseline(path: string): Promise<string[]> {
+function readBaseline(path: string): string[] {
   try {
-    const { findings } = JSON.parse(new TextDecoder().decode(await readFile(path))) as { findings: Entry[] };
+    const { findings } = JSON.parse(readText(path)) as { findings: Entry[] };
     return findings.map(idOf);
   } catch (error) {
     const isMissing = (error as NodeJS.ErrnoException).code === 'ENOENT';
@@ -28,9 +29,9 @@ async function readBaseline(path: string): Promise<string[]> {
 }
 
 /** The findings that the baseline lacks. Each entry excuses one, so a copy of a known mistake is new. */
-export async function withoutBaseline(path: string, findings: readonly AuditFinding[]): Promise<AuditFinding[]> {
+export function withoutBaseline(path: string, findings: readonly AuditFinding[]): AuditFinding[] {
   const left = new Map<string, number>();
-  for (const id of await readBaseline(path)) left.set(id, (left.get(id) ?? 0) + 1);
+  for (const id of readBaseline(path)) left.set(id, (left.get(id) ?? 0) + 1);
   return findings.filter((finding) => {
     const count = left.get(idOf(finding)) ?? 0;
     left.set(idOf(finding), count - 1);

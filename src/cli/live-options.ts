@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
 import { type Command, InvalidArgumentError } from 'commander';
+import { readText } from '../files.js';
 import { SLOT_COUNT } from '../keys/slot.js';
 import type { Access } from '../live/source.js';
 
@@ -47,9 +47,9 @@ export function addConnectionOptions(command: Command): Command {
     .addHelpText('after', CONNECTION_HELP);
 }
 
-async function readAuthorities(file: string): Promise<string> {
+function readAuthorities(file: string): string {
   try {
-    const pem = await readFile(file, 'utf8');
+    const pem = readText(file);
     // TLS would ignore a file without a certificate, and then blame the server's.
     new X509Certificate(pem);
     return pem;
@@ -64,7 +64,7 @@ export async function accessFrom({ ca }: ConnectionOptions, side: 'source' | 'ta
   return {
     password: env[`SLOTWISE_${side.toUpperCase()}_PASSWORD`] || env.SLOTWISE_PASSWORD || undefined,
     sentinelPassword: env.SLOTWISE_SENTINEL_PASSWORD,
-    ca: ca === undefined ? undefined : await readAuthorities(ca),
+    ca: ca === undefined ? undefined : readAuthorities(ca),
   };
 }
 

@@ -1,4 +1,3 @@
-import { createReadStream } from 'node:fs';
 import { type Command, InvalidArgumentError } from 'commander';
 import { readKeyLines } from '../keys/key-lines.js';
 import { SLOT_COUNT } from '../keys/slot.js';
@@ -20,9 +19,9 @@ function parseShards(text: string): number {
 
 async function* batchesOf(keys: string[], file: string | undefined): AsyncGenerator<(string | Buffer)[]> {
   yield keys.filter((key) => key !== '-');
-  if (file !== undefined && file !== '-') yield* readKeyLines(createReadStream(file));
+  if (file !== undefined && file !== '-') yield* readKeyLines(file);
   const nothingElse = keys.length === 0 && file === undefined && !process.stdin.isTTY;
-  if (nothingElse || file === '-' || keys.includes('-')) yield* readKeyLines(process.stdin);
+  if (nothingElse || file === '-' || keys.includes('-')) yield* readKeyLines('-');
 }
 
 /** Resolves to false if the reader has gone. */

@@ -1,8 +1,9 @@
 import type { ChildProcess } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
 import { ConnectionError } from '../errors.js';
+import { readText } from '../files.js';
 import type { Reply } from '../resp/reply.js';
 import { NodeClient } from '../transport/node-client.js';
 import type { ServerBinary } from './binary.js';
@@ -21,7 +22,7 @@ export interface Site {
 }
 
 function tlsOptions({ caFile, certFile, keyFile }: TlsFiles): ConnectionOptions {
-  const [ca, cert, key] = [caFile, certFile, keyFile].map((file) => readFileSync(file));
+  const [ca, cert, key] = [caFile, certFile, keyFile].map(readText);
   // The certificate may be for any name: the process behind this port is our own.
   return { ca, cert, key, checkServerIdentity: () => undefined };
 }

@@ -61,7 +61,7 @@ it('reads standard input of many chunks', async () => {
 
 it.each([
   [[], '', /No keys were given/],
-  [[], Buffer.from('\ufefffoo\r\n', 'utf16le'), /UTF-16/],
+  [['--file', 'no-such.txt'], '', /key list no-such.txt can't be read/],
   [[], 'x'.repeat(2_000_000), /over 1 MB/],
   [['a', '--shards', '0'], '', /from 1 to 16384/],
 ])('names the cause when it can not run (%#)', async (args, input, message) => {

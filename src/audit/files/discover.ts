@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import { UsageError } from '../../errors.js';
+import { readText } from '../../files.js';
 import type { FileKind, SourceFile } from './source-file.js';
 
 const MEGABYTE = 1024 * 1024;
@@ -41,8 +42,6 @@ interface IgnoreFile {
   readonly rules: Ignore;
 }
 
-const decoder = new TextDecoder();
-
 function kindOf(name: string): FileKind | undefined {
   return KINDS.find(([, pattern]) => pattern.test(name))?.[0];
 }
@@ -53,7 +52,7 @@ function slashed(path: string): string {
 
 function ignoreFileIn(directory: string): IgnoreFile[] {
   const path = join(directory, '.gitignore');
-  return existsSync(path) ? [{ directory, rules: ignore().add(decoder.decode(readFileSync(path))) }] : [];
+  return existsSync(path) ? [{ directory, rules: ignore().add(readText(path)) }] : [];
 }
 
 /** The nearest file that says anything decides, as in Git. */
@@ -91,8 +90,8 @@ class Walk {
       if (!stats.isFile()) return;
       if (stats.size > limit) refuse(`it is larger than ${limit / MEGABYTE} MB`);
       else {
-        const text = decoder.decode(readFileSync(path));
-        if (text.slice(0, 64).includes('\0')) refuse('it is not UTF-8 text');
+        const text = readText(path);
+        if (text.slice(0, 64).includes('\0')) refuse('it is not text in UTF-8, or in UTF-16 with a byte order mark');
         else into.push({ path, name, kind, text });
       }
     } catch (error) {

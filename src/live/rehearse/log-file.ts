@@ -1,8 +1,7 @@
-import { createReadStream } from 'node:fs';
 import { UsageError } from '../../errors.js';
+import { streamText } from '../../files.js';
 import { LongLine } from './long-line.js';
 
-const CHUNK_BYTES = 96 * 1024;
 const LONG = 1024 * 1024;
 
 export interface LogReader {
@@ -13,9 +12,6 @@ export interface LogReader {
 
 /** Reads a saved MONITOR log, or standard input for `-`, in bounded memory. It returns early when `signal` fires. */
 export async function readLog(path: string, reader: LogReader, signal: AbortSignal): Promise<void> {
-  const input = path === '-' ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
-  const stop = (): void => void input.destroy();
-  signal.addEventListener('abort', stop);
   let unfinished = '';
   let long: LongLine | undefined;
   let length = 0;
@@ -28,10 +24,10 @@ export async function readLog(path: string, reader: LogReader, signal: AbortSign
   }
 
   try {
-    for await (const chunk of input.setEncoding('utf8') as AsyncIterable<string>) {
+    for await (const chunk of streamText(path, signal)) {
       if (length === 0 && chunk.slice(0, 16).includes('\0')) {
         throw new UsageError(
-          'it is not UTF-8 text. Unpack it if it is compressed, or save it as UTF-8 if it is UTF-16.',
+          'it is not text. Give UTF-8, or UTF-16 with a byte order mark, either plain or packed with gzip.',
         );
       }
       const lines = chunk.split(chunk.includes('\r') ? /[\r\n]+/ : '\n');
@@ -51,7 +47,5 @@ export async function readLog(path: string, reader: LogReader, signal: AbortSign
     finish('');
   } catch (cause) {
     if (!signal.aborted) throw new Error(`The log ${path} can't be read: ${(cause as Error).message}`, { cause });
-  } finally {
-    signal.removeEventListener('abort', stop);
   }
 }
