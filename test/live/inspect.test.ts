@@ -202,6 +202,21 @@ describe('a single server', () => {
     expect(finding(result, 'hot-key')?.keys).toEqual(['item:3']);
   });
 
+  it('does not name a value that a script was given in KEYS', async () => {
+    const watched = atLeast({ redis: '8.6' });
+    if (watched) await server.call('HOTKEYS', 'START', 'METRICS', 1, 'CPU');
+    const call = () => server.call('EVAL', "return redis.call('SET', KEYS[1], KEYS[2])", 2, 'item:3', 'card:4111');
+    await Promise.all(range(2000).map(call));
+    let result: Inspection | undefined;
+    const inspecting = look(server.url, { monitor: true }).then((inspection) => {
+      result = inspection;
+    });
+    await Promise.all([inspecting, until(() => Promise.all(range(50).map(call)).then(() => result))]);
+    if (watched) for (const step of ['STOP', 'RESET']) await server.call('HOTKEYS', step);
+    expect(result?.heat?.keys.map(({ key }) => key)).toContain('item:3');
+    expect(JSON.stringify(result)).not.toContain('card:4111');
+  });
+
   it('says what it could not check where commands are denied', async () => {
     await fill(server.url, 300, (i) => `item:${i}`);
     const result = await look(await asUser('~*', '+scan'), { monitor: true });

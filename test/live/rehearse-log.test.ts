@@ -277,6 +277,19 @@ describe('load', () => {
   });
 });
 
+it('hides a value in KEYS of a script whose source was never seen, but no key that it uses at times', async () => {
+  const call = (n: number) => a('EVALSHA', 'f'.repeat(40), 3, `stock_${n}`, `sold_${n}`, 'secret');
+  const { findings, totals } = await rehearse(
+    times(300, (n) => [call(n), lua('get', `stock_${n}`), ...(n % 2 ? [lua('incr', `sold_${n}`)] : [])]),
+  );
+  expect(totals).toMatchObject({ commands: 300, scripts: 300 });
+  expect(findings[0]).toMatchObject({
+    rule: 'cross-slot-script',
+    count: 300,
+    keys: ['stock_1', 'sold_1', '(a value)'],
+  });
+});
+
 describe('a saved log', () => {
   const lines = times(3, (n) => multi(`stock:${n}`, `order:${n}`));
 
@@ -308,10 +321,30 @@ describe('a saved log', () => {
     ]);
   });
 
+  it('may have a line of millions of short arguments, in a small heap', async () => {
+    const log = save([`${a('RPUSH', 'list:1')}${' "1"'.repeat(11_000_000)}`]);
+    const env = { NODE_OPTIONS: '--max-old-space-size=160' };
+    const { code, stdout } = await runCli(['rehearse', '--log', log, '--format', 'json'], { env });
+    expect(code).toBe(0);
+    expect(JSON.parse(stdout)).toMatchObject({ totals: { commands: 1, unreadLines: 0 }, load: { uses: 1 } });
+  });
+
+  const many = [...range(60_000).map((n) => `{a}${n}`), 'last'];
+  it.each([
+    ['MSET', many.flatMap((key) => [key, 'secret'])],
+    ['BLPOP', [...many, 'secret']],
+    ['ZUNION', [many.length, ...many, 'WEIGHTS', ...many.map(() => 'secret')]],
+    ['XREAD', ['COUNT', 1, 'STREAMS', ...many, ...many.map(() => 'secret')]],
+  ])('has every key of a very long %s judged, and no value', async (command, args) => {
+    const { findings, load } = await rehearse([a(command, args.join('" "'))]);
+    expect(load.uses).toBe(many.length);
+    expect(findings[0]).toMatchObject({ rule: 'cross-slot-command', keys: expect.arrayContaining(['last']) });
+  });
+
   it('is refused if it is something else', async () => {
     await expect(rehearse('')).rejects.toThrow(/it is empty/);
     await expect(rehearse('id,name\n1,lamp\n')).rejects.toThrow(/no line of MONITOR/);
-    await expect(rehearse(Buffer.from(`\ufeff${lines.join('\n')}`, 'utf16le'))).rejects.toThrow(/UTF-16/);
+    await expect(rehearse(Buffer.from(lines.join('\n'), 'utf16le'))).rejects.toThrow(/byte order mark/);
   });
 });
 

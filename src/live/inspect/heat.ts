@@ -17,6 +17,7 @@ const HOT_SHARE = 0.1;
 const LEAST_SCORE: Record<Heat['method'], number> = { lfu: 15, hotkeys: 1000, monitor: 20 };
 const LFU_CEILING = 255;
 const HOUR = 3_600_000;
+const NO_SUCH_KEY = '(a name that no key has)';
 
 export const HEAT_SOURCES: Record<Heat['method'], string> = {
   lfu: "the server's LFU counters",
@@ -29,6 +30,14 @@ interface HotkeysSession {
   readonly 'collection-duration-ms': number;
   readonly 'all-commands-all-slots-us': number;
   readonly 'by-cpu-time-us'?: (Name | number)[];
+}
+
+interface Reading {
+  readonly key: Name;
+  readonly score: number;
+  readonly weight: number;
+  /** The name may be a value, and is not to be printed. */
+  readonly hidden?: boolean;
 }
 
 /** A counter starts at 5, and with the default lfu-log-factor each step takes 10 more uses than the one before. */
@@ -45,7 +54,7 @@ function isRecent(session: HotkeysSession | undefined): session is HotkeysSessio
 export class Heatmeter {
   private method: Heat['method'] | undefined;
   private total = 0;
-  private readonly top = new Top<{ key: Name; score: number; weight: number }>(LISTED, ({ weight }) => weight);
+  private readonly top = new Top<Reading>(LISTED, ({ weight }) => weight);
 
   constructor(private readonly gaps: Gaps) {}
 
@@ -59,7 +68,7 @@ export class Heatmeter {
     const asked = source.server === 'redis' && Number.parseInt(source.version, 10) >= 8 ? lookers : [];
     const replies = await Promise.all(asked.map((looker) => looker.ask<HotkeysSession[] | null>(['HOTKEYS', 'GET'])));
     const sessions = replies.map((reply) => reply?.[0]);
-    if (sessions.length > 0 && sessions.every(isRecent)) this.readSessions(sessions);
+    if (sessions.length > 0 && sessions.every(isRecent)) await this.readSessions(sessions, asked);
     else if (monitor) await this.readTraffic(source, signal);
     else this.gaps.add('hot-keys', 'The server keeps no figures on them, and MONITOR was ruled out.');
   }
@@ -75,8 +84,8 @@ export class Heatmeter {
   }
 
   result(newName: (key: string | Buffer) => string | Buffer): Heat | undefined {
-    const keys = this.top.items.map(({ key, score, weight }) => ({
-      key: displayKey(key),
+    const keys = this.top.items.map(({ key, score, weight, hidden }) => ({
+      key: hidden ? NO_SUCH_KEY : displayKey(key),
       slot: slotOfName(newName(key)),
       score,
       share: weight / this.total,
@@ -84,13 +93,16 @@ export class Heatmeter {
     return this.method && { method: this.method, keys };
   }
 
-  private readSessions(sessions: readonly HotkeysSession[]): void {
+  /** HOTKEYS counts all that a script was given in KEYS, values too. */
+  private async readSessions(sessions: readonly HotkeysSession[], lookers: readonly Looker[]): Promise<void> {
     this.method = 'hotkeys';
-    for (const { 'by-cpu-time-us': pairs = [], 'all-commands-all-slots-us': total } of sessions) {
+    for (const [index, session] of sessions.entries()) {
+      const { 'by-cpu-time-us': pairs = [], 'all-commands-all-slots-us': total } = session;
       this.total += total;
       for (let i = 0; i < pairs.length; i += 2) {
-        const score = pairs[i + 1] as number;
-        this.top.add({ key: pairs[i] as Name, score, weight: score });
+        const [key, score] = [pairs[i] as Name, pairs[i + 1] as number];
+        const type = (await lookers[index]?.ask<string>(['TYPE', key])) ?? 'none';
+        this.top.add({ key, score, weight: score, hidden: type === 'none' });
       }
     }
   }

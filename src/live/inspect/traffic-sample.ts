@@ -3,6 +3,7 @@ import { lookupCommand } from '../../metadata/lookup.js';
 import { detached } from '../key-segments.js';
 import { watchTraffic } from '../rehearse/monitor.js';
 import { MonitorLine, unescaped } from '../rehearse/monitor-line.js';
+import { runsScript } from '../rehearse/vocabulary.js';
 import type { Source } from '../source.js';
 import type { Name } from './pages.js';
 
@@ -18,24 +19,31 @@ export async function sampleTraffic(source: Source, signal: AbortSignal | undefi
   const line = new MonitorLine();
   let uses = 0;
 
-  function count(text: string): void {
-    if (enough.signal.aborted || !line.read(text) || line.database !== source.database) return;
-    // A script's keys were counted with the call that ran it.
-    if (line.fromScript || !line.readUpTo(Number.POSITIVE_INFINITY)) return;
-    const info = lookupCommand(line.args[0] as string, line.args[1]);
-    for (const position of info ? keyPositions(info, line.args) : []) {
-      const key = line.args[position] as string;
-      const known = counts.get(key);
-      counts.set(known === undefined ? detached(key) : key, (known ?? 0) + 1);
-      if (++uses === MOST.uses) enough.abort();
-    }
+  /** KEYS may hold values, so a script counts for the keys that it touches, once each. */
+  function listener(): (text: string) => void {
+    const touched = new Set<string>();
+    return (text) => {
+      if (enough.signal.aborted || !line.read(text)) return;
+      if (!line.fromScript) touched.clear();
+      if (line.database !== source.database || !line.readUpTo(Number.POSITIVE_INFINITY)) return;
+      const info = lookupCommand(line.args[0] as string, line.args[1]);
+      if (info === undefined || runsScript(info)) return;
+      for (const position of keyPositions(info, line.args)) {
+        const key = line.args[position] as string;
+        if (touched.has(key)) continue;
+        if (line.fromScript) touched.add(key);
+        const known = counts.get(key);
+        counts.set(known === undefined ? detached(key) : key, (known ?? 0) + 1);
+        if (++uses === MOST.uses) enough.abort();
+      }
+    };
   }
 
   await watchTraffic(source, {
     duration: MOST.milliseconds,
     maxBuffer: MOST.buffer,
     signal: enough.signal,
-    listener: () => count,
+    listener,
     onTick(elapsed) {
       if (signal?.aborted || (uses === 0 && elapsed >= IDLE)) enough.abort();
     },

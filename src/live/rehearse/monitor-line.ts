@@ -5,6 +5,8 @@ const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const SPACE = 0x20;
 const BRACKET = 0x5d;
+/** A string for each of millions of short arguments would take many times the memory of their line. */
+const MOST_ARGS = 50_000;
 const CONTROLS: Record<string, string> = { n: '\n', r: '\r', t: '\t', a: '\x07', b: '\b' };
 
 /** Not the server's: it stands for that many bytes which were left out of a very long argument. */
@@ -65,8 +67,10 @@ export function sizeOf(argument: string): number {
 export class MonitorLine {
   text = '';
   database = 0;
-  /** The arguments read so far, with their escapes. The first is the command's name. */
+  /** The arguments read so far, with their escapes, or the first 50,000 of them. The first is the command's name. */
   args: string[] = [];
+  /** How many arguments have been read. */
+  count = 0;
   private clientStart = 0;
   private clientEnd = 0;
   /** Where the next argument's quote should be. */
@@ -92,7 +96,13 @@ export class MonitorLine {
     this.clientEnd = close;
     this.next = nameEnd + 2;
     this.args = [text.slice(close + 3, nameEnd)];
+    this.count = 1;
     return true;
+  }
+
+  /** Also takes a line with indentation or the protocol's plus sign, as a saved log may have. */
+  readLeniently(text: string): boolean {
+    return this.read(text) || this.read(text.replace(/^\s*\+?/, ''));
   }
 
   /** The argument after those in `args`, if it is there and whole. It stays unread. */
@@ -104,13 +114,22 @@ export class MonitorLine {
   /** Reads on until there are `count` arguments or the line ends. False if it is cut off or malformed before that. */
   readUpTo(count: number): boolean {
     const { text, args } = this;
-    while (args.length < count && this.next < text.length) {
+    while (this.count < count && this.next < text.length) {
       const end = endOfArgument(text, this.next);
       if (end < 0) return text.slice(this.next).trim() === '';
-      args.push(text.slice(this.next + 1, end));
+      if (this.count++ < MOST_ARGS) args.push(text.slice(this.next + 1, end));
       this.next = end + 2;
     }
     return true;
+  }
+
+  /** All arguments that have been read, also those that `args` has no room for. */
+  *everyArgument(): Generator<string> {
+    for (let start = this.clientEnd + 2; start < this.next; ) {
+      const end = endOfArgument(this.text, start);
+      yield this.text.slice(start + 1, end);
+      start = end + 2;
+    }
   }
 
   /** `host:port`, `unix:path`, or `lua` for a script's call. */

@@ -1,8 +1,9 @@
 import { DEFAULT_MAX_BYTES } from '../../keys/define-key.js';
 import { displayKey } from '../../keys/display.js';
 import type { CommandInfo } from '../../metadata/command-info.js';
-import { keyPositions } from '../../metadata/key-positions.js';
 import { wordOf } from '../../metadata/word.js';
+import { HeldCall, mayHoldValue } from './held-call.js';
+import { keyNames, keyTest } from './long-command.js';
 import { MonitorLine, sizeOf, unescaped } from './monitor-line.js';
 import { ScriptRun } from './script-run.js';
 import { isValue, type KnownScript } from './scripts.js';
@@ -24,6 +25,8 @@ export class Replay {
   private readonly waiters: Waiters;
   /** The script whose calls the next `lua` lines are. */
   private run: ScriptRun | undefined;
+  /** A script's call that may have a value in KEYS, until the lines of its own calls have shown which keys it uses. */
+  private held: HeldCall | undefined;
   private firstTime: number | undefined;
 
   constructor(private readonly tally: Tally) {
@@ -37,22 +40,35 @@ export class Replay {
   }
 
   feed(text: string): void {
-    // The second try is without indentation, a byte order mark or the protocol's plus sign.
-    if (this.line.read(text) || this.line.read(text.replace(/^\s*\+?/, ''))) {
+    if (this.held?.takes(text)) return;
+    this.release();
+    this.replay(text);
+  }
+
+  private replay(text: string, call?: HeldCall): void {
+    if (this.line.readLeniently(text)) {
       this.firstTime ??= this.line.time;
-      if (this.replayLine()) return;
+      if (this.replayLine(call)) return;
     }
     if (!PREAMBLE.test(text)) this.tally.totals.unreadLines++;
   }
 
   finish(): void {
+    this.release();
     this.run?.end();
     this.run = undefined;
     this.sessions.endAll();
   }
 
+  private release(): void {
+    const call = this.held;
+    if (call === undefined) return;
+    this.held = undefined;
+    for (const text of call.lines) this.replay(text, call);
+  }
+
   /** False if the line is cut off. */
-  private replayLine(): boolean {
+  private replayLine(call: HeldCall | undefined): boolean {
     const { line, tally } = this;
     const { args } = line;
     let verb = tally.vocabulary.verb(args[0] as string);
@@ -62,8 +78,7 @@ export class Replay {
     const ordinary = !long && verb.check === undefined && line.database === 0 && !line.fromScript;
     if (ordinary && info?.soleKey === 1) return this.replayOneKey(verb);
     if (!line.readUpTo(Number.POSITIVE_INFINITY)) return false;
-    const positions = info?.keySpecs.length ? keyPositions(info, args) : [];
-    const names = positions.map((at) => unescaped(args[at] as string));
+    const names = keyNames(info, line);
 
     if (line.fromScript) {
       if (this.run === undefined) return true;
@@ -71,11 +86,15 @@ export class Replay {
       this.checkAnySlot(verb, `${verb.label} in a script`, this.run.client);
       return true;
     }
-    this.startCommand(verb);
-    if (info !== undefined && waits(info, args)) this.waiters.add(line.client);
-    else if (names.length > 0) this.waiters.other(line);
     const script = this.scriptOf(verb);
-    const keys = this.keysOf(names, script);
+    if (script !== undefined && call === undefined && mayHoldValue(script, names)) {
+      this.held = new HeldCall(line.text, tally);
+      return true;
+    }
+    this.startCommand(verb);
+    const keys = this.keysOf(names, script, call);
+    if (info !== undefined && waits(info, args)) this.waiters.add(line.client);
+    else if (keys.length > 0) this.waiters.other(line);
     if (verb.check !== undefined || info === undefined) this.checkAnySlot(verb, verb.label, line.client);
     if (line.database !== 0 && keys.length > 0) {
       const variant = String(line.database);
@@ -84,7 +103,7 @@ export class Replay {
     if (verb.role === 'session') this.followSession(info as CommandInfo, keys);
     else if (verb.role === 'definition') this.define(info as CommandInfo);
     else this.useKeys(verb, keys, script);
-    if (long && verb.role !== 'definition') this.checkSizes(verb, positions, keys);
+    if (long && verb.role !== 'definition') this.checkSizes(verb, keys);
     if (script !== undefined) this.run = new ScriptRun(tally, script, verb.label, line.client, names, keys);
     return true;
   }
@@ -108,14 +127,15 @@ export class Replay {
   }
 
   /** All are counted, but of thousands only those are kept that a `KeySet` would keep. */
-  private keysOf(names: readonly Name[], script: KnownScript | undefined): UsedKey[] {
+  private keysOf(names: Iterable<Name>, script: KnownScript | undefined, call: HeldCall | undefined): UsedKey[] {
     const { tally, line } = this;
     const keys: UsedKey[] = [];
-    const set = names.length > MANY_KEYS ? new KeySet() : undefined;
-    for (let i = 0; i < names.length; i++) {
-      const name = names[i] as Name;
-      const key =
-        script !== undefined && isValue(script, i + 1, name) ? UsedKey.hiding(name, tally) : tally.use(name, line);
+    let set: KeySet | undefined;
+    let index = 0;
+    for (const name of names) {
+      if (++index > MANY_KEYS) set ??= new KeySet(keys);
+      const hidden = script !== undefined && (isValue(script, index, name) || call?.showsValue(script, index, name));
+      const key = hidden ? UsedKey.hiding(name, tally) : tally.use(name, line);
       if (set === undefined) keys.push(key);
       else set.add(key);
     }
@@ -164,18 +184,18 @@ export class Replay {
     incidents.add({ rule, command, client, variant, detail: subject && displayKey(unescaped(subject)) });
   }
 
-  private checkSizes({ label, role }: Verb, positions: readonly number[], keys: readonly UsedKey[]): void {
-    const { args, client } = this.line;
-    let owner = 0;
-    for (let at = role === 'source' ? 2 : 1; at < args.length; at++) {
-      if (positions[owner + 1] === at && role === undefined) owner++;
-      const size = (args[at] as string).length > DEFAULT_MAX_BYTES / 256 ? sizeOf(args[at] as string) : 0;
+  private checkSizes({ info, label, role }: Verb, keys: readonly UsedKey[]): void {
+    const { line, tally } = this;
+    const isKey = keyTest(info, line);
+    let at = 0;
+    let owner: string | undefined;
+    for (const argument of line.everyArgument()) {
+      if (role === undefined && isKey(at)) owner = argument;
+      const isSource = at++ === 1 && role === 'source';
+      const size = argument.length > DEFAULT_MAX_BYTES / 256 && !isSource ? sizeOf(argument) : 0;
       if (size <= DEFAULT_MAX_BYTES) continue;
-      const owners =
-        owner === 0
-          ? keys.slice(0, 1)
-          : [UsedKey.named(unescaped(args[positions[owner] as number] as string), this.tally)];
-      this.tally.incidents.add({ rule: 'big-value', command: label, client, keys: owners, size });
+      const owners = owner === undefined ? keys.slice(0, 1) : [UsedKey.named(unescaped(owner), tally)];
+      tally.incidents.add({ rule: 'big-value', command: label, client: line.client, keys: owners, size });
     }
   }
 }

@@ -12,11 +12,17 @@ export interface KnownScript {
   needs?: ScriptNeeds | undefined;
   /** It was seen to touch a key that it was not given. */
   strayed: boolean;
+  /** The entries of KEYS, from 1, that its calls were seen to use as keys, where its source does not tell. */
+  usedKeys?: Set<number>;
 }
 
 /** An application that writes values into its scripts has a new one for each call. */
 const MOST_SCRIPTS = 500;
 const MOST_SOURCE = 8 * 1024 * 1024;
+
+export function isNamedLikeKey(name: Name): boolean {
+  return /^[\w.{}-]+:[^\s"]+$/.test(name.toString());
+}
 
 /** Whether an entry of KEYS is neither used as a key by the script nor named like one. It must not be printed then. */
 export function isValue({ analysis, needs }: KnownScript, index: number, name: Name): boolean {
@@ -24,7 +30,7 @@ export function isValue({ analysis, needs }: KnownScript, index: number, name: N
   const unused =
     (index > needs.maxKeyIndex && !needs.dynamicKeys) ||
     analysis.findings.some(({ rule, message }) => rule === 'key-as-value' && message.startsWith(`KEYS[${index}]`));
-  return unused && !/^[\w.{}-]+:[^\s"]+$/.test(name.toString());
+  return unused && !isNamedLikeKey(name);
 }
 
 export class Scripts {

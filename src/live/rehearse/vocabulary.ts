@@ -28,6 +28,15 @@ const ROLES: readonly (readonly [Role, RegExp])[] = [
 const MOST_SPELLINGS = 2000;
 const OTHER: Verb = { label: 'Other commands', info: undefined, role: undefined, check: undefined };
 
+function roleOf(name: string): Role {
+  return ROLES.find(([, names]) => names.test(name))?.[0];
+}
+
+export function runsScript({ name }: CommandInfo): boolean {
+  const role = roleOf(name);
+  return role === 'source' || role === 'sha' || role === 'function';
+}
+
 export class Vocabulary {
   private readonly bySpelling = new Map<string, Verb>();
   private readonly learned = new Map<string, CommandInfo>();
@@ -45,7 +54,7 @@ export class Vocabulary {
     const info = lookupCommand(name, subcommand) ?? this.learned.get(wordOf(spelling));
     const known = info?.name ?? wordOf(name);
     if (info === undefined && (!/^[\w.-]+$/.test(known) || this.bySpelling.size >= MOST_SPELLINGS)) return OTHER;
-    const role = ROLES.find(([, names]) => names.test(known))?.[0];
+    const role = roleOf(known);
     verb = { label: detached(known.replace('|', ' ').toUpperCase()), info, role, check: CHECKS.get(known) };
     if (this.bySpelling.size < MOST_SPELLINGS) this.bySpelling.set(detached(spelling), verb);
     return verb;
