@@ -1,5 +1,3 @@
-import { once } from 'node:events';
-import type { AddressInfo } from 'node:net';
 import { createCache } from 'cache-manager';
 import { RedisStore as SessionStore } from 'connect-redis';
 import express from 'express';
@@ -8,36 +6,19 @@ import session from 'express-session';
 import Keyv from 'keyv';
 import { RedisStore as LimitStore } from 'rate-limit-redis';
 import { RateLimiterRedis } from 'rate-limiter-flexible';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it } from 'vitest';
 import {
   connectRedisClient,
   KeyvStore,
   rateLimiterFlexibleOptions,
   rateLimitRedisOptions,
 } from '../../src/adapters/index.js';
-import { slotOf } from '../../src/index.js';
 import { collect, connectForTest, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
+import { disturb, serve } from './support.js';
 
 const cluster = useCluster({ nodeTimeout: 5000 });
 const open = () => connectForTest(cluster.url, { timeout: 20_000 });
-
-/** Moves the key's slot to another shard, and then fails that shard over. */
-async function disturb(key: string) {
-  await cluster.moveSlot(slotOf(key));
-  await cluster.ready();
-  await cluster.failover(await cluster.ownerOf(slotOf(key)));
-  await cluster.ready();
-}
-
-async function serve(app: express.Express) {
-  const server = app.listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => {
-    server.close().closeAllConnections();
-  });
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
-}
 
 it('serves Keyv and cache-manager, and clears one namespace only', async () => {
   const redis = await open();
@@ -46,7 +27,7 @@ it('serves Keyv and cache-manager, and clears one namespace only', async () => {
   ) as [Keyv, Keyv];
   await keyv.setMany(range(50).map((i) => ({ key: `k${i}`, value: { i }, ttl: 60_000.5 })));
   await other.set('k1', 'kept');
-  await disturb('a*::a*:k1');
+  await disturb(cluster, 'a*::a*:k1');
   expect(await keyv.getMany(['k1', 'none', 'k49'])).toEqual([{ i: 1 }, undefined, { i: 49 }]);
   expect(await redis.pttl('a*::a*:k1')).toBeGreaterThan(0);
   expect([await keyv.delete('k0'), await keyv.has('k0'), await keyv.has('k1')]).toEqual([true, false, true]);
@@ -70,7 +51,7 @@ it('keeps express sessions through connect-redis', async () => {
   );
   const first = await fetch(url);
   const { id } = await first.json();
-  await disturb(`s[1]:${id}`);
+  await disturb(cluster, `s[1]:${id}`);
   expect(await (await fetch(url, { headers: { cookie: first.headers.get('set-cookie') ?? '' } })).json()).toEqual({
     id,
     visits: 2,
@@ -87,7 +68,7 @@ it('limits requests through rate-limit-redis', async () => {
   const url = await serve(app.get('/', (_, response) => response.end()));
   const status = async () => (await fetch(url)).status;
   expect(await status()).toBe(200);
-  await disturb('rl:user');
+  await disturb(cluster, 'rl:user');
   expect([await status(), await status()]).toEqual([200, 429]);
   expect(await store.get('user')).toMatchObject({ totalHits: 3 });
   await store.resetKey('user');
@@ -98,7 +79,7 @@ it('counts points through rate-limiter-flexible', async () => {
   const options = rateLimiterFlexibleOptions(await open());
   const limiter = new RateLimiterRedis({ ...options, points: 3, duration: 600 });
   await limiter.consume('user', 2);
-  await disturb('rlflx:user');
+  await disturb(cluster, 'rlflx:user');
   await expect(limiter.consume('user', 2)).rejects.toMatchObject({ consumedPoints: 4 });
   await limiter.block('blocked', 600);
   expect(await limiter.get('blocked')).toMatchObject({ remainingPoints: 0 });
