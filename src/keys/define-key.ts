@@ -14,10 +14,12 @@ type Between<
   Close extends string,
 > = Text extends `${string}${Open}${infer Name}${Close}${infer Rest}` ? Name | Between<Rest, Open, Close> : never;
 
+type WithoutDots<Part> = Part extends `${infer Name}...` ? Name : Part;
+
 /** The names of a pattern's parts. */
 type PartNames<Pattern extends string> = string extends Pattern
   ? string
-  : Between<Pattern, '{', '}'> | Between<Pattern, '<', '>'>;
+  : Between<Pattern, '{', '}'> | WithoutDots<Between<Pattern, '<', '>'>>;
 
 export interface FamilyOptions {
   /** The default lifetime in seconds: a write gives it to a key that has no expiry. */
@@ -74,9 +76,26 @@ function textOf(key: Key): string | undefined {
   return isUtf8(key) ? Buffer.from(key).toString() : undefined;
 }
 
+/** With the id `1:cart`, a key of `user:<id>` would be one of `user:<id>:cart`. */
+function endsInColonId({ plainEnd }: KeyPattern, ids: Readonly<Record<string, Id>>): boolean {
+  const id = plainEnd === undefined ? undefined : ids[plainEnd];
+  return typeof id === 'string' && id.includes(':');
+}
+
+function nameOf(pattern: KeyPattern, ids: Readonly<Record<string, Id>>): string {
+  const name = pattern.format(ids);
+  if (!endsInColonId(pattern, ids)) return name;
+  const { source, plainEnd } = pattern;
+  throw new UsageError(
+    `The ${plainEnd} of a '${displayKey(source)}' key holds a colon, so the key could be one of another family. ` +
+      `If such ids are meant, and no other family's keys start like these, write the part as <${plainEnd}...>.`,
+  );
+}
+
 /**
  * Defines a family of keys. In the pattern, `{name}` is the hash tag and keeps its braces, and `<name>` is an ordinary
- * part. Keys of any families share a slot when their tags are equal.
+ * part. Keys of any families share a slot when their tags are equal. A part that ends the pattern holds no colon, unless
+ * it is written as `<name...>`.
  *
  * @example
  * const order = defineKey('mall:order:{sku}:<orderId>', 'string', json<Order>(), { ex: 86_400 });
@@ -127,11 +146,12 @@ export function defineKey(
     maxBytes: options.maxBytes ?? DEFAULT_MAX_BYTES,
     lifetime: options.ex === undefined ? options.px : options.ex * 1000,
   };
-  return Object.assign((ids: Readonly<Record<string, Id>>) => new TypedKey(pattern.format(ids), traits), traits, {
+  return Object.assign((ids: Readonly<Record<string, Id>>) => new TypedKey(nameOf(pattern, ids), traits), traits, {
     glob: pattern.glob,
     parse(key: Key) {
       const text = textOf(key);
-      return text === undefined ? undefined : pattern.parse(text);
+      const ids = text === undefined ? undefined : pattern.parse(text);
+      return ids === undefined || endsInColonId(pattern, ids) ? undefined : ids;
     },
   });
 }

@@ -19,6 +19,8 @@ interface Part {
 }
 
 const PARAMETER = /(\{[A-Za-z_]\w*\}|<[A-Za-z_]\w*>)/;
+/** The dots of a last part such as `<path...>`. */
+const DOTS = /(?<=<[A-Za-z_]\w*)\.\.\.(?=>$)/;
 
 function literalRegExp(text: string): string {
   return Array.from(text, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`).join('');
@@ -30,6 +32,9 @@ function percentEncode(character: string): string {
 
 /** What is wrong with a pattern, given as its fixed texts with the parameters between them. */
 function faultOf(texts: string[], parameters: string[]): string | undefined {
+  if (texts.some((text) => /(\.\.\.|…)[>}]/.test(text))) {
+    return "has dots where they can't be. Only a <part> that ends the pattern takes them, as three full stops: 'mall:page:<url...>'.";
+  }
   if (texts.some((text) => /[{}<>]/.test(text))) {
     return (
       'has a brace or angle bracket that is not part of a {tag} or a <part>, whose names are letters, digits and _. ' +
@@ -63,6 +68,8 @@ export class KeyPattern {
   /** The fixed text before the first part, and after the last. A tag's braces count as fixed text. */
   readonly prefix: string;
   readonly suffix: string;
+  /** The name of the part that ends the pattern, unless that is a tag or is written as `<name...>`. */
+  readonly plainEnd: string | undefined;
   private readonly parts: readonly Part[];
   /** The fixed texts between the parts. */
   private readonly separators: readonly string[];
@@ -73,7 +80,7 @@ export class KeyPattern {
     if (typeof source !== 'string' || source === '' || !isWellFormed(source)) {
       throw new UsageError("A key pattern is text such as 'mall:order:{sku}:<orderId>'.");
     }
-    const pieces = source.split(PARAMETER);
+    const pieces = source.replace(DOTS, '').split(PARAMETER);
     const texts = pieces.filter((_, i) => i % 2 === 0);
     const parameters = pieces.filter((_, i) => i % 2 === 1);
     const fault = faultOf(texts, parameters);
@@ -88,6 +95,7 @@ export class KeyPattern {
     this.tag = this.names[tagAt];
     this.prefix = fixed[0] as string;
     this.suffix = fixed.at(-1) as string;
+    this.plainEnd = this.suffix === '' && !DOTS.test(source) ? this.names.at(-1) : undefined;
     this.separators = fixed.slice(1, -1);
     this.glob = fixed.map(escapeGlob).join('*');
     this.parts = this.names.map((name, i) => {

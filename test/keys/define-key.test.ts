@@ -7,7 +7,7 @@ import { KeyPattern } from '../../src/keys/pattern.js';
 import { slotOf } from '../../src/keys/typed-key.js';
 
 const stock = defineKey('mall:stock:{sku}', 'string');
-const order = defineKey('mall:order:{sku}:<orderId>', 'string', json());
+const order = defineKey('mall:order:{sku}:<orderId...>', 'string', json());
 const id = fc.string({ unit: fc.constantFrom(...'{}:%*-→2537ABab \né😀'), minLength: 1 });
 const seeded = { seed: 1, numRuns: 2000 };
 
@@ -23,7 +23,7 @@ describe('a key family', () => {
 
   it('encodes %, braces and the separator after a part, and nothing else', () => {
     const awkward = 'a:b-%{*}é';
-    expect(String(defineKey('x:<a>:<b>-{c}:<d>', 'set')({ a: awkward, b: awkward, c: awkward, d: awkward }))).toBe(
+    expect(String(defineKey('x:<a>:<b>-{c}:<d...>', 'set')({ a: awkward, b: awkward, c: awkward, d: awkward }))).toBe(
       'x:a%3Ab-%25%7B*%7Dé:a:b%2D%25%7B*%7Dé-{a:b-%25%7B*%7Dé}:a:b-%25%7B*%7Dé',
     );
   });
@@ -40,7 +40,7 @@ describe('a key family', () => {
     );
   });
 
-  it.each(['x:<a>:<b>:<c>', 'x:<a>{b}<c>', 'x:<a>→<b>2<c>A', '<a>--<b>::{c}:x'])(
+  it.each(['x:<a>:<b>:<c...>', 'x:<a>{b}<c...>', 'x:<a>→<b>2<c>A', '<a>--<b>::{c}:x'])(
     'parses back any ids of %s',
     (pattern) => {
       const family = defineKey(pattern, 'string');
@@ -52,6 +52,17 @@ describe('a key family', () => {
       );
     },
   );
+
+  it.each(['user:', 'user:{tag}:', 'user_'])('takes no colon in the part that ends %s<id>', (start) => {
+    const [user, anything] = [defineKey(`${start}<id>`, 'hash'), defineKey(`${start}<id...>`, 'hash')];
+    const ids = { tag: 'a:b', id: '1:cart' };
+    const cart = defineKey(`${start}<id>:cart`, 'hash')({ ...ids, id: 1 });
+    expect(() => user(ids)).toThrow(/The id .* holds a colon.*<id\.\.\.>/);
+    expect(user.parse(cart)).toBeUndefined();
+    expect(user.parse(user({ ...ids, id: '1.cart' }))?.id).toBe('1.cart');
+    expect(String(anything(ids))).toBe(String(cart));
+    expect(anything.parse(cart)?.id).toBe('1:cart');
+  });
 
   it('parses only what it could have made', () => {
     const foreign = [
@@ -91,6 +102,10 @@ describe('a key family', () => {
     ['mall:<a><b>', /needs a separator/],
     ['mall:<a>%<b>', /needs a separator/],
     ['mall:{a}:<a>', /one name twice/],
+    ['mall:<a>:<a...>', /one name twice/],
+    ['mall:<a...>:cart', /ends the pattern/],
+    ['mall:{a...}', /ends the pattern/],
+    ['mall:<a…>', /three full stops/],
   ])('refuses the pattern %s', (pattern, message) => {
     expect(() => defineKey(pattern, 'string')).toThrow(message);
   });

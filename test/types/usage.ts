@@ -41,6 +41,8 @@ const stream = defineKey('mall:stream', 'stream', json<Order>())();
 [order, 'a', Buffer.from('a')] satisfies Key[];
 is<{ sku: string; orderId: string } | undefined>()(orders.parse('a'));
 redis.scan({ match: orders });
+const pages = defineKey('page:{site}:<url...>', 'string');
+is<{ site: string; url: string } | undefined>()(pages.parse(pages({ site: 1, url: 'a:b' })));
 is<{ n: number } | null>()(await redis.get(defineKey('z', 'string', json({ schema: z.object({ n: z.number() }) }))()));
 is<{ n: number } | null>()(await redis.get(defineKey('v', 'string', json({ schema: v.object({ n: v.number() }) }))()));
 is<unknown>()(await redis.get(defineKey('u', 'string', json())()));
