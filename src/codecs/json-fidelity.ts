@@ -23,11 +23,20 @@ function within(loss: Loss, step: PropertyKey): Loss {
   return loss;
 }
 
+function isPlain(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  // A plain object of another realm, as under Jest, has an Object.prototype of its own.
+  return prototype === Object.prototype || prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
 function findLoss(value: unknown, depth: number): Loss | undefined {
   if (typeof value === 'string' || typeof value === 'boolean' || value === null) return undefined;
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : lost(String(value));
   if (typeof value !== 'object') return lost(value === undefined ? 'undefined' : `a ${typeof value}`);
   if (depth === MAX_DEPTH) return { what: `circular or nested more than ${MAX_DEPTH} deep`, path: undefined };
+  const replacesItself = typeof (value as { toJSON?: unknown }).toJSON === 'function';
+  if (replacesItself && (Array.isArray(value) || isPlain(value))) return within(lost('a function'), 'toJSON');
   if (Array.isArray(value)) {
     for (let i = 0; i < value.length; i++) {
       const loss = findLoss(value[i], depth + 1);
@@ -35,11 +44,7 @@ function findLoss(value: unknown, depth: number): Loss | undefined {
     }
     return undefined;
   }
-  const prototype: unknown = Object.getPrototypeOf(value);
-  // A plain object of another realm, as under Jest, has an Object.prototype of its own.
-  if (prototype !== Object.prototype && prototype !== null && Object.getPrototypeOf(prototype) !== null) {
-    return lost(`an instance of ${value.constructor?.name || 'a class'}`);
-  }
+  if (!isPlain(value)) return lost(`an instance of ${value.constructor?.name || 'a class'}`);
   for (const name in value) {
     const item = (value as Record<string, unknown>)[name];
     // A property that is undefined is left out, and so reads back as undefined.
@@ -57,6 +62,25 @@ export function stringifyExactly(value: unknown): string {
     `${describePath(loss.path?.reverse() ?? [])} is ${loss.what}, which JSON would not give back as it is. ` +
       'Use plain objects, arrays, strings, finite numbers, booleans and null.',
   );
+}
+
+/** Where `read` first differs from `written`, which JSON can hold. A property that is undefined counts as absent. */
+export function findChange(written: unknown, read: unknown): PropertyKey[] | undefined {
+  if (written === read) return undefined;
+  if (Array.isArray(written) && Array.isArray(read) && written.length === read.length) {
+    for (let i = 0; i < written.length; i++) {
+      const change = findChange(written[i], read[i]);
+      if (change) return [i, ...change];
+    }
+    return undefined;
+  }
+  if (!isPlain(written) || !isPlain(read)) return [];
+  for (const name in written) {
+    const change = findChange(written[name], Object.hasOwn(read, name) ? read[name] : undefined);
+    if (change) return [name, ...change];
+  }
+  for (const name in read) if (read[name] !== undefined && !Object.hasOwn(written, name)) return [name];
+  return undefined;
 }
 
 function isDigit(text: string, at: number): boolean {

@@ -1,9 +1,10 @@
+import { types } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { UsageError } from '../errors.js';
 import { displayKey } from '../keys/display.js';
 import type { Codec } from './codec.js';
 import { describePath, refusal } from './failure.js';
-import { parseExactly, stringifyExactly } from './json-fidelity.js';
+import { findChange, parseExactly, stringifyExactly } from './json-fidelity.js';
 import { isSpringJson, withoutClassNames } from './spring.js';
 
 export interface JsonOptions<Value> {
@@ -11,7 +12,7 @@ export interface JsonOptions<Value> {
   version?: number | undefined;
   /** Turns a value of an older version into today's shape. JSON that was stored without a version is version 0. */
   upgrade?(old: unknown, fromVersion: number): NoInfer<Value> | Promise<NoInfer<Value>>;
-  /** Any Standard Schema. It checks what is read and, unless it is asynchronous, what is written. */
+  /** Any Standard Schema. A read gives its output, and a write is refused unless it gives the value back unchanged. */
   schema?: StandardSchemaV1<unknown, Value> | undefined;
 }
 
@@ -23,6 +24,11 @@ interface Envelope {
 
 function isEnvelope(value: unknown): value is Envelope {
   return typeof value === 'object' && value !== null && '$version' in value && '$value' in value;
+}
+
+/** A promise of another realm, as under Jest, is no instance of this one's Promise. */
+function isPromise<T>(value: T | Promise<T>): value is Promise<T> {
+  return types.isPromise(value);
 }
 
 function isVersion(version: unknown): version is number {
@@ -58,6 +64,25 @@ function accepted<Value>(result: StandardSchemaV1.Result<Value>): Value {
   throw refusal(`its schema rejects ${[...new Set(places)].join(', ')}.`);
 }
 
+/** Runs the schema as a read of `text` will. It gets a copy, so one that changes its input in place is seen too. */
+function checkReadsBack(schema: StandardSchemaV1.Props, value: unknown, text: string): void {
+  const result = schema.validate(JSON.parse(text));
+  if (isPromise(result)) {
+    // A write can't wait for a schema: later calls on its key would overtake it.
+    result.catch(() => {});
+    throw refusal(
+      "its schema is asynchronous, so a write can't learn whether the value would read back. " +
+        'Give json() a synchronous schema, and run the asynchronous checks before you write.',
+    );
+  }
+  const change = findChange(value, accepted(result));
+  if (change === undefined) return;
+  throw refusal(
+    `its schema changes, adds or drops ${describePath(change)}, so it would not read back as it was written. ` +
+      'Write a value that the schema leaves as it is. To convert stored values, use version and upgrade.',
+  );
+}
+
 class JsonCodec<Value> implements Codec<Value> {
   readonly binary = false;
 
@@ -69,10 +94,7 @@ class JsonCodec<Value> implements Codec<Value> {
 
   encode(value: Value): string {
     const text = stringifyExactly(value);
-    const result = this.schema?.validate(value);
-    // A write can't wait for a schema: later calls on its key would overtake it.
-    if (result instanceof Promise) result.catch(() => {});
-    else if (result) accepted(result);
+    if (this.schema) checkReadsBack(this.schema, value, text);
     // Bare JSON that a reader would take for something else goes into an envelope too, as version 0.
     if (this.version === 0 && !isEnvelope(value) && !isSpringJson(value)) return text;
     return `{"$version":${this.version},"$value":${text}}`;
@@ -95,7 +117,7 @@ class JsonCodec<Value> implements Codec<Value> {
     };
     try {
       const upgraded = this.upgrade(value, version);
-      if (upgraded instanceof Promise) return upgraded.then((settled) => this.checked(settled), failed);
+      if (isPromise(upgraded)) return Promise.resolve(upgraded).then((settled) => this.checked(settled), failed);
       value = upgraded;
     } catch (error) {
       failed(error);
@@ -107,7 +129,7 @@ class JsonCodec<Value> implements Codec<Value> {
     if (value === undefined) throw refusal('its upgrade function returned nothing.');
     if (!this.schema) return value as Value;
     const result = this.schema.validate(value);
-    return result instanceof Promise ? result.then(accepted) : accepted(result);
+    return isPromise(result) ? Promise.resolve(result).then(accepted) : accepted(result);
   }
 }
 

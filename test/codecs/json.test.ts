@@ -58,6 +58,7 @@ describe('what JSON would change', () => {
     [[undefined], /value\[0\] is undefined/],
     [undefined, /value is undefined/],
     [{ toJSON: () => 1 }, /a function/],
+    [Object.assign([1], { toJSON: () => 2 }), /value\.toJSON is a function/],
     [circular, /circular/],
   ])('is refused (%#)', (value, message) => {
     expect(() => plain.encode(value)).toThrow(message);
@@ -111,6 +112,64 @@ it.each([
   expect(codec.decode('{"items":[1]}')).toEqual({ items: [1], note: 'none' });
   expect(() => codec.decode('{"items":[1,"secret"]}')).toThrow(rejected);
   expect(() => codec.encode({ items: [1, 'secret'] })).toThrow(rejected);
+});
+
+describe('a write under a schema', () => {
+  const standard = (validate) => ({ '~standard': { version: 1, vendor: 'test', validate } });
+
+  it.each([
+    ["zod's transform", z.number().transform((n) => n * 100), 500, 'value'],
+    [
+      "valibot's transform",
+      v.array(
+        v.pipe(
+          v.number(),
+          v.transform((n) => n * 100),
+        ),
+      ),
+      [0, 500],
+      'value[1]',
+    ],
+    ["zod's default", z.object({ note: z.string().default('none') }), { note: undefined }, 'value.note'],
+    ["valibot's default", v.object({ note: v.optional(v.string(), 'none') }), {}, 'value.note'],
+    ['a fallback', z.object({ n: z.number().catch(0) }), { n: 'secret' }, 'value.n'],
+    ['coercion', z.object({ n: z.coerce.number() }), { n: '5' }, 'value.n'],
+    ['coercion to a Date', z.coerce.date(), '2020-01-01', 'value'],
+    ['trimming', z.string().trim(), ' secret', 'value'],
+    ["zod's stripping", z.object({ a: z.number() }), { a: 1, b: 2 }, 'value.b'],
+    ["valibot's stripping", v.object({ a: v.number() }), { a: 1, constructor: null }, 'value.constructor'],
+    ['a filter', z.array(z.number()).transform((all) => all.filter(Boolean)), [1, 0], 'value'],
+    ['a change in place', standard((value) => ({ value: Object.assign(value, { n: 2 }) })), { n: 1 }, 'value.n'],
+  ])('is refused if %s would change the value', (_, schema, value, place) => {
+    expect(() => json({ schema }).encode(value)).toThrow(`changes, adds or drops ${place}, so`);
+  });
+
+  it('goes through if the value reads back, in any order of properties', () => {
+    const codec = json({ schema: z.object({ a: z.coerce.number(), b: z.string().trim().default('none') }) });
+    expect(codec.encode({ b: 'x', a: -0, gone: undefined })).toBe('{"b":"x","a":0}');
+    expect(codec.encode(codec.decode('{"a":"5","c":1}'))).toBe('{"a":5,"b":"none"}');
+  });
+
+  it('is not upgraded a second time', () => {
+    const codec = json({ version: 1, upgrade: (euros: number) => euros * 100, schema: z.number() });
+    expect(codec.decode(codec.encode(codec.decode('5')))).toBe(500);
+  });
+
+  it.each([
+    ['zod', z.number().transform(async (n) => n * 100)],
+    [
+      'valibot',
+      v.pipeAsync(
+        v.number(),
+        v.transformAsync(async (n) => n * 100),
+      ),
+    ],
+    ['another realm', standard(runInNewContext('async (n) => ({ value: n * 100 })'))],
+  ])('is refused if the schema is asynchronous (%s), which still reads', async (_, schema) => {
+    const codec = json({ schema });
+    expect(await codec.decode('5')).toBe(500);
+    expect(() => codec.encode(500)).toThrow('its schema is asynchronous');
+  });
 });
 
 it.each([

@@ -37,6 +37,13 @@ it('puts every key in the slot that the server does', async () => {
   expect(keys.map(slotOf)).toEqual(await Promise.all(asked));
 });
 
+it('scans no key of a family whose pattern starts like its own', async () => {
+  const [user, cart] = [defineKey('user:<id>', 'string'), defineKey('user:<id>:cart', 'string')];
+  await redis.mset([user({ id: 1 }), cart({ id: 1 })].map((key) => [key, 'x']));
+  expect(await collect(redis.scan({ match: user }))).toEqual(['user:1']);
+  expect(await collect(redis.scan({ match: defineKey('user:<id...>', 'string') }))).toHaveLength(2);
+});
+
 describe('a codec', () => {
   it('applies to each value, field value and member', async () => {
     const [string, hash, list, set, zset, stream] = [
@@ -86,13 +93,30 @@ describe('a codec', () => {
     expect(await redis.blpop(['{1}empty', keyOf('list')], 1)).toEqual(['mall:list:{1}', item]);
   });
 
+  it('refuses to write back what its schema would change again', async () => {
+    const key = defineKey('cents:<id>', 'string', json({ schema: z.number().transform((n) => n * 100) }))({ id: 1 });
+    await redis.set(String(key), 5);
+    await expect(redis.set(key, await redis.get(key))).rejects.toMatchObject({
+      name: 'CodecError',
+      outcome: 'not-run',
+    });
+    expect(await redis.get(key)).toBe(500);
+  });
+
+  it('keeps a byte order mark that starts a text', async () => {
+    const key = defineKey('note:<id>', 'string', text())({ id: 1 });
+    await redis.set(key, '\ufeffa');
+    expect(await redis.get(key)).toBe('\ufeffa');
+  });
+
   it('waits for an asynchronous schema', async () => {
     const schema = z
       .number()
       .refine(async (n) => n > 0)
       .transform((n) => n * 2);
     const key = defineKey('async:<id>', 'hash', json({ schema }))({ id: 1 });
-    await redis.hset(key, { a: 1, b: 2 });
+    await redis.hset(String(key), { a: 1, b: 2 });
+    await expect(redis.hset(key, { a: 2 })).rejects.toMatchObject({ name: 'CodecError', outcome: 'not-run' });
     expect(await redis.hgetall(key)).toEqual({ a: 2, b: 4 });
     expect(await redis.multi((tx) => [tx.hmget(key, ['none', 'b'])])).toEqual([[null, 4]]);
     await redis.hset(String(key), { c: -1, d: 'not JSON' });
