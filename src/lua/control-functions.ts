@@ -3,7 +3,7 @@ import { at, drop, EMPTY, joinLists, type List, listOf, prepend, runFrom } from 
 import { ANY_COUNT, exactValue } from './range.js';
 import { checkCommand } from './redis-call.js';
 import { checkErrorText } from './text.js';
-import { ANY, has, is, numberOf, sole, truthy, UNKNOWN, type Value } from './value.js';
+import { ANY, has, intOf, is, sole, truthy, UNKNOWN, type Value } from './value.js';
 
 function raise({ machine, site }: BuiltinCall, error: Value): void {
   checkErrorText(machine.findings, error, site.node);
@@ -33,7 +33,7 @@ function protectedCall({ machine, arg, call, site }: BuiltinCall, args: List, ha
 function select({ args, arg }: BuiltinCall): List {
   const rest = drop(args, 1);
   if (sole(arg(0)) === '#') return listOf([[rest.length]]);
-  const start = exactValue(numberOf(arg(0))) ?? 0;
+  const start = exactValue(intOf(arg(0))) ?? 0;
   if (start >= 1) return drop(rest, start - 1);
   const some = runFrom(rest, ANY_COUNT);
   return arg(0).every((atom) => atom === null || is(atom, 'number')) ? some : joinLists(some, listOf([[ANY_COUNT]]));

@@ -1,7 +1,7 @@
 import type { CommandInfo, KeySpec } from '../metadata/command-info.js';
 import { OPTION_GRAMMARS, type OptionGrammar } from '../metadata/key-positions.js';
 import { entry, type List } from './list.js';
-import { has, isLiteral, isUnknownText, numberOf, sole } from './value.js';
+import { type Atom, has, isLiteral, isUnknownText, numberOf, sole } from './value.js';
 
 /** An argument that may name a key. */
 export interface KeyRole {
@@ -15,8 +15,13 @@ export interface KeyRole {
 /** A tail repeats every two positions, so after this many no option or key can fall on anything new. */
 const TAIL_POSITIONS = 16;
 
-function horizonOf(argv: List): number {
+export function horizonOf(argv: List): number {
   return Math.min(argv.length.max, argv.items.length + TAIL_POSITIONS);
+}
+
+/** The option that the server takes a known word for: it compares up to a NUL. Empty for anything else. */
+export function optionOf(atom: Atom): string {
+  return isLiteral(atom) ? (atom.split('\0')[0] as string).toLowerCase() : '';
 }
 
 /** The positions from `first` to `last`, which are certain up to `sure`. */
@@ -70,7 +75,7 @@ function byGrammar({ from, operands }: OptionGrammar, argv: List): KeyRole[] {
   for (let position = from; position < horizonOf(argv); position++) {
     if (!starts.has(position)) continue;
     const value = entry(argv, position);
-    const known = value.map((atom) => (isLiteral(atom) ? (atom.split('\0')[0] as string).toLowerCase() : ''));
+    const known = value.map(optionOf);
     for (const word of value.some(isUnknownText) ? ['', ...operands.keys()] : known) {
       starts.add(position + 1 + (operands.get(word) ?? 0));
       found.push(byOption(word, position + 1, known.includes(word), argv));

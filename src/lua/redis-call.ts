@@ -2,6 +2,7 @@ import type { Expression, Node } from 'luaparse';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { OPTION_GRAMMARS } from '../metadata/key-positions.js';
 import { lookupCommand } from '../metadata/lookup.js';
+import { checkDatabase } from './databases.js';
 import { type KeyRole, keyRoles } from './key-roles.js';
 import { entry, type List } from './list.js';
 import type { Machine } from './machine.js';
@@ -117,6 +118,7 @@ export function checkCommand(machine: Machine, argv: List, site: Site, alone = t
         'Run it from the client, which reaches every shard.',
       ]);
     }
+    checkDatabase(machine.findings, info.name, argv, site.node);
     const passed = alone && commands.every((other) => other.keySpecs === info.keySpecs) ? argv.length.min : 0;
     machine.budget.spend(argv.items.length ** (OPTION_GRAMMARS.has(info.name) ? 2 : 1));
     for (const role of keyRoles(info, argv)) {

@@ -1,5 +1,5 @@
 import { drop, entry, firstEntries, joinLists, type List, mapList, prepend, valuesOf, within } from './list.js';
-import { ANY_NUMBER, admits, exactValue, joinRanges, minus, plus, type Range, range } from './range.js';
+import { ANY_INDEX, ANY_NUMBER, admits, exactValue, joinRanges, minus, plus, type Range, range } from './range.js';
 import {
   type Atom,
   is,
@@ -64,7 +64,8 @@ export function read(shape: Shape, key: Value): Value {
 export function keysOf(shape: Shape): Value {
   const { max } = shape.list.length;
   const names = unionOf(shape.fields.keys(), (name) => [name]);
-  return union(union(names, shape.otherKeys), shape.lost ? UNKNOWN : max > 0 ? [range(1, max)] : NOTHING);
+  const indexes = shape.dense || max < Infinity ? range(1, max) : ANY_INDEX;
+  return union(union(names, shape.otherKeys), shape.lost ? UNKNOWN : max > 0 ? [indexes] : NOTHING);
 }
 
 /** Puts the value at one of the positions. Only if there is just one is the old value gone. */

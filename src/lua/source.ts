@@ -48,6 +48,8 @@ export class Source {
   /** Throws a `SyntaxError` with an `index`, or `LimitExceeded`. */
   parse(): Chunk {
     if (this.bytes.length > MAX_SOURCE_BYTES) throw new LimitExceeded(`is larger than ${MAX_SOURCE_BYTES} bytes`);
+    // The parser quotes the last token that it read, even of an earlier text, and throws a TypeError if there is none.
+    luaparse.parse('');
     try {
       const chunk = luaparse.parse(parsable(this.bytes), OPTIONS);
       for (const comment of chunk.comments ?? []) this.commentEnds.set(...spanOf(comment));

@@ -4,7 +4,7 @@ import type { Machine } from './machine.js';
 import { builtin, index, lengthOf } from './members.js';
 import { ANY_COUNT, ANY_NUMBER, exactly, exactValue, joinRanges, plus, type Range, range } from './range.js';
 import { append, insert, joinShapes, keysOf, remove, reorder, type Shape, write } from './shape.js';
-import { BUILT, has, is, NIL, NOTHING, numberOf, union, unionOf, type Value, withoutNil } from './value.js';
+import { BUILT, has, intOf, is, NIL, NOTHING, union, unionOf, type Value, withoutNil } from './value.js';
 
 /** `unpack` with constant bounds spells out this many entries at most. */
 const MOST_UNPACKED = 256;
@@ -12,7 +12,7 @@ const MOST_UNPACKED = 256;
 /** A numeric argument that has a default. */
 function optional(value: Value, fallback: Range): Range {
   if (withoutNil(value).length === 0) return fallback;
-  return value.includes(null) ? joinRanges(numberOf(value), fallback) : numberOf(value);
+  return value.includes(null) ? joinRanges(intOf(value), fallback) : intOf(value);
 }
 
 function unpackShape({ list, dense, others, lost }: Shape, first: Range, last: Range | undefined): List {
@@ -71,7 +71,7 @@ export const TABLE_FUNCTIONS: Builtins = {
     return turn(keys, index(machine, arg(0), keys, site.node));
   },
   'ipairs iterator'({ machine, arg, site }) {
-    const indexes = [range(numberOf(arg(1)).min + 1, Infinity)];
+    const indexes = [range(intOf(arg(1)).min + 1, Infinity)];
     return turn(indexes, index(machine, arg(0), indexes, site.node));
   },
   rawget: ({ machine, arg, site }) => listOf([index(machine, arg(0), arg(1), site.node)]),
@@ -82,7 +82,7 @@ export const TABLE_FUNCTIONS: Builtins = {
   'table.insert'({ machine, args, arg, site }) {
     machine.update(arg(0), [arg(1), arg(2)], site.node, (shape) => {
       if (args.length.max <= 2) return append(shape, arg(1));
-      const inserted = insert(shape, numberOf(arg(1)), arg(2));
+      const inserted = insert(shape, intOf(arg(1)), arg(2));
       return args.length.min > 2 ? inserted : joinShapes(inserted, append(shape, arg(1)));
     });
     return EMPTY;

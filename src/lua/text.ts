@@ -1,10 +1,11 @@
 import type { Node } from 'luaparse';
 import { lookupCommand } from '../metadata/lookup.js';
+import { TEMPORARY_REFUSALS } from '../resp/refusals.js';
 import type { Findings } from './findings.js';
 import { BUILT, is, isLiteral, type Opaque, sole, unionOf, type Value } from './value.js';
 
 /** The errors on which cluster clients send a command again. */
-const REDIRECT = /^-?(MOVED|ASK|TRYAGAIN|CLUSTERDOWN|LOADING|BUSY|MASTERDOWN|READONLY|NOSCRIPT)( |$)/;
+const REDIRECT = new RegExp(`^-?(${TEMPORARY_REFUSALS.join('|')})( |$)`);
 const BUILT_REDIRECT: Opaque = { kind: 'text', origin: 'built' };
 
 function looksLikeRedirect(value: Value): boolean {

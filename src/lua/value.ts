@@ -1,6 +1,6 @@
 import type { FunctionDeclaration, Node } from 'luaparse';
 import { LimitExceeded, MAX_ALTERNATIVES } from './limits.js';
-import { ANY_NUMBER, exactly, joinRanges, type Range, range } from './range.js';
+import { ANY_NUMBER, asInt, exactly, joinRanges, type Range, range } from './range.js';
 
 /** An entry of KEYS. Like an entry of ARGV, it is nil if the caller passed too few. */
 export interface Key {
@@ -180,6 +180,11 @@ export function numberOf(value: Value): Range {
   if (is(atom, 'number')) return atom;
   if (isLiteral(atom) && /^\d+$/.test(atom)) return exactly(Number(atom));
   return isStored(value) ? range(-Infinity, Infinity, undefined, true) : ANY_NUMBER;
+}
+
+/** The value as an index or a count that one of Lua's own functions takes. */
+export function intOf(value: Value): Range {
+  return asInt(numberOf(value));
 }
 
 /** Where a piece that is cut or decoded from the value comes from. */

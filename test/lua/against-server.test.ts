@@ -104,3 +104,31 @@ it('objects to every expression that turns out not to be a declared key', { time
   }
   expect(strays).toBeGreaterThan(SCRIPTS);
 });
+
+const TWO_TO_32_PLUS_1 = [
+  'local n = 4294967297',
+  "local n = '4294967297'",
+  'local n = -4294967295',
+  'local n = 65536 * 65536 + 1',
+  'local n = #KEYS * 0 + 1 + #ARGV * 32768 * 32768',
+  'local n = 2 for _ = 1, 31 do n = n + n end n = n + 1',
+  'local n = 2 for _ = 1, 31 do n = n * 2 end n = n + 1',
+  'local n = 4097 for _ = 2, 1048576 do n = n + 4096 end',
+  'local n = 2 for i = 65537, 4294967297, 65536 do n = i end',
+  'local n = 2 for i in pairs({ [4294967296] = true }) do n = i + 1 end',
+];
+
+it.each([
+  "redis.call('GET', (unpack({ ARGV[1], KEYS[1] }, n)))",
+  "redis.call('GET', (select(n, ARGV[1], KEYS[1])))",
+  "redis.call('GET', table.remove({ ARGV[1], KEYS[1] }, n))",
+  "local t = { KEYS[1] } table.insert(t, n, ARGV[1]) redis.call('GET', t[1])",
+  "local t = { KEYS[1], ARGV[1] } table.remove(t, n) redis.call('GET', t[1])",
+  "local step = ipairs({}) local _, key = step({ KEYS[1], ARGV[1], KEYS[1] }, n) redis.call('GET', key)",
+])('knows that Lua cuts n to a C int in %s', async (use) => {
+  for (const start of TWO_TO_32_PLUS_1) {
+    const source = `${start} ${use}`;
+    expect((await commandsOf(source))[0]?.argv, source).toEqual(['GET', 'yes']);
+    expect(analyzeScript(source).verdict, source).not.toBe('safe');
+  }
+});

@@ -1,5 +1,8 @@
+import { execFileSync } from 'node:child_process';
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { analyzeScript } from '../../src/lua/analyze.js';
+import { randomScript } from './random-script.js';
 
 const rulesOf = (source: string) => analyzeScript(source).findings.map(({ rule }) => rule);
 
@@ -37,6 +40,7 @@ describe('findings', () => {
       "redis.register_function{ function_name = 'f', callback = function() end, flags = { 'allow-cross-slot-keys' } }",
     ],
     ['redirect-like-error', "return redis.error_reply('MOVED ' .. ARGV[1] .. ' elsewhere')"],
+    ['redirect-like-error', "return redis.error_reply('NOREPLICAS here')"],
     ['redirect-like-error', "return { err = 'TRYAGAIN' }"],
     ['redirect-like-error', "error(string.format('ASK %d', 1))"],
   ])('warn of %s in %s, which stays safe', (rule, source) => {
@@ -131,6 +135,30 @@ describe('limits', () => {
   it('admit 10,000 lines', () => {
     const line = "if redis.call('GET', KEYS[1]) then redis.call('DEL', unpack({ KEYS[1], KEYS[2] })) end\n";
     expect(rulesOf(line.repeat(10_000))).toEqual([]);
+  });
+});
+
+describe('any text gets a verdict', () => {
+  it('also as the first that a process parses', () => {
+    const program = `import { analyzeScript } from './src/lua/analyze.ts';
+      console.log(analyzeScript(process.argv[1]).findings[0].rule)`;
+    const args = ['--import', 'tsx', '--input-type=module', '-e', program, '@include "x"'];
+    expect(execFileSync(process.execPath, args, { encoding: 'utf8' })).toBe('syntax-error\n');
+  });
+
+  it('also a script with pieces put in or cut out', () => {
+    const pieces = '$ { } @ \\ " [[ ]] --[=[ ... \0 é \ud800 #! break; 0x 1e 1e999 -1 4294967297 ( ) , nil'.split(' ');
+    const edit = fc.tuple(fc.nat(), fc.nat(8), fc.constantFrom('', ...pieces));
+    fc.assert(
+      fc.property(fc.nat(), fc.array(edit, { minLength: 1, maxLength: 2 }), (seed, edits) => {
+        const source = edits.reduce((text, [place, cut, piece]) => {
+          const at = place % (text.length + 1);
+          return text.slice(0, at) + piece + text.slice(at + cut);
+        }, randomScript(seed));
+        for (const { line, column } of analyzeScript(source).findings) expect(line * column).toBeGreaterThan(0);
+      }),
+      { seed: 1, numRuns: Number(process.env.SLOTWISE_LUA_SCRIPTS ?? 800) },
+    );
   });
 });
 

@@ -5,6 +5,12 @@ import { analyzeScript } from '../../src/lua/analyze.js';
 const PRELUDE = "local call = redis.call; local function get(key) return call('GET', key) end\n";
 
 const SAFE = {
+  'database 0': `call('SELECT', 0) call('COPY', KEYS[1], KEYS[2], 'DB', '0', 'REPLACE')`,
+  'COPY with a last word from ARGV': `call('COPY', KEYS[1], KEYS[2], ARGV[1])`,
+  'values inserted at the end': `local a = { 'SADD', KEYS[1] }
+    for _, v in ipairs(ARGV) do table.insert(a, #a + 1, v) end call(unpack(a))`,
+  'keys after a value, in batches': `local a = { ARGV[1], unpack(KEYS) }
+    for i = 2, #a, 1000 do call('DEL', unpack(a, i, math.min(i + 999, #a))) end`,
   'pairs for MSET built in a loop': `local a = {}
     for i = 1, #KEYS do a[#a + 1] = KEYS[i]; a[#a + 1] = ARGV[i] end call('MSET', unpack(a))`,
   'pairs at computed indexes': `local a = {}
@@ -67,6 +73,11 @@ const SAFE = {
 };
 
 const UNSAFE = {
+  SELECT: `call('select', 1) get(KEYS[1])`,
+  'SELECT of a number from ARGV': `redis.pcall('SELECT', ARGV[1])`,
+  MOVE: `call('MOVE', KEYS[1], 1)`,
+  SWAPDB: `call('SWAPDB', 0, 1)`,
+  'COPY to a database': `call('COPY', KEYS[1], KEYS[2], 'REPLACE', 'db', ARGV[1])`,
   'a default for a missing key': `get(KEYS[2] or 'fallback')`,
   'a changed entry of KEYS': `KEYS[1] = ARGV[1] get(KEYS[1])`,
   'KEYS changed through an alias': `local t = KEYS t[1] = 'other' get(KEYS[1])`,
@@ -123,6 +134,7 @@ const UNSAFE = {
 };
 
 const UNKNOWN = {
+  'options of COPY from ARGV': `call('COPY', KEYS[1], KEYS[2], unpack(ARGV))`,
   loadstring: `loadstring(ARGV[1])()`,
   'a metatable': `local t = setmetatable({}, { __index = function() return 'other' end }) get(t[1] or KEYS[1])`,
   'setmetatable as a comparator': `table.sort({ KEYS, {} }, setmetatable)`,

@@ -72,7 +72,17 @@ const SCRIPT_RULES: readonly (Pick<RehearsalFinding, 'rule' | 'severity' | 'mess
     severity: 'warning',
     message: 'A key does not come whole from KEYS, though no call was seen to touch an undeclared one',
     fix: 'Pass every key in KEYS. slotwise audit on the source shows each place.',
-    name: (script) => (script.strayed ? undefined : placesIn(script, ({ severity }) => severity === 'error')),
+    name: (script) =>
+      script.strayed
+        ? undefined
+        : placesIn(script, ({ rule, severity }) => severity === 'error' && rule !== 'other-database'),
+  },
+  {
+    rule: 'unsafe-script',
+    severity: 'warning',
+    message: 'A script has a command for another database, and a cluster has only database 0',
+    fix: 'Keep the data apart with a key prefix, and pass those keys in KEYS.',
+    name: (script) => placesIn(script, ({ rule }) => rule === 'other-database'),
   },
   {
     rule: 'key-as-value',
