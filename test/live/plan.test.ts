@@ -1,13 +1,14 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { afterAll, describe, expect, it } from 'vitest';
 import { defineKey } from '../../src/keys/define-key.js';
 import { tagOf } from '../../src/keys/slot.js';
 import { KeyShapes } from '../../src/live/key-shapes.js';
 import { RenamePlan } from '../../src/live/plan/plan.js';
-import { readPlanFile } from '../../src/live/plan/plan-file.js';
+import { formatPlanFile, readPlanFile } from '../../src/live/plan/plan-file.js';
 
 const bytes = (text: string) => Buffer.from(text, 'latin1');
 
@@ -120,6 +121,69 @@ describe('a rename plan', () => {
   });
 });
 
+describe('text around a rule', () => {
+  const rule = 'stock:<s>=stock:{s}';
+
+  it.each(['   #hot keys', ' // note', '\t//a=b', ' # x = y, z', '\u3000#热', ' #', '\u00a0'])(
+    'is a comment: %j',
+    (end) => {
+      expect(new RenamePlan([rule + end]).rules.map(({ source }) => source)).toEqual([rule]);
+    },
+  );
+
+  it.each([
+    ...[',', ';', ' ;', '#hot', '//note', '/* a */', ' hot', ' -- a', ' (hot)', '.', '"', '”', '`', '\\', ' |'],
+    ...[
+      '，',
+      '；',
+      '。',
+      ' ＃热',
+      '\u200b',
+      '\u2060',
+      '\u200e',
+      '\u00ad',
+      '\x1a',
+      '\tx',
+      '; # why',
+      ', <percent-encoded>',
+    ],
+  ])('gets a message, and stays out of the keys: %j', (end) => {
+    expect(() => new RenamePlan([rule + end])).toThrow(/in the new name.*Remove it/);
+  });
+
+  it.each(['- ', '* ', '+', '1. ', '2) ', '1、', '• ', '> ', '“', '`', '[', '\u200b', 'fix: '])(
+    'gets a message before it: %j',
+    (start) => {
+      expect(() => new RenamePlan([start + rule])).toThrow(/in the old name.*Remove it/);
+    },
+  );
+
+  it.each([
+    ['stock:<s>＝stock:{s}', /U\+FF1D/],
+    ['stock:<s> → stock:{s}', /U\+2192/],
+    ['stock:<s> -> stock:{s}', /Write OLD=NEW/],
+    ['stock:<s> => stock:{s}', /Write OLD=NEW/],
+    ['stock:<s> := stock:{s}', /':' in the old name/],
+    ['stock:＜s＞=stock:{s}', /U\+FF1C/],
+    ['stock:<s>=stock:｛s｝', /U\+FF5B/],
+    ['stock:<s>=stock：{s}', /U\+FF1A/],
+    ['stock:<s>=mall–stock:{s}', /U\+2013/],
+    ['stock:<s>=stock: {s}', /a space/],
+    ['my stock:<s>=stock:{s} hot', /a space/],
+    ['stock:<s>=stock:$' + '{s}', /'\$'/],
+    ['“stock:<s>”=“stock:{s}”', /without quotes/],
+    ['a:<s>=a:{s} #x\nb:<s>=b:{s}', /several lines/],
+    ['a:<s>=a:{s}<"{">', /without braces/],
+  ])('gets a message inside it: %j', (text, message) => {
+    expect(() => new RenamePlan([text])).toThrow(message);
+  });
+
+  it('is part of the name if it is quoted', () => {
+    const plan = new RenamePlan(['<"\\u200b">a:<x>=a<" = ">{x}<" # \\"b\\";"> # why']);
+    expect(plan.nameOf('\u200ba:7')).toBe('a = {7} # "b";');
+  });
+});
+
 describe('a plan file', () => {
   const directory = mkdtempSync(join(tmpdir(), 'slotwise-plan-'));
   afterAll(() => rmSync(directory, { recursive: true }));
@@ -135,7 +199,39 @@ describe('a plan file', () => {
 
   it('is refused with the line or the encoding that is wrong', async () => {
     await expect(read('a:<x>=a:{x}\nnonsense\n')).rejects.toThrow(/plan.txt, line 2/);
-    await expect(read(Buffer.from('\ufeffa:<x>=a:{x}', 'utf16le'))).rejects.toThrow(/not UTF-8/);
+    await expect(read(Buffer.from('a:<x>=a:{x}', 'utf16le'))).rejects.toThrow(/UTF-16 without a byte order mark/);
+    await expect(read(bytes('# ok\n\xbf\xe2:<x>=\xbf\xe2:{x}'))).rejects.toThrow(/line 2: .*not UTF-8/);
+  });
+
+  const text = '\ufeff# 库存\r库:<x>=库:{x}\r// b\r//c\rb:<x>=b:{x}';
+  it.each([
+    ['UTF-16LE', Buffer.from(text, 'utf16le')],
+    ['UTF-16BE', Buffer.from(text, 'utf16le').swap16()],
+    [
+      'UTF-8 with comments in GBK',
+      Buffer.concat([bytes('#\xbf\xe2\n'), Buffer.from('库:<x>=库:{x}'), bytes(' #\xb4\xe6\nb:<x>=b:{x}')]),
+    ],
+  ])('may be %s', async (_, content) => {
+    expect((await read(content)).map(({ source }) => source)).toEqual(['库:<x>=库:{x}', 'b:<x>=b:{x}']);
+  });
+
+  it('does not guess whether // starts a comment or a name', async () => {
+    await expect(read('//a:<x>=a:{x}')).rejects.toThrow(/a comment or a rule/);
+  });
+
+  it('gives back the rules that were saved, also those that start like a comment', async () => {
+    const rules = ['#a=#b', '#t:<x>=t:{x}', '//c/<x>=c:{x}', '//d/<x>=//d/{x}', 'e:<x>=e:{x}<";"> <percent-encoded>'];
+    const saved = new RenamePlan(await read(formatPlanFile(new RenamePlan(rules).rules.map(({ source }) => source))));
+    const names = ['#a', '#t:1', '//c/1', '//d/1', 'e:%'].map((key) => saved.nameOf(key));
+    expect(names).toEqual(['#b', 't:{1}', 'c:{1}', '//d/{1}', 'e:{%25};']);
+  });
+
+  it('opens as version 0.1 wrote it', async () => {
+    const path = fileURLToPath(new URL('fixtures/plan-0.1.txt', import.meta.url));
+    const plan = new RenamePlan(await readPlanFile(path));
+    expect(plan.rules.map(({ source }) => source)).toEqual(readFileSync(path, 'utf8').trim().split('\n').slice(1));
+    const names = ['GET //page/7', 'row:7;', '- item:7', 'old name:7'].map((key) => plan.nameOf(key));
+    expect(names).toEqual(['GET //page/{7}', 'row:{7};', '- item:{7}', 'new_name:{7}']);
   });
 });
 

@@ -1,8 +1,10 @@
-/** A plan file is UTF-8 text with one rule on each line. Empty lines, and lines that start with #, are skipped. */
-import { isUtf8 } from 'node:buffer';
-import { readFile, stat } from 'node:fs/promises';
+/** A plan file is text with one rule on each line. Empty lines and comments are skipped. */
+import { stat } from 'node:fs/promises';
 import { UsageError } from '../../errors.js';
+import { readText } from '../../files.js';
+import { displayKey } from '../../keys/display.js';
 import { parseRule, type RenameRule } from './rule.js';
+import { quoted, sidesOf } from './rule-text.js';
 
 const MAX_BYTES = 256 * 1024;
 const HEADER = '# New key names, one rule on each line: OLD=NEW. <name> is a part of a key, and {name} its hash tag.';
@@ -14,22 +16,31 @@ export async function readPlanFile(path: string): Promise<RenameRule[]> {
   if (file.isDirectory())
     throw new UsageError(`The plan ${path} is a directory. Give a file with a rule on each line.`);
   if (file.size > MAX_BYTES) throw new UsageError(`${path} is over 256 KB, which is too large to be a plan.`);
-  const bytes = await readFile(path);
-  if (!isUtf8(bytes) || bytes.includes(0))
-    throw new UsageError(`The plan ${path} is not UTF-8 text. Save it as UTF-8.`);
-  return bytes
-    .toString()
-    .split(/\r\n?|\n/)
-    .flatMap((text, index) => {
-      const line = text.replace(/\s#\s.*/, '').trim();
-      try {
-        return line === '' || line.startsWith('#') ? [] : [parseRule(line)];
-      } catch (error) {
-        throw new UsageError(`${path}, line ${index + 1}: ${(error as Error).message}`);
-      }
-    });
+  const text = readText(path);
+  if (text.includes('\0'))
+    throw new UsageError(`The plan ${path} is not text, or is UTF-16 without a byte order mark. Save it as UTF-8.`);
+  return text.split(/\r\n|[\r\n\x85\u2028\u2029]/).flatMap((line, index) => {
+    try {
+      return holdsRule(line.trim()) ? [parseRule(line)] : [];
+    } catch (error) {
+      throw new UsageError(`${path}, line ${index + 1}: ${(error as Error).message}`);
+    }
+  });
+}
+
+/** Keys may start with `//`, so a line that does and has no space after it is a rule only if both its names do. */
+function holdsRule(line: string): boolean {
+  if (line === '' || /^(#|\/\/\s)/.test(line)) return false;
+  if (!line.startsWith('//')) return true;
+  const [, to] = sidesOf(line) ?? [];
+  if (to === undefined || to.startsWith('//')) return to !== undefined;
+  throw new UsageError(
+    `'${displayKey(line)}' may be a comment or a rule. Start a comment with #, and write the start of a name as ${quoted('//')}.`,
+  );
 }
 
 export function formatPlanFile(rules: readonly string[]): string {
-  return `${[HEADER, ...rules].join('\n')}\n`;
+  // A rule from --rename may start like a comment.
+  const lines = rules.map((rule) => rule.replace(/^(#|\/\/(?!.*=\s?\/\/)|\/\/(?=\s))/, (start) => quoted(start)));
+  return `${[HEADER, ...lines].join('\n')}\n`;
 }
