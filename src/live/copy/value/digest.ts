@@ -1,6 +1,6 @@
 import { HashIndex } from '../../hash/hash-index.js';
 import { Hasher } from '../../hash/hasher.js';
-import type { Elements, Item, Page, StreamHead } from './page.js';
+import type { ArrayPart, Elements, Group, Integer, Item, Page, PendingPart, StreamHead } from './page.js';
 
 /** A whole number from 2 to 2^53 that stands for a key's type, content and expiry time, however they are encoded. */
 export type Fingerprint = number;
@@ -9,7 +9,8 @@ const scratch = new Hasher();
 
 /** Works out a value's fingerprint from its pages. */
 export class Digest {
-  private type = '';
+  /** That of the first page. */
+  type = '';
   private readonly inOrder = new Hasher().start(0);
   /** The sum of the hashes of the elements that have no order. */
   private high = 0;
@@ -24,7 +25,8 @@ export class Digest {
 
   add(page: Page): this {
     this.type ||= page.type;
-    if (page.type === 'stream') this.addHead(page);
+    if (page.type === 'stream') this.addStreamPart(page);
+    else if (page.type === 'array') this.addArrayPart(page);
     else if (page.type === 'entries')
       for (const { id, items } of page.entries) this.addInOrder([id, ...items]).mix(items.length);
     else if (page.type === 'list') this.addInOrder(page.items);
@@ -37,7 +39,7 @@ export class Digest {
    * The value's fingerprint at the time `now`, and then those that it will have as the fields of a hash expire. Fields
    * that expired while it was read count as gone, whether or not they were met.
    */
-  finish(expiresAt: number, now: number): Fingerprint[] {
+  finish(expiresAt: Integer, now: number): Fingerprint[] {
     const fingerprints: Fingerprint[] = [];
     let time = now;
     for (const { at, high, low } of this.expiring?.sort((a, b) => a.at - b.at) ?? []) {
@@ -49,9 +51,12 @@ export class Digest {
     return [...fingerprints, this.fingerprint(expiresAt)];
   }
 
-  fingerprint(expiresAt: number): Fingerprint {
+  fingerprint(expiresAt: Integer): Fingerprint {
     scratch.start(this.inOrder.high).mix(this.inOrder.low).write(this.type).mix(this.high).mix(this.low);
-    const { high, low } = scratch.mix(expiresAt | 0).mix((expiresAt / 2 ** 32) | 0);
+    const { high, low } =
+      typeof expiresAt === 'bigint'
+        ? scratch.item(String(expiresAt))
+        : scratch.mix(expiresAt | 0).mix((expiresAt / 2 ** 32) | 0);
     return Math.max(2, (high >>> 11) * 2 ** 32 + (low >>> 0));
   }
 
@@ -70,25 +75,38 @@ export class Digest {
       if (at >= 0) {
         scratch.item(String(at));
         this.expiring ??= [];
-        this.expiring.push({ at, high: scratch.high, low: scratch.low });
+        this.expiring.push({ at: Number(at), high: scratch.high, low: scratch.low });
       }
       this.high = (this.high + scratch.high) | 0;
       this.low = (this.low + scratch.low) | 0;
     }
   }
 
-  /** Idle times are left out, since they are read against a moving clock, and so are the counters that Redis 6 lacks. */
-  private addHead({ lastId, groups }: StreamHead): void {
-    this.inOrder.item(lastId).mix(groups.length);
-    for (const { name, lastDelivered, consumers, pending } of groups) {
+  /** Every page has the cursor, and where pages end must make no difference. */
+  private addArrayPart({ cursor, items }: ArrayPart): void {
+    this.addInOrder(items);
+    ({ high: this.high, low: this.low } = scratch.start(0).item(cursor));
+  }
+
+  /** Idle times are left out, since they are read against a moving clock. */
+  private addStreamPart(page: StreamHead | Group | PendingPart): void {
+    if (page.part === 'head') {
+      this.inOrder.item(page.lastId).mix(page.groupCount);
+    } else if (page.part === 'group') {
+      const { name, lastDelivered, consumers, pendingCount } = page;
       this.addInOrder([name, lastDelivered, ...consumers])
         .mix(consumers.length)
-        .mix(pending.length);
-      for (const { id, consumer, deliveries } of pending) this.addInOrder([id, consumer]).mix(deliveries);
+        .mix(pendingCount);
+    } else {
+      for (const { id, consumer, deliveries } of page.pending) {
+        this.addInOrder([id, consumer]);
+        if (deliveries < 2 ** 32) this.inOrder.mix(Number(deliveries));
+        else this.inOrder.item(String(deliveries));
+      }
     }
   }
 }
 
-export function fingerprintOf(elements: Elements, expiresAt: number): Fingerprint {
+export function fingerprintOf(elements: Elements, expiresAt: Integer): Fingerprint {
   return new Digest(false).add(elements).fingerprint(expiresAt);
 }

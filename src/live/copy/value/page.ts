@@ -1,6 +1,13 @@
 /** Stored bytes as latin1 text, which is far cheaper to make and to collect than a Buffer. */
 export type Item = string;
 
+/** A 64-bit number of the server's. It is a bigint only past 2^53, so `===` compares two. */
+export type Integer = number | bigint;
+
+export function integerOf(number: bigint): Integer {
+  return Number.isSafeInteger(Number(number)) ? Number(number) : number;
+}
+
 /** The bytes of a Buffer, or of text in UTF-8. */
 export function itemOf(stored: string | Buffer): Item {
   if (typeof stored !== 'string') return stored.toString('latin1');
@@ -24,31 +31,47 @@ export interface Elements {
   readonly type: 'string' | 'list' | 'set' | 'hash' | 'zset';
   readonly items: readonly Item[];
   /** For each field of a hash, when it expires, or -1. */
-  readonly expiries?: readonly number[];
+  readonly expiries?: readonly Integer[];
+}
+
+/** Part of an array: indexes and values in turn. */
+export interface ArrayPart {
+  readonly type: 'array';
+  /** Where ARINSERT goes on. */
+  readonly cursor: string;
+  readonly items: readonly Item[];
+}
+
+/** A stream's first page. Each group follows, with its pending entries, and then the entries. */
+export interface StreamHead {
+  readonly type: 'stream';
+  readonly part: 'head';
+  readonly lastId: string;
+  readonly groupCount: number;
+}
+
+export interface Group {
+  readonly type: 'stream';
+  readonly part: 'group';
+  readonly name: Item;
+  readonly lastDelivered: string;
+  readonly consumers: readonly Item[];
+  readonly pendingCount: number;
 }
 
 export interface Pending {
   readonly id: string;
   readonly consumer: Item;
-  readonly deliveredAt: number;
-  readonly deliveries: number;
+  /** Undefined if XNACK released it. It has no consumer then, and the name is empty. */
+  readonly deliveredAt: number | undefined;
+  readonly deliveries: Integer;
 }
 
-export interface Group {
-  readonly name: Item;
-  readonly lastDelivered: string;
-  readonly entriesRead: number | undefined;
-  readonly consumers: readonly Item[];
-  readonly pending: readonly Pending[];
-}
-
-/** All of a stream but its entries. It comes before them. */
-export interface StreamHead {
+export interface PendingPart {
   readonly type: 'stream';
-  readonly lastId: string;
-  /** Redis 6 keeps none. */
-  readonly counters: { readonly added: number; readonly maxDeletedId: string } | undefined;
-  readonly groups: readonly Group[];
+  readonly part: 'pending';
+  readonly group: Item;
+  readonly pending: readonly Pending[];
 }
 
 export interface Entries {
@@ -62,14 +85,16 @@ export interface Opaque {
   readonly items: readonly Item[];
 }
 
-export type Page = Elements | StreamHead | Entries | Opaque;
+export type Page = Elements | ArrayPart | StreamHead | Group | PendingPart | Entries | Opaque;
 
-const PAGE_BYTES = 1024 * 1024;
+export const PAGE_BYTES = 1024 * 1024;
+/** In one command. At two arguments each, that is well within the 3,999 that ElastiCache Serverless takes. */
+export const MOST_ELEMENTS = 1000;
 
-/** How many elements to ask for next, so that a page stays near a megabyte. */
-export function nextCount(count: number, items: readonly Item[]): number {
-  const bytes = items.reduce((sum, item) => sum + item.length, 1);
-  return Math.max(1, Math.min(1000, count * 8, Math.floor((count * PAGE_BYTES) / bytes)));
+/** Cuts a list, in which an element takes up to `width` places, into pieces for one command each. */
+export function piecesOf<T>(list: readonly T[], width = 1): T[][] {
+  const size = width * MOST_ELEMENTS;
+  return Array.from({ length: Math.ceil(list.length / size) }, (_, index) =>
+    list.slice(index * size, (index + 1) * size),
+  );
 }
-
-export const FIRST_COUNT = 16;

@@ -3,99 +3,64 @@
  * the content can tell whether two keys agree, and reading it here saves asking the server for it again.
  */
 import type { Bytes } from '../../../resp/text.js';
-import { inflateLzf, readIntset, readListpack, readZiplist } from './packed.js';
+import { readIntset, readListpack, readZiplist } from './packed.js';
 import { type Elements, type Item, scoreOf } from './page.js';
+import { FOOTER_BYTES, type PayloadReader, readPayload } from './payload-reader.js';
 
-/** The format's version and a checksum. */
-export const FOOTER_BYTES = 10;
-const LZF = 0xc3;
+type Read = (reader: PayloadReader, items: Item[]) => void;
+type Unpack = (bytes: Bytes, items: Item[]) => void;
+
 const PLAIN_NODE = 1;
 
-class Reader {
-  at = 1;
-  readonly items: Item[] = [];
+const string: Read = (reader, items) => items.push(reader.string());
+const scoredMember: Read = (reader, items) => items.push(reader.string(), scoreOf(reader.double()));
+const listNode: Read = (reader, items) =>
+  reader.length() === PLAIN_NODE ? string(reader, items) : readListpack(reader.blob(), items);
 
-  constructor(private readonly bytes: Bytes) {}
+function repeated(read: Read, times = 1): Read {
+  return (reader, items) => reader.repeat(() => read(reader, items), times);
+}
 
-  length(): number {
-    const tag = this.bytes.readUInt8(this.skip(1));
-    if (tag < 0x40) return tag;
-    if (tag < 0x80) return ((tag & 63) << 8) | this.bytes.readUInt8(this.skip(1));
-    return tag === 0x80 ? this.bytes.readUInt32BE(this.skip(4)) : Number(this.bytes.readBigUInt64BE(this.skip(8)));
-  }
+function packed(unpack: Unpack): Read {
+  return (reader, items) => unpack(reader.blob(), items);
+}
 
-  blob(): Bytes {
-    if (this.bytes[this.at] !== LZF) return this.bytes.subarray(this.skip(this.length()), this.at) as Bytes;
-    this.skip(1);
-    const [packed, length] = [this.length(), this.length()];
-    return inflateLzf(this.bytes.subarray(this.skip(packed), this.at), length);
-  }
-
-  string(): void {
-    const tag = this.bytes.readUInt8(this.at);
-    if (tag === LZF) {
-      this.items.push(this.blob().toString('latin1'));
-    } else if (tag >= 0xc0) {
-      const width = 1 << (tag & 3);
-      this.items.push(String(this.bytes.readIntLE(this.skip(1 + width) + 1, width)));
-    } else {
-      this.items.push(this.bytes.latin1Slice(this.skip(this.length()), this.at));
-    }
-  }
-
-  scoredMember(): void {
-    this.string();
-    this.items.push(scoreOf(this.bytes.readDoubleLE(this.skip(8))));
-  }
-
-  packed(read: (bytes: Bytes, items: Item[]) => void): void {
-    read(this.blob(), this.items);
-  }
-
-  packedScores(read: (bytes: Bytes, items: Item[]) => void): void {
-    this.packed(read);
-    for (let i = 1; i < this.items.length; i += 2) this.items[i] = scoreOf(this.items[i] as Item);
-  }
-
-  repeat(read: () => void, times = 1): void {
-    for (let left = this.length() * times; left > 0; left--) read();
-  }
-
-  /** Gives where the skipped bytes start. */
-  private skip(count: number): number {
-    this.at += count;
-    return this.at - count;
-  }
+function packedScores(unpack: Unpack): Read {
+  return (reader, items) => {
+    unpack(reader.blob(), items);
+    for (let i = 1; i < items.length; i += 2) items[i] = scoreOf(items[i] as Item);
+  };
 }
 
 /** By the payload's first byte. Redis and Valkey agree on these numbers, and not on those from 22 up. */
-const FORMATS: Record<number, readonly [Elements['type'], (reader: Reader) => void]> = {
-  0: ['string', (r) => r.string()],
-  2: ['set', (r) => r.repeat(() => r.string())],
-  4: ['hash', (r) => r.repeat(() => r.string(), 2)],
-  5: ['zset', (r) => r.repeat(() => r.scoredMember())],
-  11: ['set', (r) => r.packed(readIntset)],
-  12: ['zset', (r) => r.packedScores(readZiplist)],
-  13: ['hash', (r) => r.packed(readZiplist)],
-  14: ['list', (r) => r.repeat(() => r.packed(readZiplist))],
-  16: ['hash', (r) => r.packed(readListpack)],
-  17: ['zset', (r) => r.packedScores(readListpack)],
-  18: ['list', (r) => r.repeat(() => (r.length() === PLAIN_NODE ? r.string() : r.packed(readListpack)))],
-  20: ['set', (r) => r.packed(readListpack)],
+const FORMATS: Record<number, readonly [Elements['type'], Read]> = {
+  0: ['string', string],
+  2: ['set', repeated(string)],
+  4: ['hash', repeated(string, 2)],
+  5: ['zset', repeated(scoredMember)],
+  11: ['set', packed(readIntset)],
+  12: ['zset', packedScores(readZiplist)],
+  13: ['hash', packed(readZiplist)],
+  14: ['list', repeated(packed(readZiplist))],
+  16: ['hash', packed(readListpack)],
+  17: ['zset', packedScores(readListpack)],
+  18: ['list', repeated(listNode)],
+  20: ['set', packed(readListpack)],
 };
 
 /** Undefined for streams, hashes with expiring fields, modules' types and whatever else it can't vouch for. */
 export function decodePayload(payload: Buffer): Elements | undefined {
   const format = FORMATS[payload[0] as number];
   if (format === undefined) return undefined;
-  const reader = new Reader(payload as Bytes);
-  try {
-    format[1](reader);
-  } catch (error) {
-    if (error instanceof RangeError) return undefined;
-    throw error;
-  }
-  return reader.at === payload.length - FOOTER_BYTES ? { type: format[0], items: reader.items } : undefined;
+  return readPayload(payload, (reader) => {
+    const items: Item[] = [];
+    format[1](reader, items);
+    return { type: format[0], items };
+  });
+}
+
+export function holdsList(payload: Buffer): boolean {
+  return FORMATS[payload[0] as number]?.[0] === 'list';
 }
 
 /** Whether two payloads are the same but for their footers. */

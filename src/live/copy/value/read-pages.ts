@@ -1,84 +1,85 @@
 /** Reads a value with ordinary commands, a page at a time, so that neither the server nor this process holds it whole. */
-import type { Name, Side } from '../side.js';
-import { bytesOf, type Elements, FIRST_COUNT, type Item, itemOf, nextCount, type Page, scoreOf } from './page.js';
-import { FOOTER_BYTES } from './payload.js';
+import { nodeKnows } from '../abilities.js';
+import type { Argv } from '../side.js';
+import { bytesOf, type Integer, type Item, itemOf, PAGE_BYTES, type Page, piecesOf, scoreOf } from './page.js';
+import type { Pager } from './pager.js';
+import { FOOTER_BYTES } from './payload-reader.js';
 import { readStream } from './read-stream.js';
+import { readVectorSet } from './read-vector-set.js';
 
-const STRING_PIECE = 1024 * 1024;
 const SCANS = { set: 'SSCAN', hash: 'HSCAN', zset: 'ZSCAN' } as const;
-const VECTOR_PAGE = 200;
 const GONE = -2;
+const LAST_INDEX = 2n ** 64n - 2n;
 
-async function* readString(side: Side, key: Name): AsyncGenerator<Page> {
-  for (let at = 0; ; at += STRING_PIECE) {
-    const piece = await side.call<Buffer>(key, ['GETRANGE', key, at, at + STRING_PIECE - 1]);
+async function* readString(pager: Pager): AsyncGenerator<Page> {
+  for (let at = 0; ; at += PAGE_BYTES) {
+    const piece = await pager.call<Buffer>(['GETRANGE', pager.key, at, at + PAGE_BYTES - 1]);
     yield { type: 'string', items: [itemOf(piece)] };
-    if (piece.length < STRING_PIECE) return;
+    if (piece.length < PAGE_BYTES) return;
   }
 }
 
-async function* readList(side: Side, key: Name): AsyncGenerator<Page> {
-  for (let at = 0, count = FIRST_COUNT; ; ) {
-    const items = (await side.call<Buffer[]>(key, ['LRANGE', key, at, at + count - 1])).map(itemOf);
-    yield { type: 'list', items };
-    if (items.length < count) return;
+async function* readList(pager: Pager): AsyncGenerator<Page> {
+  for (let at = 0; ; ) {
+    const [found, count] = await pager.read<Buffer[]>((count) => ['LRANGE', pager.key, at, at + count - 1]);
+    yield { type: 'list', items: found.map(itemOf) };
+    if (found.length < count) return;
     at += count;
-    count = nextCount(count, items);
   }
 }
 
-async function withFieldExpiries(side: Side, key: Name, items: Item[]): Promise<Elements> {
-  const fields = items.filter((_, index) => index % 2 === 0).map(bytesOf);
-  const expiries = await side.call<number[]>(key, ['HPEXPIRETIME', key, 'FIELDS', fields.length, ...fields]);
-  return {
-    type: 'hash',
-    items: items.filter((_, index) => expiries[index >> 1] !== GONE),
-    expiries: expiries.filter((at) => at !== GONE),
-  };
+/** HSCAN gives all of a hash in the compact encoding at once, whatever the count. */
+async function* withFieldExpiries(pager: Pager, all: Item[]): AsyncGenerator<Page> {
+  for (const items of piecesOf(all, 2)) {
+    const fields = items.filter((_, index) => index % 2 === 0).map(bytesOf);
+    const expiries = await pager.call<Integer[]>(['HPEXPIRETIME', pager.key, 'FIELDS', fields.length, ...fields]);
+    yield {
+      type: 'hash',
+      items: items.filter((_, index) => expiries[index >> 1] !== GONE),
+      expiries: expiries.filter((at) => at !== GONE),
+    };
+  }
 }
 
-async function* readScanned(side: Side, key: Name, type: keyof typeof SCANS): AsyncGenerator<Page> {
+async function* readScanned(pager: Pager, type: keyof typeof SCANS): AsyncGenerator<Page> {
+  const fieldsExpire = type === 'hash' && (await nodeKnows(pager.node, 'HPEXPIRETIME'));
   let cursor = '0';
-  let count = FIRST_COUNT;
   do {
-    const [next, found] = await side.call<[Buffer, Buffer[]]>(key, [SCANS[type], key, cursor, 'COUNT', count]);
+    const scan = (count: number): Argv => [SCANS[type], pager.key, cursor, 'COUNT', count];
+    const [[next, found]] = await pager.read<[Buffer, Buffer[]]>(scan);
     const items = found.map((bytes, index) => (type === 'zset' && index % 2 ? scoreOf(itemOf(bytes)) : itemOf(bytes)));
-    yield type === 'hash' && side.hasFieldExpiry && items.length > 0
-      ? withFieldExpiries(side, key, items)
-      : { type, items };
+    if (fieldsExpire) yield* withFieldExpiries(pager, items);
+    else yield { type, items };
     cursor = String(next);
-    count = nextCount(count, items);
   } while (cursor !== '0');
 }
 
-async function* readOpaque(side: Side, key: Name): AsyncGenerator<Page> {
-  const payload = await side.call<Buffer | null>(key, ['DUMP', key]);
-  if (payload !== null) yield { type: 'opaque', items: [itemOf(payload.subarray(0, -FOOTER_BYTES))] };
-}
-
-/** Its payload changes with each load, since the index is in it. So it is copied by payload, but compared by this. */
-async function* readVectorSet(side: Side, key: Name): AsyncGenerator<Page> {
-  const count = await side.call<number>(key, ['VCARD', key]);
-  const members = (await side.call<Buffer[]>(key, ['VRANDMEMBER', key, count])).sort(Buffer.compare);
-  const describe = async (member: Buffer): Promise<Item> => {
-    const replies = await Promise.all([
-      side.call<unknown[] | null>(key, ['VEMB', key, member, 'RAW']),
-      side.call(key, ['VGETATTR', key, member]),
-    ]);
-    return JSON.stringify([member, ...replies.flat()].map((part) => (Buffer.isBuffer(part) ? itemOf(part) : part)));
-  };
-  for (let at = 0; at < members.length; at += VECTOR_PAGE) {
-    yield { type: 'opaque', items: await Promise.all(members.slice(at, at + VECTOR_PAGE).map(describe)) };
+async function* readArray(pager: Pager): AsyncGenerator<Page> {
+  // Null stands for a cursor that is past the last index.
+  const cursor = String((await pager.call<Integer | null>(['ARNEXT', pager.key])) ?? LAST_INDEX + 1n);
+  for (let from = 0n; from <= LAST_INDEX; ) {
+    const scan = (count: number): Argv => ['ARSCAN', pager.key, String(from), String(LAST_INDEX), 'LIMIT', count];
+    const [rows, count] = await pager.read<[index: Integer, value: Buffer][]>(scan);
+    yield { type: 'array', cursor, items: rows.flatMap(([index, value]) => [String(index), itemOf(value)]) };
+    if (rows.length < count) return;
+    from = BigInt(String(rows.at(-1)?.[0])) + 1n;
   }
 }
 
-const READERS: Record<string, (side: Side, key: Name) => AsyncGenerator<Page>> = {
+async function* readOpaque(pager: Pager): AsyncGenerator<Page> {
+  const body = (await pager.call<Buffer | null>(['DUMP', pager.key]))?.subarray(0, -FOOTER_BYTES);
+  for (let at = 0; body !== undefined && at < body.length; at += PAGE_BYTES)
+    yield { type: 'opaque', items: [itemOf(body.subarray(at, at + PAGE_BYTES))] };
+}
+
+const READERS: Record<string, (pager: Pager) => AsyncGenerator<Page>> = {
   string: readString,
   list: readList,
-  set: (side, key) => readScanned(side, key, 'set'),
-  hash: (side, key) => readScanned(side, key, 'hash'),
-  zset: (side, key) => readScanned(side, key, 'zset'),
+  set: (pager) => readScanned(pager, 'set'),
+  hash: (pager) => readScanned(pager, 'hash'),
+  zset: (pager) => readScanned(pager, 'zset'),
   stream: readStream,
+  array: readArray,
 };
 
 /** Whether only DUMP and RESTORE can move values of this type, as TYPE names it. */
@@ -86,6 +87,11 @@ export function isOpaque(type: string): boolean {
   return !Object.hasOwn(READERS, type);
 }
 
-export function readPages(side: Side, key: Name, type: string): AsyncGenerator<Page> {
-  return (READERS[type] ?? (type === 'vectorset' ? readVectorSet : readOpaque))(side, key);
+/** It closes the pager. */
+export async function* readPages(pager: Pager, type: string): AsyncGenerator<Page> {
+  try {
+    yield* (READERS[type] ?? (type === 'vectorset' ? readVectorSet : readOpaque))(pager);
+  } finally {
+    pager.close();
+  }
 }

@@ -1,24 +1,21 @@
-import type { Name, Side } from '../side.js';
-import { FIRST_COUNT, type Group, itemOf, nextCount, type Page, type Pending } from './page.js';
-
-interface StreamInfo {
-  'last-generated-id': Buffer;
-  'entries-added'?: number;
-  'max-deleted-entry-id'?: Buffer;
-}
+import type { Argv } from '../side.js';
+import { type Integer, itemOf, MOST_ELEMENTS, type Page, type Pending } from './page.js';
+import type { Pager } from './pager.js';
 
 interface GroupInfo {
   name: Buffer;
   pending: number;
   'last-delivered-id': Buffer;
-  'entries-read'?: number | null;
 }
 
 interface FullInfo {
   groups: { name: Buffer; pending: [id: Buffer, consumer: Buffer, deliveredAt: number][] }[];
 }
 
-const PENDING_PAGE = 1000;
+type PendingRow = [id: Buffer, consumer: Buffer, idle: number, deliveries: Integer];
+
+/** How many pending entries of one page are read again with the next. */
+const OVERLAP = 16;
 const SEQUENCE_BITS = 64n;
 
 /** An id as one number, for ordering. */
@@ -33,70 +30,73 @@ function idAfter(id: string): string {
   return `${next >> SEQUENCE_BITS}-${BigInt.asUintN(64, next)}`;
 }
 
-async function readPending(side: Side, key: Name, group: GroupInfo, full: FullInfo | undefined): Promise<Pending[]> {
-  const exactTimes = full?.groups.find(({ name }) => name.equals(group.name))?.pending ?? [];
-  const times = new Map(exactTimes.map(([id, , at]) => [String(id), at]));
-  const pending: Pending[] = [];
-  for (let from = '-', more = group.pending > 0; more; ) {
-    const rows = await side.call<[Buffer, Buffer, number, number][]>(key, [
-      'XPENDING',
-      key,
-      group.name,
-      from,
-      '+',
-      PENDING_PAGE,
-    ]);
-    for (const [bytes, consumer, idle, deliveries] of rows) {
+/**
+ * The server's clock at the moment when it worked out these idle times, from the entries whose times of delivery are
+ * known. One that was delivered again meanwhile gives too early a moment, so the latest counts.
+ */
+function clockOf(rows: readonly PendingRow[], times: ReadonlyMap<string, number>): number {
+  const readings = rows.flatMap(([id, , idle]) => {
+    const at = times.get(String(id));
+    return at === undefined || at === 0 || idle < 0 ? [] : [at + idle];
+  });
+  return readings.length > 0 ? Math.max(...readings) : Date.now();
+}
+
+/** XPENDING gives only idle times. XINFO gives the times of delivery themselves, but only of a group's first entries. */
+async function* readPending(pager: Pager, group: Buffer, full: FullInfo): AsyncGenerator<Pending[]> {
+  const first = full.groups.find(({ name }) => name.equals(group))?.pending ?? [];
+  let times = new Map(first.map(([id, , at]) => [String(id), at]));
+  for (let from = '-', reached = -1n; ; ) {
+    const rows = await pager.call<PendingRow[]>(['XPENDING', pager.key, group, from, '+', MOST_ELEMENTS]);
+    const now = clockOf(rows, times);
+    const pending = rows.map(([bytes, consumer, idle, deliveries]): Pending => {
       const id = String(bytes);
-      pending.push({ id, consumer: itemOf(consumer), deliveredAt: times.get(id) ?? Date.now() - idle, deliveries });
-    }
-    more = rows.length === PENDING_PAGE;
-    if (more) from = idAfter(String(rows.at(-1)?.[0]));
-  }
-  return pending;
-}
-
-async function readGroups(side: Side, key: Name): Promise<Group[]> {
-  const infos = await side.call<GroupInfo[]>(key, ['XINFO', 'GROUPS', key]);
-  // Only this form gives the times of delivery themselves, and it can't be paged. The rest are worked out from idle times.
-  const count = Math.min(
-    PENDING_PAGE,
-    infos.reduce((most, { pending }) => Math.max(most, pending), 0),
-  );
-  const full = count > 0 ? await side.call<FullInfo>(key, ['XINFO', 'STREAM', key, 'FULL', 'COUNT', count]) : undefined;
-  const groups: Group[] = [];
-  for (const info of infos) {
-    const consumers = await side.call<{ name: Buffer }[]>(key, ['XINFO', 'CONSUMERS', key, info.name]);
-    groups.push({
-      name: itemOf(info.name),
-      lastDelivered: String(info['last-delivered-id']),
-      entriesRead: info['entries-read'] ?? undefined,
-      consumers: consumers.map(({ name }) => itemOf(name)),
-      pending: await readPending(side, key, info, full),
+      const deliveredAt = idle < 0 ? undefined : (times.get(id) ?? now - idle);
+      return { id, consumer: itemOf(consumer), deliveredAt, deliveries };
     });
+    yield pending.filter(({ id }) => ordinalOf(id) > reached);
+    if (rows.length < MOST_ELEMENTS) return;
+    const last = pending.slice(-OVERLAP);
+    times = new Map(last.map(({ id, deliveredAt = 0 }) => [id, deliveredAt]));
+    from = (last[0] as Pending).id;
+    reached = ordinalOf((last.at(-1) as Pending).id);
   }
-  return groups;
 }
 
-export async function* readStream(side: Side, key: Name): AsyncGenerator<Page> {
-  // The groups are read first, so that nothing in them is beyond the last id.
-  const groups = await readGroups(side, key);
-  const info = await side.call<StreamInfo>(key, ['XINFO', 'STREAM', key]);
-  const lastId = String(info['last-generated-id']);
-  const added = info['entries-added'];
-  const counters = added === undefined ? undefined : { added, maxDeletedId: String(info['max-deleted-entry-id']) };
-  yield { type: 'stream', lastId, counters, groups };
+async function* readGroups(pager: Pager, groups: readonly GroupInfo[]): AsyncGenerator<Page> {
+  let full: FullInfo | undefined;
+  for (const { name, pending, 'last-delivered-id': lastDelivered } of groups) {
+    const consumers = await pager.call<{ name: Buffer }[]>(['XINFO', 'CONSUMERS', pager.key, name]);
+    yield {
+      type: 'stream',
+      part: 'group',
+      name: itemOf(name),
+      lastDelivered: String(lastDelivered),
+      consumers: consumers.map((consumer) => itemOf(consumer.name)),
+      pendingCount: pending,
+    };
+    if (pending === 0) continue;
+    full ??= (await pager.read<FullInfo>((count) => ['XINFO', 'STREAM', pager.key, 'FULL', 'COUNT', count]))[0];
+    for await (const page of readPending(pager, name, full))
+      yield { type: 'stream', part: 'pending', group: itemOf(name), pending: page };
+  }
+}
 
-  for (let from = '-', count = FIRST_COUNT; ; ) {
-    const rows = await side.call<[Buffer, Buffer[]][]>(key, ['XRANGE', key, from, lastId, 'COUNT', count]);
+export async function* readStream(pager: Pager): AsyncGenerator<Page> {
+  const { key } = pager;
+  const groups = await pager.call<GroupInfo[]>(['XINFO', 'GROUPS', key]);
+  const info = await pager.call<{ 'last-generated-id': Buffer }>(['XINFO', 'STREAM', key]);
+  const lastId = String(info['last-generated-id']);
+  yield { type: 'stream', part: 'head', lastId, groupCount: groups.length };
+  yield* readGroups(pager, groups);
+
+  for (let from = '-'; ; ) {
+    const range = (count: number): Argv => ['XRANGE', key, from, lastId, 'COUNT', count];
+    const [rows, count] = await pager.read<[Buffer, Buffer[]][]>(range);
     const entries = rows.map(([id, items]) => ({ id: String(id), items: items.map(itemOf) }));
     yield { type: 'entries', entries };
     const last = entries.at(-1)?.id ?? lastId;
     if (entries.length < count || last === lastId) return;
     from = idAfter(last);
-    count = nextCount(
-      count,
-      entries.flatMap(({ items }) => items),
-    );
   }
 }

@@ -1,14 +1,25 @@
 import { ReplyError } from '../../../errors.js';
+import { ErrorReply } from '../../../resp/reply.js';
 import { isDenial, type Name, type Side } from '../side.js';
 import { Digest, type Fingerprint } from './digest.js';
-import { type Elements, itemOf, type Page } from './page.js';
-import { decodePayload, sameBody } from './payload.js';
+import { type Elements, type Integer, itemOf, MOST_ELEMENTS, type Page } from './page.js';
+import { Pager } from './pager.js';
+import { decodePayload, holdsList, sameBody } from './payload.js';
 import { readPages } from './read-pages.js';
+import { readVectorSettings } from './read-vector-set.js';
+import { readStreamState, statesAgree } from './stream-state.js';
 
 /** A key that takes more memory than this is read in pages, since DUMP would hold up the server's other clients. */
 export const BIG_BYTES = 1024 * 1024;
 const BATCH_BYTES = 4 * BIG_BYTES;
 const MANY_KEYS = 100;
+/** One MGET reads a run. */
+const MOST_KEYS = 2 * MOST_ELEMENTS;
+/**
+ * By default MEMORY USAGE takes a key's first five elements for typical. A key with more than this many is big whatever
+ * they are, and a key with fewer is measured exactly.
+ */
+const SAMPLES = String(BIG_BYTES / 16);
 /** For a server that won't tell. */
 const ASSUMED_BYTES = 16 * 1024;
 
@@ -17,10 +28,10 @@ export class Value {
   private decoded: Elements | undefined | null = null;
 
   constructor(
-    private readonly side: Side,
+    readonly side: Side,
     readonly key: Name,
     /** Milliseconds since 1970, or -1 for never. */
-    readonly expiresAt: number,
+    readonly expiresAt: Integer,
     /** Undefined for a big key, for one that was read as a string, and where DUMP is denied. */
     readonly payload: Buffer | undefined,
     /** The memory that it takes on the server, roughly. */
@@ -37,6 +48,16 @@ export class Value {
     return this.decoded;
   }
 
+  /** A list whose payload was not decoded may be one that the server keeps compressed. */
+  private get mayBeBig(): boolean {
+    return this.size > BIG_BYTES || (this.payload !== undefined && holdsList(this.payload));
+  }
+
+  /** A key that was just built from it, of which nothing has been read. */
+  copiedTo(side: Side, key: Name): Value {
+    return new Value(side, key, this.expiresAt, undefined, this.mayBeBig ? Number.POSITIVE_INFINITY : this.size);
+  }
+
   async type(): Promise<string> {
     return this.elements?.type ?? String(await this.side.call(this.key, ['TYPE', this.key]));
   }
@@ -46,9 +67,10 @@ export class Value {
     return this.payload ?? this.side.call<Buffer | null>(this.key, ['DUMP', this.key]);
   }
 
-  async *pages(): AsyncGenerator<Page> {
+  /** `as` reads it as a value of that type. */
+  async *pages(as?: 'opaque'): AsyncGenerator<Page> {
     if (this.elements !== undefined) yield this.elements;
-    else yield* readPages(this.side, this.key, await this.type());
+    else yield* readPages(new Pager(this.side, this.key, this.mayBeBig), as ?? (await this.type()));
   }
 
   /** Its fingerprint, and then those that it will have as its fields expire. */
@@ -79,32 +101,46 @@ export function plainlyAgree(a: Value | undefined, b: Value | undefined): boolea
   return a.elements?.type === 'string' && b.elements?.type === 'string' && a.elements.items[0] === b.elements.items[0];
 }
 
+/** `a` is the source's key, and `b` the target's. */
 export async function agree(a: Value | undefined, b: Value | undefined): Promise<boolean> {
   if (plainlyAgree(a, b)) return true;
   if (a === undefined || b === undefined || a.expiresAt !== b.expiresAt) return false;
   const [ofA, ofB] = await Promise.all([a.digest(), b.digest()]);
   const now = Date.now();
-  return ofA.finish(a.expiresAt, now)[0] === ofB.finish(b.expiresAt, now)[0];
+  if (ofA.finish(a.expiresAt, now)[0] !== ofB.finish(b.expiresAt, now)[0]) return false;
+  if (ofA.type === 'stream') return statesAgree(...(await Promise.all([readStreamState(a), readStreamState(b)])));
+  if (ofA.type !== 'opaque' || (await a.type()) !== 'vectorset') return true;
+  return (await readVectorSettings(a.side, a.key)) === (await readVectorSettings(b.side, b.key));
 }
 
-async function eachUnlessDenied<T>(
-  side: Side,
-  command: [string, ...string[]],
-  keys: readonly Name[],
-): Promise<T[] | undefined> {
-  if (side.denied.has(command[0])) return undefined;
+async function unlessDenied<T>(side: Side, command: string, read: () => Promise<T>): Promise<T | undefined> {
+  if (side.denied.has(command)) return undefined;
   try {
-    return await side.each<T>(command, keys);
+    return await read();
   } catch (error) {
     if (!isDenial(error)) throw error;
-    side.denied.add(command[0]);
+    side.denied.add(command);
     return undefined;
   }
 }
 
+async function readSizes(side: Side, keys: readonly Name[]): Promise<number[]> {
+  const commandAt = (index: number): [string, ...Name[]] => [
+    'MEMORY',
+    'USAGE',
+    keys[index] as Name,
+    'SAMPLES',
+    SAMPLES,
+  ];
+  const sizes = await side.attempt(keys, 'text', commandAt);
+  // The side's own call follows a redirect, or throws the error.
+  for (let i = 0; i < sizes.length; i++)
+    if (sizes[i] instanceof ErrorReply) sizes[i] = await side.call(keys[i] as Name, commandAt(i));
+  return sizes.map(Number);
+}
+
 export async function measure(side: Side, keys: readonly Name[]): Promise<number[]> {
-  const sizes = await eachUnlessDenied<number | null>(side, ['MEMORY', 'USAGE'], keys);
-  return keys.map((_, index) => (sizes === undefined ? ASSUMED_BYTES : (sizes[index] ?? 0)));
+  return (await unlessDenied(side, 'MEMORY', () => readSizes(side, keys))) ?? keys.map(() => ASSUMED_BYTES);
 }
 
 /** Cuts a list of keys, by their sizes, into runs that can be held in memory at once. A big key is alone in its run. */
@@ -113,7 +149,8 @@ export function* runsOf(sizes: readonly number[]): Generator<[from: number, to: 
   for (let from = 0, to = 1; to <= sizes.length; to++) {
     const size = sizes[to - 1] as number;
     bytes += size;
-    if (bytes < BATCH_BYTES && size <= BIG_BYTES && (sizes[to] ?? Number.POSITIVE_INFINITY) <= BIG_BYTES) continue;
+    const hasRoom = bytes < BATCH_BYTES && to - from < MOST_KEYS;
+    if (hasRoom && size <= BIG_BYTES && (sizes[to] ?? Number.POSITIVE_INFINITY) <= BIG_BYTES) continue;
     yield [from, to];
     from = to;
     bytes = 0;
@@ -137,7 +174,7 @@ export async function readRun(
   const others = keys.filter((_, index) => strings[index] == null);
   // The expiry is asked for last, so a key that expires in between counts as gone, and never as one that stays for ever.
   const [payloads, asked] = await Promise.all([
-    big ? undefined : eachUnlessDenied<Buffer | null>(side, ['DUMP'], others),
+    big ? undefined : unlessDenied(side, 'DUMP', () => side.each<Buffer | null>(['DUMP'], others)),
     lasting ? undefined : side.expiries(keys),
   ]);
   const expiries = asked ?? (payloads !== undefined && (await side.nothingExpires()) ? [] : await side.expiries(keys));

@@ -1,18 +1,18 @@
 import { ReplyError } from '../../../errors.js';
 import { SLOT_COUNT, slotOfName } from '../../../keys/slot.js';
-import type { Source } from '../../source.js';
+import { runOneRelease, settingOf } from '../abilities.js';
 import { isDenial, type Name } from '../side.js';
 import type { Target } from '../target.js';
-import type { Page } from '../value/page.js';
 import { isOpaque } from '../value/read-pages.js';
-import type { Value } from '../value/value.js';
+import { BIG_BYTES, type Value } from '../value/value.js';
 import { rebuild } from './rebuild.js';
+import { rebuildStream } from './rebuild-stream.js';
+import { storablePages, storableState, Unstorable } from './storable.js';
 
 /** If the copy is killed and never run again, what it was building goes by itself. */
 const DRAFT_LIFE = 3_600_000;
-
-/** The target has no way to hold a value. The message says why. */
-export class Unstorable extends Error {}
+/** The default of proto-max-bulk-len. A server closes the connection at a longer argument. */
+const LONGEST_ARGUMENT = 512 * 1024 * 1024;
 
 let tags: string[] | undefined;
 
@@ -33,15 +33,13 @@ export class Staging {
   /** False once the target has shown that it takes none of the source's payloads. */
   loadsPayloads = true;
   private readonly prefix: string;
-  private readonly sameVersion: boolean;
+  private oneRelease: Promise<boolean> | undefined;
   private made = 0;
 
   constructor(
     private readonly target: Target,
-    source: Source,
     stateId: string,
   ) {
-    this.sameVersion = source.server === target.deployment.server && source.version === target.deployment.version;
     this.prefix = `slotwise-copy:${stateId}:`;
   }
 
@@ -68,25 +66,33 @@ export class Staging {
       if (await this.restore(draft, await value.dump())) return;
       throw new Unstorable(`The target does not load the source's values of type ${type}.`);
     }
-    // A server doesn't look inside a payload that it loads, so another version gets only those that were decoded here.
-    const portable = this.loadsPayloads && (this.sameVersion || value.elements !== undefined);
-    if (portable && value.payload !== undefined && (await this.restore(draft, value.payload))) return;
-    for await (const commands of rebuild(draft, this.storablePages(value))) {
-      await this.target.run([...commands, ['PEXPIRE', draft, DRAFT_LIFE]]);
+    if (value.payload !== undefined && (await this.isPortable(value)) && (await this.restore(draft, value.payload)))
+      return;
+    const { target } = this;
+    const pages = storablePages(target, value);
+    const batches =
+      type === 'stream' ? rebuildStream(draft, await storableState(target, value), pages) : rebuild(draft, pages);
+    try {
+      for await (const commands of batches) await target.run([...commands, ['PEXPIRE', draft, DRAFT_LIFE]]);
+    } catch (error) {
+      if (!(error instanceof ReplyError && error.message.includes('invalid expire time'))) throw error;
+      throw new Unstorable('A hash field expires later than the target allows.');
     }
   }
 
-  /** The value's pages, up to the first that the target can't hold. */
-  async *storablePages(value: Value): AsyncGenerator<Page> {
-    for await (const page of value.pages()) {
-      if (page.type === 'hash' && !this.target.hasFieldExpiry && page.expiries?.some((at) => at >= 0)) {
-        throw new Unstorable('Hash fields that expire need Redis 7.4 or Valkey 9.');
-      }
-      yield page;
-    }
+  /** A server doesn't look inside a payload that it loads, so another release gets only those that were decoded here. */
+  private async isPortable(value: Value): Promise<boolean> {
+    if (!this.loadsPayloads || value.elements !== undefined) return this.loadsPayloads;
+    this.oneRelease ??= runOneRelease(value.side, this.target);
+    return this.oneRelease;
   }
 
   private async restore(draft: string, payload: Buffer | null): Promise<boolean> {
+    if (payload !== null && payload.length > BIG_BYTES) {
+      const longest = (await settingOf(this.target, 'proto-max-bulk-len')) ?? LONGEST_ARGUMENT;
+      if (payload.length > longest)
+        throw new Unstorable("A value that can't be sent in parts is over the target's proto-max-bulk-len.");
+    }
     try {
       if (payload !== null) await this.target.run([['RESTORE', draft, DRAFT_LIFE, payload]]);
       return true;

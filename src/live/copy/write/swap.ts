@@ -3,12 +3,13 @@ import { createHash } from 'node:crypto';
 import { script } from '../../../operations/script.js';
 import type { Name } from '../side.js';
 import type { Target } from '../target.js';
+import type { Integer } from '../value/page.js';
 import type { Value } from '../value/value.js';
 
 export type Change =
   | { readonly kind: 'delete' }
-  | { readonly kind: 'restore' | 'set'; readonly bytes: string | Buffer; readonly expiresAt: number }
-  | { readonly kind: 'rename'; readonly draft: string; readonly expiresAt: number };
+  | { readonly kind: 'restore' | 'set'; readonly bytes: string | Buffer; readonly expiresAt: Integer }
+  | { readonly kind: 'rename'; readonly draft: string; readonly expiresAt: Integer };
 
 const ABSENT = '';
 /** WATCH guards the key instead. */
@@ -44,11 +45,11 @@ function callOf(name: Name, seal: Name, change: Change): [keys: Name[], args: (N
   if (change.kind === 'rename')
     return [
       [name, change.draft],
-      [seal, change.kind, change.expiresAt],
+      [seal, change.kind, String(change.expiresAt)],
     ];
   return [
     [name, name],
-    [seal, change.kind, change.expiresAt, change.bytes],
+    [seal, change.kind, String(change.expiresAt), change.bytes],
   ];
 }
 
@@ -65,7 +66,9 @@ export async function swap(
 ): Promise<boolean> {
   const sealed = async (seal: Name): Promise<boolean> => (await redis.run(SWAP, ...callOf(name, seal, change))) === 1;
   if (held === undefined) return sealed(ABSENT);
-  if (held.payload !== undefined) return sealed(createHash('sha1').update(held.payload).digest('hex') + held.expiresAt);
+  // Lua holds the time as a double, which rounds it past 2^53.
+  const expiresAt = BigInt(Number(held.expiresAt));
+  if (held.payload !== undefined) return sealed(createHash('sha1').update(held.payload).digest('hex') + expiresAt);
   // WATCH does not notice what happens to a stream's groups.
   if ((await held.type()) === 'stream') {
     const seal = await redis.run(READ_SEAL, [name]);

@@ -3,10 +3,10 @@ import type { Context } from '../context.js';
 import { Mentions } from '../mentions.js';
 import type { Name } from '../side.js';
 import { FOUND_THERE, Mark } from '../state/ledger.js';
-import { type Fingerprint, fingerprintOf } from '../value/digest.js';
+import { Digest, type Fingerprint, fingerprintOf } from '../value/digest.js';
 import { bytesOf, type Elements, type Item, type Page } from '../value/page.js';
-import { agree, changedMidway, readValue, Value } from '../value/value.js';
-import { Unstorable } from './staging.js';
+import { agree, changedMidway, readValue, type Value } from '../value/value.js';
+import { storablePages, storableState, Unstorable } from './storable.js';
 import { type Change, swap } from './swap.js';
 
 /** One target key, and what it should become. */
@@ -104,11 +104,17 @@ export class Writer {
 
   private async isOwn({ id }: Task, held: Value | undefined): Promise<boolean> {
     const { ledger } = this.context;
-    return held !== undefined && ledger.wrote(id) && ledger.owns(id, (await held.fingerprints())[0]);
+    if (held === undefined || !ledger.wrote(id)) return false;
+    if (ledger.owns(id, (await held.fingerprints())[0])) return true;
+    if ((await held.type()) !== 'array') return false;
+    // A state file may know an array by its payload, as it knows a module's type.
+    const digest = new Digest(false);
+    for await (const page of held.pages('opaque')) digest.add(page);
+    return ledger.owns(id, digest.fingerprint(held.expiresAt));
   }
 
   private async write(task: Task, held: Value | undefined): Promise<boolean> {
-    const { staging } = this.context;
+    const { staging, target } = this.context;
     const { value } = task;
     let mentions = false;
     const onPage = (page: Page): void => {
@@ -116,7 +122,8 @@ export class Writer {
     };
     let written = true;
     if (this.dryRun) {
-      if (value !== undefined) for await (const page of staging.storablePages(value)) onPage(page);
+      if ((await value?.type()) === 'stream') await storableState(target, value as Value);
+      if (value !== undefined) for await (const page of storablePages(target, value)) onPage(page);
     } else if (value === undefined) {
       written = await this.commit(task, held, { kind: 'delete' }, []);
     } else if (this.isSmall(task)) {
@@ -145,8 +152,7 @@ export class Writer {
     try {
       await staging.build(draft, value, await value.type());
       // What is read in several steps may change between them, so it is the draft that tells what will be written.
-      const built =
-        value.elements === undefined ? new Value(target, draft, value.expiresAt, undefined, value.size) : value;
+      const built = value.elements === undefined ? value.copiedTo(target, draft) : value;
       const change = { kind: 'rename', draft, expiresAt: value.expiresAt } as const;
       renamed = await this.commit(task, held, change, await built.fingerprints(onPage));
       return renamed;
@@ -193,7 +199,8 @@ function argumentOf({ string, elements, payload }: SmallTask['value']): Wire {
 
 function creationOf({ name, value }: SmallTask): Wire[] {
   const { elements, expiresAt } = value;
-  if (elements.type !== 'string') return ['RESTORE', name, String(Math.max(0, expiresAt)), argumentOf(value), 'ABSTTL'];
+  if (elements.type !== 'string')
+    return ['RESTORE', name, String(expiresAt === -1 ? 0 : expiresAt), argumentOf(value), 'ABSTTL'];
   return expiresAt < 0
     ? ['SET', name, argumentOf(value), 'NX']
     : ['SET', name, argumentOf(value), 'NX', 'PXAT', String(expiresAt)];
