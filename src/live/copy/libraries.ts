@@ -1,5 +1,6 @@
 /** Function libraries, under the same rule of ownership as keys. */
 import { displayKey } from '../../keys/display.js';
+import { knows } from './abilities.js';
 import type { Context } from './context.js';
 import { Halt } from './problems.js';
 import { isDenial } from './side.js';
@@ -30,7 +31,8 @@ function stop({ problems }: Context, rule: string, message: string, fix: string)
 async function readSource(context: Context): Promise<Libraries | undefined> {
   const { link, problems } = context;
   const all: Libraries = new Map();
-  if (Number.parseInt(link.deployment.version, 10) < 7) return all;
+  // A server that withholds FUNCTION may have libraries all the same, if it has FCALL.
+  if (!(await knows(link, 'FUNCTION')) && !(await knows(link, 'FCALL'))) return all;
   try {
     for (const node of link.nodes) {
       for (const [name, code] of librariesOf(await node.call<Listing>(LIST, 'bytes'))) {

@@ -9,8 +9,10 @@ import { replyError } from '../../transport/reply-error.js';
 import { type Batch, Bulk } from '../bulk.js';
 import { readInfo, unlessRefused } from '../source/info.js';
 import type { Source } from '../source.js';
+import { knows } from './abilities.js';
 import { expiriesByClock } from './clock-expiry.js';
-import { type Argv, allEnded, expiresFields, type Name, type Side } from './side.js';
+import { type Argv, allEnded, type Name, type Side } from './side.js';
+import type { Integer } from './value/page.js';
 
 /** A server with a `timeout` closes idle connections, and each that is lost costs a whole pass. */
 const KEEP_ALIVE = 1000;
@@ -25,7 +27,6 @@ export function layoutOf(shards: readonly Shard[]): string {
  * have missed keys and tracking may have missed writes, so the copy starts another pass on a new link.
  */
 export class Link implements Side {
-  readonly hasFieldExpiry: boolean;
   readonly denied = new Set<string>();
   readonly nodes: NodeClient[] = [];
   private readonly bulks: Bulk[] = [];
@@ -34,7 +35,6 @@ export class Link implements Side {
   private readonly shardBySlot = new Uint16Array(SLOT_COUNT);
 
   constructor(readonly deployment: Source) {
-    this.hasFieldExpiry = expiresFields(deployment);
     let unserved = SLOT_COUNT;
     for (const [index, { ranges }] of deployment.shards.entries()) {
       for (const [from, to] of ranges) {
@@ -92,9 +92,9 @@ export class Link implements Side {
     return (this.nodes[0] as NodeClient).call(['MGET', ...keys], 'names');
   }
 
-  async expiries(keys: readonly Name[]): Promise<number[]> {
-    if (Number.parseInt(this.deployment.version, 10) >= 7) return this.each<number>(['PEXPIRETIME'], keys);
-    const expiries = await this.each<number>(['PTTL'], keys);
+  async expiries(keys: readonly Name[]): Promise<Integer[]> {
+    if (await knows(this, 'PEXPIRETIME')) return this.each<Integer>(['PEXPIRETIME'], keys);
+    const expiries = await this.each<Integer>(['PTTL'], keys);
     await Promise.all(
       this.byShard(keys).map(async (indexes, shard) => {
         const expiring = indexes.filter((index) => (expiries[index] as number) >= 0);
@@ -102,7 +102,7 @@ export class Link implements Side {
           this.nodes[shard] as NodeClient,
           expiring.map((index) => keys[index] as Name),
         );
-        for (const [position, index] of expiring.entries()) expiries[index] = times[position] as number;
+        for (const [position, index] of expiring.entries()) expiries[index] = times[position] as Integer;
       }),
     );
     return expiries;

@@ -91,7 +91,7 @@ export class Passes {
       signal?.throwIfAborted();
       const following = cutOver && !dryRun ? { changes, cutOver, onCaughtUp: () => this.onCaughtUp() } : undefined;
       const checkSource = (): Promise<boolean> => this.checkSource(link);
-      const staging = new Staging(target, link.deployment, this.sides.stateId);
+      const staging = new Staging(target, this.sides.stateId);
       const context = { ...this.shared, link, target, staging, signal: ending.signal };
       return await runPass(context, { dryRun, following, checkSource, abort });
     } catch (error) {
