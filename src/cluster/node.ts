@@ -34,6 +34,8 @@ export class Node {
   replicas: Node[] = [];
   /** Why it can't take calls for now. */
   trouble: SlotwiseError | ErrorReply | undefined = undefined;
+  /** Why it must take no writes although it would. It is in trouble for as long as this is set. */
+  hold: ConnectionError | undefined = undefined;
   /** A key that it refused. PING is answered while the cluster is down, so only a key tells when that is over. */
   refusedKey: Wire | undefined = undefined;
   /** How many calls wait for it outside its connections. */

@@ -35,7 +35,6 @@ export class Refresher {
     private readonly settings: Settings,
     private readonly sentinels: Sentinels | undefined,
   ) {
-    if (sentinels !== undefined) sentinels.onNews = (urgent) => (urgent ? void this.now() : this.soon());
     this.schedule(settings.refreshPeriod);
   }
 

@@ -7,6 +7,7 @@ import type { Connection } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
 import { obeySignal } from './aborts.js';
 import { type Call, Detour, promiseOf } from './call.js';
+import { FailoverHold } from './failover-hold.js';
 import { LARGE_BYTES, LargeKeys } from './large-keys.js';
 import type { Layout } from './layout.js';
 import { MAX_WAITING, type Node, type NodeHost, type NodeLane } from './node.js';
@@ -39,6 +40,7 @@ export class Router implements NodeHost, Routes {
   readonly mapListeners = new Set<() => void>();
   readonly watchman: Watchman;
   private readonly retries = new Retries(this);
+  private readonly failover: FailoverHold | undefined;
   stopped = false;
   private turn = 0;
   /** The calls behind the latest barrier, while there is one. */
@@ -58,6 +60,7 @@ export class Router implements NodeHost, Routes {
       this.order.wake();
       for (const listener of this.mapListeners) listener();
     };
+    this.failover = sentinels && new FailoverHold(this, sentinels);
   }
 
   run<T>(call: Call, pastBarrier = false): Promise<T> {
@@ -100,6 +103,8 @@ export class Router implements NodeHost, Routes {
 
   /** Sends a call on one connection. It is not sent again, but its `detour` says what could be done. */
   runOn<T>(lane: NodeLane, call: Call): Promise<T> {
+    // This makes the caller start again, and wait for its turn like any other write.
+    if (lane.node.hold !== undefined && lane.kind === 'pooled' && !call.reads) lane.close(lane.node.hold);
     const result = lane.run<T>(call);
     if (call.view.signal !== undefined && !call.settled) obeySignal(call, call.view.signal);
     this.counts.commands++;
@@ -178,7 +183,8 @@ export class Router implements NodeHost, Routes {
     }
     if (size > LARGE_BYTES || (call.lane === 'large' && call.reads)) this.largeKeys.note(call, 'read', size);
     if (isOrdered(call) && !this.order.answered(call)) return;
-    if (call.view.replicas > 0 && !call.reads) lane.confirm(call, reply);
+    if (lane.node.hold !== undefined && !call.reads) this.failover?.confirm(lane, call, reply);
+    else if (call.view.replicas > 0 && !call.reads) lane.confirm(call, reply);
     else call.succeed(reply);
   }
 
@@ -235,7 +241,8 @@ export class Router implements NodeHost, Routes {
       call.succeed(owner);
       return;
     }
-    const lane = owner.trouble === undefined && call.lane !== 'pooled' ? owner.lane(call.lane) : undefined;
+    const usable = owner.trouble === undefined || (call.reads && owner.trouble === owner.hold);
+    const lane = usable && call.lane !== 'pooled' ? owner.lane(call.lane) : undefined;
     if (lane !== undefined && this.order.admit(slot, lane.id)) {
       lane.send(call);
     } else if (owner.trouble !== undefined && owner.backlog >= MAX_WAITING && call.view.progress === undefined) {

@@ -1,33 +1,41 @@
-import { type Address, formatAddress } from '../transport/address.js';
+import { formatAddress } from '../transport/address.js';
 import { Pauses } from '../transport/clock.js';
 import type { Dialling } from '../transport/dial.js';
-import { NodeClient } from '../transport/node-client.js';
-import { dialNode } from './dial-node.js';
-import { type Endpoint, type Layout, singleShard } from './layout.js';
+import type { Endpoint, Layout } from './layout.js';
 import { connectFailure, type Discovery, survey } from './seeds.js';
+import { Sentinel } from './sentinel.js';
+import type { SentinelReport } from './sentinel-report.js';
 import type { Settings } from './settings.js';
 
 /** After the first Sentinel has answered, the others get this long to tell of a later failover. */
 const GRACE = 50;
+/** The same for a new client, which has heard no event yet. */
+const FIRST_GRACE = 400;
 
-type Described = Record<string, string | undefined>;
+function latest(reports: readonly SentinelReport[]): Layout | undefined {
+  return reports.toSorted((a, b) => b.layout.epoch - a.layout.epoch)[0]?.layout;
+}
 
-/** Finds a primary through its Sentinels, and listens to them for failovers. */
+/** Finds a primary through its Sentinels, and listens to all of them: only the one that leads a failover tells of its start. */
 export class Sentinels {
-  /** Called when a Sentinel announces a failover, which is urgent, or can no longer be heard. */
-  onNews: (urgent: boolean) => void = () => {};
-  private readonly clients = new Map<Address, Promise<NodeClient>>();
+  /** Called when a Sentinel has answered or announced something. */
+  onNews: () => void = () => {};
+  private members: Sentinel[];
+  private closed = false;
   private readonly dials = new Set<Dialling>();
   private readonly pauses = new Pauses();
 
   constructor(
     private readonly settings: Settings,
     private readonly name: string,
-  ) {}
+  ) {
+    this.members = settings.target.seeds.map((seed) => this.member({ ...seed, given: true }));
+  }
 
   /** The layout, once the primary itself has confirmed that it is one. */
   async discover(): Promise<Discovery> {
-    const layout = await this.read();
+    let layout = await this.read(FIRST_GRACE);
+    if (this.members.length > this.settings.target.seeds.length) layout = await this.read(FIRST_GRACE);
     const primary = layout.shards[0]?.primary as Endpoint;
     try {
       const { hello } = await survey(primary, this.settings, this.dials);
@@ -38,67 +46,66 @@ export class Sentinels {
     }
   }
 
-  /** The layout with the latest epoch that any Sentinel knows. */
-  async read(): Promise<Layout> {
-    const layouts: Layout[] = [];
-    const asking = this.settings.target.seeds.map(async (seed) => layouts.push(await this.ask(seed)));
+  /** Asks them all, and gives the layout with the latest epoch that any knows. */
+  async read(grace = GRACE): Promise<Layout> {
+    const answers: SentinelReport[] = [];
+    const asking = this.members.map(async (member) => answers.push(await member.ask()));
     await Promise.any(asking).catch((error: AggregateError) => {
       throw connectFailure('any Sentinel', error.errors);
     });
-    await Promise.race([Promise.allSettled(asking), this.pauses.jittered(GRACE)]);
-    return layouts.reduce((best, layout) => ((layout.epoch ?? 0) > (best.epoch ?? 0) ? layout : best));
+    await Promise.race([Promise.allSettled(asking), this.pauses.jittered(grace)]);
+    return latest([...this.reports(), ...answers]) as Layout;
+  }
+
+  /** The layout with the latest epoch that any has told of, if one can be heard. */
+  get layout(): Layout | undefined {
+    return latest(this.reports());
+  }
+
+  /** Whether a failover from the server at this address has begun. */
+  areReplacing(address: string): boolean {
+    return this.members.some(({ replacing }) => replacing === address);
   }
 
   close(): void {
+    this.closed = true;
     this.onNews = () => {};
     this.pauses.endAll();
     for (const dialling of this.dials) dialling.cancel();
-    for (const client of this.clients.values()) client.then((open) => open.close()).catch(() => {});
+    for (const member of this.members) member.close();
   }
 
-  private async ask(seed: Address): Promise<Layout> {
-    const client = await (this.clients.get(seed) ?? this.open(seed));
-    try {
-      const [primary, address, replicas] = await Promise.all([
-        client.call<Described>(['SENTINEL', 'MASTER', this.name]),
-        // During a failover this names the new primary sooner than SENTINEL MASTER does.
-        client.call<[string, string]>(['SENTINEL', 'GET-MASTER-ADDR-BY-NAME', this.name]),
-        client.call<Described[]>(['SENTINEL', 'REPLICAS', this.name]),
-      ]);
-      const healthy = replicas
-        .filter(({ flags = '', ip, port }) => !/down|disconnected/.test(flags) && `${[ip, port]}` !== `${address}`)
-        .map(({ ip = '', port }) => ({ host: ip, port: Number(port) }));
-      const shards = singleShard({ host: address[0], port: Number(address[1]) }, healthy);
-      return { mode: 'sentinel', shards, epoch: Number(primary['config-epoch']) };
-    } catch (error) {
-      client.close();
-      throw new Error(`${formatAddress(seed)}: asked for "${this.name}": ${(error as Error).message}`);
+  private reports(): SentinelReport[] {
+    return this.members.flatMap(({ report }) => report ?? []);
+  }
+
+  private member(endpoint: Endpoint): Sentinel {
+    return new Sentinel(endpoint, this.name, this.settings, () => {
+      if (!this.closed) this.updatePeers();
+      this.onNews();
+    });
+  }
+
+  /** Adds the Sentinels that the user did not name, and drops those that are gone or have turned out to be a seed. */
+  private updatePeers(): void {
+    const peers = this.reports().flatMap((report) => report.peers);
+    const seeds = this.members.filter(({ endpoint }) => endpoint.given);
+    const isSeed = (peer: Endpoint): boolean =>
+      seeds.some(({ endpoint, report }) => report?.id === peer.id || formatAddress(endpoint) === formatAddress(peer));
+    const isListed = (peer: Endpoint): boolean =>
+      peers.some((other) => other.id === peer.id && formatAddress(other) === formatAddress(peer));
+    this.members = this.members.filter((member) => {
+      const { endpoint, report, replacing } = member;
+      const heard = report !== undefined || replacing !== undefined;
+      if (endpoint.given || (!isSeed(endpoint) && (heard || isListed(endpoint)))) return true;
+      member.close();
+      return false;
+    });
+    for (const peer of peers) {
+      if (isSeed(peer) || this.members.some(({ endpoint }) => endpoint.id === peer.id)) continue;
+      const member = this.member(peer);
+      this.members.push(member);
+      member.ask().catch(() => {});
     }
-  }
-
-  private open(seed: Address): Promise<NodeClient> {
-    const { username, password } = this.settings.target.sentinel ?? {};
-    const settings = { ...this.settings, username, password, credentials: undefined };
-    const dialling = dialNode({ ...seed, given: true }, settings, async (_, hello) => {
-      if (hello.mode !== 'sentinel') throw new Error('this is not a Sentinel');
-    });
-    const opening = NodeClient.over(seed, dialling, {
-      timeout: settings.connectTimeout,
-      onPush: ([kind, , message]) => {
-        if (kind === 'message' && String(message).startsWith(`${this.name} `)) this.onNews(true);
-      },
-      onClose: () => {
-        this.clients.delete(seed);
-        this.onNews(false);
-      },
-    }).then((client) => {
-      // A user who may not subscribe learns of a failover from the old primary's errors instead.
-      client.post(['SUBSCRIBE', '+switch-master']).catch(() => {});
-      return client;
-    });
-    this.dials.add(dialling);
-    this.clients.set(seed, opening);
-    opening.catch(() => this.clients.delete(seed)).finally(() => this.dials.delete(dialling));
-    return opening;
   }
 }

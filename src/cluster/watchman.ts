@@ -160,7 +160,11 @@ export class Watchman {
           (error: Error) => error,
         );
       // The router renews `trouble` if the answer is another refusal. Any other answer is a sign of life.
-      if (node.trouble === trouble && (failure === undefined || failure instanceof ReplyError)) {
+      if (
+        node.trouble === trouble &&
+        node.hold === undefined &&
+        (failure === undefined || failure instanceof ReplyError)
+      ) {
         node.trouble = node.refusedKey = undefined;
         this.onRecovered();
         return;

@@ -1,0 +1,79 @@
+import { ConnectionError } from '../errors.js';
+import { Call } from './call.js';
+import type { Node, NodeLane } from './node.js';
+import type { Sentinels } from './sentinels.js';
+import { viewOf } from './settings.js';
+import type { SlotMap } from './slot-map.js';
+
+/** The parts of the router that a hold touches. */
+interface Routing {
+  readonly map: SlotMap;
+  readonly order: { wake(): void };
+  readonly mapListeners: Set<() => void>;
+}
+
+/**
+ * Keeps writes from a primary that the Sentinels are replacing. They don't tell the primary, which goes on
+ * acknowledging writes for seconds after its replica was promoted, and then drops them.
+ */
+export class FailoverHold {
+  private primary: Node;
+  /** The most replicas that the primary has had during this hold. The promoted one is among them. */
+  private replicas = 0;
+
+  constructor(
+    private readonly routing: Routing,
+    private readonly sentinels: Sentinels,
+  ) {
+    this.primary = routing.map.ownerOf(0);
+    sentinels.onNews = () => this.onNews();
+    routing.mapListeners.add(() => this.review());
+    this.onNews();
+  }
+
+  /** A write that was on its way when the hold began counts only once every replica has it. */
+  confirm(lane: NodeLane, call: Call, reply: unknown): void {
+    const replicas = Math.max(this.replicas, call.view.replicas);
+    const confirmed = new Call(call.argv, call.info, call.slot, viewOf(call.view, { replicas }), undefined);
+    confirmed.deadline = call.deadline;
+    confirmed.resolve = () => call.succeed(reply);
+    confirmed.reject = (error) => call.fail(error);
+    call.written = true;
+    lane.confirm(confirmed, reply);
+  }
+
+  private onNews(): void {
+    const { map } = this.routing;
+    const { layout } = this.sentinels;
+    if (layout !== undefined && !map.isOlder(layout) && JSON.stringify(layout) !== JSON.stringify(map.layout)) {
+      map.adopt(layout);
+    }
+    this.review();
+  }
+
+  private review(): void {
+    const previous = this.primary;
+    const primary = this.routing.map.ownerOf(0);
+    this.primary = primary;
+    if (primary !== previous) {
+      this.release(previous);
+      // What is queued for it goes to the new primary, and no late answer passes for an acknowledgement.
+      previous.disconnect(new ConnectionError(`${previous.address} is no longer the primary.`, 'CONNECTION_LOST'));
+    }
+    if (!this.sentinels.areReplacing(primary.address)) {
+      this.release(primary);
+      return;
+    }
+    this.replicas = Math.max(this.replicas, primary.replicas.length);
+    primary.hold ??= new ConnectionError(`The Sentinels are replacing ${primary.address}.`, 'CONNECTION_LOST');
+    primary.trouble ??= primary.hold;
+  }
+
+  private release(node: Node): void {
+    if (node.hold === undefined) return;
+    if (node.trouble === node.hold) node.trouble = undefined;
+    node.hold = undefined;
+    this.replicas = 0;
+    this.routing.order.wake();
+  }
+}
