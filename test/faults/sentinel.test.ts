@@ -1,6 +1,8 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { connect } from '../../src/index.js';
+import type { LocalServer } from '../../src/dev/index.js';
+import { type Client, connect, script } from '../../src/index.js';
 import { collect, connectForTest, failureOf } from '../support/client.js';
+import { startProxy } from '../support/proxy.js';
 import { startSentinel } from '../support/sentinel.js';
 import { until } from '../support/wait.js';
 import { NO_VIOLATIONS } from './history.js';
@@ -53,4 +55,124 @@ it('outlives a primary and a Sentinel that die together, also in a scan', async 
   await until(() => traffic.firstSuccess(killed));
   expect(await traffic.finish()).toEqual(NO_VIOLATIONS);
   expect(await (await connectForTest(group.target, PATIENT)).exists('list')).toBe(1);
+});
+
+const PLANNED = { replicas: 2, downAfter: 30_000 };
+const isPrimary = async (server: LocalServer) => (await server.call<string[]>('ROLE'))[0] === 'master';
+
+/** Callers that each write one number after another to a set, until they are told to stop. */
+function startWriters(redis: Client, key: string) {
+  const acknowledged: string[] = [];
+  const errors: unknown[] = [];
+  const add = script(`return redis.call('SADD', KEYS[1], ARGV[1])`);
+  const ways = [
+    (n: string) => redis.sadd(key, n),
+    (n: string) => redis.run(add, [key], [n]),
+    (n: string) => redis.with({ replicas: 1 }).sadd(key, n),
+    (n: string) =>
+      redis.watch(`{${key}}:watched`, async (session) => {
+        await session.get(`{${key}}:watched`);
+        await session.multi((tx) => [tx.sadd(key, n)]);
+      }),
+  ];
+  let next = 0;
+  let running = true;
+  const writing = ways.map(async (write) => {
+    while (running && errors.length === 0) {
+      const n = `${next++}`;
+      await write(n).then(
+        () => acknowledged.push(n),
+        (error) => errors.push(error),
+      );
+    }
+  });
+  async function finish(heir: LocalServer) {
+    const before = acknowledged.length;
+    await until(() => acknowledged.length > before + 20 || errors.length > 0).finally(() => {
+      running = false;
+    });
+    await Promise.all(writing);
+    const kept = new Set(await heir.call<string[]>('SMEMBERS', key));
+    return { lost: acknowledged.filter((n) => !kept.has(n)).length, errors };
+  }
+  return { acknowledged, finish };
+}
+
+it('loses no acknowledged write in a planned failover, however a client hears of it', async () => {
+  const group = await forTest(startSentinel(PLANNED));
+  const [leader, other] = group.sentinels as [LocalServer, LocalServer];
+  for (const sentinel of group.sentinels) {
+    await sentinel.call('ACL', 'SETUSER', 'deaf', 'on', '>secret', '+@all', '-subscribe');
+  }
+  const targets = {
+    'knows every Sentinel': group.target.sentinels,
+    'was not given the leader': [other.url],
+    'may not subscribe': group.sentinels.map(({ address }) => `redis://deaf:secret@${address}`),
+  };
+  const writers = new Map<string, ReturnType<typeof startWriters>>();
+  for (const [key, sentinels] of Object.entries(targets)) {
+    writers.set(key, startWriters(await connectForTest({ sentinels, name: group.name }, PATIENT), key));
+  }
+  const patient = await connectForTest(group.target, PATIENT);
+  await until(() => [...writers.values()].every(({ acknowledged }) => acknowledged.length > 20));
+
+  const promoted = () => until(async () => (await Promise.all(group.replicas.map(isPrimary))).includes(true));
+  const slowWatch = patient.watch('slow', async (session) => {
+    await session.get('slow');
+    await promoted();
+    await session.multi((tx) => [tx.incr('slow')]);
+  });
+  await leader.call('SENTINEL', 'FAILOVER', group.name);
+  await promoted();
+  writers.set('connects meanwhile', startWriters(await connectForTest(group.target, PATIENT), 'connects meanwhile'));
+  await until(async () => (await group.currentPrimary()) !== group.primary);
+  const heir = await group.currentPrimary();
+
+  for (const [key, { finish }] of writers) expect(await finish(heir), key).toEqual({ lost: 0, errors: [] });
+  await slowWatch;
+  expect(await heir.call('GET', 'slow')).toBe('1');
+  // It would answer reads with what it held at the promotion.
+  await until(
+    async () => (await leader.call<{ port: string }>('SENTINEL', 'MASTER', group.name)).port === `${heir.port}`,
+  );
+  await patient.refresh();
+  expect(await isPrimary(group.primary)).toBe(true);
+  expect(patient.nodes().map(({ address }) => address)).not.toContain(group.primary.address);
+});
+
+it('acknowledges no write that reaches the old primary after the promotion', async () => {
+  const group = await forTest(startSentinel(PLANNED));
+  const proxy = await forTest(startProxy(group.primary));
+  const mapAddress = ({ port }: { port: number }) => (port === group.primary.port ? proxy : undefined);
+  const redis = await connectForTest(group.target, { ...PATIENT, mapAddress });
+  await redis.set('k', 'early');
+  proxy.set({ latency: 450 });
+  const late = failureOf(redis.set('k', 'late'));
+  await group.failover();
+  expect(await late).toMatchObject({ outcome: 'unknown' });
+  expect(await group.primary.call('GET', 'k')).toBe('late');
+});
+
+it('reads during a failover, and writes again when it is given up', async () => {
+  const group = await forTest(startSentinel({ downAfter: 30_000 }));
+  const redis = await connectForTest(group.target, PATIENT);
+  await redis.set('read', 'me');
+  await group.replica.call('ACL', 'SETUSER', 'default', '-slaveof', '-replicaof');
+  await group.sentinels[0]?.call('SENTINEL', 'FAILOVER', group.name);
+  await redis.refresh();
+
+  const held = redis.incr('n');
+  expect(await failureOf(redis.with({ timeout: 100 }).incr('n'))).toMatchObject({
+    outcome: 'not-run',
+    message: expect.stringContaining(`The Sentinels are replacing ${group.primary.address}`),
+  });
+  expect(await redis.with({ timeout: 1000 }).get('read')).toBe('me');
+  expect(await held).toBe(1);
+  expect(await group.primary.call('GET', 'n')).toBe('1');
+
+  // The Sentinel that leads a failover may also die in it.
+  await group.sentinels[1]?.call('SENTINEL', 'FAILOVER', group.name);
+  await redis.refresh();
+  await group.sentinels[1]?.stop();
+  expect(await redis.incr('n')).toBe(2);
 });
