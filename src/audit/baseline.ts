@@ -2,16 +2,24 @@ import { writeFile } from 'node:fs/promises';
 import { UsageError } from '../errors.js';
 import { readText } from '../files.js';
 import type { AuditFinding } from '../report/audit-result.js';
+import { masked } from '../report/secrets/mask.js';
 
 /** A finding without its line, so that it is recognized after the code around it has moved. */
 type Entry = Pick<AuditFinding, 'rule' | 'file' | 'code'>;
 
-function idOf({ rule, file, code }: Entry): string {
-  return JSON.stringify([rule, file, String(code).replace(/\s/g, '')]);
+/** A baseline gets committed, so it never holds a secret. */
+function entryOf({ rule, file, code }: Entry): Entry {
+  return masked({ rule, file, code: String(code) });
+}
+
+/** Entries are masked too before they are compared, since the first release wrote them whole. */
+function idOf(entry: Entry): string {
+  const { rule, file, code } = entryOf(entry);
+  return JSON.stringify([rule, file, code.replace(/\s/g, '')]);
 }
 
 export async function writeBaseline(path: string, findings: readonly AuditFinding[]): Promise<void> {
-  const entries = findings.map(({ rule, file, code }): Entry => ({ rule, file, code }));
+  const entries = findings.map(entryOf);
   await writeFile(path, `${JSON.stringify({ findings: entries }, undefined, 2)}\n`);
 }
 
@@ -33,8 +41,9 @@ export function withoutBaseline(path: string, findings: readonly AuditFinding[])
   const left = new Map<string, number>();
   for (const id of readBaseline(path)) left.set(id, (left.get(id) ?? 0) + 1);
   return findings.filter((finding) => {
-    const count = left.get(idOf(finding)) ?? 0;
-    left.set(idOf(finding), count - 1);
+    const id = idOf(finding);
+    const count = left.get(id) ?? 0;
+    left.set(id, count - 1);
     return count <= 0;
   });
 }

@@ -4,8 +4,9 @@ import { type Command, Option } from 'commander';
 import { UsageError } from '../errors.js';
 import type { AuditResult } from '../report/audit-result.js';
 import { exitCodeFor } from '../report/finding.js';
+import { type OutputOptions, printResult } from './output.js';
 
-interface Options {
+interface Options extends OutputOptions {
   readonly format: 'text' | 'json' | 'sarif';
   readonly baseline?: string;
   readonly updateBaseline?: boolean;
@@ -17,14 +18,12 @@ function fromWorkingDirectory(file: string, paths: readonly string[]): string {
   return relative('.', candidates.find(existsSync) ?? file).replaceAll(sep, '/');
 }
 
-async function render(
-  result: AuditResult,
+async function renderer(
   paths: readonly string[],
   { format }: Options,
   command: Command,
-): Promise<string> {
-  if (format === 'text') return (await import('../report/audit-text.js')).formatAudit(result);
-  if (format === 'json') return JSON.stringify(result, undefined, 2);
+): Promise<(result: AuditResult) => string> {
+  if (format !== 'sarif') return (await import('../report/audit-text.js')).formatAudit;
   const [{ sarifLog }, { RULES }] = await Promise.all([
     import('../report/sarif.js'),
     import('../audit/rules/table.js'),
@@ -34,7 +33,7 @@ async function render(
     rules: RULES,
     pathOf: (file: string) => fromWorkingDirectory(file, paths),
   };
-  return JSON.stringify(sarifLog(result.findings, tool), undefined, 2);
+  return (result) => JSON.stringify(sarifLog(result.findings, tool), undefined, 2);
 }
 
 export function define(command: Command): void {
@@ -54,7 +53,7 @@ export function define(command: Command): void {
         throw new UsageError('--update-baseline needs --baseline FILE.', 'INVALID_OPTION');
       const { audit } = await import('../audit/audit.js');
       const result = await audit(paths, { baseline, updateBaseline });
-      console.log(await render(result, paths, options, command));
+      printResult(result, options, await renderer(paths, options, command), 2);
       process.exitCode = exitCodeFor(result.findings);
     });
 }

@@ -9,12 +9,12 @@ import {
   parseCount,
   parseDuration,
 } from './live-options.js';
+import { type OutputOptions, printResult } from './output.js';
 
-interface Options extends ConnectionOptions {
+interface Options extends ConnectionOptions, OutputOptions {
   keys?: number;
   valueBytes?: number;
   duration?: number;
-  format: 'text' | 'json';
 }
 
 async function run(url: string, options: Options): Promise<void> {
@@ -31,7 +31,7 @@ async function run(url: string, options: Options): Promise<void> {
     signal: interruptSignal(),
     progress: stderrProgress(),
   });
-  console.log(options.format === 'json' ? JSON.stringify(result) : formatBench(result));
+  printResult(result, options, formatBench);
   process.exitCode = exitCodeFor(result.findings) || (result.complete ? 0 : 2);
 }
 

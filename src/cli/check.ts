@@ -9,10 +9,11 @@ import {
   parseDuration,
   parseShards,
 } from './live-options.js';
+import { type OutputOptions, printResult, savePage } from './output.js';
 import { addPlanOptions, planFrom } from './plan-options.js';
 import { addTrafficOptions, type TrafficOptions, watching } from './rehearse.js';
 
-interface Options extends TrafficOptions {
+interface Options extends TrafficOptions, OutputOptions {
   source?: string[];
   from?: string;
   to?: string;
@@ -21,7 +22,6 @@ interface Options extends TrafficOptions {
   rate?: number;
   benchDuration?: number;
   html?: string;
-  format: 'text' | 'json';
 }
 
 const EXAMPLES = `
@@ -39,7 +39,7 @@ async function run(options: Options): Promise<void> {
   const { check } = await import('../live/check/check.js');
   const { checkPage } = await import('../report/check-page.js');
   const { formatCheck } = await import('../report/check-text.js');
-  const { checkPageFile, writePage } = await import('../report/html/page.js');
+  const { checkPageFile } = await import('../report/html/page.js');
   if (html !== undefined) await checkPageFile(html);
   const result = await check({
     ...watching(options),
@@ -57,8 +57,8 @@ async function run(options: Options): Promise<void> {
     signal: interruptSignal(),
     progress: stderrProgress(),
   });
-  console.log(options.format === 'json' ? JSON.stringify(result) : formatCheck(result));
-  if (html !== undefined) await writePage(html, checkPage(result));
+  printResult(result, options, formatCheck);
+  if (html !== undefined) await savePage(html, checkPage(result), options);
   process.exitCode = exitCodeFor(result.findings) || (result.interrupted ? 2 : 0);
 }
 

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { ClusterOptions, LocalCluster } from '../dev/index.js';
 import { SlotwiseError } from '../errors.js';
+import { type OutputOptions, printNotice, printResult } from './output.js';
 
 const USUAL_PORT = 7000;
 
@@ -15,26 +16,24 @@ async function start(options: ClusterOptions): Promise<LocalCluster> {
     return await startCluster({ port: USUAL_PORT, ...options });
   } catch (error) {
     if (options.port !== undefined || !(error instanceof SlotwiseError) || error.code !== 'PORT_IN_USE') throw error;
-    console.error(`The ports from ${USUAL_PORT} are not all free, so others are used.`);
+    printNotice(`The ports from ${USUAL_PORT} are not all free, so others are used.`);
     return startCluster(options);
   }
 }
 
-async function print(cluster: LocalCluster, format: string): Promise<void> {
+async function print(cluster: LocalCluster, output: OutputOptions): Promise<void> {
   const shards = await Promise.all(
     (await cluster.primaries()).map(async (primary) => ({
       primary: primary.address,
       replicas: (await cluster.replicasOf(primary)).map((replica) => replica.address),
     })),
   );
-  if (format === 'json') {
-    const nodes = cluster.nodes.map(({ address, id, pid }) => ({ address, id, pid }));
-    console.log(JSON.stringify({ url: cluster.url, shards, nodes }));
-  } else {
-    console.log(cluster.url);
-    for (const { primary, replicas } of shards) console.error([`  primary ${primary}`, ...replicas].join('  replica '));
+  const nodes = cluster.nodes.map(({ address, id, pid }) => ({ address, id, pid }));
+  printResult({ url: cluster.url, shards, nodes }, output, ({ url }) => url);
+  if (output.format !== 'json') {
+    for (const { primary, replicas } of shards) printNotice([`  primary ${primary}`, ...replicas].join('  replica '));
   }
-  console.error('The cluster is ready. Ctrl-C stops it and removes its data.');
+  printNotice('The cluster is ready. Ctrl-C stops it and removes its data.');
 }
 
 export function define(command: Command): void {
@@ -51,14 +50,14 @@ export function define(command: Command): void {
       'after',
       '\nThe server is SLOTWISE_SERVER, else redis-server or valkey-server on PATH, else a fetched one.\n\nExample:\n  slotwise dev --shards 3 --replicas 1 --port 7000',
     )
-    .action(async ({ format, ...options }: ClusterOptions & { format: string }) => {
+    .action(async ({ format, showIds, ...options }: ClusterOptions & OutputOptions) => {
       // A signal during the start ends this process at once, and the servers go with it.
       const cluster = await start(options);
       const interrupted = new Promise((resolve) => {
         for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, resolve);
       });
       try {
-        await print(cluster, format);
+        await print(cluster, { format, showIds });
         await interrupted;
       } finally {
         await cluster.stop();

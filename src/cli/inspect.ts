@@ -8,15 +8,15 @@ import {
   parseCount,
   parseShards,
 } from './live-options.js';
+import { type OutputOptions, printResult, savePage } from './output.js';
 import { addPlanOptions, type PlanOptions, planFrom } from './plan-options.js';
 
-interface Options extends ConnectionOptions, PlanOptions {
+interface Options extends ConnectionOptions, OutputOptions, PlanOptions {
   shards?: number;
   sample?: number;
   rate?: number;
   monitor: boolean;
   html?: string;
-  format: 'text' | 'json';
 }
 
 const EXAMPLES = `
@@ -28,7 +28,7 @@ async function run(url: string, options: Options): Promise<void> {
   const { inspect } = await import('../live/inspect/inspect.js');
   const { stderrProgress } = await import('../live/progress.js');
   const { openSource } = await import('../live/source.js');
-  const { checkPageFile, writePage } = await import('../report/html/page.js');
+  const { checkPageFile } = await import('../report/html/page.js');
   const { inspectionPage, isComplete } = await import('../report/inspect-page.js');
   const { formatInspection } = await import('../report/inspect-text.js');
   const { shards, sample, rate, monitor, html } = options;
@@ -45,8 +45,8 @@ async function run(url: string, options: Options): Promise<void> {
     signal: interruptSignal(),
     progress: stderrProgress(),
   });
-  console.log(options.format === 'json' ? JSON.stringify(inspection) : formatInspection(inspection));
-  if (html !== undefined) await writePage(html, inspectionPage(inspection));
+  printResult(inspection, options, formatInspection);
+  if (html !== undefined) await savePage(html, inspectionPage(inspection), options);
   // Half a walk without errors must not pass for a clean result.
   process.exitCode = exitCodeFor(inspection.findings) || (isComplete(inspection) ? 0 : 2);
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
-import { printable } from '../keys/display.js';
+import { printError, SHOW_IDS } from './output.js';
 
 /** Each module gives its command a description, arguments, options, an example and an action. */
 const COMMANDS: Record<string, () => Promise<{ define(command: Command): void }>> = {
@@ -18,12 +18,22 @@ const COMMANDS: Record<string, () => Promise<{ define(command: Command): void }>
 
 const COULD_NOT_RUN = 2;
 
-function addFormat(command: Command): void {
-  if (command.commands.length > 0) command.commands.forEach(addFormat);
-  else if (!command.options.some((option) => option.long === '--format')) {
+const args = process.argv.slice(2);
+
+function addOutputOptions(command: Command): void {
+  for (const subcommand of command.commands) addOutputOptions(subcommand);
+  if (command.commands.length > 0) return;
+  if (!command.options.some((option) => option.long === '--format')) {
     command.addOption(new Option('--format <format>', 'form of the result').choices(['text', 'json']).default('text'));
   }
+  command.option(SHOW_IDS, 'do not mask session ids and tokens in key names');
 }
+
+// Node would print the error's fields and causes too, and exit with the code that means findings.
+process.on('uncaughtException', (error: unknown) => {
+  printError(`slotwise: ${error instanceof Error ? error.stack : error}`, args);
+  process.exit(COULD_NOT_RUN);
+});
 
 // A reader such as `head` may close the pipe before the result is out.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -34,22 +44,22 @@ const program = new Command('slotwise')
   .description('Find what breaks on a Redis Cluster before you move to one.')
   .version((createRequire(import.meta.url)('../../package.json') as { version: string }).version)
   .addHelpText('after', '\nExample:\n  slotwise audit src')
+  .configureOutput({ outputError: (message) => printError(message.trimEnd(), args) })
   .exitOverride();
 
 try {
-  const asked = Object.entries(COMMANDS).filter(([name]) => name === process.argv[2]);
+  const asked = Object.entries(COMMANDS).filter(([name]) => name === args[0]);
   for (const [name, load] of asked.length > 0 ? asked : Object.entries(COMMANDS)) {
     const command = program.command(name);
     (await load()).define(command);
-    addFormat(command);
+    addOutputOptions(command);
   }
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : COULD_NOT_RUN;
   } else {
-    const message = error instanceof Error ? error.message : String(error);
-    console.error(`slotwise: ${message.split('\n').map(printable).join('\n')}`);
+    printError(`slotwise: ${error instanceof Error ? error.message : error}`, args);
     process.exitCode = COULD_NOT_RUN;
   }
 }

@@ -16,6 +16,7 @@ import {
   parseDuration,
   parseShards,
 } from './live-options.js';
+import { type OutputOptions, printNotice, printResult } from './output.js';
 import { addPlanOptions, type PlanOptions, planFrom } from './plan-options.js';
 
 export interface TrafficOptions extends ConnectionOptions, PlanOptions {
@@ -25,10 +26,9 @@ export interface TrafficOptions extends ConnectionOptions, PlanOptions {
   clusterAware?: boolean;
 }
 
-interface Options extends TrafficOptions {
+interface Options extends TrafficOptions, OutputOptions {
   shards: number;
   savePlan?: string;
-  format: 'text' | 'json';
 }
 
 /** The options that say which traffic to rehearse, and how to judge it. */
@@ -50,7 +50,7 @@ export function watching({ duration, maxBuffer }: TrafficOptions): {
   const notice =
     `Watching for ${formatDuration(duration)}; Ctrl-C stops early. MONITOR makes the server format and send every ` +
     'command with its values, which can cost a server at its limit more than half of its throughput.';
-  return { duration, maxBuffer: maxBuffer * 1024 * 1024, onWatching: () => console.error(notice) };
+  return { duration, maxBuffer: maxBuffer * 1024 * 1024, onWatching: () => printNotice(notice) };
 }
 
 /** A plan that was edited by hand is not to be lost, and a minute of watching should not end in a wrong path. */
@@ -73,7 +73,7 @@ async function rehearse(url: string | undefined, options: Options): Promise<Rehe
 }
 
 async function run(url: string | undefined, options: Options): Promise<void> {
-  const { savePlan, format } = options;
+  const { savePlan } = options;
   if ((url === undefined) === (options.log === undefined)) throw new Error("Give either a server's URL or --log FILE.");
   if (url !== undefined && /\.(log|txt)$/.test(url) && existsSync(url))
     throw new Error(`To read a file, write --log ${url}.`);
@@ -82,7 +82,7 @@ async function run(url: string | undefined, options: Options): Promise<void> {
   const { given, proposed } = rehearsal.plan;
   if (savePlan !== undefined) await writeFile(savePlan, formatPlanFile([...given, ...proposed]), { flag: 'wx' });
   const { formatRehearsal } = await import('../report/rehearse-text.js');
-  console.log(format === 'json' ? JSON.stringify(rehearsal, null, 2) : formatRehearsal(rehearsal, savePlan));
+  printResult(rehearsal, options, (shown) => formatRehearsal(shown, savePlan), 2);
   // A watch that broke off without errors must not pass for a clean result.
   const brokeOff = rehearsal.ending === 'fell-behind' || rehearsal.ending === 'connection-lost';
   process.exitCode = exitCodeFor(rehearsal.findings) || (brokeOff ? 2 : 0);

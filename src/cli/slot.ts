@@ -1,10 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { readKeyLines } from '../keys/key-lines.js';
 import { SLOT_COUNT } from '../keys/slot.js';
+import { type Masking, masked } from '../report/secrets/mask.js';
 import { SLOT_OUTPUTS } from '../report/slot-output.js';
 import { SlotSurvey } from '../report/slot-survey.js';
 
-interface Options {
+interface Options extends Masking {
   file?: string;
   shards: number;
   format: 'text' | 'json';
@@ -29,18 +30,19 @@ function print(text: string): Promise<boolean> {
   return new Promise((resolve) => process.stdout.write(text, (error) => resolve(!error)));
 }
 
-async function run(keys: string[], { file, shards, format }: Options): Promise<void> {
+async function run(keys: string[], options: Options): Promise<void> {
+  const { file, shards, format } = options;
   const survey = new SlotSurvey(shards);
   const output = SLOT_OUTPUTS[format];
   let started = false;
   for await (const batch of batchesOf(keys, file)) {
     if (batch.length === 0) continue;
-    const rows = batch.map((key) => output.key(survey.place(key))).join(output.between);
+    const rows = batch.map((key) => output.key(masked(survey.place(key), options))).join(output.between);
     if (!(await print((started ? output.between : output.start) + rows))) return;
     started = true;
   }
   if (!started) throw new Error(NO_KEYS);
-  await print(output.end(survey.spread()));
+  await print(output.end(masked(survey.spread(), options)));
 }
 
 export function define(command: Command): void {

@@ -1,4 +1,5 @@
 import { printable } from '../keys/display.js';
+import { masked } from '../report/secrets/mask.js';
 
 /** Where long work says how far it is. */
 export interface Progress {
@@ -21,7 +22,7 @@ export function stderrProgress(): Progress {
     update(describe) {
       if (performance.now() < due) return;
       due = performance.now() + period;
-      const line = printable(describe());
+      const line = printable(masked(describe()));
       // A line that wraps could not be erased.
       stderr.write(stderr.isTTY ? ERASE_LINE + line.slice(0, (stderr.columns || 80) - 1) : `${line}\n`);
     },

@@ -3,6 +3,7 @@ import { UsageError } from '../../errors.js';
 import { printable } from '../../keys/display.js';
 import type { Ids } from '../../keys/pattern.js';
 import { slotOfName, tagOf } from '../../keys/slot.js';
+import { masked } from '../../report/secrets/mask.js';
 import { idName, type KeyShape } from '../key-shapes.js';
 import { matchSameKeys, RenamePlan } from '../plan/plan.js';
 import { parseRule, type RenameRule, ruleOf } from '../plan/rule.js';
@@ -36,9 +37,10 @@ export function samplesOf(group: Group): Name[][] {
   return group.samples.map((keys) => keys.map(({ name }) => name).filter((name) => name !== HIDDEN));
 }
 
-/** Undefined if the pattern language, or a line of a plan file, can't say it. */
+/** Undefined if the pattern language, or a line of a plan file, can't say it, or if it would put a secret in the plan. */
 function writableRule(from: string, to: string): RenameRule | undefined {
   if (printable(from) !== from || /^(\(JDK\) |#|<other>$)|\s#|^[^\p{L}\p{N}]*<id>$/u.test(from)) return undefined;
+  if (masked(from) !== from) return undefined;
   try {
     const rule = ruleOf(from, to);
     return parseRule(rule.source).from.source === from ? rule : undefined;

@@ -1,0 +1,103 @@
+/** Finds the ids in key names, and tells those that look like secrets from those that only number a record. */
+
+/** Words that say that the ids in a name let someone in. */
+const SECRET_WORD =
+  /(?<!as|pos)sess|token|secret|auth(?!or(?!i[sz]))|jwt|bearer|cookie|csrf|xsrf|nonce|login|passw|credential|api[_.:-]?key|refresh|verif|invit|magic|ticket|(?<![a-z])(?:j?sid|sso|otp|mfa|2fa|pwd|reset|confirm)(?![a-z])/i;
+
+/** What stands between spaces or quotes in a text: a key, a pattern, a path or a word. */
+const NAME = /[^\s"'`]{10,}/g;
+/** The part of a name between colons or braces. An escaped byte belongs to none. */
+const SEGMENT = /\\x[\da-f]{2}|[\w+/=%.~-]{10,}/g;
+const PIECE = /[^_/=.-]+/g;
+const LETTERS = /^[A-Za-z]+\d?$/;
+const HUMP = /[A-Z]{2,}(?![a-z])|[A-Z]?[a-z]+|[A-Z]/g;
+const SPEAKABLE = /^(?:(?=.*[aeiouy])(?!.*[^aeiouy]{5})[a-z]{3,20}|by|id|of|to|in|on|is|at|or|up)$/i;
+
+const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/i;
+const JWT = /eyJ[\w-]{10}/;
+const SHA1 = /^[\da-f]{40}$/;
+const PATH =
+  /^\(?(?:[.~]{0,2}\/[^:+=?]*\/[^:+=?]*|[^:]*\.(?:java|[cm]?[jt]sx?|lua|ya?ml|properties|json|html|log|txt|gz|pem|state)(?::\d+)?)[.,:;)]*$/;
+const SERVER_URL = /^(?:redis|valkey)[\w+]*:\/\//;
+
+/** How a text is used. A `tag` has lost the name around it, and a `secret` is in a field that is named like one. */
+export type Use = 'text' | 'tag' | 'secret';
+
+/** A `doubtful` id is a secret unless a name elsewhere shows that it is `ordinary`. */
+export type Verdict = 'secret' | 'doubtful' | 'ordinary' | undefined;
+
+export function namesSecret(name: string): boolean {
+  return SECRET_WORD.test(name);
+}
+
+/** How often letters and digits alternate, or a capital follows a small letter. */
+function changesIn(id: string): number {
+  return id.match(/[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])/g)?.length ?? 0;
+}
+
+/** Base64 or the like, and not a name in camel case. */
+function isRandom(id: string): boolean {
+  if (id.length < 20 || !/[A-Z]/.test(id) || !/[a-z]/.test(id) || changesIn(id) < 3) return false;
+  const words = id.match(HUMP)?.filter((hump) => /[a-z]/.test(hump) && SPEAKABLE.test(hump)) ?? [];
+  return words.join('').length < id.length * 0.7;
+}
+
+/** A word, several in camel case, or a short abbreviation such as `jwt`. */
+function isWord(piece: string): boolean {
+  if (!LETTERS.test(piece) || /^[a-f]{7,}\d?$/.test(piece)) return false;
+  return /^[a-z]{2,5}$/.test(piece) || (piece.match(HUMP) ?? []).every((hump) => SPEAKABLE.test(hump));
+}
+
+/** Too long to guess. A row's number, a date or a host's name is not. */
+function isLong(id: string): boolean {
+  return /[A-Za-z]/.test(id) ? id.length >= 10 && /[A-Za-z\d]{8}/.test(id) : /\d{16}/.test(id);
+}
+
+function judge(id: string, name: string, isWhole: boolean, use: Use): Verdict {
+  if (!isWhole && (PATH.test(name) || SERVER_URL.test(name))) return undefined;
+  if (JWT.test(id) || isRandom(id)) return 'secret';
+  if (!isLong(id)) return undefined;
+  if (use === 'secret' || SECRET_WORD.test(name)) return 'secret';
+  const isAlone = !/[A-Za-z]{2}|:./.test(name.replace(id, ''));
+  // In a sentence, such an id is that of a node, a script or a saga.
+  if (isAlone && !isWhole) return undefined;
+  if (/[A-Za-z\d]{32}/.test(id) && /\d/.test(id) && /[a-z]/i.test(id)) {
+    return SHA1.test(id) && /sha|script|node/i.test(name) ? 'ordinary' : 'secret';
+  }
+  if (!isAlone) return 'ordinary';
+  return use === 'tag' || UUID.test(id) ? 'doubtful' : undefined;
+}
+
+/** A segment without the plain words at its ends, as in `sess_…` or `….lock`. */
+function idIn(segment: string): string | undefined {
+  let [start, end] = [-1, 0];
+  for (const { 0: piece, index } of segment.matchAll(PIECE)) {
+    if (isWord(piece)) continue;
+    if (start < 0) start = index;
+    end = index + piece.length;
+  }
+  return start < 0 ? undefined : segment.slice(start, end);
+}
+
+/** Gives `text` with each id replaced by what `replace` makes of it. */
+export function replaceIds(text: string, use: Use, replace: (id: string, verdict: Verdict) => string): string {
+  return text.replace(NAME, (name) =>
+    name.replace(SEGMENT, (segment) => {
+      const id = segment.startsWith('\\') ? undefined : idIn(segment);
+      return id === undefined ? segment : segment.replace(id, () => replace(id, judge(id, name, name === text, use)));
+    }),
+  );
+}
+
+/** Gives `text` with `mask` in place of each id of raw bytes that follows a word for a secret. */
+export function replaceBinaryIds(text: string, mask: string): string {
+  if (!text.includes('\\x')) return text;
+  return text.replace(/\S+/g, (name) => {
+    const word = SECRET_WORD.exec(name);
+    const start = word === null ? -1 : name.indexOf('\\x', word.index);
+    if (start < 0 || name.slice(start).split('\\x').length <= 4) return name;
+    return (
+      name.slice(0, Math.max(name.lastIndexOf(':', start) + 1, (word?.index ?? 0) + (word?.[0].length ?? 0))) + mask
+    );
+  });
+}
