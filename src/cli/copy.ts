@@ -1,5 +1,4 @@
 import { type Command, Option } from 'commander';
-import { printable } from '../keys/display.js';
 import { stderrProgress } from '../live/progress.js';
 import { exitCodeFor } from '../report/finding.js';
 import {
@@ -9,6 +8,7 @@ import {
   interruptSignal,
   parseCount,
 } from './live-options.js';
+import { printNotice, printResult } from './output.js';
 import { addPlanOptions, type PlanOptions, planFrom } from './plan-options.js';
 
 interface Options extends ConnectionOptions, PlanOptions {
@@ -57,7 +57,7 @@ async function run(from: string, to: string, options: Options): Promise<void> {
   const progress = stderrProgress();
   const notify = (message: string): void => {
     progress.clear();
-    console.error(printable(message));
+    printNotice(message);
   };
   const signals = signalsFor(options.follow === true, notify);
   const [{ copy }, { formatCopy }] = await Promise.all([
@@ -77,7 +77,7 @@ async function run(from: string, to: string, options: Options): Promise<void> {
     progress,
     notify,
   }).finally(() => progress.clear());
-  console.log(options.format === 'json' ? JSON.stringify(result, null, 2) : formatCopy(result));
+  printResult(result, options, formatCopy, 2);
   process.exitCode = exitCodeFor(result.findings);
 }
 

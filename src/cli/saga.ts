@@ -4,6 +4,7 @@ import { exitCodeFor } from '../report/finding.js';
 import type { Named } from '../saga/operator.js';
 import { SETTLEMENTS, type Settlement } from '../saga/record.js';
 import { accessFrom, addConnectionOptions, type ConnectionOptions } from './live-options.js';
+import { printResult } from './output.js';
 
 interface Options extends ConnectionOptions {
   name?: string;
@@ -11,43 +12,43 @@ interface Options extends ConnectionOptions {
 }
 
 type Modules = typeof import('../saga/operator.js') & typeof import('../report/saga-text.js');
-type Job = (redis: Client, modules: Modules) => Promise<{ sagas: Named[]; text: string }>;
+type Job<S> = (redis: Client, modules: Modules) => Promise<{ sagas: S[]; format(sagas: S[]): string }>;
 
-async function perform(url: string, options: Options, job: Job): Promise<void> {
+async function perform<S extends Named>(url: string, options: Options, job: Job<S>): Promise<void> {
   const { connectTarget } = await import('../live/source.js');
   const modules = { ...(await import('../saga/operator.js')), ...(await import('../report/saga-text.js')) };
   const redis = await connectTarget(url, await accessFrom(options, 'target'));
-  const { sagas, text } = await job(redis, modules).finally(() => redis.close());
+  const { sagas, format } = await job(redis, modules).finally(() => redis.close());
   const findings = modules.stuckFindings(sagas);
-  console.log(options.format === 'json' ? JSON.stringify({ sagas, findings }, null, 2) : text);
+  printResult({ sagas, findings }, options, (shown) => format(shown.sagas), 2);
   process.exitCode = exitCodeFor(findings);
 }
 
 function list(url: string, options: Options): Promise<void> {
   return perform(url, options, async (redis, { listSagas, formatSagas }) => {
     const sagas = await listSagas(redis, options.name);
-    return { sagas, text: formatSagas(sagas) };
+    return { sagas, format: formatSagas };
   });
 }
 
 function show(url: string, name: string | undefined, id: string | undefined, options: Options): Promise<void> {
   return perform(url, options, async (redis, { describeSagas, formatDetails }) => {
     const sagas = await describeSagas(redis, name, id);
-    return { sagas, text: formatDetails(sagas) };
+    return { sagas, format: formatDetails };
   });
 }
 
 function settle(url: string, name: string, id: string, how: Settlement, options: Options): Promise<void> {
   return perform(url, options, async (redis, { settleSaga, formatResults }) => {
     const sagas = [await settleSaga(redis, name, id, how)];
-    return { sagas, text: formatResults(sagas) };
+    return { sagas, format: formatResults };
   });
 }
 
 function recover(url: string, options: Options): Promise<void> {
   return perform(url, options, async (redis, { recoverSagas, formatResults }) => {
     const sagas = await recoverSagas(redis, options.name);
-    return { sagas, text: formatResults(sagas) };
+    return { sagas, format: formatResults };
   });
 }
 
