@@ -1,3 +1,4 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the cases are source text
 import { createHash } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { masked } from '../../src/report/secrets/mask.js';
