@@ -2,16 +2,18 @@ import { connectionChannel } from '../diagnostics.js';
 import { ConnectionError } from '../errors.js';
 import { SLOT_COUNT } from '../keys/slot.js';
 import { ErrorReply } from '../resp/reply.js';
-import { NEVER, now, Pauses } from '../transport/clock.js';
+import { now, Pauses } from '../transport/clock.js';
 import type { Connection } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
 import { obeySignal } from './aborts.js';
-import { type Call, Detour, promiseOf } from './call.js';
+import { Barriers } from './barriers.js';
+import { type Call, promiseOf } from './call.js';
 import { FailoverHold } from './failover-hold.js';
 import { LARGE_BYTES, LargeKeys } from './large-keys.js';
 import type { Layout } from './layout.js';
 import { MAX_WAITING, type Node, type NodeHost, type NodeLane } from './node.js';
 import { Refresher } from './refresher.js';
+import { ReplicaReads } from './replica-reads.js';
 import { Retries } from './retries.js';
 import type { Sentinels } from './sentinels.js';
 import type { Settings } from './settings.js';
@@ -31,6 +33,7 @@ export interface Tracker {
 export class Router implements NodeHost, Routes {
   readonly map: SlotMap;
   readonly order: SlotOrder = new SlotOrder(this);
+  readonly barriers: Barriers = new Barriers(this.order);
   readonly refresher: Refresher;
   readonly lanes = new Set<NodeLane>();
   readonly largeKeys = new LargeKeys();
@@ -41,10 +44,9 @@ export class Router implements NodeHost, Routes {
   readonly watchman: Watchman;
   private readonly retries = new Retries(this);
   private readonly failover: FailoverHold | undefined;
+  private readonly replicaReads = new ReplicaReads(this);
   stopped = false;
   private turn = 0;
-  /** The calls behind the latest barrier, while there is one. */
-  private heldBack: Call[] | undefined = undefined;
 
   constructor(
     readonly settings: Settings,
@@ -80,25 +82,11 @@ export class Router implements NodeHost, Routes {
       if (view.readFrom === 'replica' && this.sendToReplica(call)) return;
       if (this.largeKeys.has(call)) call.lane = 'large';
     }
-    if (this.heldBack !== undefined && !pastBarrier) {
-      this.holdBack(call, this.heldBack);
-      return;
-    }
+    if (this.barriers.raised && this.barriers.intercept(call, pastBarrier)) return;
     const { main, trouble } = this.map.owners[slot] as Node;
     const open = main !== undefined && trouble === undefined && call.lane === 'main' && main.ready;
     if (open && this.order.admit(slot, main.id)) main.send(call);
     else this.submitSlowly(call);
-  }
-
-  /** Makes later calls wait, within their deadlines, until the function that it gives is called. */
-  barrier(): () => void {
-    const held: Call[] = [];
-    this.heldBack = held;
-    return () => {
-      if (this.heldBack === held) this.heldBack = undefined;
-      for (const { detour } of held) (detour as Detour).notBefore = 0;
-      this.order.wake();
-    };
   }
 
   /** Sends a call on one connection. It is not sent again, but its `detour` says what could be done. */
@@ -177,6 +165,7 @@ export class Router implements NodeHost, Routes {
 
   onReply(call: Call, reply: unknown, size: number, connection: Connection<Call>): void {
     const lane = connection as NodeLane;
+    if (call.lane === 'replica' && this.replicaReads.doubts(call, reply, size, lane)) return;
     if (reply instanceof ErrorReply) {
       this.retries.afterError(call, reply, lane);
       return;
@@ -221,13 +210,6 @@ export class Router implements NodeHost, Routes {
       if (calls.some((call) => !call.pinned || lane.kind === 'pooled')) this.refresher.soon();
     }
     this.retries.afterClose(calls, error, lane);
-  }
-
-  private holdBack(call: Call, held: Call[]): void {
-    call.detour ??= new Detour();
-    call.detour.notBefore = NEVER;
-    held.push(call);
-    this.order.hold(call);
   }
 
   private submitSlowly(call: Call): void {

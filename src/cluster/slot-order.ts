@@ -70,9 +70,10 @@ export class SlotOrder {
   }
 
   /** Makes a new call wait for its turn. */
-  hold(call: Call): void {
+  hold(call: Call, place: 'first' | 'last' = 'last'): void {
     const gate = this.gateOf(call.slot);
-    gate.waiting.push(call);
+    if (place === 'last') gate.waiting.push(call);
+    else gate.waiting.unshift(call);
     this.watch(gate, call);
   }
 

@@ -4,16 +4,21 @@ import { Call } from '../cluster/call.js';
 import type { Node, NodeLane } from '../cluster/node.js';
 import type { Router } from '../cluster/router.js';
 import { viewOf } from '../cluster/settings.js';
-import { BatchError, type BatchResult, type SlotwiseError, TimeoutError } from '../errors.js';
+import { BatchError, type BatchResult, type SlotwiseError } from '../errors.js';
+import type { Wire } from '../resp/encoder.js';
 import { now } from '../transport/clock.js';
+import { KeyspaceTurn } from './keyspace-turn.js';
 import { reachOf } from './policy.js';
+import { Holdings } from './scan/holdings.js';
 
 type Combine = (replies: never[]) => unknown;
 
 const KEYSPACE = /^(flush|dbsize|keys|randomkey)/;
 
 const sum: Combine = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
-const union: Combine = (lists: unknown[][]) => [...new Map(lists.flat().map((name) => [String(name), name])).values()];
+const union: Combine = (lists: Wire[][]) => [
+  ...new Map(lists.flat().map((name) => [typeof name === 'string' ? name : name.toString('latin1'), name])).values(),
+];
 
 /** For `[channel, count, channel, count, …]`. */
 const sumPairs: Combine = (lists: unknown[][]) =>
@@ -38,62 +43,63 @@ const COMBINE: Record<string, Combine> = {
   agg_logical_and: (lists: number[][]) => lists.reduce((all, list) => all.map((flag, i) => flag && Number(list[i]))),
 };
 
-type Answer = BatchResult & { readonly server: Node };
+type Answer = BatchResult & {
+  readonly server: Node;
+  /** The nodes that the server is moving slots to. */
+  readonly importers?: Node[];
+};
 
 export async function fanOut(router: Router, whole: Call): Promise<unknown> {
   if (whole.view.signal !== undefined && !obeySignal(whole, whole.view.signal)) return undefined;
-  const { name } = whole.info;
-  const flush = name.startsWith('flush');
-  // A flush concerns every key, so it takes its place in the order of all calls. A count or list of keys follows the
-  // writes on the shared connections anyway, and waits only for those that have gone another way.
-  const earlier = !KEYSPACE.test(name)
-    ? []
-    : router
-        .pending()
-        .filter(
-          (call) => !call.pinned && (flush || (!call.reads && (call.lane !== 'main' || call.detour !== undefined))),
-        );
-  const lift = flush ? router.barrier() : undefined;
+  whole.deadline = now() + whole.timeout;
+  const turn = KEYSPACE.test(whole.info.name) ? new KeyspaceTurn(router, whole) : undefined;
   try {
-    // A read goes on without the writes for a shard that is down, so that the other shards can still answer it.
-    while (earlier.some((call) => !call.settled && (flush || router.ownerOf(call.slot).trouble === undefined))) {
-      whole.deadline ||= now() + whole.timeout;
-      if (now() >= whole.deadline)
-        throw new TimeoutError(`${whole.name} waited too long for earlier calls.`, 'not-run');
-      await router.pauses.jittered(2);
-    }
+    if (turn !== undefined && !whole.reads) await turn.reached();
     if (whole.settled) return undefined;
     whole.written = true;
-    return combine(whole, await gather(router, whole));
+    return combine(whole, await gather(router, whole, turn));
   } finally {
-    lift?.();
+    turn?.end();
   }
 }
 
 /** One answer from each primary, or from each node. */
-async function gather(router: Router, whole: Call): Promise<BatchResult[]> {
+async function gather(router: Router, whole: Call, turn: KeyspaceTurn | undefined): Promise<Answer[]> {
   const { map } = router;
+  const { name } = whole.info;
   const everyNode = reachOf(whole.info) === 'all';
+  const thorough = map.layout.mode === 'cluster' && !/^ping$|\|kill$/.test(name);
   const concerned = (): Node[] => (everyNode ? map.listed() : map.primaries());
-  const asking = Promise.all(concerned().map((node) => ask(router, whole, node)));
-  if (map.layout.mode !== 'cluster' || /^ping$|\|kill$/.test(whole.info.name)) return asking;
+  const askAll = (nodes: Node[]): Promise<Answer[]> =>
+    Promise.all(nodes.map((node) => ask(router, whole, node, turn, thorough)));
+  if (!thorough) return askAll(concerned());
 
   // No redirect tells of a shard or a primary that is new since the last refresh.
-  whole.deadline ||= now() + whole.timeout;
-  const [first] = await Promise.all([asking, router.refresher.within(whole.deadline - now())]);
+  const [first] = await Promise.all([askAll(concerned()), router.refresher.within(whole.deadline - now())]);
   const current = concerned();
   // A demoted primary still answers a read, and its shard would count twice. A write has followed the failover.
   const answers = first.filter(({ server, error }) => error !== undefined || !whole.reads || current.includes(server));
   const covers = ({ server }: Answer, node: Node): boolean =>
     server === node || (!everyNode && !whole.reads && node.replicas.includes(server));
-  const missing = current.filter((node) => !answers.some((answer) => covers(answer, node)));
-  answers.push(...(await Promise.all(missing.map((node) => ask(router, whole, node)))));
+  const isMissing = (node: Node): boolean => !answers.some((answer) => covers(answer, node));
+  answers.push(...(await askAll(current.filter(isMissing))));
+
+  // The map lacks a shard that is importing its first slot. And a key on its way may have reached its new node after
+  // that was asked, yet left the old one before, so a flush or a list goes to the new one once more.
+  const importers = [...new Set(first.concat(answers).flatMap((answer) => answer.importers ?? []))];
+  answers.push(...(await askAll(/^(flush|keys)/.test(name) ? importers : importers.filter(isMissing))));
   // A call for a shard that is gone has followed its slot to one that was asked anyway.
-  return [...new Map(answers.map((answer) => [answer.server, answer])).values()];
+  return [...new Map(answers.map((answer) => [answer.server.address, answer])).values()];
 }
 
 /** A primary is asked by way of one of its slots, so that the call follows a failover. */
-async function ask(router: Router, whole: Call, node: Node): Promise<Answer> {
+async function ask(
+  router: Router,
+  whole: Call,
+  node: Node,
+  turn: KeyspaceTurn | undefined,
+  withImporters: boolean,
+): Promise<Answer> {
   const slot = router.map.owners.indexOf(node);
   const view = viewOf(whole.view, { readFrom: 'primary' });
   const call = new Call(whole.argv, whole.info, Math.max(slot, 0), view, undefined);
@@ -103,22 +109,42 @@ async function ask(router: Router, whole: Call, node: Node): Promise<Answer> {
   // SCRIPT KILL is for a node that is busy, so it must not wait for the node to be well.
   const direct = slot < 0 || whole.info.name.endsWith('|kill');
   try {
-    const value = await (direct
-      ? router.runOn(node.lane('main'), call)
-      : router.run(call, whole.info.name.startsWith('flush')));
-    return { value, server: (call.carrier as NodeLane).node };
+    if (turn !== undefined) await turn.reached(direct ? undefined : slot);
+    const moves = withImporters && !direct;
+    const early = moves && node.trouble === undefined ? importersOf(router, node, whole) : undefined;
+    const value = await (direct ? router.runOn(node.lane('main'), call) : router.run(call, turn !== undefined));
+    const server = (call.carrier as NodeLane).node;
+    turn?.noteAnswer(server);
+    if (!moves) return { value, server };
+    return {
+      value,
+      server,
+      importers: (server === node && (await early)) || (await importersOf(router, server, whole)),
+    };
   } catch (error) {
     return { error: error as SlotwiseError, server: node };
   }
 }
 
-function combine(whole: Call, results: BatchResult[]): unknown {
+/** Undefined if the node doesn't say, as for a user who may not ask. */
+async function importersOf({ map }: Router, source: Node, whole: Call): Promise<Node[] | undefined> {
+  const asking = source.lane('main').ask<string>(['CLUSTER', 'NODES'], Math.max(1, whole.deadline - now()));
+  const text = await asking.catch(() => undefined);
+  if (text === undefined) return undefined;
+  const holdings = new Holdings(text);
+  return [...new Set(holdings.migrating().values())].flatMap((id) => holdings.nodeOf(id, map) ?? []);
+}
+
+function combine(whole: Call, answers: Answer[]): unknown {
   const { name, response = '' } = whole.info;
+  const results = answers.map(({ value, error }): BatchResult => (error ? { error } : { value }));
   const values = results.flatMap((result) => (result.error ? [] : [result.value]));
   const errors = results.flatMap((result) => result.error ?? []);
   const [error] = errors;
   if (error === undefined || (response === 'one_succeeded' && values.length > 0)) {
-    const combiner = COMBINE[name] ?? COMBINE[response];
+    // A key that is moving may be in the lists of both its nodes.
+    const repeats = name === 'keys' && answers.some(({ importers }) => importers?.length);
+    const combiner = repeats ? union : (COMBINE[name] ?? COMBINE[response]);
     return combiner === undefined ? values[0] : combiner(values as never[]);
   }
   const ran = !whole.reads && (values.length > 0 || errors.some(({ outcome }) => outcome === 'unknown'));

@@ -43,6 +43,32 @@ describe('reads from replicas', () => {
     await servedBy((await cluster.replicasOf(owner))[0] as LocalNode);
   });
 
+  it('find a key that has left a slot which is moving, and leave the primary alone for keys that are there', async () => {
+    const { redis, primary, replica } = await shardOf('{left}text', { readFrom: 'replica' });
+    await redis
+      .with({ replicas: 1 })
+      .pipeline((p) => [p.hset('{left}hash', { f: 'v' }), p.xadd('{left}log', '*', { f: 1 })]);
+    await redis.with({ replicas: 1 }).sadd('{left}stays', 'a');
+    const move = await cluster.beginMove(slotOf('left'));
+    await move.migrate(['{left}text', '{left}hash', '{left}log']);
+    await until(async () => (await replica.call('CLUSTER', 'COUNTKEYSINSLOT', slotOf('left'))) === 1);
+    const replies = await Promise.all([
+      redis.get('{left}text'),
+      redis.exists('{left}text'),
+      redis.ttl('{left}text'),
+      redis.type('{left}hash'),
+      redis.hgetall('{left}hash'),
+      redis.mget(['{left}text', '{left}stays', 'nowhere']),
+      redis.xinfoStream('{left}log').then((info) => info.length),
+      redis.run(script(`return redis.call('GET', KEYS[1]) or 'absent'`), ['{left}text']),
+      redis.multi((tx) => [tx.hlen('{left}hash')]),
+      redis.sismember('{left}stays', 'b'),
+    ]);
+    await move.finish();
+    expect(replies).toEqual(['v', 1, -1, 'hash', { f: 'v' }, ['v', null, null], 1, 'v', [1], 0]);
+    expect(await timesRun(primary, 'sismember')).toBe(0);
+  });
+
   it('fall back to the primary while the replica is frozen, dead or loading', async () => {
     const { redis, primary, replica } = await shardOf('fallback', { readFrom: 'replica', timeout: 3000 });
     await redis.mset(range(3000).map((i) => [`{fallback}${i}`, 1] as const));

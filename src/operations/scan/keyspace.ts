@@ -153,9 +153,9 @@ export class KeyspaceScan {
     if (id === undefined) return keys;
 
     // Keys move from the source to the target, so one that had left the source is on the target by now.
-    const address = [...map.nodes.values()].find((node) => node.endpoint.id === id)?.endpoint ?? after.addressOf(id);
-    if (address === undefined) return undefined;
-    const [moved, onTarget] = await read(map.nodeAt(address));
+    const target = after.nodeOf(id, map);
+    if (target === undefined) return undefined;
+    const [moved, onTarget] = await read(target);
     const kept = onTarget.every((at) => (at.imports(slot) || at.owns()(slot)) && !at.migrating().has(slot));
     // Unless it has come back: with the slot, which raises the source's epoch, or because the move was called off.
     const [returned, [last]] = await read(source);

@@ -1,0 +1,70 @@
+/**
+ * A Redis replica knows nothing of its primary's slot moves, and takes a key that has left for one that is absent.
+ * So its answer counts only if it had the keys. The primary answers otherwise, or redirects.
+ */
+import type { SlotwiseError } from '../errors.js';
+import type { CommandInfo } from '../metadata/command-info.js';
+import { lookupCommand } from '../metadata/lookup.js';
+import { isTemporaryRefusal } from '../resp/refusals.js';
+import { ErrorReply } from '../resp/reply.js';
+import { Call } from './call.js';
+import { LARGE_BYTES, type LargeKeys } from './large-keys.js';
+import type { NodeLane } from './node.js';
+import type { SlotMap } from './slot-map.js';
+import type { SlotOrder } from './slot-order.js';
+
+const EXISTS = lookupCommand('EXISTS') as CommandInfo;
+/** Their reply for an absent key is not empty, or may not be: a module's commands have a dot. */
+const NEVER_EMPTY = /^(type|.scan)$|\./;
+
+interface Routing {
+  readonly map: SlotMap;
+  readonly order: SlotOrder;
+  readonly largeKeys: LargeKeys;
+}
+
+export class ReplicaReads {
+  constructor(private readonly routing: Routing) {}
+
+  /** Gives true if the replica may have lacked a key. It then takes charge of the call. */
+  doubts(call: Call, reply: unknown, size: number, lane: NodeLane): boolean {
+    const { map, largeKeys } = this.routing;
+    if (call.pinned || call.settled || map.layout.mode !== 'cluster') return false;
+    if (reply instanceof ErrorReply ? isTemporaryRefusal(reply.code) : showsKeys(call.info, reply)) return false;
+    const keys = call.keys();
+    // A primary that is down moves no keys, and reading on without it is one of the things that replicas are for.
+    if (keys.length === 0 || map.ownerOf(call.slot).trouble !== undefined) return false;
+    if (reply instanceof ErrorReply || call.info.name === 'get') {
+      this.askPrimary(call);
+      return true;
+    }
+    if (size > LARGE_BYTES) largeKeys.note(call, 'read', size);
+    const exists = new Call(['EXISTS', ...keys], EXISTS, call.slot, call.view, undefined);
+    exists.deadline = call.deadline;
+    exists.pinned = true;
+    exists.resolve = (found: number) => (found === keys.length ? call.succeed(reply) : this.askPrimary(call));
+    exists.reject = (error: SlotwiseError) =>
+      error.code === 'CLIENT_CLOSED' && map.lists(lane.node) ? call.fail(error) : this.askPrimary(call);
+    lane.send(exists);
+    return true;
+  }
+
+  private askPrimary(call: Call): void {
+    call.lane = 'main';
+    this.routing.order.hold(call);
+  }
+}
+
+/** Whether a reply can only have come from keys that exist. */
+function showsKeys({ name, soleKey }: CommandInfo, reply: unknown): boolean {
+  if (name === 'get') return reply !== null;
+  if (name === 'mget') return !(reply as unknown[]).includes(null);
+  return soleKey > 0 && hasContent(reply) && !NEVER_EMPTY.test(name);
+}
+
+function hasContent(reply: unknown): boolean {
+  if (typeof reply === 'string' || reply instanceof Buffer) return reply.length > 0;
+  if (typeof reply === 'number') return reply > 0;
+  if (typeof reply !== 'object' || reply === null) return false;
+  return (Array.isArray(reply) ? reply : Object.values(reply)).some(hasContent);
+}
