@@ -7,6 +7,7 @@ import { type SlotwiseError, TimeoutError } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import { now } from '../transport/clock.js';
+import { FieldLifetimes } from './field-lifetimes.js';
 
 export interface CacheOptions {
   /** The most replies that are kept. */
@@ -54,6 +55,7 @@ export class Cache implements Tracker {
   private readonly shelves = new Map<string, Shelf>();
   private hitsThisTurn = 0;
   private readonly pinging = new WeakSet<NodeLane>();
+  private readonly fieldLifetimes = new FieldLifetimes();
 
   constructor(private readonly options: CacheOptions) {}
 
@@ -148,12 +150,13 @@ export class Cache implements Tracker {
     };
     const read = new Call(first.argv, first.info, slot, view, undefined);
     read.form = first.form;
-    read.resolve = (reply: unknown) => {
-      const lane = read.carrier as NodeLane;
+    const keeps = (): boolean =>
+      current() && entry.expiresAt > 0 && (read.carrier as NodeLane).tracking && !read.detour && !lifetime.detour;
+    const finish = (reply: unknown): void => {
       entry.waiting = undefined;
-      if (current() && entry.expiresAt > 0 && lane.tracking && !read.detour && !lifetime.detour) {
+      if (keeps()) {
         entry.reply = reply;
-        entry.lane = lane;
+        entry.lane = read.carrier as NodeLane;
         entry.bytes = OVERHEAD_BYTES + key.length + sizeOf(reply);
         this.counts.bytes += entry.bytes;
         if (entry.bytes > this.options.maxBytes) abandon();
@@ -162,6 +165,15 @@ export class Cache implements Tracker {
         abandon();
       }
       for (const call of waiting) call.succeed(copyOf(reply));
+    };
+    read.resolve = (reply: unknown) => {
+      const answered = performance.now();
+      const fields = keeps() ? this.fieldLifetimes.of(read, reply) : undefined;
+      if (fields === undefined) finish(reply);
+      void fields?.then((left) => {
+        entry.expiresAt = left > 0 ? Math.min(entry.expiresAt, answered + left - 1) : 0;
+        finish(reply);
+      });
     };
     read.reject = (error: SlotwiseError) => {
       // Those that joined later have time left, and can go on alone unless a write to the key has come between.

@@ -2,6 +2,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { type Client, script, slotOf } from '../../src/index.js';
 import { connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
+import { atLeast } from '../support/version.js';
 import { until } from '../support/wait.js';
 import { connectThroughProxies, ownerOf, PATIENT, started, timesRun } from './setup.js';
 
@@ -79,6 +80,42 @@ describe('the client-side cache', () => {
     await redis.mset(range(500).map((i) => [`many:${i}`, i] as const));
     await Promise.all(range(500).map((i) => redis.get(`many:${i}`)));
     expect(redis.stats().cache?.entries).toBeLessThanOrEqual(50);
+  });
+
+  it('keeps the replies about a hash whose fields do not expire', async () => {
+    const redis = await connectForTest(cluster.url, CACHING);
+    await redis.hset('lasting', { f: 'v', g: 'w' });
+    for (const _ of range(2)) {
+      expect(await redis.hgetall('lasting')).toEqual({ f: 'v', g: 'w' });
+      expect(await redis.hmget('lasting', ['absent', 'g'])).toEqual([null, 'w']);
+    }
+    expect(redis.stats().cache).toMatchObject({ hits: 2, misses: 2 });
+  });
+
+  it.runIf(atLeast({ redis: '7.4', valkey: '9.0' }))('serves no field beyond its own lifetime', async () => {
+    const redis = await connectForTest(cluster.url, CACHING);
+    const owner = await ownerOf(cluster, 'fields');
+    // A server that is short of time gets round to an expired field late.
+    await owner.call('DEBUG', 'SET-ACTIVE-EXPIRE', 0);
+    onTestFinished(() => owner.call('DEBUG', 'SET-ACTIVE-EXPIRE', 1));
+    const reads = [
+      ['HGET', 'f'],
+      ['HMGET', 'g', 'f'],
+      ['HEXISTS', 'f'],
+      ['HSTRLEN', 'f'],
+      ['HGETALL'],
+      ['HKEYS'],
+      ['HVALS'],
+    ];
+    // A key for each, since a read that makes the server remove the field would invalidate the others.
+    const keys = reads.map(([name]) => `{fields}${name}`);
+    const readAll = () => Promise.all(reads.map(([name, ...fields], i) => redis.call(name, keys[i], fields)));
+    for (const key of keys) await redis.hset(key, { f: 'brief', g: 'v' });
+    await Promise.all(keys.map((key) => redis.hpexpire(key, 700, ['f'])));
+    const end = performance.now() + 702;
+    await readAll();
+    await until(() => performance.now() > end);
+    expect(await readAll()).toEqual([null, ['v', null], 0, 0, { g: 'v' }, ['g'], ['v']]);
   });
 
   it('drops what a lost or silent connection vouched for', async () => {
