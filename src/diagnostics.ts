@@ -1,5 +1,6 @@
 /** Everything that slotwise publishes on `node:diagnostics_channel`. No event holds a stored value or a password. */
 import { channel } from 'node:diagnostics_channel';
+import { outsideCallers } from './context.js';
 import type { SlotwiseError } from './errors.js';
 
 /** One call by the application. The same object goes to `slotwise:command:start` and then to `slotwise:command:end`. */
@@ -55,11 +56,22 @@ function open<Name extends keyof DiagnosticEvents>(name: Name): Channel<Diagnost
   return channel(name);
 }
 
+/** For events that arise on what all callers share, and so belong to no caller's context. */
+function openShared<Name extends keyof DiagnosticEvents>(name: Name): Channel<DiagnosticEvents[Name]> {
+  const opened = open(name);
+  return {
+    get hasSubscribers() {
+      return opened.hasSubscribers;
+    },
+    publish: (event) => outsideCallers(() => opened.publish(event)),
+  };
+}
+
 export const commandStartChannel = open('slotwise:command:start');
 export const commandEndChannel = open('slotwise:command:end');
 export const slowChannel = open('slotwise:slow');
-export const redirectChannel = open('slotwise:redirect');
-export const topologyChannel = open('slotwise:topology');
-export const connectionChannel = open('slotwise:connection');
-export const gapChannel = open('slotwise:gap');
-export const largeChannel = open('slotwise:large');
+export const redirectChannel = openShared('slotwise:redirect');
+export const topologyChannel = openShared('slotwise:topology');
+export const connectionChannel = openShared('slotwise:connection');
+export const gapChannel = openShared('slotwise:gap');
+export const largeChannel = openShared('slotwise:large');

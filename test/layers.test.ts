@@ -13,7 +13,7 @@ const ROWS = [
   ['cluster'],
   ['transport', 'commands', 'lua'],
   ['resp', 'keys', 'codecs', 'metadata'],
-  ['errors.ts', 'diagnostics.ts', 'files.ts'],
+  ['errors.ts', 'diagnostics.ts', 'context.ts', 'files.ts'],
 ];
 
 const rowOf = (file: string) => ROWS.findIndex((row) => row.includes(file.split(sep)[0] as string));

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { clientClosed } from '../cluster/router.js';
 import type { View } from '../cluster/settings.js';
 import { UsageError } from '../errors.js';
@@ -29,9 +30,15 @@ export async function subscribe(
     throw new UsageError(`${method} takes a channel or an array of them, and then a listener.`);
   checkOptions(method, options, { onGap: ofType('function'), onError: ofType('function') });
   const names = new Set(wiresOf([kind, ...[channels].flat()]).slice(1));
+  const context = new AsyncResource('slotwise.subscription');
   const added = await Promise.allSettled(
     [...names].map((name) =>
-      engine.subscriptions.add(kind, name, { ...options, listener, binary: view.binary, starting: undefined }, view),
+      engine.subscriptions.add(
+        kind,
+        name,
+        { ...options, listener, context, binary: view.binary, starting: undefined },
+        view,
+      ),
     ),
   );
   const unsubscribe = async (): Promise<void> => {

@@ -1,32 +1,53 @@
+import { performance } from 'node:perf_hooks';
 import { dialNode } from '../../cluster/dial-node.js';
 import type { Node } from '../../cluster/node.js';
 import type { Router } from '../../cluster/router.js';
+import { outsideCallers } from '../../context.js';
 import { ConnectionError, TimeoutError } from '../../errors.js';
-import type { Dialling } from '../../transport/dial.js';
+import type { Dialling, Hello } from '../../transport/dial.js';
 import { NodeClient } from '../../transport/node-client.js';
 
 const HEARTBEAT = 1000;
 /** A planned failover leaves the old primary out of the map for a moment. After this many beats it has left for good. */
 const MOST_BEATS_UNLISTED = 5;
 
-interface Link {
+/** When a link's server last answered, and last did so as a primary, as `performance.now()` has it. */
+export interface Worked {
+  answeredAt: number;
+  primaryAt: number;
+}
+
+interface Link extends Worked {
   readonly dialling: Dialling;
   readonly client: Promise<NodeClient>;
   heartbeat?: NodeJS.Timeout;
 }
 
+export interface LinkOwner {
+  onPush(node: Node, push: unknown[]): void;
+  onLoss(node: Node, error: ConnectionError, worked: Worked): void;
+  /** A node is part of the cluster, though the map doesn't list it. */
+  isMember(node: Node): boolean;
+  /** The node has subscriptions that a replica can't serve. */
+  needsPrimary(node: Node): boolean;
+}
+
 /** The connections that carry subscriptions: one to each node that has any, each checked for silence. */
 export class Links {
   private readonly links = new Map<Node, Link>();
+  private readonly seenAsPrimary = new WeakSet<Node>();
 
   constructor(
     private readonly router: Router,
-    private readonly onPush: (node: Node, push: unknown[]) => void,
-    private readonly onLoss: (node: Node, error: ConnectionError) => void,
+    private readonly owner: LinkOwner,
   ) {}
 
   to(node: Node): Promise<NodeClient> {
-    return (this.links.get(node) ?? this.open(node)).client;
+    return (this.links.get(node) ?? outsideCallers(() => this.open(node))).client;
+  }
+
+  worked(node: Node): Worked | undefined {
+    return this.links.get(node);
   }
 
   /** Closes those to nodes that are not in use. */
@@ -50,35 +71,54 @@ export class Links {
       this.router.map.checkIdentity(node, call, hello),
     );
     const lose = (error: ConnectionError): void => {
-      if (this.drop(node, link)) this.onLoss(node, error);
+      if (this.drop(node, link)) this.owner.onLoss(node, error, link);
     };
     let pushes = 0;
     const client = NodeClient.over(node.endpoint, dialling, {
       timeout: Math.max(HEARTBEAT, Math.min(settings.timeout, settings.connectTimeout)),
       onPush: (push) => {
         pushes++;
-        this.onPush(node, push);
+        this.owner.onPush(node, push);
       },
       onClose: lose,
     });
     let unlisted = 0;
     const beat = async (): Promise<void> => {
       // A server that was taken out of the cluster still answers, but no message reaches it.
-      unlisted = this.router.map.lists(node) ? 0 : unlisted + 1;
+      unlisted = this.router.map.lists(node) || this.owner.isMember(node) ? 0 : unlisted + 1;
       if (unlisted > 0) this.router.refresher.soon();
       if (unlisted > MOST_BEATS_UNLISTED) {
         lose(new ConnectionError(`${node.address} has left the cluster.`, 'CONNECTION_LOST'));
       }
       const before = pushes;
-      const failure = await client.then((open) => open.call(['PING'])).catch((error: unknown) => error);
-      // Behind a flood of messages the answer may be late on a link that is well.
-      if (failure instanceof TimeoutError && pushes === before) {
-        lose(new ConnectionError(`${node.address} has gone silent.`, 'CONNECTION_LOST'));
+      const asked = performance.now();
+      try {
+        const { role } = await (await client).call<Hello>(['HELLO', '3']);
+        link.answeredAt = asked;
+        if (role === 'master') link.primaryAt = asked;
+        else if (this.owner.needsPrimary(node)) demoted();
+      } catch (error) {
+        // Behind a flood of messages the answer may be late on a link that is well.
+        if (error instanceof TimeoutError && pushes === before) {
+          lose(new ConnectionError(`${node.address} has gone silent.`, 'CONNECTION_LOST'));
+        }
       }
     };
-    const link: Link = { dialling, client, heartbeat: setInterval(beat, HEARTBEAT) };
+    const demoted = (): void => {
+      this.router.refresher.soon();
+      // A single endpoint has no map that could change. Its name may lead to the new primary by now.
+      if (this.router.map.layout.mode === 'standalone' && this.seenAsPrimary.has(node)) {
+        lose(new ConnectionError(`${node.address} is no longer the primary.`, 'CONNECTION_LOST'));
+      }
+    };
+    const opened = performance.now();
+    const heartbeat = setInterval(beat, HEARTBEAT);
+    const link: Link = { dialling, client, heartbeat, answeredAt: opened, primaryAt: opened };
     this.links.set(node, link);
-    client.catch(() => this.drop(node, link));
+    client.then(
+      ({ hello }) => hello.role === 'master' && this.seenAsPrimary.add(node),
+      () => this.drop(node, link),
+    );
     return link;
   }
 }

@@ -1,8 +1,10 @@
+import { performance } from 'node:perf_hooks';
 import { Call } from '../../cluster/call.js';
 import type { Node } from '../../cluster/node.js';
 import { remedyFor } from '../../cluster/remedy.js';
 import { clientClosed, type Router } from '../../cluster/router.js';
 import type { View } from '../../cluster/settings.js';
+import { outsideCallers } from '../../context.js';
 import { ConnectionError, ReplyError, type SlotwiseError } from '../../errors.js';
 import type { CommandInfo } from '../../metadata/command-info.js';
 import { lookupCommand } from '../../metadata/lookup.js';
@@ -11,7 +13,8 @@ import { ErrorReply } from '../../resp/reply.js';
 import { type Bytes, textOrBytes } from '../../resp/text.js';
 import { now } from '../../transport/clock.js';
 import { standIn } from '../stand-in.js';
-import { Links } from './links.js';
+import { Links, type Worked } from './links.js';
+import { Primaries } from './primaries.js';
 import { type Subscriber, Topic, type TopicKind } from './topic.js';
 
 const LONGEST_PAUSE = 500;
@@ -26,15 +29,28 @@ export class Subscriptions {
   /** How many topics each node has. */
   private readonly load = new Map<Node, number>();
   private readonly links: Links;
+  private readonly primaries: Primaries;
+  /** The topics that are subscribed on every primary. */
+  private readonly gathered = new Set<Topic>();
 
   constructor(private readonly router: Router) {
-    this.links = new Links(
+    this.primaries = new Primaries(
       router,
-      (node, push) => this.receive(node, push),
-      (node, error) => {
-        for (const topic of this.all()) if (topic.places.get(node)?.confirmed) this.lose(topic, node, error);
+      () => this.gathered.size > 0,
+      () => {
+        for (const topic of this.gathered) this.tend(topic);
       },
     );
+    this.links = new Links(router, {
+      onPush: (node, push) => this.receive(node, push),
+      onLoss: (node, error, worked) => {
+        for (const topic of this.all()) {
+          if (topic.places.get(node)?.confirmed) this.lose(topic, node, error, workedAt(topic, worked));
+        }
+      },
+      isMember: (node) => this.primaries.has(node),
+      needsPrimary: (node) => [...this.gathered].some((topic) => topic.places.has(node)),
+    });
     router.mapListeners.add(() => {
       for (const topic of this.all()) this.tend(topic);
     });
@@ -53,7 +69,9 @@ export class Subscriptions {
     const standing = standIn(call, this.router.ownerOf(topic.slot).address);
     subscriber.starting = { resolve: () => call.succeed(undefined), reject: (error) => call.fail(error) };
     // A shard that is new since the last refresh would send no redirect, and its notifications would be missed.
-    void Promise.resolve(topic.everywhere ? this.router.refresher.now() : undefined).then(() => this.tend(topic));
+    const known = topic.everywhere ? outsideCallers(() => this.primaries.follow()) : undefined;
+    if (topic.everywhere) this.gathered.add(topic);
+    void Promise.resolve(known).then(() => this.tend(topic));
     try {
       await standing;
     } catch (error) {
@@ -69,6 +87,7 @@ export class Subscriptions {
       topic.subscribers.clear();
       topic.places.clear();
     }
+    this.gathered.clear();
     this.links.keepOnly(() => false);
   }
 
@@ -79,12 +98,13 @@ export class Subscriptions {
   private async remove(topic: Topic, subscriber: Subscriber): Promise<void> {
     if (!topic.subscribers.delete(subscriber) || topic.subscribers.size > 0) return;
     this.topics[topic.kind].delete(idOf(topic.name));
+    this.gathered.delete(topic);
     await Promise.all([...topic.places.keys()].map((node) => this.withdraw(topic, node)));
   }
 
   private wanted({ everywhere, kind, slot, places, failures }: Topic): Node[] {
     const { map } = this.router;
-    if (everywhere) return map.primaries();
+    if (everywhere) return this.primaries.all();
     if (kind === 'SSUBSCRIBE' || map.layout.mode !== 'cluster') return [map.ownerOf(slot)];
     // Any node will do. The slot's owner gets the first two tries, because that is where `publish` goes.
     const [current] = places.keys();
@@ -99,9 +119,14 @@ export class Subscriptions {
     const wanted = this.wanted(topic);
     const missing = wanted.filter((node) => !topic.places.has(node));
     const stood = [...topic.places.values()].some(({ confirmed }) => confirmed);
+    const unwanted = [...topic.places.keys()].filter((node) => !wanted.includes(node));
+    const since = Math.min(
+      topic.everywhere ? this.primaries.completeAt : performance.now(),
+      ...unwanted.map((node) => workedAt(topic, this.links.worked(node))),
+    );
     for (const node of missing) void this.place(topic, node);
-    for (const node of [...topic.places.keys()]) if (!wanted.includes(node)) void this.withdraw(topic, node);
-    if (missing.length > 0 && stood) topic.markLost(moved());
+    for (const node of unwanted) void this.withdraw(topic, node);
+    if (missing.length > 0 && stood) topic.markLost(moved(), since);
     if ([...topic.places.values()].every(({ confirmed }) => confirmed)) topic.markStanding();
   }
 
@@ -149,9 +174,9 @@ export class Subscriptions {
     return left > 0;
   }
 
-  private lose(topic: Topic, node: Node, error: SlotwiseError): void {
+  private lose(topic: Topic, node: Node, error: SlotwiseError, since: number): void {
     this.vacate(topic, node);
-    topic.markLost(error);
+    topic.markLost(error, since);
     void this.retry(topic, error);
   }
 
@@ -170,7 +195,7 @@ export class Subscriptions {
       this.tend(topic);
     } else if (place.confirmed) {
       // Nobody asked for it: the slot has left this node.
-      this.lose(topic, node, moved());
+      this.lose(topic, node, moved(), workedAt(topic, this.links.worked(node)));
     }
   }
 }
@@ -188,6 +213,11 @@ const KINDS: Record<string, TopicKind | undefined> = {
 /** A name that is not UTF-8 gets a lone surrogate before it, which no text from the server has. */
 function idOf(name: Wire): string {
   return typeof name === 'string' ? name : `\ud800${name.toString('latin1')}`;
+}
+
+/** When a link last showed that it would deliver a topic's messages. */
+function workedAt({ everywhere }: Topic, worked: Worked | undefined): number {
+  return (everywhere ? worked?.primaryAt : worked?.answeredAt) ?? performance.now();
 }
 
 function moved(): ConnectionError {

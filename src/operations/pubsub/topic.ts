@@ -1,3 +1,5 @@
+import type { AsyncResource } from 'node:async_hooks';
+import { performance } from 'node:perf_hooks';
 import { Detour } from '../../cluster/call.js';
 import type { Node } from '../../cluster/node.js';
 import { gapChannel } from '../../diagnostics.js';
@@ -12,7 +14,7 @@ export type TopicKind = 'SUBSCRIBE' | 'PSUBSCRIBE' | 'SSUBSCRIBE';
 export interface Gap {
   /** The channel or pattern. */
   readonly channel: string;
-  /** In milliseconds, from when the loss was noticed. */
+  /** In milliseconds, from when delivery was last known to work. */
   readonly duration: number;
   readonly cause: SlotwiseError;
 }
@@ -26,6 +28,8 @@ export interface SubscribeOptions {
 
 export interface Subscriber extends SubscribeOptions {
   readonly listener: (message: never, channel: never) => unknown;
+  /** The AsyncLocalStorage context of the call that subscribed, in which its callbacks run. */
+  readonly context: AsyncResource;
   readonly binary: boolean;
   /** Until the subscription first stands. */
   starting: { resolve(): void; reject(error: SlotwiseError): void } | undefined;
@@ -56,11 +60,13 @@ export class Topic {
     // A copy, since a listener may subscribe, and the newcomer must not get this message.
     for (const subscriber of [...this.subscribers]) {
       if (!this.subscribers.has(subscriber)) continue;
-      const { listener, binary } = subscriber;
+      const { listener, context, binary } = subscriber;
       try {
-        const result = binary
-          ? listener(Buffer.from(message as string) as never, Buffer.from(channel as string) as never)
-          : listener(message.toString() as never, channel.toString() as never);
+        const result = context.runInAsyncScope(() =>
+          binary
+            ? listener(Buffer.from(message as string) as never, Buffer.from(channel as string) as never)
+            : listener(message.toString() as never, channel.toString() as never),
+        );
         if (result instanceof Promise) result.catch((error) => this.report(subscriber, error));
       } catch (error) {
         this.report(subscriber, error);
@@ -68,9 +74,11 @@ export class Topic {
     }
   }
 
-  markLost(cause: SlotwiseError): void {
-    if (this.loss !== undefined) return;
-    this.loss = { at: Date.now(), cause };
+  /** `since` is when delivery was last known to work, as `performance.now()` has it. */
+  markLost(cause: SlotwiseError, since: number): void {
+    const known = this.loss;
+    this.loss = { at: Math.min(since, known?.at ?? since), cause: known?.cause ?? cause };
+    if (known !== undefined) return;
     for (const subscriber of this.subscribers) {
       if (subscriber.starting === undefined && subscriber.onError !== undefined) this.report(subscriber, cause);
     }
@@ -79,28 +87,33 @@ export class Topic {
   /** It is subscribed wherever it should be. */
   markStanding(): void {
     const { loss } = this;
-    const gap = loss && { channel: this.name.toString(), duration: Date.now() - loss.at, cause: loss.cause };
+    const gap = loss && {
+      channel: this.name.toString(),
+      duration: Math.ceil(performance.now() - loss.at),
+      cause: loss.cause,
+    };
     this.loss = undefined;
     this.failures = 0;
     if (gap !== undefined) gapChannel.publish({ channel: gap.channel, duration: gap.duration });
     for (const subscriber of this.subscribers) {
-      const { starting, onGap } = subscriber;
+      const { starting, onGap, context } = subscriber;
       subscriber.starting = undefined;
       if (starting !== undefined) starting.resolve();
       else if (gap === undefined) continue;
       else if (onGap === undefined) this.warn(`may have missed messages. Give it an onGap. ${gap.cause.message}`);
-      else (async () => onGap(gap))().catch((error) => this.report(subscriber, error));
+      else
+        (async () => context.runInAsyncScope(onGap, undefined, gap))().catch((error) => this.report(subscriber, error));
     }
   }
 
-  private report({ onError }: Subscriber, error: unknown): void {
+  private report({ onError, context }: Subscriber, error: unknown): void {
     // What was thrown may quote the message, so the warning gives only its class.
     const warn = (thrown: unknown): void =>
       this.warn(
         `has a listener that threw ${thrown instanceof Error ? thrown.name : 'a value'}. An onError would get it.`,
       );
     if (onError === undefined) warn(error);
-    else (async () => onError(error))().catch(warn);
+    else (async () => context.runInAsyncScope(onError, undefined, error))().catch(warn);
   }
 
   private warn(text: string): void {
