@@ -20,7 +20,7 @@ interface Part {
 
 const PARAMETER = /(\{[A-Za-z_]\w*\}|<[A-Za-z_]\w*>)/;
 /** The dots of a last part such as `<path...>`. */
-const DOTS = /(?<=<[A-Za-z_]\w*)\.\.\.(?=>$)/;
+const DOTS = /\.\.\.(?=>$)/;
 
 function literalRegExp(text: string): string {
   return Array.from(text, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`).join('');

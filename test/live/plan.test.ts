@@ -200,6 +200,7 @@ describe('a plan file', () => {
   it('is refused with the line or the encoding that is wrong', async () => {
     await expect(read('a:<x>=a:{x}\nnonsense\n')).rejects.toThrow(/plan.txt, line 2/);
     await expect(read(Buffer.from('a:<x>=a:{x}', 'utf16le'))).rejects.toThrow(/UTF-16 without a byte order mark/);
+    await expect(read('\n')).rejects.toThrow(/is empty/);
     await expect(read(bytes('# ok\n\xbf\xe2:<x>=\xbf\xe2:{x}'))).rejects.toThrow(/line 2: .*not UTF-8/);
   });
 

@@ -17,9 +17,11 @@ export async function readPlanFile(path: string): Promise<RenameRule[]> {
     throw new UsageError(`The plan ${path} is a directory. Give a file with a rule on each line.`);
   if (file.size > MAX_BYTES) throw new UsageError(`${path} is over 256 KB, which is too large to be a plan.`);
   const text = readText(path);
+  if (text.trim() === '')
+    throw new UsageError(`The plan ${path} is empty. If no key is to be renamed, leave out --plan.`);
   if (text.includes('\0'))
     throw new UsageError(`The plan ${path} is not text, or is UTF-16 without a byte order mark. Save it as UTF-8.`);
-  return text.split(/\r\n|[\r\n\x85\u2028\u2029]/).flatMap((line, index) => {
+  return text.split(/\r?\n|[\x85\u2028\u2029]/).flatMap((line, index) => {
     try {
       return holdsRule(line.trim()) ? [parseRule(line)] : [];
     } catch (error) {
