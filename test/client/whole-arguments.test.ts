@@ -3,7 +3,6 @@ import { script, slotOf } from '../../src/index.js';
 import { ownerOf, PATIENT, STEADY, started, timesRun } from '../faults/setup.js';
 import { collect, connectForTest, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
-import { until } from '../support/wait.js';
 
 const cluster = useCluster({ ...STEADY, shards: 2 });
 
@@ -31,8 +30,9 @@ describe('the keys of one slot', () => {
     await redis.mset({ '{torn}0': 'old', '{torn}1': 'old' });
     const move = await cluster.beginMove(slotOf('torn'));
     await move.migrate(['{torn}0']);
-    const writing = started(redis.mset(range(10_001).map((i) => [`{torn}${i}`, 'new'] as const)));
-    await until(() => redis.stats().retries > 1);
+    const pairs = range(10_001).map((i) => [`{torn}${i}`, 'new'] as const);
+    await expect(redis.with({ timeout: 500 }).mset(pairs)).rejects.toMatchObject({ code: 'TIMEOUT' });
+    const writing = started(redis.mset(pairs));
     expect(await move.source.call('GET', '{torn}1')).toBe('old');
     await move.finish();
     await writing;
