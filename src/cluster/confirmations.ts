@@ -1,5 +1,6 @@
 import { ReplicationError } from '../errors.js';
 import { Alarm, NEVER, now } from '../transport/clock.js';
+import { nextTick } from '../transport/timers.js';
 import type { Call } from './call.js';
 
 /** A server looks at a WAIT's time limit ten times a second, so the answer can be this late. */
@@ -26,7 +27,7 @@ export class Confirmations {
     this.alarm.ringBy(deadlineOf(call) + 1);
     if (this.waiting) return;
     this.waiting = true;
-    process.nextTick(() => this.wait());
+    nextTick(() => this.wait());
   }
 
   /** One WAIT serves all writes that were answered before it. */

@@ -1,6 +1,7 @@
 import { Alarm, jitter, now, Pauses } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';
 import type { Dialling, Hello } from '../transport/dial.js';
+import { clearTimeout, setTimeout } from '../transport/timers.js';
 import { type Layout, readLayout } from './layout.js';
 import type { Node } from './node.js';
 import { askSeeds } from './seeds.js';

@@ -5,6 +5,7 @@ import { ErrorReply } from '../resp/reply.js';
 import { now, Pauses } from '../transport/clock.js';
 import type { Connection } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
+import { nextTick } from '../transport/timers.js';
 import { obeySignal } from './aborts.js';
 import { Barriers } from './barriers.js';
 import { type Call, promiseOf } from './call.js';
@@ -146,7 +147,7 @@ export class Router implements NodeHost, Routes {
 
   onOpening(lane: NodeLane): void {
     this.lanes.add(lane);
-    if (this.stopped) queueMicrotask(() => lane.close(clientClosed()));
+    if (this.stopped) nextTick(() => lane.close(clientClosed()));
   }
 
   greetingFor(lane: NodeLane): Greeting {

@@ -5,6 +5,7 @@ import { formatAddress } from '../transport/address.js';
 import { now } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
+import { nextTick } from '../transport/timers.js';
 import { type Endpoint, endpointsOf, type Layout, readLayout, type SlotRange } from './layout.js';
 import { Node, type NodeHost } from './node.js';
 
@@ -118,7 +119,7 @@ export class SlotMap {
     const first = this.redirected.size === 0;
     this.redirected.add(slot);
     if (!first) return;
-    process.nextTick(() => {
+    nextTick(() => {
       this.onChange((other) => this.redirected.has(other));
       this.redirected.clear();
     });

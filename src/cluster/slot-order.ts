@@ -2,9 +2,11 @@
  * Keeps calls to one key in order. All of a slot's unanswered calls are on one connection. When the next call can't
  * follow them there, or one of them is refused, the slot gets a gate, where calls wait until those are answered.
  */
+
 import { OrderError } from '../errors.js';
 import { SLOT_COUNT } from '../keys/slot.js';
 import { Alarm, NEVER, now } from '../transport/clock.js';
+import { nextTick } from '../transport/timers.js';
 import { type Call, Detour } from './call.js';
 import { KeyClaims, sameKeys } from './key-claims.js';
 import type { Node, NodeLane } from './node.js';
@@ -166,7 +168,7 @@ export class SlotOrder {
   }
 
   private openSoon(gate: Gate): void {
-    if (this.due.size === 0) process.nextTick(this.openDue);
+    if (this.due.size === 0) nextTick(this.openDue);
     this.due.add(gate);
   }
 

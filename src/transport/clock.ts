@@ -2,7 +2,7 @@
  * One timer for every deadline in the process, on a clock that stands still while the event loop is blocked.
  * It gives up precision about stalls for that: it sees one only if it lasts over 50 ms, and counts 20 ms of each.
  */
-import { performance } from 'node:perf_hooks';
+import { clearTimeout, idleTime, realTime, setImmediate, setTimeout } from './timers.js';
 
 const TICK = 20;
 const STALL = 50;
@@ -13,16 +13,26 @@ const armed = new Set<Alarm>();
 let timer: NodeJS.Timeout | undefined;
 let timerAt = NEVER;
 let lastRead = 0;
+/** Kept only while no timer runs. */
+let idleAtLastRead = -1;
 let stalled = 0;
 let stalledAtTimer = 0;
 let stalledAtLastTick = 0;
 
 /** Whole milliseconds for which the event loop has been running. */
 export function now(): number {
-  const real = Math.floor(performance.now());
-  if (timer !== undefined && real - lastRead > STALL) stalled += real - lastRead - TICK;
+  const real = Math.floor(realTime());
+  const running = timer !== undefined || neverIdled();
+  if (running && real - lastRead > STALL) stalled += real - lastRead - TICK;
   lastRead = real;
   return real - stalled;
+}
+
+/** Without a timer to be late, a stall shows in that the event loop has not waited since the last read. */
+function neverIdled(): boolean {
+  const before = idleAtLastRead;
+  idleAtLastRead = idleTime();
+  return idleAtLastRead === before;
 }
 
 /** The milliseconds that {@link now} has left out so far. */
@@ -96,13 +106,17 @@ export class Pauses {
 
   /** Resolves after between `duration / 2` and `duration`, so that many clients don't act in step. */
   jittered(duration: number): Promise<void> {
+    return this.exactly(jitter(duration));
+  }
+
+  exactly(duration: number): Promise<void> {
     return new Promise((resolve) => {
       const alarm = new Alarm(() => {
         this.alarms.delete(alarm);
         resolve();
       });
       this.alarms.add(alarm);
-      alarm.ringBy(now() + (this.ended ? 0 : jitter(duration)));
+      alarm.ringBy(now() + (this.ended ? 0 : duration));
     });
   }
 

@@ -6,6 +6,7 @@ import { ErrorReply, type ReplyForm } from '../resp/reply.js';
 import { Alarm, NEVER, now, stalledBeforeReading, stalledTime } from './clock.js';
 import { Queue } from './queue.js';
 import { ONLY_IF_ERROR, type Request } from './request.js';
+import { nextTick } from './timers.js';
 
 /** Bytes per write: few system calls, and the server starts work while the rest is encoded. */
 const WRITE_BYTES = 64 * 1024;
@@ -175,7 +176,7 @@ export class Connection<R extends Request> implements ReplySink {
   private flushSoon(): void {
     if (this.flushDue) return;
     this.flushDue = true;
-    process.nextTick(this.flush);
+    nextTick(this.flush);
   }
 
   private readonly flush = (): void => {
