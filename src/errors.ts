@@ -4,6 +4,11 @@ export type Outcome = 'not-run' | 'unknown';
 /** The base of every error that slotwise raises. Each class spells out its name, so that it survives a minifier. */
 export class SlotwiseError extends Error {
   override readonly name: string = 'SlotwiseError';
+  /**
+   * Set if the server answered, and the call failed after that: what it would have given, with each value that could
+   * not be decoded left as it is stored. What a pop took is here.
+   */
+  declare readonly reply?: unknown;
 
   constructor(
     message: string,
@@ -13,6 +18,11 @@ export class SlotwiseError extends Error {
   ) {
     super(message, options);
   }
+}
+
+/** Not enumerable: a reply holds stored values, which must not reach a log that prints the error. */
+export function withReply<E extends SlotwiseError>(error: E, reply: unknown): E {
+  return Object.defineProperty(error, 'reply', { value: reply, configurable: true });
 }
 
 /** An argument, option or command that can't be meant. Nothing was sent. */

@@ -15,9 +15,8 @@ export async function close(engine: Engine): Promise<void> {
     const waited = now() - started;
     for (const call of pending) {
       if (!call.info.blocking || waited < (call.timeout === NEVER ? GRACE : router.settings.timeout)) continue;
-      call.fail(
-        new ConnectionError(`The client was closed while ${call.describe()} waited.`, 'CLIENT_CLOSED', call.outcome),
-      );
+      const message = `The client was closed while ${call.describe()} waited.`;
+      call.interrupt((outcome) => new ConnectionError(message, 'CLIENT_CLOSED', outcome));
     }
     // Looking costs time for each pending call, and calls pay nothing for being looked at.
     await router.pauses.jittered(2 + pending.length / 1000 + Math.min(20, waited / 10));

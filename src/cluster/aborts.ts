@@ -1,13 +1,14 @@
-import { AbortError } from '../errors.js';
+import { AbortError, type Outcome } from '../errors.js';
 import type { Call } from './call.js';
+import type { Signal } from './signal.js';
 
-const watches = new WeakMap<AbortSignal, SignalWatch>();
+const watches = new WeakMap<Signal, SignalWatch>();
 
 /** A signal has one listener, however many calls it covers, and none once they have settled. */
 class SignalWatch {
   private readonly calls = new Set<Call>();
 
-  constructor(private readonly signal: AbortSignal) {}
+  constructor(private readonly signal: Signal) {}
 
   add(call: Call): void {
     if (this.calls.size === 0) this.signal.addEventListener('abort', this);
@@ -23,14 +24,20 @@ class SignalWatch {
   handleEvent(): void {
     const { reason } = this.signal;
     const errors = { unknown: new AbortError('unknown', reason), 'not-run': new AbortError('not-run', reason) };
-    for (const call of this.calls) call.fail(errors[call.outcome]);
+    for (const call of this.calls) call.interrupt((outcome: Outcome) => errors[outcome]);
   }
 }
 
+/** Makes a call that has not run fail if its signal has fired. */
+export function failIfAborted(call: Call): void {
+  const { signal } = call.view;
+  if (signal?.aborted) call.fail(new AbortError('not-run', signal.reason));
+}
+
 /** Makes a call fail when its signal fires. Gives false if it has failed already. */
-export function obeySignal(call: Call, signal: AbortSignal): boolean {
+export function obeySignal(call: Call, signal: Signal): boolean {
   if (signal.aborted) {
-    call.fail(new AbortError('not-run', signal.reason));
+    failIfAborted(call);
     return false;
   }
   let watch = watches.get(signal);

@@ -1,13 +1,15 @@
 import type { Shape } from '../commands/group.js';
-import { CodecError, type Outcome, SlotwiseError, TimeoutError } from '../errors.js';
+import { CodecError, type Outcome, ReplicationError, SlotwiseError, TimeoutError, withReply } from '../errors.js';
 import { displayKey } from '../keys/display.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { keyPositions } from '../metadata/key-positions.js';
+import { runsScript, takesData } from '../metadata/traits.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
-import type { ErrorReply, ReplyForm } from '../resp/reply.js';
+import { ErrorReply, type ReplyForm } from '../resp/reply.js';
 import type { Request } from '../transport/request.js';
+import type { Backlog } from './backlog.js';
 import type { Endpoint } from './layout.js';
-import type { Remedy } from './remedy.js';
+import { NOT_RUN, type Remedy, remedyFor, UNKNOWN } from './remedy.js';
 import type { View } from './settings.js';
 
 /** Which of a node's connections a call takes. */
@@ -40,6 +42,15 @@ export class Detour {
 export type Resolve = (value: never, index: number) => void;
 export type Reject = (error: SlotwiseError, index: number) => void;
 
+/** Makes the error for a call that is cut short. */
+export type ErrorFor = (outcome: Outcome) => SlotwiseError;
+
+/** What a call needs of its connection. */
+export interface Carrier {
+  /** The helper commands that its user has been denied. */
+  readonly denied: Set<'multi' | 'script|exists' | 'script|load'>;
+}
+
 const ASKING = ['ASKING'];
 
 function ignore(): void {}
@@ -60,11 +71,15 @@ export class Call implements Request {
   written = false;
   settled = false;
   leading = 0;
+  /** The first error among the leading replies. */
   leadingError: ErrorReply | undefined = undefined;
   detour: Detour | undefined = undefined;
   signalWatch: { delete(call: Call): void } | undefined = undefined;
+  /** Roughly the memory that it takes, and where that is counted until it settles. */
+  weight = 0;
+  private backlog: Backlog | undefined = undefined;
   /** The connection that it was last written to. */
-  carrier: object | undefined = undefined;
+  carrier: Carrier | undefined = undefined;
   /** The default lifetimes of its typed keys, in milliseconds by name. */
   lifetimes: Map<string, number> | undefined = undefined;
   /** For one part of a split batch: the same work as one call per key, which a half-moved slot can serve. */
@@ -90,6 +105,16 @@ export class Call implements Request {
     return this.written && !this.reads ? 'unknown' : 'not-run';
   }
 
+  /** For how long the server may keep it waiting on purpose. */
+  get blocksFor(): number {
+    return 0;
+  }
+
+  /** Whether its reply may be the only copy of something. */
+  get takes(): boolean {
+    return takesData(this.info.name);
+  }
+
   /** The command's name for messages and events. */
   get name(): string {
     return this.info.name.replace('|', ' ').toUpperCase();
@@ -102,7 +127,7 @@ export class Call implements Request {
   encode(encoder: Encoder, previous: Request | undefined, connection: object): void {
     this.leading = 0;
     this.leadingError = undefined;
-    this.carrier = connection;
+    this.carrier = connection as Carrier;
     this.encodeCommands(encoder, previous);
   }
 
@@ -120,9 +145,29 @@ export class Call implements Request {
     this.leading++;
   }
 
-  /** The server lacks the script or function. Gives true if the call will bring it along next time. */
-  supplyCode(): boolean {
+  onLeading(reply: unknown): void {
+    if (reply instanceof ErrorReply) this.leadingError ??= reply;
+  }
+
+  /** Its own reply, given the last one that its commands got. */
+  replyFrom(last: unknown): unknown {
+    return last;
+  }
+
+  /** What to do about an error. One that a script may have made proves nothing. */
+  remedyFor(reply: ErrorReply): Remedy {
+    if (!runsScript(this.info.name)) return remedyFor(reply, this.reads);
+    return this.reads ? NOT_RUN : UNKNOWN;
+  }
+
+  /** The server can't run it as it was sent. Gives true if it will be sent in another form next time. */
+  reword(): boolean {
     return false;
+  }
+
+  countIn(backlog: Backlog): void {
+    this.backlog = backlog;
+    backlog.bytes += this.weight;
   }
 
   succeed(reply: unknown): void {
@@ -132,19 +177,40 @@ export class Call implements Request {
       try {
         value = this.shape.convert(reply as never);
       } catch (error) {
-        this.fail(unreadable(error, this));
+        this.fail(unreadable(error, this, reply));
         return;
       }
     }
-    this.settled = true;
-    this.signalWatch?.delete(this);
+    this.settle();
     this.resolve(value as never, this.index);
   }
 
   fail(error: SlotwiseError): void {
     if (this.settled) return;
+    this.settle();
+    if (error instanceof ReplicationError) void this.rejectWithReply(error);
+    else this.reject(error, this.index);
+  }
+
+  /** The caller wants it to end. If it has been sent to take something, that is on its way, so it goes on. */
+  interrupt(errorFor: ErrorFor): void {
+    if (!(this.written && this.takes)) this.fail(errorFor(this.outcome));
+  }
+
+  private settle(): void {
     this.settled = true;
     this.signalWatch?.delete(this);
+    if (this.backlog !== undefined) this.backlog.bytes -= this.weight;
+  }
+
+  /** The error comes with the reply as the server gave it, and leaves with what the caller would have got. */
+  private async rejectWithReply(error: ReplicationError): Promise<void> {
+    const { reply } = error;
+    try {
+      withReply(error, await (this.shape === undefined ? reply : this.shape.convert(reply as never)));
+    } catch (failure) {
+      withReply(error, unreadable(failure, this, reply).reply);
+    }
     this.reject(error, this.index);
   }
 
@@ -169,10 +235,10 @@ export class Call implements Request {
 }
 
 /** What to tell the caller when a reply could not be turned into its shape. */
-export function unreadable(error: unknown, call: Call): SlotwiseError {
-  if (error instanceof SlotwiseError) return error;
-  const outcome = call.reads ? 'not-run' : 'unknown';
-  return new CodecError(`The reply to ${call.describe()} has an unexpected shape.`, 'CODEC', outcome, { cause: error });
+function unreadable(error: unknown, call: Call, reply: unknown): SlotwiseError {
+  if (error instanceof SlotwiseError) return Object.hasOwn(error, 'reply') ? error : withReply(error, reply);
+  const message = `The reply to ${call.describe()} has an unexpected shape.`;
+  return withReply(new CodecError(message, 'CODEC', call.reads ? 'not-run' : 'unknown', { cause: error }), reply);
 }
 
 /** The stack of an error that a timer or a socket raises says nothing, and an outage raises very many. */

@@ -1,4 +1,4 @@
-import { ReplicationError } from '../errors.js';
+import { ReplicationError, withReply } from '../errors.js';
 import { Alarm, NEVER, now } from '../transport/clock.js';
 import { nextTick } from '../transport/timers.js';
 import type { Call } from './call.js';
@@ -42,16 +42,21 @@ export class Confirmations {
       const answer = await this.ask(['WAIT', `${wanted}`, `${limit}`], left + LATENESS).catch((error: Error) => error);
       for (const call of group) {
         if (typeof answer !== 'number') {
-          call.fail(shortfall(call, `its replication could not be confirmed: ${answer.message}`, answer));
+          this.fail(call, `its replication could not be confirmed: ${answer.message}`, answer);
         } else if (answer >= call.view.replicas) {
           call.succeed(this.replies.get(call));
         } else if (answer < wanted && deadlineOf(call) - now() <= WAIT_MARGIN) {
-          call.fail(shortfall(call, `only ${answer} of the ${call.view.replicas} replicas asked for had it in time.`));
+          this.fail(call, `only ${answer} of the ${call.view.replicas} replicas asked for had it in time.`);
         }
       }
     }
     this.waiting = false;
     this.alarm.clear();
+  }
+
+  private fail(call: Call, reason: string, cause?: Error): void {
+    const error = new ReplicationError(`${call.describe()} ran on the primary, but ${reason}`, cause && { cause });
+    call.fail(withReply(error, this.replies.get(call)));
   }
 
   private unsettled(): Call[] {
@@ -63,15 +68,11 @@ export class Confirmations {
   private review(time: number): void {
     for (const call of this.unsettled()) {
       if (deadlineOf(call) >= time) this.alarm.ringBy(deadlineOf(call) + 1);
-      else call.fail(shortfall(call, `its replication was not confirmed within ${call.timeout} ms.`));
+      else this.fail(call, `its replication was not confirmed within ${call.timeout} ms.`);
     }
   }
 }
 
 function deadlineOf(call: Call): number {
   return Math.max(call.deadline, (call.view.progress?.at ?? 0) + call.timeout);
-}
-
-function shortfall(call: Call, reason: string, cause?: Error): ReplicationError {
-  return new ReplicationError(`${call.describe()} ran on the primary, but ${reason}`, cause && { cause });
 }

@@ -1,11 +1,12 @@
-import type { ConnectionError } from '../errors.js';
+import { ConnectionError } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import type { Wire } from '../resp/encoder.js';
 import type { ReplyForm } from '../resp/reply.js';
+import { NEVER } from '../transport/clock.js';
 import { Connection, type ConnectionOwner } from '../transport/connection.js';
-import type { Dialling } from '../transport/dial.js';
-import { Call, type LaneKind, promiseOf } from './call.js';
+import type { Dialling, Hello } from '../transport/dial.js';
+import { Call, type Carrier, type LaneKind, promiseOf } from './call.js';
 import { Confirmations } from './confirmations.js';
 import { plainView } from './settings.js';
 
@@ -13,17 +14,33 @@ let lastId = 0;
 /** The client's own questions, which `close()` does not wait for. */
 const questions = new WeakSet<Call>();
 
+/** What to ask on a connection that has been idle, before a write is trusted to it. */
+export interface LinkCheck {
+  readonly longestIdle: number;
+  readonly argv: Wire[];
+  passes(reply: unknown): boolean;
+}
+
 /** One of a node's connections. `N` is the node. */
-export class Lane<N> extends Connection<Call> {
+export class Lane<N> extends Connection<Call> implements Carrier {
   /** Positive, and small enough for an Int32Array. */
   readonly id = (lastId++ % 2 ** 30) + 1;
   /** It got through its handshake. */
   opened = false;
+  /** What the server last said of itself. */
+  hello: Hello | undefined = undefined;
   /** It takes no new calls, and closes once it is idle. */
   retired = false;
   /** The server sends it invalidations for the client's cache. */
   tracking = false;
+  readonly denied: Carrier['denied'] = new Set();
   dialling: Dialling | undefined = undefined;
+  /** The question of its {@link LinkCheck}, while that has no answer. */
+  checking: Call | undefined = undefined;
+  private check: LinkCheck | undefined = undefined;
+  /** By the wall clock, which alone goes on while a machine is suspended. */
+  private usedAt = 0;
+  private usedThisTick = false;
   private confirmations: Confirmations | undefined = undefined;
 
   constructor(
@@ -40,6 +57,22 @@ export class Lane<N> extends Connection<Call> {
     this.dialling?.cancel();
   }
 
+  useCheck(check: LinkCheck): void {
+    this.check = check;
+    this.noteUse();
+  }
+
+  /** The link has just been seen to work. */
+  noteUse(): void {
+    this.usedAt = Date.now();
+  }
+
+  override send(call: Call): void {
+    // A call that is meant for this very node, whatever has become of it, neither needs a check nor is one.
+    if (!this.usedThisTick && (!call.pinned || this.blocks)) this.checkIfIdle();
+    super.send(call);
+  }
+
   /** Sends a call on this connection and no other. */
   run<T>(call: Call): Promise<T> {
     const result = promiseOf<T>(call);
@@ -51,17 +84,7 @@ export class Lane<N> extends Connection<Call> {
 
   /** {@link run} for the client's own questions, which change nothing. */
   ask<T>(argv: Wire[], timeout: number, form: ReplyForm = 'text'): Promise<T> {
-    const call = new Call(
-      argv,
-      lookupCommand(argv[0] as string, argv[1]) as CommandInfo,
-      0,
-      plainView(timeout),
-      undefined,
-    );
-    call.form = form;
-    call.reads = true;
-    questions.add(call);
-    return this.run(call);
+    return this.run(question(argv, timeout, form));
   }
 
   /** Holds a write's reply back until enough replicas have the write. */
@@ -76,4 +99,46 @@ export class Lane<N> extends Connection<Call> {
       .filter((call) => !(call.pinned && questions.has(call)))
       .concat(this.confirmations?.calls() ?? []);
   }
+
+  protected override get blocks(): boolean {
+    return this.kind === 'pooled';
+  }
+
+  /** Reads don't wait for the check. If it fails, the connection closes before their replies are read. */
+  protected override holdsBack(call: Call): boolean {
+    return this.checking !== undefined && !call.reads;
+  }
+
+  protected override onFlush(): void {
+    this.usedThisTick = false;
+  }
+
+  private checkIfIdle(): void {
+    const { check, usedAt } = this;
+    this.usedThisTick = true;
+    this.noteUse();
+    if (check === undefined || this.checking !== undefined || Math.abs(this.usedAt - usedAt) < check.longestIdle)
+      return;
+    const checking = question(check.argv, NEVER, 'text');
+    checking.pinned = true;
+    checking.reject = () => {
+      this.checking = undefined;
+    };
+    checking.resolve = (reply: unknown) => {
+      this.checking = undefined;
+      if (check.passes(reply)) return;
+      this.close(new ConnectionError(`${this.address} has met or forgotten other nodes.`, 'CONNECTION_LOST'));
+    };
+    this.checking = checking;
+    super.send(checking);
+  }
+}
+
+function question(argv: Wire[], timeout: number, form: ReplyForm): Call {
+  const info = lookupCommand(argv[0] as string, argv[1]) as CommandInfo;
+  const call = new Call(argv, info, 0, plainView(timeout), undefined);
+  call.form = form;
+  call.reads = true;
+  questions.add(call);
+  return call;
 }

@@ -3,6 +3,7 @@ import { ConnectionError, type SlotwiseError } from '../errors.js';
 import type { Wire } from '../resp/encoder.js';
 import type { ErrorReply } from '../resp/reply.js';
 import { formatAddress } from '../transport/address.js';
+import { Alarm, now } from '../transport/clock.js';
 import type { ConnectionOwner } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
 import { Pool } from '../transport/pool.js';
@@ -16,6 +17,8 @@ export type NodeLane = Lane<Node>;
 
 /** The most calls that wait for one node while it can't take any. */
 export const MAX_WAITING = 100_000;
+
+const RETIREMENT_CHECK = 50;
 
 /** What a node needs of the client that it belongs to. */
 export interface NodeHost extends ConnectionOwner<Call> {
@@ -32,6 +35,8 @@ export class Node {
   /** A primary that drops out of the map is `'retired'`. One that is only known from an ASK is `'unlisted'`. */
   role: 'primary' | 'replica' | 'retired' | 'unlisted' = 'unlisted';
   replicas: Node[] = [];
+  /** Its address has led to a primary at some time. */
+  wasPrimary = false;
   /** Why it can't take calls for now. */
   trouble: SlotwiseError | ErrorReply | undefined = undefined;
   /** Why it must take no writes although it would. It is in trouble for as long as this is set. */
@@ -92,6 +97,23 @@ export class Node {
     this.pool.forget(lane);
   }
 
+  /** New calls get a new connection at once, and this one closes when it has been answered. */
+  retire(lane: NodeLane): void {
+    if (lane.retired) return;
+    lane.retired = true;
+    this.forget(lane);
+    const alarm = new Alarm((time) => {
+      if (lane.error === undefined && (lane.busy || lane.owed().length > 0)) alarm.ringBy(time + RETIREMENT_CHECK);
+      else lane.close(new ConnectionError(`${lane.address} was demoted.`, 'CONNECTION_LOST'));
+    });
+    alarm.ring(now());
+  }
+
+  /** Its address may lead to another server by now. */
+  reconnect(): void {
+    for (const lane of this.lanes()) this.retire(lane);
+  }
+
   disconnect(error: ConnectionError = closedByClient(this.address)): void {
     for (const lane of this.lanes()) lane.close(error);
   }
@@ -102,7 +124,9 @@ export class Node {
     this.host.onOpening(lane);
     lane.dialling = dialNode(this.endpoint, this.host.settings, this.host.greetingFor(lane));
     lane.dialling.done.then(
-      ({ link }) => {
+      ({ link, hello }) => {
+        lane.hello = hello;
+        this.wasPrimary ||= hello.role === 'master';
         lane.dialling = undefined;
         lane.opened = lane.error === undefined;
         if (lane.opened && connectionChannel.hasSubscribers) {

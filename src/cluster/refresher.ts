@@ -113,20 +113,28 @@ export class Refresher {
       return map.isOlder(layout) && !lost ? undefined : layout;
     }
     if (map.layout.mode === 'standalone') {
-      const stays = !lost && (settings.target.seeds.length === 1 || (await this.isPrimary(map.ownerOf(0))));
-      return stays ? map.layout : (await askSeeds(settings, this.dials)).layout;
+      const server = map.ownerOf(0);
+      if (!lost && (await this.isPrimary(server))) return map.layout;
+      if (lost || settings.target.seeds.length > 1) return (await askSeeds(settings, this.dials)).layout;
+      // A client that only reads gets no error to tell it that the address leads to another server now.
+      if (server.wasPrimary && server.main?.hello?.role === 'replica') server.reconnect();
+      return map.layout;
     }
     const { layout, heard } = await this.askNodes();
+    const closest = map.identity.takeClosest();
     if (layout !== undefined || this.closed) return layout;
+    if (closest !== undefined && !heard) return closest;
     // With every known node gone, whatever answers at the user's own addresses is the cluster that is meant.
     const fresh = (await askSeeds(settings, this.dials)).layout;
-    return (map.recognises(fresh) ? !map.isOlder(fresh) || !heard : !heard) ? fresh : undefined;
+    return (map.identity.recognises(fresh) ? !map.isOlder(fresh) || !heard : !heard) ? fresh : undefined;
   }
 
   /** Asks the server itself. False if it does not answer. */
   async isPrimary(node: Node): Promise<boolean> {
-    const asking = node.lane('main').ask<Hello>(['HELLO', '3'], this.settings.connectTimeout);
-    return (await asking.catch(() => undefined))?.role === 'master';
+    const lane = node.lane('main');
+    const hello = await lane.ask<Hello>(['HELLO', '3'], this.settings.connectTimeout).catch(() => undefined);
+    lane.hello = hello ?? lane.hello;
+    return hello?.role === 'master';
   }
 
   /** `heard` says whether any node of this cluster answered, if only with an old map. */
@@ -147,7 +155,7 @@ export class Refresher {
         const lane = node.lane('main');
         readLayout((argv) => lane.ask(argv, this.settings.connectTimeout), node.endpoint)
           .then((layout) => {
-            if (!this.map.recognises(layout)) return;
+            if (!this.map.identity.recognises(layout)) return;
             heard = true;
             if (this.map.isOlder(layout)) return;
             found = true;

@@ -1,4 +1,5 @@
 import type { Outcome } from '../errors.js';
+import { provesNoEffect, type Refusal, refusalIn } from '../resp/refusals.js';
 import { ErrorReply } from '../resp/reply.js';
 
 /** What to do with a command that got an error. All but `'fail'` mean that the server proved it did not run. */
@@ -11,74 +12,41 @@ export type Remedy =
   | { readonly action: 'await-node' }
   /** Its connection closed before it was written, or it only reads: send it on a new one. */
   | { readonly action: 'reconnect' }
-  /** Send it again with its script or library. */
-  | { readonly action: 'supply-code' }
+  /** Send it again in another form, such as with its script or library. */
+  | { readonly action: 'reword' }
   | { readonly action: 'fail'; readonly outcome: Outcome };
 
-export interface Refused {
-  /** The metadata's name; `exec` for a transaction. */
-  readonly command: string;
-  readonly slot: number;
-  readonly reads: boolean;
-}
+export const REWORD: Remedy = { action: 'reword' };
+export const NOT_RUN: Remedy = { action: 'fail', outcome: 'not-run' };
+export const UNKNOWN: Remedy = { action: 'fail', outcome: 'unknown' };
 
-const REST: Remedy = { action: 'rest', refresh: false };
-const REST_AND_REFRESH: Remedy = { action: 'rest', refresh: true };
-const AWAIT_NODE: Remedy = { action: 'await-node' };
-const SUPPLY_CODE: Remedy = { action: 'supply-code' };
-const NOT_RUN: Remedy = { action: 'fail', outcome: 'not-run' };
-const UNKNOWN: Remedy = { action: 'fail', outcome: 'unknown' };
+const REMEDIES: Record<Exclude<Refusal, 'redirect'>, Remedy> = {
+  later: { action: 'rest', refresh: false },
+  elsewhere: { action: 'rest', refresh: true },
+  'node-unavailable': { action: 'await-node' },
+  'missing-code': REWORD,
+  final: NOT_RUN,
+};
 
-/** A script can return any error, so from one only the server's own wording (the second column) is believed. */
-const REFUSALS: readonly (readonly [start: RegExp, wording: RegExp, remedy: Remedy])[] = [
-  [/^TRYAGAIN\b/, / Multiple keys request during rehashing of slot$/, REST],
-  [/^CLUSTERDOWN .*(slot|read commands)/, / (Hash slot not served|The cluster is down and only)/, REST_AND_REFRESH],
-  [/^CLUSTERDOWN\b/, / The cluster is down$/, AWAIT_NODE],
-  [/^LOADING\b/, / is loading the dataset in memory$/, AWAIT_NODE],
-  [/^BUSY\b/, / is busy running a /, AWAIT_NODE],
-  [/^MASTERDOWN\b/, / Link with MASTER is down /, AWAIT_NODE],
-  [/^READONLY\b/, / (a read only replica\.|on readonly replica)$/, REST_AND_REFRESH],
-  [/^NOREPLICAS\b/, / Not enough good replicas to write\.$/, REST],
-  [/^UNBLOCKED .*(state changed|no longer exists)/, /^$/, REST_AND_REFRESH],
-  [/^(NOSCRIPT\b|ERR Function not found)/, /^NOSCRIPT No matching script\.| Function not found$/, SUPPLY_CODE],
-  [/^(NOPERM|CROSSSLOT)\b/, /permissions to (run|access)|don't hash to the same slot$/, NOT_RUN],
-  [
-    /^ERR (Error compiling script|Number of keys|wrong number of arguments for '(eval|fcall))/,
-    /\(new function\)|greater than number of args$|be negative$|' command$/,
-    NOT_RUN,
-  ],
-];
-
-const SCRIPT_COMMAND = /^(eval|fcall)/;
-/** The server ends an error with this if the script had started. */
-const FROM_INSIDE = / script: /;
 const REDIRECT = /^(MOVED|ASK) (\d+) (.*):(\d+)$/;
 const DISCARDED = /^EXECABORT Transaction discarded because of: (.*)/s;
 
-/** The one place that decides whether an error from the server leads to a redirect, a retry or a failure. */
-export function remedyFor({ text }: ErrorReply, { command, slot, reads }: Refused): Remedy {
-  const script = SCRIPT_COMMAND.test(command);
-  const otherwise = script && !reads ? UNKNOWN : NOT_RUN;
-  if (script && FROM_INSIDE.test(text)) return otherwise;
-
-  const redirect = REDIRECT.exec(text);
-  if (redirect !== null) {
-    const [, kind, named, host = '', port] = redirect;
-    if (script && Number(named) !== slot) return otherwise;
-    return { action: kind === 'ASK' ? 'ask' : 'moved', slot: Number(named), host, port: Number(port) };
-  }
-  if (script && command.startsWith('eval') && text.startsWith('ERR Function not found')) return otherwise;
-  const refusal = REFUSALS.find(([start, wording]) => start.test(text) && (!script || wording.test(text)));
-  if (refusal !== undefined) return refusal[2];
-  // Where MULTI itself is denied, the commands after it have run one by one.
-  if (command === 'exec' && /'multi'|without MULTI/i.test(text)) return UNKNOWN;
-  return command === 'migrate' ? UNKNOWN : otherwise;
+/**
+ * Whether an error that is known to be the server's own, and no script's, leads to a redirect, a retry or a failure.
+ * `harmless` says that the command can have had no effect, whatever the error.
+ */
+export function remedyFor({ text }: ErrorReply, harmless: boolean): Remedy {
+  const refusal = refusalIn(text);
+  if (refusal === undefined) return harmless || provesNoEffect(text) ? NOT_RUN : UNKNOWN;
+  if (refusal !== 'redirect') return REMEDIES[refusal];
+  const [, kind, slot, host = '', port] = REDIRECT.exec(text) ?? [];
+  if (kind === undefined) return NOT_RUN;
+  return { action: kind === 'ASK' ? 'ask' : 'moved', slot: Number(slot), host, port: Number(port) };
 }
 
-/** The error that says why: for a discarded transaction or a function that did not load, it came before the last reply. */
-export function decisiveError(reply: ErrorReply, leadingError: ErrorReply | undefined): ErrorReply {
-  const discarded = DISCARDED.exec(reply.text)?.[1];
-  const followsFromIt = reply.code === 'EXECABORT' || /^ERR (EXEC without|Function not found)/.test(reply.text);
-  if (followsFromIt && leadingError !== undefined) return leadingError;
-  return discarded === undefined ? reply : new ErrorReply(discarded);
+/** The error for which EXEC discarded a transaction: that of a command which was not queued, or the one that it quotes. */
+export function reasonForDiscard(reply: ErrorReply, leadingError?: ErrorReply): ErrorReply {
+  const quoted = DISCARDED.exec(reply.text)?.[1];
+  if (leadingError !== undefined && /^(EXECABORT|ERR EXEC without)/.test(reply.text)) return leadingError;
+  return quoted === undefined ? reply : new ErrorReply(quoted);
 }

@@ -1,16 +1,18 @@
 /** What becomes of a call that a server refused, or whose connection closed: the only way by which a call turns back. */
+
 import { redirectChannel } from '../diagnostics.js';
 import { ConnectionError, type SlotwiseError } from '../errors.js';
+import { refusalIn } from '../resp/refusals.js';
 import type { ErrorReply } from '../resp/reply.js';
 import { formatAddress } from '../transport/address.js';
-import { Alarm, jitter, now } from '../transport/clock.js';
+import { jitter, now } from '../transport/clock.js';
 import { replyError } from '../transport/reply-error.js';
-import { obeySignal } from './aborts.js';
+import { failIfAborted, obeySignal } from './aborts.js';
 import { type Call, Detour } from './call.js';
 import type { Endpoint } from './layout.js';
 import type { Node, NodeLane } from './node.js';
 import type { Refresher } from './refresher.js';
-import { decisiveError, type Remedy, remedyFor } from './remedy.js';
+import type { Remedy } from './remedy.js';
 import type { Settings } from './settings.js';
 import type { SlotMap } from './slot-map.js';
 import { isOrdered, type SlotOrder } from './slot-order.js';
@@ -37,20 +39,26 @@ interface Routing {
 export class Retries {
   constructor(private readonly routing: Routing) {}
 
-  afterError(call: Call, last: ErrorReply, lane: NodeLane): void {
+  afterError(call: Call, reply: ErrorReply, lane: NodeLane): void {
     const { order } = this.routing;
-    const reply = decisiveError(last, call.leadingError);
-    const remedy = remedyFor(reply, { command: call.info.name, slot: call.slot, reads: call.reads });
+    const remedy = call.remedyFor(reply);
     if (remedy.action !== 'fail') {
-      this.plan(call, reply, remedy.action === 'supply-code' && !call.supplyCode() ? GIVE_UP : remedy, lane);
+      this.plan(call, reply, remedy.action === 'reword' && !call.reword() ? GIVE_UP : remedy, lane);
       this.resend(call, lane, () => replyError(reply, 'not-run'));
       return;
     }
+    this.learnFrom(reply, lane);
     // A read's error, too, may come from having missed an earlier write.
     const ran = remedy.outcome === 'unknown' || call.reads;
     if (isOrdered(call) && !ran) order.leave(call);
     else if (isOrdered(call) && !order.answered(call)) return;
     call.fail(replyError(reply, remedy.outcome));
+  }
+
+  /** A script's error proves nothing about the script, but may well be true of the node. */
+  learnFrom(reply: ErrorReply, lane: NodeLane): void {
+    const refusal = refusalIn(reply.text);
+    if (refusal === 'redirect' || refusal === 'elsewhere') this.doubtOwner(reply, lane);
   }
 
   /** `calls` are all that the connection had not answered, in order. */
@@ -74,14 +82,14 @@ export class Retries {
 
   /** Learns from a call that did not run, and notes in its detour where and when it should go next. */
   private plan(call: Call, cause: ErrorReply | ConnectionError, remedy: Remedy, lane: NodeLane): void {
-    const { settings, refresher, watchman, map } = this.routing;
+    const { settings, refresher, watchman } = this.routing;
     const { node } = lane;
     call.detour ??= new Detour();
     const { detour } = call;
     const wasRedirected = detour.via !== undefined;
     detour.cause = cause;
     detour.remedy = remedy;
-    if (remedy.action === 'supply-code' || remedy.action === 'fail') return;
+    if (remedy.action === 'reword' || remedy.action === 'fail') return;
     detour.via = undefined;
     detour.asking = false;
 
@@ -98,10 +106,7 @@ export class Retries {
       if (!call.pinned) refresher.soon();
     } else if (remedy.action === 'rest') {
       rest = true;
-      if (remedy.refresh) refresher.soon();
-      // A demoted primary hangs up after UNBLOCKED. A managed one keeps its connections while its name moves on.
-      const spent = cause.code === 'UNBLOCKED' || (cause.code === 'READONLY' && map.layout.mode === 'standalone');
-      if (spent) retire(lane);
+      if (remedy.refresh) this.doubtOwner(cause, lane);
     } else if (wasRedirected && !lane.opened) {
       rest = true;
     }
@@ -109,6 +114,14 @@ export class Retries {
       detour.hops = 0;
       detour.notBefore = now() + jitter(Math.min(LONGEST_REST, 2 ** ++detour.rests));
     }
+  }
+
+  private doubtOwner({ code }: ErrorReply | ConnectionError, lane: NodeLane): void {
+    const { refresher, map } = this.routing;
+    refresher.soon();
+    // A managed primary keeps its connections when it is demoted and its name moves on. Another hangs up after UNBLOCKED.
+    if (map.layout.mode === 'standalone' && (code === 'READONLY' || code === 'UNBLOCKED')) lane.node.reconnect();
+    else if (code === 'UNBLOCKED') lane.node.retire(lane);
   }
 
   /** Gives the node that a redirect names, and corrects the map by it. */
@@ -130,13 +143,14 @@ export class Retries {
 
   private resend(call: Call, lane: NodeLane, error: () => SlotwiseError): void {
     const { order, counts } = this.routing;
+    failIfAborted(call);
     if (call.pinned || call.settled || call.detour?.remedy === GIVE_UP) {
       if (isOrdered(call)) order.leave(call);
       if (!call.settled) call.fail(error());
       return;
     }
     counts.retries++;
-    if (call.lane === 'replica' && call.detour?.remedy?.action === 'supply-code') {
+    if (call.lane === 'replica' && call.detour?.remedy?.action === 'reword') {
       lane.send(call);
     } else if (call.lane === 'replica') {
       call.lane = 'main';
@@ -145,18 +159,6 @@ export class Retries {
       order.retry(call, call.detour?.cause?.code === 'TRYAGAIN' ? partsOf(call) : undefined);
     }
   }
-}
-
-/** New calls get a new connection at once, and this one closes when it has been answered. */
-function retire(lane: NodeLane): void {
-  const alarm = new Alarm((time) => {
-    if (lane.busy) alarm.ringBy(time + LONGEST_REST);
-    else lane.close(new ConnectionError(`${lane.address} was demoted.`, 'CONNECTION_LOST'));
-  });
-  if (lane.retired) return;
-  lane.retired = true;
-  lane.node.forget(lane);
-  alarm.ring(now());
 }
 
 function partsOf(call: Call): Call[] | undefined {

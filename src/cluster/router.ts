@@ -7,6 +7,7 @@ import type { Connection } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
 import { nextTick } from '../transport/timers.js';
 import { obeySignal } from './aborts.js';
+import { Backlog } from './backlog.js';
 import { Barriers } from './barriers.js';
 import { type Call, promiseOf } from './call.js';
 import { FailoverHold } from './failover-hold.js';
@@ -38,12 +39,13 @@ export class Router implements NodeHost, Routes {
   readonly refresher: Refresher;
   readonly lanes = new Set<NodeLane>();
   readonly largeKeys = new LargeKeys();
+  readonly backlog = new Backlog();
   readonly pauses = new Pauses();
   readonly counts = { commands: 0, redirects: 0, retries: 0, connectionsLost: 0 };
   /** Called after slots have changed hands. */
   readonly mapListeners = new Set<() => void>();
   readonly watchman: Watchman;
-  private readonly retries = new Retries(this);
+  readonly retries = new Retries(this);
   private readonly failover: FailoverHold | undefined;
   private readonly replicaReads = new ReplicaReads(this);
   stopped = false;
@@ -153,19 +155,21 @@ export class Router implements NodeHost, Routes {
   greetingFor(lane: NodeLane): Greeting {
     return async (call, hello) => {
       const track = this.tracker !== undefined && lane.kind === 'main';
-      const [tracking] = await Promise.all([
+      const [check, tracking] = await Promise.all([
+        this.map.identity.check(lane.node.endpoint, call, hello),
         // Where that is denied, nothing is cached.
         track ? call(['CLIENT', 'TRACKING', 'ON']).catch(() => undefined) : undefined,
         hello.mode === 'cluster' && lane.kind === 'replica' ? call(['READONLY']) : undefined,
         hello.role === 'replica' && lane.kind === 'replica' ? checkSynced(call) : undefined,
-        this.map.checkIdentity(lane.node, call, hello),
       ]);
       lane.tracking = tracking !== undefined;
+      lane.useCheck(check);
     };
   }
 
-  onReply(call: Call, reply: unknown, size: number, connection: Connection<Call>): void {
+  onReply(call: Call, last: unknown, size: number, connection: Connection<Call>): void {
     const lane = connection as NodeLane;
+    const reply = call.replyFrom(last);
     if (call.lane === 'replica' && this.replicaReads.doubts(call, reply, size, lane)) return;
     if (reply instanceof ErrorReply) {
       this.retries.afterError(call, reply, lane);

@@ -1,6 +1,7 @@
 import type { Address } from '../transport/address.js';
 import type { Credentials, DialOptions } from '../transport/dial.js';
 import type { PoolOptions } from '../transport/pool.js';
+import { EitherSignal, type Signal } from './signal.js';
 
 /** Where to find the servers. */
 export interface Target {
@@ -26,7 +27,7 @@ export interface Settings extends DialOptions {
 /** What `with()` can change. All views have every field, so that the hot path sees one shape. */
 export interface View {
   readonly timeout: number;
-  readonly signal: AbortSignal | undefined;
+  readonly signal: Signal | undefined;
   readonly readFrom: 'primary' | 'replica';
   readonly binary: boolean;
   readonly replicas: number;
@@ -37,7 +38,8 @@ export interface View {
 export function viewOf(base: View, changes: Partial<View>): View {
   return {
     timeout: changes.timeout ?? base.timeout,
-    signal: changes.signal ?? base.signal,
+    signal:
+      changes.signal && base.signal ? new EitherSignal(base.signal, changes.signal) : (changes.signal ?? base.signal),
     readFrom: changes.readFrom ?? base.readFrom,
     binary: changes.binary ?? base.binary,
     replicas: changes.replicas ?? base.replicas,

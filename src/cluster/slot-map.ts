@@ -1,12 +1,12 @@
 import { topologyChannel } from '../diagnostics.js';
-import { ConnectionError, type SlotwiseError } from '../errors.js';
+import { ConnectionError } from '../errors.js';
 import { SLOT_COUNT } from '../keys/slot.js';
 import { formatAddress } from '../transport/address.js';
 import { now } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';
-import type { Greeting } from '../transport/dial.js';
 import { nextTick } from '../transport/timers.js';
-import { type Endpoint, endpointsOf, type Layout, readLayout, type SlotRange } from './layout.js';
+import { Identity } from './identity.js';
+import type { Endpoint, Layout, SlotRange } from './layout.js';
 import { Node, type NodeHost } from './node.js';
 
 /** A new primary tells every node at once, so this is ample. */
@@ -27,7 +27,7 @@ export class SlotMap {
   layout: Layout;
   /** Called after slots have changed hands, with a test for those that did. */
   onChange: (moved: (slot: number) => boolean) => void = () => {};
-  private ids = new Set<string | undefined>();
+  readonly identity = new Identity();
   private signature = '';
   /** Primaries that a replica has replaced in the current epoch. */
   private deposed: Deposed[] = [];
@@ -80,20 +80,6 @@ export class SlotMap {
     if (host !== '' && host !== '?') return { host, port };
     const onPort = [...this.nodes.values()].filter((node) => node !== from && node.endpoint.port === port);
     return host === '?' && onPort.length === 1 ? (onPort[0] as Node).endpoint : { host: from.endpoint.host, port };
-  }
-
-  /** Part of each handshake: throws if another cluster's node has taken over the address, for it would accept writes. */
-  async checkIdentity(node: Node, ...[call, hello]: Parameters<Greeting>): Promise<void> {
-    const cluster = this.layout.mode === 'cluster';
-    if (cluster !== (hello.mode === 'cluster')) throw new Error(`it now runs in ${hello.mode} mode`);
-    const id = cluster ? await call<string>(['CLUSTER', 'MYID']).catch(unlessLoading) : undefined;
-    if (id === undefined || this.ids.has(id) || this.recognises(await readLayout(call, node.endpoint))) return;
-    throw new Error('it is a node of another cluster');
-  }
-
-  /** Whether a layout is of this cluster, and not of another that has taken over one of its addresses. */
-  recognises(layout: Layout): boolean {
-    return endpointsOf(layout).some((endpoint) => this.ids.has(endpoint.id));
   }
 
   isOlder(layout: Layout): boolean {
@@ -152,7 +138,7 @@ export class SlotMap {
     }
     this.deposed = deposedIn(layout, this.layout).concat(layout.epoch === this.layout.epoch ? this.deposed : []);
     this.layout = layout;
-    this.ids = new Set(endpointsOf(layout).map((endpoint) => endpoint.id));
+    this.identity.adopt(layout);
 
     const [previous] = before;
     if (layout.mode !== 'cluster' && previous !== undefined && previous !== this.owners[0]) {
@@ -192,9 +178,4 @@ function deposedIn(layout: Layout, before: Layout): Deposed[] {
     const successor = replicas.find((replica) => primaries.has(replica.id));
     return successor === undefined || primaries.has(id) ? [] : [{ id, successor, at: now() }];
   });
-}
-
-/** Some managed services deny a question for good. A node that has just started answers it once it has its data. */
-function unlessLoading(error: SlotwiseError): undefined {
-  if (error.code === 'LOADING') throw error;
 }

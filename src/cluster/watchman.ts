@@ -1,4 +1,6 @@
 import { ConnectionError, ReplyError, type SlotwiseError, TimeoutError } from '../errors.js';
+import { runsScript } from '../metadata/traits.js';
+import { isDenial } from '../resp/refusals.js';
 import { ErrorReply } from '../resp/reply.js';
 import { NEVER, now, Pauses } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';
@@ -48,8 +50,12 @@ export class Watchman {
 
   onSilence(duration: number, lane: NodeLane): void {
     const { node } = lane;
+    const oldest = lane.oldest();
+    // Nothing has been written behind the check of an idle link, so nothing is lost by giving up on it early.
+    if (oldest !== undefined && oldest === lane.checking) void this.compare(lane);
     if (lane.kind === 'pooled') {
       this.once(this.beating, node, () => this.heartbeat(node));
+      if (oldest?.info.blocking && lane.ready && duration > oldest.blocksFor + SILENCE) void this.compare(lane);
       return;
     }
     this.attend(node);
@@ -58,21 +64,21 @@ export class Watchman {
       .requests()
       .reduce(
         (most, call) => (call.outcome === 'unknown' && !call.settled ? Math.max(most, call.timeout) : most),
-        Math.max(LEAST_PATIENCE, this.settings.timeout, lane.oldest()?.timeout ?? 0),
+        Math.max(LEAST_PATIENCE, this.settings.timeout, oldest === lane.checking ? 0 : (oldest?.timeout ?? 0)),
       );
     const error = (): ConnectionError => silent(node, duration);
     if (node.trouble === undefined && node.backlog >= MAX_WAITING) this.report(node, error());
     if (lane.kind === 'replica') {
       // The primary can still answer these reads in time.
-      if (duration < (lane.oldest()?.timeout ?? 0) / (lane.oldest()?.pinned ? 1 : 3)) return;
+      const read = lane.requests().find((call) => call !== lane.checking);
+      if (duration < (read?.timeout ?? 0) / (read?.pinned ? 1 : 3)) return;
       this.report(node, error());
       lane.close(error());
     } else if (!lane.ready) {
       // `connectTimeout` sees to it.
     } else if (duration > patience + SILENCE) {
       this.giveUp(lane, error());
-    } else if (duration > patience * 0.7 && !this.suspects.has(lane) && isWorthComparing(lane)) {
-      this.suspects.add(lane);
+    } else if (duration > patience * 0.7 && isWorthComparing(lane)) {
       void this.compare(lane);
     }
   }
@@ -83,13 +89,13 @@ export class Watchman {
   }
 
   private giveUp(lane: NodeLane, error: ConnectionError): void {
-    if (lane.kind !== 'main') {
+    if (lane.kind !== 'main' || lane.oldest() === lane.checking) {
       lane.close(error);
       return;
     }
-    // What blocks on the pool may be silent for any time, so the shared connection speaks for it.
+    // It speaks for the node's other connections, but not for a blocked call, whose own waits show whether it is alive.
     this.report(lane.node, error);
-    lane.node.disconnect(error);
+    for (const other of lane.node.lanes()) if (!other.oldest()?.info.blocking) other.close(error);
   }
 
   private once(running: Set<Node>, node: Node, work: () => Promise<void>): void {
@@ -127,13 +133,18 @@ export class Watchman {
     await this.pauses.jittered(HEARTBEAT);
   }
 
-  /** Unlike HELLO, PING is refused while the server runs a long script, which may be what it is silent for. */
-  private async answersAfresh(node: Node): Promise<boolean> {
+  /**
+   * Whether a new connection is answered. Unlike HELLO, PING is refused while the server runs a long script, and EVAL
+   * waits while writes are paused: either may be what the server is silent for.
+   */
+  private async answersAfresh(node: Node, asWriter = false): Promise<boolean> {
     const spare = node.open('pooled');
-    const answered = await spare.ask(['PING'], this.settings.connectTimeout).then(
-      () => true,
-      (error: SlotwiseError) => error.code === 'NOPERM',
-    );
+    const answered = await spare
+      .ask(asWriter ? ['EVAL', 'return 1', '0'] : ['PING'], this.settings.connectTimeout)
+      .then(
+        () => true,
+        (error: SlotwiseError) => isDenial(error.message),
+      );
     spare.close(closedByClient(node.address));
     return answered;
   }
@@ -192,13 +203,19 @@ export class Watchman {
 
   /** If a new connection is answered while the old one stays silent, the link is dead, and not the server busy. */
   private async compare(lane: NodeLane): Promise<void> {
+    if (this.suspects.has(lane)) return;
+    this.suspects.add(lane);
     const { node } = lane;
+    const { reads, info, blocksFor } = lane.oldest() as Call;
     const before = lane.silence(now());
-    const alive = await this.answersAfresh(node);
-    await this.pauses.jittered(5 * ROUND);
+    const started = now();
+    // A pause holds scripts and PFCOUNT too, and a command that it held starts to block only when it ends.
+    const alive = await this.answersAfresh(node, !reads || runsScript(info.name) || info.name === 'pfcount');
+    await this.pauses.exactly(alive && info.blocking ? blocksFor + HEARTBEAT : 5 * ROUND);
     this.suspects.delete(lane);
     const silence = lane.silence(now());
-    if (alive && silence > before) this.giveUp(lane, silent(node, silence));
+    const unheard = silence >= before + now() - started - ROUND;
+    if (alive && unheard) this.giveUp(lane, silent(node, silence));
   }
 }
 

@@ -30,10 +30,10 @@ class DecodingShape implements Shape {
     const { arrange, outcome } = this.layout;
     const read = new CodecReader(this.keys, this.binary, outcome);
     const result = arrange(reply, read);
-    if (!read.decoded.some(isPromise)) return result;
+    if (!read.decoded.some(isPromise)) return read.checked(result);
     return Promise.all(read.decoded).then((values) => {
       read.settled = values.values();
-      return arrange(reply, read);
+      return read.checked(arrange(reply, read));
     });
   }
 }

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import type { Codec } from '../codecs/codec.js';
 import { refusal } from '../codecs/failure.js';
 import { isJdkSerialized } from '../codecs/jdk.js';
-import { CodecError, type Outcome } from '../errors.js';
+import { CodecError, type Outcome, withReply } from '../errors.js';
 import { displayKey } from '../keys/display.js';
 import { type Key, TypedKey } from '../keys/typed-key.js';
 import { objectOf } from '../resp/object.js';
@@ -76,6 +76,7 @@ export class CodecReader extends Reader {
   readonly decoded: unknown[] = [];
   /** The same values once they have all settled, to be handed out in place of decoding again. */
   settled: Iterator<unknown> | undefined;
+  private failure: CodecError | undefined;
 
   constructor(
     private readonly keys: readonly Key[],
@@ -95,21 +96,29 @@ export class CodecReader extends Reader {
     return value;
   }
 
+  /** Gives the result, or throws it in an error if one of its values could not be decoded. */
+  checked(result: unknown): unknown {
+    if (this.failure !== undefined) throw withReply(this.failure, result);
+    return result;
+  }
+
   override indexOf(name: Stored): number {
     const text = name.toString();
     return this.keys.findIndex((key) => key instanceof TypedKey && key.name === text);
   }
 
+  /** A value that can't be decoded stays as it is stored, so that the others are not lost with it. */
   private decode(key: TypedKey, codec: Codec<unknown>, stored: Stored): unknown {
     try {
       const value = codec.decode(codec.binary ? stored : asText(stored));
-      if (!(value instanceof Promise)) return value;
-      const named = value.catch((error: unknown) => Promise.reject(codecFailure('read', key, error, this.outcome)));
-      // If a later value throws, nobody will wait for this one.
-      named.catch(() => {});
-      return named;
+      return value instanceof Promise ? value.catch(this.keep.bind(this, key, stored)) : value;
     } catch (error) {
-      throw codecFailure('read', key, error, this.outcome);
+      return this.keep(key, stored, error);
     }
+  }
+
+  private keep(key: TypedKey, stored: Stored, error: unknown): Stored {
+    this.failure ??= codecFailure('read', key, error, this.outcome);
+    return stored;
   }
 }

@@ -1,6 +1,8 @@
 import { Call } from '../cluster/call.js';
+import { NOT_RUN, type Remedy, reasonForDiscard, remedyFor, UNKNOWN } from '../cluster/remedy.js';
 import { DIVIDED } from '../cluster/router.js';
 import type { View } from '../cluster/settings.js';
+import { ReplicationError, type SlotwiseError, withReply } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
@@ -17,6 +19,7 @@ export class Block extends Call {
   /** Where each member's reply is in that of EXEC. */
   private readonly positions: number[] = [];
   private readonly commands: Wire[][] = [];
+  private discarded = false;
 
   constructor(
     private readonly members: readonly Call[],
@@ -37,11 +40,16 @@ export class Block extends Call {
       if (member.lane === 'large') this.lane = 'large';
     }
     this.form = forms;
+    this.weight = members.reduce((total, member) => total + member.weight, 0);
     this.reads = members.every((member) => member.reads);
   }
 
   override get name(): string {
     return this.members.length === 1 ? (this.members[0] as Call).name : 'MULTI';
+  }
+
+  override get takes(): boolean {
+    return this.members.some((member) => member.takes);
   }
 
   override keys(): Wire[] {
@@ -55,17 +63,33 @@ export class Block extends Call {
     encoder.command(this.argv);
   }
 
+  override replyFrom(last: unknown): unknown {
+    if (!(last instanceof ErrorReply)) return last;
+    this.discarded = last.code === 'EXECABORT';
+    return reasonForDiscard(last, this.leadingError);
+  }
+
+  override remedyFor(reply: ErrorReply): Remedy {
+    // Where MULTI itself is denied, the commands after it have run one by one.
+    if (/'multi'|without MULTI/i.test(reply.text)) return this.reads ? NOT_RUN : UNKNOWN;
+    return remedyFor(reply, this.reads || this.discarded);
+  }
+
+  /** A member's element of EXEC's reply. */
+  replyTo(member: number, replies: readonly unknown[]): unknown {
+    return replies[this.positions[member] as number];
+  }
+
   /** Settles each member with its element of EXEC's reply. */
   settleMembers(replies: readonly unknown[]): void {
     for (let i = 0; i < this.members.length; i++) {
       const member = this.members[i] as Call;
-      const reply = replies[this.positions[i] as number];
+      const reply = this.replyTo(i, replies);
       if (!(reply instanceof ErrorReply)) {
         member.succeed(reply);
         continue;
       }
-      const tookEffect = /^(eval|fcall)/.test(member.info.name) && !member.reads;
-      member.fail(replyError(reply, tookEffect ? 'unknown' : 'not-run'));
+      member.fail(replyError(reply, member.remedyFor(reply) === UNKNOWN ? 'unknown' : 'not-run'));
     }
   }
 }
@@ -75,13 +99,17 @@ export function withLifetimes(call: Call): Call {
   if (expiriesOf(call).length === 0) return call;
   const block = new Block([call], call.slot, call.view);
   block.resolve = settle.bind(undefined, block);
-  block.reject = call.fail.bind(call);
+  block.reject = failOnly.bind(undefined, block, call);
   block.divide = call.divide && divide.bind(undefined, call);
   return block;
 }
 
 function settle(block: Block, replies: unknown[] | typeof DIVIDED): void {
   if (replies !== DIVIDED) block.settleMembers(replies);
+}
+
+function failOnly(block: Block, call: Call, error: SlotwiseError): void {
+  call.fail(error instanceof ReplicationError ? withReply(error, block.replyTo(0, error.reply as unknown[])) : error);
 }
 
 function divide(call: Call): Call[] {

@@ -12,6 +12,7 @@ import { split } from './split.js';
 /** Starts a prepared call, whose `resolve` and `reject` are set. */
 export function execute(engine: Engine, call: Call): void {
   const { router, cache } = engine;
+  call.countIn(router.backlog);
   if (cache?.intercept(call, router)) return;
   if (call.slot === ANY_NODE) {
     // Messages of one channel keep their order by taking one way.

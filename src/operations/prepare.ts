@@ -1,3 +1,4 @@
+import { weightOf } from '../cluster/backlog.js';
 import { Call } from '../cluster/call.js';
 import { LARGE_BYTES } from '../cluster/large-keys.js';
 import type { View } from '../cluster/settings.js';
@@ -10,12 +11,14 @@ import { slotOfName } from '../keys/slot.js';
 import { TypedKey } from '../keys/typed-key.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
+import { runsScript } from '../metadata/traits.js';
 import { wordOf } from '../metadata/word.js';
 import type { Wire } from '../resp/encoder.js';
 import { illFormed, weigh, wireOf } from './arguments.js';
 import type { Engine } from './engine.js';
 import { refuseIfPersisting } from './lifetimes.js';
 import { changesNothing, reachOf, refuseIfStateful, refuseOtherDatabase } from './policy.js';
+import { RawScriptCall } from './raw-script-call.js';
 import type { Script } from './script.js';
 import { ScriptCall } from './script-call.js';
 
@@ -37,6 +40,7 @@ export function prepare(
   shape: Shape | undefined,
   script?: Script,
 ): Call {
+  engine.router.backlog.checkRoom();
   const argv = given as Wire[];
   let lifetimes: Map<string, number> | undefined;
   let length = 0;
@@ -57,9 +61,11 @@ export function prepare(
   const name = argv[0] as string;
   const info = lookupCommand(name, argv[1]) ?? engine.catalog.describe(name, argv);
   const call =
-    script === undefined
-      ? new Call(argv, info, 0, view, shape)
-      : new ScriptCall(argv, info, view, shape, script, engine.router.order);
+    script !== undefined
+      ? new ScriptCall(argv, info, view, shape, script, engine.router.order)
+      : info.soleKey === 0 && runsScript(info.name)
+        ? new RawScriptCall(argv, info, 0, view, shape)
+        : new Call(argv, info, 0, view, shape);
   const key = info.soleKey > 0 ? argv[info.soleKey] : undefined;
   call.slot = key === undefined ? slotOfKeys(call) : slotOfName(key);
   if (hasRules(info)) checkRules(call);
@@ -68,6 +74,7 @@ export function prepare(
     refuseIfPersisting(call, script);
   }
 
+  call.weight = weightOf(argv.length, length, info.blocking);
   const bytes = weigh(argv, length, engine.router.settings.maxValueBytes);
   if (bytes > LARGE_BYTES && call.slot !== MANY_SLOTS) {
     call.lane = 'large';

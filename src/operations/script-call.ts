@@ -1,17 +1,20 @@
-import { Call } from '../cluster/call.js';
+import { Call, type Carrier } from '../cluster/call.js';
+import { type Remedy, remedyFor } from '../cluster/remedy.js';
 import type { View } from '../cluster/settings.js';
 import type { SlotOrder } from '../cluster/slot-order.js';
 import type { Shape } from '../commands/group.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
+import { FROM_A_SCRIPT, isDenial, refusalIn } from '../resp/refusals.js';
+import { ErrorReply } from '../resp/reply.js';
 import type { Request } from '../transport/request.js';
 import type { Script } from './script.js';
 
 /** A call of a script or function that sends the code along whenever a "no such script" could do harm. */
 export class ScriptCall extends Call {
   private missing = false;
-  /** The code went out in the same write, before or with this call. */
-  private vouches = false;
+  /** The code was loaded in the same write, before this call. */
+  private loaded = false;
 
   constructor(
     argv: Wire[],
@@ -36,41 +39,55 @@ export class ScriptCall extends Call {
     return [[command.replace('SHA', ''), body, ...this.argv.slice(2)]];
   }
 
-  override supplyCode(): boolean {
+  /** A function is missing for the reason that its library did not load. */
+  override replyFrom(last: unknown): unknown {
+    return last instanceof ErrorReply && last.text === 'ERR Function not found' ? (this.leadingError ?? last) : last;
+  }
+
+  /** The script's text marks each error of its own that could be taken for a refusal. */
+  override remedyFor(reply: ErrorReply): Remedy {
+    const refused = refusalIn(reply.text) !== undefined && !reply.text.includes(FROM_A_SCRIPT);
+    return refused || reply === this.leadingError ? remedyFor(reply, true) : super.remedyFor(reply);
+  }
+
+  override reword(): boolean {
     // A library that was loaded a moment ago and still lacks the function will never have it.
-    const hopeless = this.missing && this.vouches && this.script.functionName !== undefined;
+    const hopeless = this.missing && this.loaded && this.script.functionName !== undefined;
     this.missing = true;
     return !hopeless;
   }
 
+  override onLeading(reply: unknown): void {
+    super.onLeading(reply);
+    const denied = reply instanceof ErrorReply && isDenial(reply.text);
+    if (denied && this.script.functionName === undefined) this.carrier?.denied.add('script|load');
+  }
+
   protected override encodeCommands(encoder: Encoder, previous: Request | undefined): void {
-    const commands = this.needsCode(previous) ? this.withCode() : undefined;
+    const follows = previous instanceof ScriptCall && previous.loaded && previous.script.body === this.script.body;
+    const commands = follows && !this.missing ? undefined : this.commandsWithCode();
     if (commands?.length === 2) this.encodeLeading(encoder, commands[0] as Wire[]);
     this.encodeAsking(encoder);
     encoder.command(commands?.at(-1) ?? this.argv);
-    this.vouches = commands !== undefined || (previous instanceof ScriptCall && previous.vouchesFor(this));
-  }
-
-  private vouchesFor(next: ScriptCall): boolean {
-    return this.vouches && this.script.body === next.script.body;
+    this.loaded = follows || commands?.length === 2;
   }
 
   /**
    * If the server lacked the code while a later call on the key was behind this one, that call would overtake it.
    * So the handle alone is enough only right after the code, or while the slot's later calls are kept back.
    */
-  private needsCode(previous: Request | undefined): boolean {
-    if (previous instanceof ScriptCall && previous.vouchesFor(this)) return false;
-    const { loadedOn } = this.script;
-    const connection = this.carrier as object;
-    if (loadedOn === undefined)
-      return this.missing || this.pinned || (this.lane !== 'replica' && !this.order.isolate(this.slot));
-    // A library is loaded once per connection, even if the server has one of that name: it may be another version.
-    if (loadedOn.has(connection) && !this.missing) {
-      if (!this.pinned && this.lane !== 'replica') this.order.isolate(this.slot);
-      return false;
+  private commandsWithCode(): Wire[][] | undefined {
+    const { loadedOn, body } = this.script;
+    const connection = this.carrier as Carrier;
+    if (loadedOn !== undefined) {
+      const known = loadedOn.has(connection) && !this.missing;
+      if (known && !this.pinned && this.lane !== 'replica') this.order.isolate(this.slot);
+      loadedOn.add(connection);
+      return known ? undefined : this.withCode();
     }
-    loadedOn.add(connection);
-    return true;
+    if (this.missing || this.pinned) return this.withCode();
+    if (this.lane === 'replica' || this.order.isolate(this.slot)) return undefined;
+    // An EVAL that is redirected loads nothing, so the calls behind this one could not rely on that.
+    return connection.denied.has('script|load') ? this.withCode() : [['SCRIPT', 'LOAD', body], this.argv];
   }
 }

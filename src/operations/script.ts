@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { ScriptKeyError, UsageError } from '../errors.js';
 import { analyzeScript } from '../lua/analyze.js';
+import { libraryText, scriptText, sha1 } from './script-text.js';
 
 export interface ScriptOptions {
   /** Accepts a script that can't be shown to take every key from KEYS. It is then up to you that it does. */
@@ -12,12 +12,14 @@ declare const resultType: unique symbol;
 /** A Lua script, or one function of a library, that `run` can call. `T` is what you declare it to return. */
 export class Script<T = unknown> {
   declare readonly [resultType]?: T;
-  /** @internal What names it on the wire: its SHA-1, or the function's name. */
+  /** @internal What names it on the wire: its SHA-1, or the function's name on the server. */
   readonly handle: string;
   /** @internal EVALSHA, EVALSHA_RO or FCALL. */
   readonly command: string;
   /** @internal What the server is given. */
   readonly body: string;
+  /** @internal For a function: the connections on which its library has been loaded. */
+  readonly loadedOn: WeakSet<object> | undefined;
 
   /** @internal */
   constructor(
@@ -31,16 +33,19 @@ export class Script<T = unknown> {
     readonly nodeLocal: boolean,
     /** Set for a function of a library. */
     readonly functionName?: string,
-    /** @internal The connections on which its library has been loaded. */
-    readonly loadedOn?: WeakSet<object>,
+    library?: LoadableLibrary,
   ) {
-    const text = source.replace(/^\ufeff/, '');
-    this.body = functionName !== undefined || readOnly ? text : marked(text);
+    this.body = library?.text ?? scriptText(source);
     // The server takes a script with a shebang, or a function, for a writer unless it has the flag `no-writes`.
-    const enforceable = readOnly && (!text.startsWith('#!') || /^#!.*no-writes/.test(text));
-    this.command = functionName !== undefined ? 'FCALL' : enforceable ? 'EVALSHA_RO' : 'EVALSHA';
-    this.handle = functionName ?? createHash('sha1').update(this.body).digest('hex');
+    const enforceable = readOnly && (!this.body.startsWith('#!') || /^#!.*no-writes/.test(this.body));
+    this.command = library !== undefined ? 'FCALL' : enforceable ? 'EVALSHA_RO' : 'EVALSHA';
+    this.handle = library === undefined ? sha1(this.body) : `${functionName}${library.suffix}`;
+    this.loadedOn = library?.loadedOn;
   }
+}
+
+interface LoadableLibrary extends ReturnType<typeof libraryText> {
+  readonly loadedOn: WeakSet<object>;
 }
 
 export interface Library {
@@ -48,26 +53,6 @@ export interface Library {
   readonly source: string;
   /** One of the functions that it registers, for `run`. */
   function<T = unknown>(name: string): Script<T>;
-}
-
-const MARK_REFUSALS = `
-end)()
-if type(reply) == 'table' and type(reply.err) == 'string' and string.find(
-  ' MOVED ASK TRYAGAIN CLUSTERDOWN LOADING BUSY MASTERDOWN READONLY NOREPLICAS NOSCRIPT NOPERM CROSSSLOT ',
-  ' ' .. string.match(reply.err, '^%u*') .. ' ', 1, true) then
-  return { err = reply.err .. ' script: returned this error' }
-end
-return reply`;
-
-/**
- * A script can write and then return an error that reads like the server's refusal to start it, which would get it
- * sent again. Such an error is given the ending that the server gives to errors raised inside a script.
- * Line numbers stay as they are.
- */
-function marked(source: string): string {
-  if (!/err|pcall/.test(source)) return source;
-  const shebang = /^#!.*\r?\n/.exec(source)?.[0] ?? '';
-  return `${shebang}local reply = (function(...) ${source.slice(shebang.length)}${MARK_REFUSALS}`;
 }
 
 function checked(what: string, source: string, options: ScriptOptions): ReturnType<typeof analyzeScript> {
@@ -100,7 +85,7 @@ export function library(source: string, options: ScriptOptions = {}): Library {
     throw new UsageError(
       'A function library starts with the line "#!lua name=…". Define a plain script with script().',
     );
-  const loadedOn = new WeakSet<object>();
+  const loadable = { ...libraryText(source), loadedOn: new WeakSet<object>() };
   return {
     name,
     source,
@@ -110,7 +95,7 @@ export function library(source: string, options: ScriptOptions = {}): Library {
         const known = functions.map((entry) => entry.name).join(', ');
         throw new UsageError(`The library "${name}" registers no function "${wanted}". It has: ${known}.`);
       }
-      return new Script(source, found?.keyCount ?? 0, found?.readOnly ?? false, false, wanted, loadedOn);
+      return new Script(source, found?.keyCount ?? 0, found?.readOnly ?? false, false, wanted, loadable);
     },
   };
 }

@@ -1,9 +1,11 @@
 import type { Call } from '../cluster/call.js';
+import type { NodeLane } from '../cluster/node.js';
 import type { View } from '../cluster/settings.js';
-import { ReplyError, type SlotwiseError, UsageError } from '../errors.js';
+import { type BatchError, ReplicationError, ReplyError, type SlotwiseError, UsageError, withReply } from '../errors.js';
 import { crossSlotError } from '../keys/cross-slot.js';
 import { slotOfName } from '../keys/slot.js';
 import type { Wire } from '../resp/encoder.js';
+import { ErrorReply } from '../resp/reply.js';
 import { Block } from './block.js';
 import type { Engine } from './engine.js';
 import { collect } from './pipeline.js';
@@ -45,14 +47,22 @@ export class Transaction {
   /** The selected replies, from that of EXEC. */
   replies(engine: Engine, replies: unknown[]): Promise<unknown[]> {
     const selected = collect(this.queueing, 'the transaction');
+    for (const reply of replies) {
+      if (reply instanceof ErrorReply) engine.router.retries.learnFrom(reply, this.block.carrier as NodeLane);
+    }
     this.block.settleMembers(replies);
     for (const call of this.queueing.calls) if (!call.settled) split(engine.router, call);
     return selected;
   }
 
   /** A command that the server would not queue discards all of them. Any other failure is the transaction's own. */
-  failed(error: SlotwiseError): Promise<unknown[]> {
-    if (!(error instanceof ReplyError) || this.queueing.calls.length === 0) return Promise.reject(error);
+  async failed(engine: Engine, error: SlotwiseError): Promise<unknown[]> {
+    // EXEC's reply is null if a watched key had changed.
+    if (error instanceof ReplicationError && error.reply !== null) {
+      const replies = this.replies(engine, error.reply as unknown[]);
+      throw withReply(error, await replies.catch((failure: BatchError) => failure.results));
+    }
+    if (!(error instanceof ReplyError) || this.queueing.calls.length === 0) throw error;
     const selected = collect(this.queueing, 'the transaction');
     const discarded = new ReplyError(
       `The server discarded the whole transaction: ${error.message}`,
@@ -69,8 +79,9 @@ export function runTransaction(engine: Engine, view: View, queueing: Queueing): 
   if (queueing.calls.length === 0) return Promise.resolve([]);
   const transaction = new Transaction(queueing, sharedSlot('MULTI', queueing.calls) ?? router.anySlot(), view);
   cache?.forgetWritten(transaction.block);
+  transaction.block.countIn(router.backlog);
   return router.run<unknown[]>(transaction.block).then(
     (replies) => transaction.replies(engine, replies),
-    (error: SlotwiseError) => transaction.failed(error),
+    (error: SlotwiseError) => transaction.failed(engine, error),
   );
 }

@@ -3,7 +3,7 @@ import { Call, Detour, promiseOf } from '../cluster/call.js';
 import { closedByClient } from '../cluster/node.js';
 import type { View } from '../cluster/settings.js';
 import type { Argument } from '../commands/group.js';
-import { SlotwiseError, UsageError } from '../errors.js';
+import { SlotwiseError, UsageError, withReply } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import type { Wire } from '../resp/encoder.js';
@@ -22,6 +22,15 @@ const WATCH = lookupCommand('WATCH') as CommandInfo;
 const EXISTS = lookupCommand('EXISTS') as CommandInfo;
 const LONGEST_BACKOFF = 64;
 
+/** Stands for all runs of the callback. */
+class Watch extends Call {
+  commit: Block | undefined = undefined;
+
+  override get takes(): boolean {
+    return this.commit?.takes === true;
+  }
+}
+
 /** One run of the caller's callback. */
 export class Attempt {
   /** It can't commit any more. */
@@ -35,7 +44,7 @@ export class Attempt {
   constructor(
     private readonly engine: Engine,
     private readonly lease: Lease,
-    private readonly watch: Call,
+    private readonly watch: Watch,
     private readonly retries: number,
   ) {
     this.keys = watch.argv.slice(1);
@@ -53,7 +62,7 @@ export class Attempt {
   truthful(error: unknown): unknown {
     if (!this.committed || !(error instanceof SlotwiseError) || error.outcome === 'unknown') return error;
     const message = `The transaction was sent, and then the callback of watch() failed: ${error.message}`;
-    return new SlotwiseError(message, error.code, 'unknown', { cause: error });
+    return withReply(new SlotwiseError(message, error.code, 'unknown', { cause: error }), error.reply);
   }
 
   read(call: Call): Promise<unknown> {
@@ -102,12 +111,13 @@ export class Attempt {
     if (this.lease.next !== undefined) throw this.backOff('it lost its node');
     this.checkOpen();
     this.committed = this.watch.written = true;
+    this.watch.commit = block;
     let replies: unknown[] | null;
     try {
       replies = await this.send<unknown[] | null>(block);
     } catch (error) {
       this.committed = this.watch.written = (error as SlotwiseError).outcome === 'unknown';
-      return transaction.failed(error as SlotwiseError);
+      return transaction.failed(this.engine, error as SlotwiseError);
     } finally {
       this.engine.cache?.forgetWritten(block);
     }
@@ -158,7 +168,7 @@ export function runWatch(
 ): Promise<unknown> {
   const argv = wiresOf(['WATCH', ...keys]);
   if (keys.length === 0) throw new UsageError('watch() needs at least one key.');
-  const watch = new Call(argv, WATCH, MANY_SLOTS, view, undefined);
+  const watch = new Watch(argv, WATCH, MANY_SLOTS, view, undefined);
   watch.slot = sharedSlot('WATCH', [watch]) as number;
   watch.deadline = now() + view.timeout;
 
@@ -173,7 +183,7 @@ export function runWatch(
 
 async function attempts(
   engine: Engine,
-  watch: Call,
+  watch: Watch,
   body: (attempt: Attempt) => unknown,
   ended: Promise<unknown>,
 ): Promise<unknown> {

@@ -1,20 +1,88 @@
 /** What an error from the server proves. Every part of slotwise that retries, or tells an outcome, asks here. */
 
-/** The first words of the refusals that pass: the command did not run, and may well work later or on another node. */
-export const TEMPORARY_REFUSALS: readonly string[] = [
-  'MOVED',
-  'ASK',
-  'TRYAGAIN',
-  'CLUSTERDOWN',
-  'LOADING',
-  'BUSY',
-  'MASTERDOWN',
-  'READONLY',
-  'NOREPLICAS',
-  'NOSCRIPT',
+/** Why the server did not run a command. All but `'final'` pass. */
+export type Refusal =
+  /** Another node has the key. */
+  | 'redirect'
+  /** The node can't run it yet. */
+  | 'later'
+  /** The node can't run it, and the slot map may be out of date. */
+  | 'elsewhere'
+  /** The node takes no work at all for now. */
+  | 'node-unavailable'
+  | 'missing-code'
+  | 'final';
+
+/** By the words that they start with; the first that fits counts. The server gives these before it starts a command. */
+const BEFORE_RUNNING: readonly (readonly [start: string, refusal: Refusal])[] = [
+  ['MOVED', 'redirect'],
+  ['ASK', 'redirect'],
+  ['TRYAGAIN', 'later'],
+  ['NOREPLICAS', 'later'],
+  ['CLUSTERDOWN Hash slot not served', 'elsewhere'],
+  ['CLUSTERDOWN The cluster is down and only', 'elsewhere'],
+  ['READONLY', 'elsewhere'],
+  ['UNBLOCKED force unblock', 'elsewhere'],
+  ['UNBLOCKED the stream key no longer exists', 'elsewhere'],
+  ['CLUSTERDOWN', 'node-unavailable'],
+  ['LOADING', 'node-unavailable'],
+  ['BUSY', 'node-unavailable'],
+  ['MASTERDOWN', 'node-unavailable'],
+  ['NOSCRIPT', 'missing-code'],
+  ['ERR Function not found', 'missing-code'],
+  ['CROSSSLOT', 'final'],
+  ['NOPERM', 'final'],
+  ['NOAUTH', 'final'],
+  ['OOM', 'final'],
+  ['MISCONF', 'final'],
+  ['ERR unknown command', 'final'],
+  ['ERR wrong number of arguments', 'final'],
+  ['ERR Error compiling', 'final'],
 ];
+
+/** What the servers say of a command's arguments or keys, which they check before they change anything. */
+const COMPLAINTS = [
+  /^(WRONGTYPE|BUSYGROUP|BUSYKEY|NOGROUP|INVALIDOBJ|EXECABORT|UNBLOCKED|NOTBUSY|UNKILLABLE|WRONGPASS|NOPROTO)\b/,
+  /^ERR (syntax error|no such key|unknown (subcommand|type|argument|option)|wrong number of arg|unsupported (option|unit))/i,
+  /^ERR ((hash )?value|bit( offset)?|offset|index|timeout|DB index|min or max|weight value|resulting score) (is|out|not) /,
+  /^ERR (increment|decrement) (or decrement )?would /,
+  /^ERR invalid (expire time|longitude,latitude|stream ID|bitfield type|OVERFLOW|TTL|cursor|(start|end) ID|number of fields)/i,
+  /^ERR .{0,40} (at the same time are not compatible|(must|should) be (>|greater than|positive|1 or 0))/,
+  /^ERR (The ID specified in X|The stream has exhausted|The XGROUP subcommand requires|Unbalanced |INCR option supports)/,
+  /^ERR (source and destination objects|string exceeds maximum|at least 1 input key|BITOP \w+ must be called)/,
+  /^ERR (DUMP payload version|Bad data format|Library ('.*' already exists|not found)|One or more scores can't)/,
+  /^ERR (could not decode requested zset member|(BY|GET) option of SORT denied|CONFIG SET failed|Unknown option or)/,
+];
+
+/** The server ends an error with this, and a place, if a script had started. */
+export const FROM_A_SCRIPT = ' script: ';
+
+/** The starts of the errors that a script must not be able to pass off as the server's. */
+export const REFUSAL_STARTS: readonly string[] = BEFORE_RUNNING.map(([start]) => start).filter(
+  (start, _, all) => !all.some((other) => start.startsWith(`${other} `)),
+);
+
+/** The first words of the refusals that pass: the command did not run, and may well work later or on another node. */
+export const TEMPORARY_REFUSALS: readonly string[] = BEFORE_RUNNING.flatMap(([start, refusal]) =>
+  refusal === 'final' || start.includes(' ') ? [] : start,
+);
 
 /** `code` is an error's first word. */
 export function isTemporaryRefusal(code: string): boolean {
   return TEMPORARY_REFUSALS.includes(code);
+}
+
+/** The refusal that an error reads as. A script can give any error, so from one this alone is no proof. */
+export function refusalIn(text: string): Refusal | undefined {
+  return BEFORE_RUNNING.find(([start]) => text.startsWith(start) && !/\w/.test(text.charAt(start.length)))?.[1];
+}
+
+/** Whether an error proves that a command which runs no script had no effect. One that is not known proves nothing. */
+export function provesNoEffect(text: string): boolean {
+  return refusalIn(text) !== undefined || COMPLAINTS.some((complaint) => complaint.test(text));
+}
+
+/** Whether the user may not run a command, or the server doesn't offer it. */
+export function isDenial(text: string): boolean {
+  return /^(NOPERM\b|ERR unknown (sub)?command)/.test(text);
 }

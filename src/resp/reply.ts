@@ -22,3 +22,10 @@ export class ErrorReply {
     this.code = text.split(' ', 1)[0] as string;
   }
 }
+
+/** In place of a reply that was to be text, but has a string too long for that. In `reply`, that string is bytes. */
+export class OverlongReply extends ErrorReply {
+  constructor(readonly reply: unknown) {
+    super('The reply holds a value that is too long for a string. Read it in a binary view.');
+  }
+}

@@ -13,8 +13,9 @@ const WRITE_BYTES = 64 * 1024;
 /** Back-pressure: what is beyond these stays unsent, and so can still fail as `'not-run'`. */
 const MAX_BUFFERED_BYTES = 256 * 1024;
 const MAX_UNANSWERED = 8192;
-/** Without a byte for this long, a connection that owes replies is silent, and nothing more is written to it. */
+/** Without a byte for this long beyond its usual round trip, a connection that owes replies is silent, and nothing more is written to it. */
 export const SILENCE = 250;
+const LONGEST_ROUND_TRIP = 1000;
 
 const encoder = new Encoder();
 
@@ -55,6 +56,11 @@ export class Connection<R extends Request> implements ReplySink {
   private flushDue = false;
   /** When the server last sent anything, or was last asked while it owed nothing. */
   private quietSince = now();
+  /** The shorter of the last two waits for a first byte, so that one slow command doesn't count. */
+  private roundTrip = 0;
+  private lastWait = 0;
+  /** It was asked while it owed nothing, and has sent nothing since. */
+  private timing = false;
   private stalledWhenHeard = 0;
   private readonly alarm = new Alarm((time) => this.review(time), true);
 
@@ -76,9 +82,11 @@ export class Connection<R extends Request> implements ReplySink {
     return this.length > 0;
   }
 
-  /** For how long it has owed a reply, or its handshake, without sending a byte. */
+  /** For how long a reply, or its handshake, has been overdue without a byte. */
   silence(time: number): number {
-    return this.unanswered.length > 0 || (!this.ready && this.busy) ? time - this.quietSince : 0;
+    return this.unanswered.length > 0 || (!this.ready && this.busy)
+      ? Math.max(0, time - this.quietSince - this.roundTrip)
+      : 0;
   }
 
   /** The request whose reply comes next. */
@@ -97,6 +105,9 @@ export class Connection<R extends Request> implements ReplySink {
       return;
     }
     link.receiver = this;
+    // The handshake is all that is known of the link so far.
+    this.lastWait = LONGEST_ROUND_TRIP;
+    this.noteWait(now() - this.quietSince);
     if (link.socket.destroyed) {
       this.close(new ConnectionError(`${this.address} closed the connection.`, 'CONNECTION_LOST'));
       return;
@@ -134,7 +145,9 @@ export class Connection<R extends Request> implements ReplySink {
 
   /** Gives the place for the next piece, if it has one of its own. */
   receive(piece: Buffer, length: number): Buffer | undefined {
-    this.quietSince = now();
+    const time = now();
+    if (this.timing) this.noteWait(time - this.quietSince);
+    this.quietSince = time;
     this.stalledWhenHeard = stalledTime();
     this.heardAt = this.quietSince + this.stalledWhenHeard;
     try {
@@ -161,7 +174,7 @@ export class Connection<R extends Request> implements ReplySink {
       this.owner.onPush([reply], this);
     } else if (request.leading > 0 || (request.leading === ONLY_IF_ERROR && reply instanceof ErrorReply)) {
       request.leading = Math.max(0, request.leading - 1);
-      if (reply instanceof ErrorReply) request.leadingError ??= reply;
+      request.onLeading(reply);
     } else {
       this.unanswered.shift();
       request.written = false;
@@ -173,6 +186,25 @@ export class Connection<R extends Request> implements ReplySink {
     if (this.error === undefined) this.owner.onPush?.(push, this);
   }
 
+  /** Whether its commands wait on the server, so that their times say nothing of the link. */
+  protected get blocks(): boolean {
+    return false;
+  }
+
+  /** Whether a request, and with it those behind it, must stay unsent for now. */
+  protected holdsBack(_request: R): boolean {
+    return false;
+  }
+
+  /** Called at the end of each tick in which requests came. */
+  protected onFlush(): void {}
+
+  private noteWait(wait: number): void {
+    this.roundTrip = Math.min(wait, this.lastWait, LONGEST_ROUND_TRIP);
+    this.lastWait = wait;
+    this.timing = false;
+  }
+
   private flushSoon(): void {
     if (this.flushDue) return;
     this.flushDue = true;
@@ -181,6 +213,7 @@ export class Connection<R extends Request> implements ReplySink {
 
   private readonly flush = (): void => {
     this.flushDue = false;
+    this.onFlush();
     if (!this.busy) return;
     const time = now();
     let earliest = time + SILENCE;
@@ -191,8 +224,11 @@ export class Connection<R extends Request> implements ReplySink {
     }
     this.fresh = 0;
     this.alarm.ringBy(earliest);
-    if (this.ready && this.unanswered.length === 0) this.quietSince = time;
-    if (time - this.quietSince >= SILENCE) return;
+    if (this.ready && this.unanswered.length === 0) {
+      this.quietSince = time;
+      this.timing = !this.blocks;
+    }
+    if (this.silence(time) >= SILENCE) return;
     while (this.socket !== undefined && this.socket.writableLength < MAX_BUFFERED_BYTES && this.write(this.socket));
   };
 
@@ -202,6 +238,7 @@ export class Connection<R extends Request> implements ReplySink {
     let previous: R | undefined;
     let dropped: R[] | undefined;
     while (this.unsent.length > 0 && this.unanswered.length < MAX_UNANSWERED && encoder.size < WRITE_BYTES) {
+      if (this.holdsBack(this.unsent.at(0) as R)) break;
       const request = this.unsent.shift() as R;
       if (request.settled) {
         dropped ??= [];

@@ -32,7 +32,7 @@ export interface Hello {
 }
 
 /** More handshake, after HELLO. */
-export type Greeting = (call: <T>(argv: Wire[]) => Promise<T>, hello: Hello) => Promise<void>;
+export type Greeting = (call: <T>(argv: Wire[]) => Promise<T>, hello: Hello) => Promise<unknown>;
 
 export interface Dialling {
   readonly done: Promise<{ link: Link; hello: Hello }>;

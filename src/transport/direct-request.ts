@@ -1,5 +1,7 @@
-import { ConnectionError, type SlotwiseError, TimeoutError } from '../errors.js';
+import { ConnectionError, type Outcome, type SlotwiseError, TimeoutError } from '../errors.js';
+import { runsScript } from '../metadata/traits.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
+import { provesNoEffect } from '../resp/refusals.js';
 import { ErrorReply, type ReplyForm } from '../resp/reply.js';
 import { Connection } from './connection.js';
 import { replyError } from './reply-error.js';
@@ -32,6 +34,10 @@ export class DirectRequest implements Request {
     this.leading = ONLY_IF_ERROR;
   }
 
+  onLeading(reply: unknown): void {
+    this.leadingError = reply as ErrorReply;
+  }
+
   expire(_time: number, address: string): void {
     const message = `${address} did not answer ${this.argv[0]} within ${this.timeout} ms.`;
     this.fail(new TimeoutError(message, this.written ? 'unknown' : 'not-run'));
@@ -41,6 +47,10 @@ export class DirectRequest implements Request {
     this.settled = true;
     this.reject(error);
   }
+}
+
+function outcomeOf({ argv: [name] }: DirectRequest, { text }: ErrorReply): Outcome {
+  return provesNoEffect(text) && !runsScript(String(name).toLowerCase()) ? 'not-run' : 'unknown';
 }
 
 export interface DirectListeners {
@@ -54,7 +64,7 @@ export function directConnection(address: string, listeners: DirectListeners): C
   return new Connection<DirectRequest>(address, {
     onReply(request, reply) {
       const error = request.leadingError ?? reply;
-      if (error instanceof ErrorReply) request.fail(replyError(error, 'not-run'));
+      if (error instanceof ErrorReply) request.fail(replyError(error, outcomeOf(request, error)));
       else request.resolve(reply);
     },
     onPush: (push) => listeners.onPush?.(push),

@@ -15,6 +15,8 @@ export interface PoolOptions {
 interface Pooled {
   readonly busy: boolean;
   readonly error: unknown;
+  /** It is to take no new caller. */
+  readonly retired: boolean;
 }
 
 interface Waiter<C> {
@@ -51,7 +53,7 @@ export class Pool<C extends Pooled> {
   /** One that still owes a reply is closed, for the next caller would wait behind that. */
   release(connection: C): void {
     this.lent.delete(connection);
-    if (connection.busy) this.discard(connection);
+    if (connection.busy || connection.retired) this.discard(connection);
     else if (connection.error === undefined) this.idle.push(connection);
     this.serve();
     for (const extra of this.idle.splice(this.options.maxIdle)) this.discard(extra);

@@ -1,11 +1,23 @@
-import { type Outcome, ReplyError } from '../errors.js';
+import { CodecError, type Outcome, ReplyError, type SlotwiseError, withReply } from '../errors.js';
 import { printable } from '../keys/display.js';
-import type { ErrorReply } from '../resp/reply.js';
+import { type ErrorReply, OverlongReply } from '../resp/reply.js';
 
-/** The servers quote a command's arguments after these words, and an argument may be a stored value. */
-const QUOTED_ARGUMENTS = /,? with args beginning with:.*|(?<=SETUSER modifier) '.*'(?=: )/s;
+/** Where the servers quote a command's arguments, each of which may be a stored value. */
+const QUOTED_ARGUMENTS = new RegExp(
+  [
+    /,? with args beginning with:.*/,
+    /(?<=SETUSER modifier) '.*'(?=: )/,
+    /(?<=invalid longitude,latitude pair) \S+/,
+    /(?<=^ERR ((Unsupported|Unknown|Unrecognized( \w+)?|invalid) option|unknown argument:?)) .*/,
+    /(?<=^ERR member) .*(?= does not exist$)/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+  'si',
+);
 
-export function replyError(reply: ErrorReply, outcome: Outcome): ReplyError {
+export function replyError(reply: ErrorReply, outcome: Outcome): SlotwiseError {
+  if (reply instanceof OverlongReply) return withReply(new CodecError(reply.text, 'CODEC', outcome), reply.reply);
   const code = /^[A-Z][A-Z_-]*$/.test(reply.code) ? reply.code : 'ERR';
   return new ReplyError(printable(reply.text.replace(QUOTED_ARGUMENTS, '')), code, outcome);
 }

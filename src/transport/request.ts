@@ -1,6 +1,6 @@
 import type { SlotwiseError } from '../errors.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
-import type { ErrorReply, ReplyForm } from '../resp/reply.js';
+import type { ReplyForm } from '../resp/reply.js';
 
 /** As `leading`: one reply comes before the request's own if it is an error, and otherwise none. */
 export const ONLY_IF_ERROR = -1;
@@ -20,11 +20,11 @@ export interface Request {
   settled: boolean;
   /** Replies to helper commands, such as ASKING or MULTI, that are still to come before its own. */
   leading: number;
-  /** The first error among those. */
-  leadingError: ErrorReply | undefined;
 
   /** Encodes it and sets `leading`. `previous` is the request before it in the same write. */
   encode(encoder: Encoder, previous: Request | undefined, connection: object): void;
+  /** Gets each of those replies. */
+  onLeading(reply: unknown): void;
   /** Its deadline has passed: it either fails or moves the deadline. */
   expire(time: number, address: string): void;
   fail(error: SlotwiseError): void;

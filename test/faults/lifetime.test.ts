@@ -155,7 +155,7 @@ describe('close()', () => {
     const queued = failureOf(redis.blpop(['close:endless'], 0));
     await until(async () => blockedOn(await ownerOf(cluster, 'close:endless')));
     await redis.close();
-    expect(await popping).toMatchObject({ code: 'CLIENT_CLOSED', outcome: 'unknown' });
+    expect(await popping).toMatchObject({ code: 'CLIENT_CLOSED', outcome: 'not-run' });
     expect(await queued).toMatchObject({ code: 'CLIENT_CLOSED', outcome: 'not-run' });
     await expect(async () => {
       for await (const _ of keys);

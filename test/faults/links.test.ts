@@ -158,7 +158,7 @@ describe('slow neighbours', () => {
     expect(await redis.llen('pool')).toBe(0);
 
     controller.abort();
-    expect(await Promise.all(blocked)).toMatchObject(Array(2).fill({ name: 'AbortError', outcome: 'unknown' }));
+    expect(await Promise.all(blocked)).toMatchObject(Array(2).fill({ name: 'AbortError', outcome: 'not-run' }));
     await until(async () => (await blockedOn(owner)) === 0);
     await redis.rpush('pool', 'kept');
     expect(await redis.blpop(['pool'], 0)).toEqual(['pool', 'kept']);

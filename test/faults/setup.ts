@@ -61,10 +61,18 @@ export function started<T>(call: Promise<T>) {
 }
 
 /** Runs a module that has `connect` in scope in a process of its own. `done` resolves if that exits by itself. */
-export function runProgram(source: string) {
+export function runProgram(source: string, flags: string[] = []) {
   const entry = new URL('../../src/index.ts', import.meta.url).href;
   const program = `import { connect } from '${entry}';\n${source}`;
-  const child = spawn(process.execPath, ['--import', 'tsx', '--expose-gc', '--input-type=module', '-e', program]);
+  const child = spawn(process.execPath, [
+    ...flags,
+    '--import',
+    'tsx',
+    '--expose-gc',
+    '--input-type=module',
+    '-e',
+    program,
+  ]);
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr'] as const) {

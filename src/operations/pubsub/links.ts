@@ -68,7 +68,7 @@ export class Links {
   private open(node: Node): Link {
     const { settings } = this.router;
     const dialling = dialNode(node.endpoint, settings, (call, hello) =>
-      this.router.map.checkIdentity(node, call, hello),
+      this.router.map.identity.check(node.endpoint, call, hello),
     );
     const lose = (error: ConnectionError): void => {
       if (this.drop(node, link)) this.owner.onLoss(node, error, link);

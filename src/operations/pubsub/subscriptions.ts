@@ -145,8 +145,7 @@ export class Subscriptions {
   }
 
   private async retry(topic: Topic, error: SlotwiseError): Promise<void> {
-    const refused = { command: 'subscribe', slot: topic.slot, reads: true };
-    if (error instanceof ReplyError && remedyFor(new ErrorReply(error.message), refused).action === 'fail') {
+    if (error instanceof ReplyError && remedyFor(new ErrorReply(error.message), true).action === 'fail') {
       for (const subscriber of topic.subscribers) subscriber.starting?.reject(error);
     }
     topic.detour.cause = error;
