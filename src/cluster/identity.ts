@@ -26,7 +26,6 @@ export class Identity {
   adopt(layout: Layout): void {
     this.mode = layout.mode;
     this.ids = new Set(endpointsOf(layout).map(({ id }) => id));
-    this.doubtful = [];
     for (const id of this.memberships.keys()) if (!this.ids.has(id)) this.memberships.delete(id);
   }
 
@@ -38,9 +37,13 @@ export class Identity {
     return false;
   }
 
+  forgetDoubtful(): void {
+    this.doubtful = [];
+  }
+
   /** Where no node has a map that is surely this cluster's, most nodes have been replaced: the closest map counts. */
-  takeClosest(): Layout | undefined {
-    const compared = this.doubtful.splice(0).map((layout) => ({ layout, ...this.compare(layout) }));
+  closest(): Layout | undefined {
+    const compared = this.doubtful.map((layout) => ({ layout, ...this.compare(layout) }));
     return compared.sort((a, b) => b.known - a.known || a.strangers - b.strangers)[0]?.layout;
   }
 

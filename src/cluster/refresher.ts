@@ -120,13 +120,17 @@ export class Refresher {
       if (server.wasPrimary && server.main?.hello?.role === 'replica') server.reconnect();
       return map.layout;
     }
+    const { identity } = map;
+    identity.forgetDoubtful();
     const { layout, heard } = await this.askNodes();
-    const closest = map.identity.takeClosest();
     if (layout !== undefined || this.closed) return layout;
-    if (closest !== undefined && !heard) return closest;
+    const fresh = (await askSeeds(settings, this.dials).catch(() => undefined))?.layout;
+    if (fresh !== undefined && identity.recognises(fresh)) return heard && map.isOlder(fresh) ? undefined : fresh;
+    if (heard) return undefined;
+    const closest = identity.closest();
     // With every known node gone, whatever answers at the user's own addresses is the cluster that is meant.
-    const fresh = (await askSeeds(settings, this.dials)).layout;
-    return (map.identity.recognises(fresh) ? !map.isOlder(fresh) || !heard : !heard) ? fresh : undefined;
+    if (closest === undefined) return fresh;
+    return map.isOlder(closest) ? undefined : closest;
   }
 
   /** Asks the server itself. False if it does not answer. */

@@ -68,18 +68,39 @@ function accepted<Value>(result: StandardSchemaV1.Result<Value>): Value {
 function checkReadsBack(schema: StandardSchemaV1.Props, value: unknown, text: string): void {
   const result = schema.validate(JSON.parse(text));
   if (isPromise(result)) {
-    // A write can't wait for a schema: later calls on its key would overtake it.
+    // A write can't wait for it, since later calls on its key would overtake it. Each read checks instead.
     result.catch(() => {});
-    throw refusal(
-      "its schema is asynchronous, so a write can't learn whether the value would read back. " +
-        'Give json() a synchronous schema, and run the asynchronous checks before you write.',
-    );
+    return;
   }
   const change = findChange(value, accepted(result));
   if (change === undefined) return;
   throw refusal(
     `its schema changes, adds or drops ${describePath(change)}, so it would not read back as it was written. ` +
       'Write a value that the schema leaves as it is. To convert stored values, use version and upgrade.',
+  );
+}
+
+/** An asynchronous schema checks no write, so a read refuses an output that would change again if it were written back. */
+async function settledOutput<Value>(
+  schema: StandardSchemaV1.Props<unknown, Value>,
+  result: Promise<StandardSchemaV1.Result<Value>>,
+  input: unknown,
+): Promise<Value> {
+  const output = accepted(await result);
+  if (findChange(input, output) === undefined) return output;
+  let text: string;
+  try {
+    text = stringifyExactly(output);
+  } catch {
+    // Nothing can write it back.
+    return output;
+  }
+  const again = await schema.validate(JSON.parse(text));
+  const change = again.issues ? undefined : findChange(output, again.value);
+  if (change === undefined) return output;
+  throw refusal(
+    `its asynchronous schema changes ${describePath(change)} anew at each read and write. ` +
+      'To convert stored values, use version and upgrade.',
   );
 }
 
@@ -129,7 +150,7 @@ class JsonCodec<Value> implements Codec<Value> {
     if (value === undefined) throw refusal('its upgrade function returned nothing.');
     if (!this.schema) return value as Value;
     const result = this.schema.validate(value);
-    return isPromise(result) ? Promise.resolve(result).then(accepted) : accepted(result);
+    return isPromise(result) ? settledOutput(this.schema, result, value) : accepted(result);
   }
 }
 

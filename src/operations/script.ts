@@ -63,11 +63,13 @@ function checked(what: string, source: string, options: ScriptOptions): ReturnTy
   if (unknown !== undefined) throw new UsageError(`${what}() has no option "${unknown}".`, 'INVALID_OPTION');
   const analysis = analyzeScript(source);
   if (analysis.verdict === 'safe' || options.trusted === true) return analysis;
-  const verdict = analysis.verdict === 'unsafe' ? 'uses keys that do not come' : "can't be shown to take every key";
   const faults = analysis.findings.filter(({ severity }) => severity !== 'warning');
+  const keys = analysis.verdict === 'unsafe' ? 'uses keys that do not come' : "can't be shown to take every key";
+  const otherDatabase = faults.every(({ rule }) => rule === 'other-database');
+  const verdict = otherDatabase ? 'uses a database that a cluster lacks' : `${keys} whole from KEYS`;
   const lines = faults.map(({ line, column, message }) => `\n  ${line}:${column} ${message}`).join('');
   const way = `If you know that it is right, say ${what}(source, { trusted: true }).`;
-  throw new ScriptKeyError(`This ${what} ${verdict} whole from KEYS:${lines}\n${way}`, analysis.findings);
+  throw new ScriptKeyError(`This ${what} ${verdict}:${lines}\n${way}`, analysis.findings);
 }
 
 /** Defines a script. Throws a `ScriptKeyError` unless every key that it touches comes whole from KEYS. */

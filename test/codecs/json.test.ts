@@ -165,10 +165,15 @@ describe('a write under a schema', () => {
       ),
     ],
     ['another realm', standard(runInNewContext('async (n) => ({ value: n * 100 })'))],
-  ])('is refused if the schema is asynchronous (%s), which still reads', async (_, schema) => {
-    const codec = json({ schema });
-    expect(await codec.decode('5')).toBe(500);
-    expect(() => codec.encode(500)).toThrow('its schema is asynchronous');
+  ])('is not waited for if the schema is asynchronous (%s), so the read is refused', async (_, schema) => {
+    await expect(json({ schema }).decode('5')).rejects.toThrow('changes value anew at each read and write');
+  });
+
+  it('goes through under an asynchronous schema that checks, or that settles on a value', async () => {
+    const checking = json({ schema: z.number().refine(async (n) => n > 0) });
+    expect(await checking.decode(checking.encode(5))).toBe(5);
+    expect(await json({ schema: z.string().transform(async (text) => text.trim()) }).decode('" a"')).toBe('a');
+    expect(await json({ schema: z.number().transform(async (n) => new Date(n)) }).decode('5')).toEqual(new Date(5));
   });
 });
 
