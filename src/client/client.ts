@@ -1,6 +1,6 @@
 import { promiseOf } from '../cluster/call.js';
 import { clientClosed } from '../cluster/router.js';
-import { type View, viewOf } from '../cluster/settings.js';
+import { plainView, type View, viewOf } from '../cluster/settings.js';
 import type { Argument, Shape, Text } from '../commands/group.js';
 import type { Output } from '../commands/types.js';
 import { UsageError } from '../errors.js';
@@ -19,6 +19,7 @@ import { Batch, type Selection } from './batch.js';
 import { checkOptions } from './check-options.js';
 import { close } from './close.js';
 import { CommandSet } from './command-set.js';
+import { Jobs } from './jobs.js';
 import { describeNodes, type NodeInfo } from './nodes.js';
 import { observe, observed } from './observe.js';
 import { VIEW_CHECKS, type ViewOptions } from './options.js';
@@ -35,19 +36,28 @@ export class Client<Binary extends boolean = false> extends CommandSet<Direct<Bi
   // Truly private, so that logging a client can't print its password.
   readonly #engine: Engine;
   readonly #view: View;
+  readonly #ofJob: boolean;
 
   /** @internal */
-  constructor(engine: Engine, view: View) {
+  constructor(engine: Engine, view: View, ofJob = false) {
     super();
     this.binary = view.binary;
     this.#engine = engine;
     this.#view = view;
+    this.#ofJob = ofJob;
+  }
+
+  /** @internal */
+  static jobsOf(client: Client): Jobs {
+    const engine = client.#engine;
+    const shared = new Client(engine, plainView(engine.router.settings.timeout), true);
+    return new Jobs(engine, client.#view, new Client(engine, client.#view, true), shared);
   }
 
   /** A view with other options, on the same connections. It costs next to nothing, so one can be made per call. */
   with<B extends boolean = Binary>(options: ViewOptions & { readonly binary?: B }): Client<B> {
     checkOptions('with()', options, VIEW_CHECKS);
-    return new Client<B>(this.#engine, viewOf(this.#view, options));
+    return new Client<B>(this.#engine, viewOf(this.#view, options), this.#ofJob);
   }
 
   /** Runs commands on any slots, all at once and not atomically. If any fails, it rejects with a `BatchError`. */
@@ -129,7 +139,7 @@ export class Client<Binary extends boolean = false> extends CommandSet<Direct<Bi
 
   /** The primaries, each followed by its replicas, as the client knows them now. */
   nodes(): NodeInfo<Text<Direct<Binary>>>[] {
-    return describeNodes(this.#engine, this.#view);
+    return describeNodes(this.#engine, this.#view, this.#ofJob);
   }
 
   /** Reads the slot map now, for an up-to-date `nodes()`. Routing never needs it. */
@@ -141,7 +151,7 @@ export class Client<Binary extends boolean = false> extends CommandSet<Direct<Bi
     return statsOf(this.#engine);
   }
 
-  /** Lets accepted calls finish, and closes the connections, which all views share. */
+  /** Lets accepted calls and sagas finish, and closes the connections, which all views share. */
   close(): Promise<void> {
     this.#engine.closed ??= close(this.#engine);
     return this.#engine.closed;
@@ -153,7 +163,7 @@ export class Client<Binary extends boolean = false> extends CommandSet<Direct<Bi
 
   protected override send<T>(argv: Argument[], shape?: Shape, script?: Script): Promise<T> {
     const engine = this.#engine;
-    if (engine.closing) throw clientClosed();
+    if (engine.refuses(this.#ofJob)) throw clientClosed();
     const call = prepare(engine, this.#view, argv, shape, script);
     const promise = promiseOf<T>(call);
     const result = observed() ? observe(engine.router, [call], undefined, promise) : promise;

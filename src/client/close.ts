@@ -4,6 +4,21 @@ import { NEVER, now } from '../transport/clock.js';
 
 /** A command that would wait for ever gets this long, in case its answer is on the way. */
 const GRACE = 100;
+/** Beyond a call's deadline, a job gets this long to pause and try again. */
+const JOB_GRACE = 1000;
+
+/** Lets jobs make further calls for as long as any of them gets on. Each has only so many to make. */
+async function finishJobs(engine: Engine): Promise<void> {
+  const { settings, pauses } = engine.router;
+  let steps = engine.jobSteps;
+  let steppedAt = now();
+  while (engine.jobs > 0 && now() - steppedAt < settings.timeout + JOB_GRACE) {
+    await pauses.jittered(10);
+    if (engine.jobSteps !== steps) steppedAt = now();
+    steps = engine.jobSteps;
+  }
+  engine.jobsEnded = true;
+}
 
 /** Accepts no more calls, lets the accepted ones finish, and then closes every connection. */
 export async function close(engine: Engine): Promise<void> {
@@ -11,7 +26,13 @@ export async function close(engine: Engine): Promise<void> {
   const started = now();
   engine.closing = true;
   engine.subscriptions.close();
-  for (let pending = router.pending(); pending.length + engine.unfinished > 0; pending = router.pending()) {
+  for (const listener of engine.closeListeners) listener();
+  void finishJobs(engine);
+  for (
+    let pending = router.pending();
+    pending.length + engine.unfinished > 0 || !engine.jobsEnded;
+    pending = router.pending()
+  ) {
     const waited = now() - started;
     for (const call of pending) {
       if (!call.info.blocking || waited < (call.timeout === NEVER ? GRACE : router.settings.timeout)) continue;

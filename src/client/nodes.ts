@@ -30,7 +30,7 @@ export interface NodeInfo<Text = string> {
   call<T = Reply<Text>>(command: string, ...args: (Argument | readonly Argument[])[]): Promise<T>;
 }
 
-export function describeNodes<Text>(engine: Engine, view: View): NodeInfo<Text>[] {
+export function describeNodes<Text>(engine: Engine, view: View, ofJob: boolean): NodeInfo<Text>[] {
   const { map } = engine.router;
   return [...map.ranges()].flatMap(([primary, slots]) =>
     [primary, ...primary.replicas].map((node) => ({
@@ -41,14 +41,15 @@ export function describeNodes<Text>(engine: Engine, view: View): NodeInfo<Text>[
       role: node === primary ? ('primary' as const) : ('replica' as const),
       slots,
       primary: primary.address,
-      call: async <T>(command: string, ...args: (Argument | readonly Argument[])[]) =>
-        callNode<T>(engine, view, map.nodeAt(node.endpoint), commandLine(command, args)),
+      call: async <T>(command: string, ...args: (Argument | readonly Argument[])[]) => {
+        if (engine.refuses(ofJob)) throw clientClosed();
+        return callNode<T>(engine, view, map.nodeAt(node.endpoint), commandLine(command, args));
+      },
     })),
   );
 }
 
 function callNode<T>(engine: Engine, view: View, node: Node, given: Argument[]): Promise<T> {
-  if (engine.closing) throw clientClosed();
   const argv = wiresOf(given);
   const info = lookupCommand(argv[0] as string, argv[1]) ?? engine.catalog.describe(argv[0] as string, argv);
   const call = new Call(argv, info, 0, view, undefined);

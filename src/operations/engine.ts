@@ -12,6 +12,13 @@ export class Engine {
   closing = false;
   /** Accepted work that is between two calls to the router, and so is not among its pending ones. */
   unfinished = 0;
+  /** Accepted work that goes on making calls of its own, such as sagas. */
+  jobs = 0;
+  /** How many calls of jobs have succeeded. */
+  jobSteps = 0;
+  /** `close()` waits for jobs no longer. */
+  jobsEnded = false;
+  readonly closeListeners: (() => void)[] = [];
 
   constructor(
     readonly router: Router,
@@ -19,6 +26,11 @@ export class Engine {
   ) {
     this.catalog = new Catalog(router);
     this.subscriptions = new Subscriptions(router);
+  }
+
+  /** Whether it is too late for a new call. */
+  refuses(ofJob: boolean): boolean {
+    return this.closing && (!ofJob || this.jobsEnded);
   }
 
   /** Makes `close()` wait for work of several steps. */

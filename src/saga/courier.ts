@@ -2,34 +2,41 @@ import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../client/client.js';
 import { ConnectionError, OrderError, ReplicationError, ReplyError, SlotwiseError, TimeoutError } from '../errors.js';
+import { isTemporaryRefusal } from '../resp/refusals.js';
 import { jitter } from '../transport/clock.js';
 import type { Link } from './link.js';
+import type { Replicas } from './replicas.js';
 
 const LONGEST_PAUSE = 500;
-const PASSING_REPLY =
-  /^(MOVED|ASK|TRYAGAIN|CLUSTERDOWN|LOADING|BUSY|MASTERDOWN|READONLY|NOREPLICAS|NOSCRIPT|OOM|MISCONF)\b|non local key/;
+/** An error that says nothing known may be a proxy's passing trouble, but more often it is there to stay. */
+const MOST_UNEXPLAINED = 3;
+/** A full memory or disk, and a key that left a half-moved slot while a script ran, pass too. */
+const PASSING_FAILURE = /^(OOM|MISCONF)\b|non local key/;
 
-/** Whether the same call may well work later. */
-function mayPass(error: unknown): boolean {
+/** Whether the same call may well work later. It is safe to repeat, so it doesn't matter whether it ran. */
+function mayPass(error: unknown, failures: number): boolean {
   if (error instanceof ReplicationError) return !(error.cause instanceof ReplyError && error.cause.code === 'NOPERM');
-  if (error instanceof ReplyError) return PASSING_REPLY.test(error.message);
+  if (error instanceof ReplyError) {
+    if (isTemporaryRefusal(error.code) || PASSING_FAILURE.test(error.message)) return true;
+    return error.outcome === 'unknown' && failures <= MOST_UNEXPLAINED;
+  }
   if (error instanceof ConnectionError) return !/^(CLIENT_CLOSED|AUTH_FAILED|UNSUPPORTED_SERVER)$/.test(error.code);
   return error instanceof TimeoutError || error instanceof OrderError;
 }
 
 export interface Manner {
-  /** How many replicas must confirm a write, where its shard has that many. */
+  /** The most replicas that must confirm a write. */
   readonly replicas: number;
   /** For how long one call is tried again. */
   readonly timeout: number;
 }
 
 /** The timeout outlasts a failover under the servers' default settings. */
-export const DEFAULT_MANNER: Manner = { replicas: 1, timeout: 60_000 };
+export const DEFAULT_MANNER: Manner = { replicas: Number.POSITIVE_INFINITY, timeout: 60_000 };
 
 /** Carries the calls of one saga. Each of them is safe to repeat, and writes again when it is. */
 export class Courier {
-  /** A replica has confirmed every write so far. */
+  /** Every write so far was confirmed by each replica that could be promoted, or by as many as were asked for. */
   replicated = true;
   /** Some call has, or may have, had an effect. */
   touched = false;
@@ -39,27 +46,39 @@ export class Courier {
     private readonly manner: Manner,
   ) {}
 
-  /** Makes a call until it is answered and, where the slot's shard has a live replica, confirmed there. */
+  /** Makes a call until it is answered, and confirmed by the live replicas of the slot's shard. */
   async deliver<T>(slot: number, call: (redis: Client) => Promise<T>, manner = this.manner): Promise<T> {
     const { link } = this;
-    const { servers } = link;
+    const { jobs, servers } = link;
     let deadline: number | undefined;
-    for (let pause = 10; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
-      if (servers.replicasOf(slot) < manner.replicas && servers.stale) await servers.look(link.redis);
-      const replicas = Math.min(manner.replicas, servers.replicasOf(slot));
+    for (let failures = 1; ; failures++) {
+      let replicas: Replicas | undefined;
+      let sentAt = 0;
       try {
-        const reply = await call(link.confirmedBy(replicas));
+        if (manner.replicas > 0) {
+          // The next primary has fewer replicas at first, so they are counted once it is known.
+          const waiting = jobs.awaitPrimary(slot);
+          if (waiting !== undefined) await waiting;
+          replicas = servers.replicasOf(jobs.primaryOf(slot));
+          const counting = replicas.renew();
+          if (counting !== undefined) await counting;
+        }
+        const count = Math.min(manner.replicas, replicas?.count ?? 0);
+        const enough = count > 0 && (count === manner.replicas || replicas?.complete);
+        sentAt = performance.now();
+        const reply = await call(link.confirmedBy(count));
+        jobs.progressed();
         this.touched = true;
-        if (replicas === 0) this.replicated = false;
+        if (!enough) this.replicated = false;
         return reply;
       } catch (error) {
         if (error instanceof SlotwiseError && error.outcome === 'unknown') this.touched = true;
-        if (error instanceof ReplicationError) servers.doubt(slot);
-        if (!mayPass(error)) throw error;
+        if (error instanceof ReplicationError) replicas?.doubt(sentAt);
+        if (!mayPass(error, failures)) throw error;
         deadline ??= performance.now() + manner.timeout;
-        await servers.look(link.redis);
+        await replicas?.look();
         if (performance.now() >= deadline) throw error;
-        await sleep(jitter(pause));
+        await sleep(jitter(Math.min(5 * 2 ** failures, LONGEST_PAUSE)));
       }
     }
   }

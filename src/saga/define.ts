@@ -7,12 +7,12 @@ import { isWellFormed } from '../codecs/unicode.js';
 import { UsageError } from '../errors.js';
 import { DEFAULT_MANNER, type Manner } from './courier.js';
 import { Driver } from './driver.js';
-import { Links } from './link.js';
+import { type Link, Links } from './link.js';
 import { read } from './log.js';
 import { Place } from './names.js';
 import { type SagaStep, storedPlanOf } from './plan.js';
 import { type SagaRecord, SETTLEMENTS, type Settlement } from './record.js';
-import { keepRecovering, type Recovery, type RecoveryOptions, sweep } from './recover.js';
+import { keepRecovering, type Recovery, type RecoveryOptions, recover } from './recover.js';
 import { type SagaResult, type SagaStatus, statusOf } from './result.js';
 
 export { SagaError } from './error.js';
@@ -22,7 +22,7 @@ export type { Recovery, RecoveryOptions, SagaResult, SagaStatus, SagaStep, Settl
 export interface SagaOptions {
   /** For how long after a saga has finished its id gives the same result. A day by default. */
   readonly retention?: number | undefined;
-  /** How many replicas must confirm each write, where its shard has that many. 1 by default. */
+  /** The most replicas that must confirm each write. By default all that are alive, since any may be promoted. */
   readonly replicas?: number | undefined;
   /** For how long one call that keeps failing is sent again, before the saga is left to recovery. 60,000 by default. */
   readonly timeout?: number | undefined;
@@ -75,14 +75,19 @@ export class Saga<Input> {
 
   /** Runs the saga once for this id. A repeat, or a call at the same time, gets the same result. */
   async run(redis: Client<boolean>, id: string, input: Input): Promise<SagaResult> {
-    const driver = this.#driver(redis, id);
+    const link = this.#links.of(redis);
+    return await link.jobs.accept(() => this.#run(link, id, input));
+  }
+
+  async #run(link: Link, id: string, input: Input): Promise<SagaResult> {
+    const driver = this.#driver(link, id);
     const snapshot = snapshotOf(input);
     let planned: Pick<SagaRecord, 'slots' | 'plan'>;
     try {
       planned = storedPlanOf(this.#plan(input));
     } catch (error) {
       // Today's plan may turn down an input that an earlier one took. A repeat needs only the stored one.
-      const known = await read(this.#links.of(redis).redis, this.#place(id)).catch(() => undefined);
+      const known = await read(link.redis, this.#place(id)).catch(() => undefined);
       if (known === undefined || !isDeepStrictEqual(known.input, snapshot)) throw error;
       return await driver.join(known);
     }
@@ -102,7 +107,8 @@ export class Saga<Input> {
 
   /** How far an id has got. Null if it has not run, or its retention is over. */
   async status(redis: Client<boolean>, id: string): Promise<SagaStatus | null> {
-    const record = await read(this.#links.of(redis).redis, this.#place(id));
+    const link = this.#links.of(redis);
+    const record = await link.jobs.accept(() => read(link.redis, this.#place(id)));
     return record === undefined ? null : statusOf(id, record);
   }
 
@@ -110,14 +116,18 @@ export class Saga<Input> {
   async recover(redis: Client<boolean>): Promise<SagaResult[]> {
     const results: SagaResult[] = [];
     const onResult = (result: SagaResult): void => void results.push(result);
-    await sweep(this.#links.of(redis), { name: this.name, manner: this.#manner, onResult });
+    await recover(this.#links.of(redis), { name: this.name, manner: this.#manner, onResult });
     return results;
   }
 
   /** Recovers now, and from then on in the background. It does not keep the process alive. */
   keepRecovering(redis: Client<boolean>, options: RecoveryOptions = {}): Recovery {
     checkOptions('keepRecovering()', options, { onResult: ofType('function'), onError: ofType('function') });
-    return keepRecovering(this.#links.of(redis), this.name, this.#manner.replicas, options);
+    return keepRecovering(
+      this.#links.of(redis),
+      { name: this.name, replicas: this.#manner.replicas, retention: this.#retention },
+      options,
+    );
   }
 
   /**
@@ -126,15 +136,16 @@ export class Saga<Input> {
    */
   async settle(redis: Client<boolean>, id: string, how: Settlement): Promise<SagaResult> {
     if (!SETTLEMENTS.includes(how)) throw new UsageError(`settle() takes one of: ${SETTLEMENTS.join(', ')}.`);
-    return this.#driver(redis, id).settle(how);
+    const link = this.#links.of(redis);
+    return link.jobs.accept(() => this.#driver(link, id).settle(how));
   }
 
   #place(id: string): Place {
     return new Place(this.name, checkText('id', id));
   }
 
-  #driver(redis: Client<boolean>, id: string): Driver {
-    return new Driver(this.#links.of(redis), this.#place(id), this.#manner);
+  #driver(link: Link, id: string): Driver {
+    return new Driver(link, this.#place(id), this.#manner);
   }
 }
 

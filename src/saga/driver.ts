@@ -1,6 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { isDeepStrictEqual } from 'node:util';
 import { AbortError, SlotwiseError, ValueTooLargeError } from '../errors.js';
+import { keepCleaning } from './cleanup.js';
 import { Courier, type Manner } from './courier.js';
 import { SagaError } from './error.js';
 import type { Link } from './link.js';
@@ -92,7 +93,10 @@ export class Driver {
     const { place, link } = this;
     const window = fresh.retention / 2;
     const called = performance.now();
-    await link.servers.checkPolicy(link.redis);
+    await link.servers.renewPolicy(link.redis);
+    link.servers.checkPolicy();
+    // Not only at the end: overdue records may be what fills the server, and keeps this saga from starting.
+    if (link.servers.evicts) keepCleaning(link, fresh.retention, this.manner.replicas);
     for (let late = 0; late < MOST_LATE; late++) {
       // Counted from the call, however often this is sent. The monotonic clock stands still while a machine is suspended.
       const now = performance.now();
@@ -145,11 +149,20 @@ export class Driver {
     return typeof reply === 'number' ? next : this.sameRun(seen, this.take(log.sightingOf(place, reply)));
   }
 
-  /** The markers get their lifetimes first: once the saga is off the index, nobody would come back for them. */
+  /**
+   * Starts the retention. Where keys with a lifetime may be evicted, none gets one. Elsewhere the markers get theirs
+   * first: once the saga is off the index, nobody would come back for them.
+   */
   private async tidy(record: SagaRecord | undefined): Promise<void> {
     if (this.closed || (record !== undefined && !isFinished(record.progress))) return;
-    const { place, courier } = this;
+    const { place, courier, link } = this;
     const manner = { replicas: this.manner.replicas, timeout: Math.min(this.manner.timeout, TIDY_TIMEOUT) };
+    await link.servers.renewPolicy(link.redis);
+    if (record !== undefined && link.servers.evicts) {
+      await courier.deliver(place.slot, (redis) => log.keep(redis, place, record), { ...manner, replicas: 0 });
+      keepCleaning(link, record.retention, manner.replicas);
+      return;
+    }
     const expiries = record?.slots.map((slot, step) =>
       courier.deliver(slot, (redis) => redis.pexpire(place.marker(record.run, step, slot), record.retention), manner),
     );

@@ -11,19 +11,25 @@ async function policyOf(node: NodeInfo): Promise<string | undefined> {
   return fromInfo ?? (await ask<Record<string, string>>('CONFIG', 'GET', 'maxmemory-policy'))?.['maxmemory-policy'];
 }
 
-/**
- * Rejects if a node could evict an unfinished saga's keys, which have no lifetime. Replicas count, since one may be
- * promoted. Gives false if no node answered.
- */
-export async function checkEviction(redis: Client): Promise<boolean> {
-  const nodes = redis.nodes();
-  const answers = await Promise.allSettled(nodes.map(policyOf));
-  for (const [at, answer] of answers.entries()) {
-    if (answer.status === 'rejected' || !answer.value?.startsWith('allkeys')) continue;
-    const message =
-      `${nodes[at]?.address} has the eviction policy ${answer.value}, which could drop the records of an unfinished saga. ` +
-      'Set maxmemory-policy to noeviction, or to one of the volatile policies.';
-    throw new SagaError(message, 'SAGA_EVICTION', 'not-run');
-  }
-  return answers.some(({ status }) => status === 'fulfilled');
+/** Which keys a full server may drop. */
+export type Eviction =
+  { readonly keys: 'none' | 'expiring' } | { readonly keys: 'any'; readonly address: string; readonly policy: string };
+
+/** The worst of the nodes' policies. Replicas count, since one may be promoted. Undefined if no node answered. */
+export async function readEviction(redis: Client): Promise<Eviction | undefined> {
+  const asked = await Promise.allSettled(
+    redis.nodes().map(async (node) => ({ address: node.address, policy: (await policyOf(node)) ?? 'unknown' })),
+  );
+  const answers = asked.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value : []));
+  if (answers.length === 0) return undefined;
+  const worst = answers.find(({ policy }) => policy.startsWith('allkeys'));
+  if (worst !== undefined) return { keys: 'any', ...worst };
+  return { keys: answers.every(({ policy }) => policy === 'noeviction') ? 'none' : 'expiring' };
+}
+
+export function evictionError({ address, policy }: Extract<Eviction, { keys: 'any' }>): SagaError {
+  const message =
+    `${address} has the eviction policy ${policy}, which could drop the records of an unfinished saga. ` +
+    'Set maxmemory-policy to noeviction, or to one of the volatile policies.';
+  return new SagaError(message, 'SAGA_EVICTION', 'not-run');
 }

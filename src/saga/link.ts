@@ -1,23 +1,27 @@
-import { performance } from 'node:perf_hooks';
 import { Client } from '../client/client.js';
+import type { Jobs } from '../client/jobs.js';
 import { UsageError } from '../errors.js';
 import { Chores } from './chores.js';
 import { Servers } from './servers.js';
 
-const SHARED_FOR = 1000;
+function jobsOf(given: Client<boolean>): Jobs {
+  if (!(given instanceof Client)) throw new UsageError("A saga's methods take the client as their first argument.");
+  return Client.jobsOf(given.with({ binary: false, readFrom: 'primary', replicas: 0 }));
+}
 
 /** A caller's client as sagas use it: for text, from primaries, and with their own rule on replicas. */
 export class Link {
   /** It keeps the caller's timeout and signal. */
   readonly redis: Client;
+  readonly jobs: Jobs;
   readonly servers: Servers;
   readonly chores = new Chores();
   private readonly confirming: Client[] = [];
 
-  constructor(given: Client<boolean>, serversOf = (redis: Client): Servers => new Servers(redis.nodes())) {
-    if (!(given instanceof Client)) throw new UsageError("A saga's methods take the client as their first argument.");
-    this.redis = given.with({ binary: false, readFrom: 'primary', replicas: 0 });
-    this.servers = serversOf(this.redis);
+  constructor(given: Client<boolean>, serversOf = (jobs: Jobs): Servers => new Servers(jobs.shared)) {
+    this.jobs = jobsOf(given);
+    this.redis = this.jobs.redis;
+    this.servers = serversOf(this.jobs);
   }
 
   confirmedBy(replicas: number): Client {
@@ -29,7 +33,7 @@ export class Link {
 /** One link for each client or view. */
 export class Links {
   private readonly links = new WeakMap<object, Link>();
-  private latest: { readonly nodes: string; readonly servers: Servers } | undefined;
+  private readonly servers = new WeakMap<object, Servers>();
 
   of(redis: Client<boolean>): Link {
     let link = this.links.get(redis);
@@ -40,13 +44,10 @@ export class Links {
     return link;
   }
 
-  /** A view may be made for each call, as for a signal. Those of one moment share what has been asked of the servers. */
-  private readonly serversOf = (redis: Client): Servers => {
-    const known = redis.nodes();
-    const nodes = known.map(({ id, address }) => `${id}@${address}`).join();
-    if (this.latest?.nodes !== nodes || performance.now() - this.latest.servers.createdAt > SHARED_FOR) {
-      this.latest = { nodes, servers: new Servers(known) };
-    }
-    return this.latest.servers;
+  /** A view may be made for each call, as for a signal. All of one client share what has been asked of the servers. */
+  private readonly serversOf = ({ client, shared }: Jobs): Servers => {
+    const servers = this.servers.get(client) ?? new Servers(shared);
+    this.servers.set(client, servers);
+    return servers;
   };
 }

@@ -1,14 +1,20 @@
 /** The calls that read and change a saga's record and its entry in the index. */
 import type { Client } from '../client/client.js';
 import { type Script, script } from '../operations/script.js';
-import { indexKey, type Listing, type Place } from './names.js';
-import { decodeRecord, encodeRecord, headOf, type SagaRecord } from './record.js';
+import { indexKey, KEPT, type KeptRun, keptSuffix, type Listing, type Place } from './names.js';
+import { decodeRecord, encodeRecord, headOf, headOfRun, type SagaRecord } from './record.js';
 import { NOW } from './step-script.js';
+
+/** Whether `old` is a record whose retention is over, and which only waits to be removed. */
+const OVERDUE = `old and now >= (tonumber(string.match(string.sub(old, -40), ',"expires":(%d+)}$')) or math.huge)`;
+/** Of one width, so that the index sorts them. */
+const TIME_FORMAT = '%017.0f';
 
 /** The record that was there instead. It is written again, so that what a driver acts on can be confirmed. */
 const TELL = `
 if old then redis.call('SET', KEYS[1], old, 'KEEPTTL') end
 ${NOW}
+if ${OVERDUE} then old = false end
 return {now, old or '', redis.call('PTTL', KEYS[1])}`;
 
 /** Analysed on first use, not when the package is loaded. */
@@ -29,6 +35,10 @@ if now > tonumber(ARGV[1]) then
   old = redis.call('GET', KEYS[1])
 else
   old = redis.call('SET', KEYS[1], ARGV[2], 'NX', 'GET')
+  if ${OVERDUE} then
+    redis.call('SET', KEYS[1], ARGV[2])
+    old = false
+  end
   if not old then
     redis.call('ZADD', KEYS[2], '0', ARGV[3])
     return now
@@ -54,8 +64,37 @@ if old then
 end
 redis.call('ZREM', KEYS[2], ARGV[2])`);
 
+// ZREM comes first, because a full server lets a script go on once it has written.
+const KEEP = lazy<null>(`
+local old = redis.call('GET', KEYS[1])
+if old and string.sub(old, 1, #ARGV[1]) ~= ARGV[1] then return end
+redis.call('ZREM', KEYS[2], ARGV[2])
+if not old or string.find(string.sub(old, -40), ',"expires":%d+}$') then return end
+${NOW}
+local expires = now + ARGV[3]
+redis.call('SET', KEYS[1], string.sub(old, 1, -2) .. string.format(',"expires":%.0f}', expires))
+redis.call('ZADD', KEYS[2], '0', string.format('${KEPT}${TIME_FORMAT}', expires) .. ARGV[4])`);
+
+const LIST_OVERDUE = lazy<string[]>(`
+${NOW}
+local last = string.format('(${KEPT}${TIME_FORMAT}', now)
+local found = redis.call('ZRANGE', KEYS[1], '(${KEPT}', last, 'BYLEX', 'LIMIT', 0, ARGV[1])
+table.insert(found, 1, redis.call('ZRANGE', KEYS[1], last, '(${KEPT}:', 'BYLEX', 'LIMIT', 0, 1)[1] or '')
+return found`);
+
+const REMOVE = lazy<null>(`
+for at = 2, #KEYS do
+  local head, old = ARGV[2 * at - 3], redis.call('GET', KEYS[at])
+  if old and string.sub(old, 1, #head) == head then redis.call('PEXPIRE', KEYS[at], '0') end
+  redis.call('ZREM', KEYS[1], ARGV[2 * at - 2])
+end`);
+
 // Scripts, because a client's cache could answer the plain commands with what was true a moment ago.
-const READ = lazy<string | null>(`return redis.call('GET', KEYS[1])`);
+const READ = lazy<string | null>(`
+${NOW}
+local old = redis.call('GET', KEYS[1])
+if ${OVERDUE} then return false end
+return old`);
 const PAGE = lazy<string[]>(`return redis.call('ZRANGE', KEYS[1], ARGV[1], ARGV[2], 'BYLEX', 'LIMIT', 0, ARGV[3])`);
 
 /** No record starts like this. */
@@ -65,7 +104,7 @@ export interface Sighting {
   /** The server's time. */
   readonly time: number;
   readonly record: SagaRecord | undefined;
-  /** The record has its lifetime, so nothing is left to do. */
+  /** The record has its lifetime or its `expires`, so nothing is left to do. */
   readonly closed: boolean;
 }
 
@@ -73,7 +112,8 @@ export interface Sighting {
 export type LogReply = number | Told;
 
 export function sightingOf(place: Place, [time, text, lifetime]: Told): Sighting {
-  return { time, record: text === '' ? undefined : decodeRecord(place, text), closed: lifetime >= 0 };
+  const record = text === '' ? undefined : decodeRecord(place, text);
+  return { time, record, closed: lifetime >= 0 || record?.expires !== undefined };
 }
 
 function listingOf({ progress }: SagaRecord): Listing {
@@ -102,6 +142,28 @@ export function load(redis: Client, place: Place): Promise<Told> {
 export function close(redis: Client, place: Place, record: SagaRecord | undefined): Promise<null> {
   const args = [record ? headOf(record) : NO_HEAD, place.entry('open'), `${record?.retention}`];
   return redis.run(CLOSE(), [place.record, place.index], args);
+}
+
+/** In place of {@link close}, where a key with a lifetime could be evicted: lists the saga for removal after its retention. */
+export function keep(redis: Client, place: Place, record: SagaRecord): Promise<null> {
+  const args = [
+    headOf(record),
+    place.entry('open'),
+    `${record.retention}`,
+    keptSuffix(place, record.run, record.slots),
+  ];
+  return redis.run(KEEP(), [place.record, place.index], args);
+}
+
+/** The first entry of a kept saga whose time has not come, or ''; then some of those whose time has. */
+export function overdue(redis: Client, slot: number, size: number): Promise<string[]> {
+  return redis.run(LIST_OVERDUE(), [indexKey(slot)], [size]);
+}
+
+/** Takes kept sagas off one index, and removes their records unless a new run has replaced them. */
+export function remove(redis: Client, slot: number, runs: readonly KeptRun[]): Promise<null> {
+  const args = runs.flatMap(({ run, entry }) => [headOfRun(run), entry]);
+  return redis.run(REMOVE(), [indexKey(slot), ...runs.map(({ place }) => place.record)], args);
 }
 
 export async function read(redis: Client, place: Place): Promise<SagaRecord | undefined> {

@@ -20,6 +20,30 @@ function prefixIn(slot: number): string {
 
 export type Listing = 'open' | 'stuck';
 
+/** A finished saga whose keys have no lifetime is listed as `kept:EXPIRES:RUN:SLOTS:NAME:ID`, in the order of its end. */
+export const KEPT = 'kept:';
+
+export interface KeptRun {
+  readonly entry: string;
+  readonly place: Place;
+  readonly run: string;
+  readonly slots: readonly number[];
+}
+
+/** What follows the time in such an entry. It names the markers, since the id may have a new record by then. */
+export function keptSuffix(place: Place, run: string, slots: readonly number[]): string {
+  return `:${run}:${slots.join()}:${place.path}`;
+}
+
+export function keptRunOf(entry: string): KeptRun {
+  const [, , run = '', slots = '', ...path] = entry.split(':');
+  return { entry, place: placeAt(path), run, slots: slots === '' ? [] : slots.split(',').map(Number) };
+}
+
+function placeAt([owner = '', ...id]: readonly string[]): Place {
+  return new Place(decodeURIComponent(owner), id.join(':'));
+}
+
 export function indexKey(slot: number): string {
   return `${prefixIn(slot)}index`;
 }
@@ -34,6 +58,7 @@ export class Place {
   readonly slot: number;
   readonly record: string;
   readonly index: string;
+  readonly path: string;
   private readonly owner: string;
 
   constructor(
@@ -41,20 +66,19 @@ export class Place {
     readonly id: string,
   ) {
     this.owner = encodeURIComponent(name);
-    const path = `${this.owner}:${id}`;
-    const slot = slotOfName(`{}${path}`);
+    this.path = `${this.owner}:${id}`;
+    const slot = slotOfName(`{}${this.path}`);
     this.slot = slot - (slot % SPACING);
-    this.record = `${prefixIn(this.slot)}log:${path}`;
+    this.record = `${prefixIn(this.slot)}log:${this.path}`;
     this.index = indexKey(this.slot);
   }
 
   static ofEntry(entry: string): Place {
-    const [, owner = '', ...id] = entry.split(':');
-    return new Place(decodeURIComponent(owner), id.join(':'));
+    return placeAt(entry.split(':').slice(1));
   }
 
   entry(listing: Listing): string {
-    return `${listing}:${this.owner}:${this.id}`;
+    return `${listing}:${this.path}`;
   }
 
   marker(run: string, step: number, slot: number): string {

@@ -9,7 +9,7 @@ import { read } from './log.js';
 import { entryPrefix, LOG_SLOTS, Place } from './names.js';
 import { pages } from './pages.js';
 import { type Datum, isFinished, type SagaRecord, type Settlement } from './record.js';
-import { sweep } from './recover.js';
+import { recover } from './recover.js';
 import { type SagaStatus, statusOf } from './result.js';
 import { type MarkerState, parseAnswer } from './step-script.js';
 
@@ -92,9 +92,13 @@ export async function settleSaga(redis: Client, name: string, id: string, how: S
   return { name, ...(await new Driver(new Link(redis), new Place(name, id), DEFAULT_MANNER).settle(how)) };
 }
 
+/** The sagas that it took to their end, and then those that were stuck already. */
 export async function recoverSagas(redis: Client, name: string | undefined): Promise<Named[]> {
   const results: Named[] = [];
   const onResult = (result: SagaStatus, name: string): void => void results.push({ name, ...result });
-  await sweep(new Link(redis), { name, manner: DEFAULT_MANNER, onResult });
-  return results;
+  await recover(new Link(redis), { name, manner: DEFAULT_MANNER, onResult });
+  const keyOf = (saga: Named): string => new Place(saga.name, saga.id).record;
+  const ended = new Set(results.map(keyOf));
+  const listed = await listSagas(redis, name);
+  return results.concat(listed.filter((saga) => saga.status === 'stuck' && !ended.has(keyOf(saga))));
 }

@@ -61,13 +61,20 @@ export interface SagaRecord {
   readonly slots: readonly number[];
   /** Dropped when the saga has finished. */
   readonly plan: StoredPlan | undefined;
+  /** In place of a lifetime: the server's time from which the record counts as absent. Only the server adds it. */
+  readonly expires?: number;
 }
 
 const START = '{"version":1,';
 
 /** How the text of this revision starts, and that of no other. */
 export function headOf({ run, revision }: SagaRecord): string {
-  return `${START}"run":"${run}","revision":${revision},`;
+  return `${headOfRun(run)}"revision":${revision},`;
+}
+
+/** How the text of each of a run's revisions starts. */
+export function headOfRun(run: string): string {
+  return `${START}"run":"${run}",`;
 }
 
 /** The scripts are most of a record, and the same in each. */

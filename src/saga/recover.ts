@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SlotwiseError } from '../errors.js';
+import { keepCleaning, removeOverdue } from './cleanup.js';
 import type { Manner } from './courier.js';
 import { Driver } from './driver.js';
 import { SagaError } from './error.js';
@@ -21,7 +22,7 @@ export interface Sweep {
 }
 
 /** Finishes what the indexes list. What it can't reach holds up nothing else, and is reported at the end. */
-export async function sweep(link: Link, { name, manner, wanted = () => true, onResult }: Sweep): Promise<void> {
+async function sweep(link: Link, { name, manner, wanted = () => true, onResult }: Sweep): Promise<void> {
   const errors: { cause: Error; place?: Place }[] = [];
   const note = (cause: Error): void => void errors.push({ cause });
   const finish = async (entry: string): Promise<void> => {
@@ -46,6 +47,11 @@ export async function sweep(link: Link, { name, manner, wanted = () => true, onR
   throw new SagaError(message, 'SAGA_UNFINISHED', 'unknown', { cause });
 }
 
+/** Finishes the unfinished sagas, and removes the finished ones whose retention is over. */
+export function recover(link: Link, what: Sweep): Promise<void> {
+  return link.jobs.accept(() => sweep(link, what).finally(() => removeOverdue(link, what.manner.replicas)));
+}
+
 export interface RecoveryOptions {
   /** Hears of each saga that this recovery took to its end, which may be `'stuck'`. */
   readonly onResult?: ((result: SagaResult) => void) | undefined;
@@ -63,7 +69,14 @@ function endsRecovery({ cause }: Error): boolean {
   return cause instanceof SlotwiseError && (cause.code === 'CLIENT_CLOSED' || cause.code === 'ABORTED');
 }
 
-export function keepRecovering(link: Link, name: string, replicas: number, options: RecoveryOptions): Recovery {
+interface Recovered {
+  readonly name: string;
+  readonly replicas: number;
+  readonly retention: number;
+}
+
+export function keepRecovering(link: Link, saga: Recovered, options: RecoveryOptions): Recovery {
+  const { name, replicas, retention } = saga;
   const { onResult, onError = (error: Error): void => process.emitWarning(error) } = options;
   const stopping = new AbortController();
   // The next round is the retry, so one shard's outage can't keep a round from ending.
@@ -74,19 +87,22 @@ export function keepRecovering(link: Link, name: string, replicas: number, optio
 
   async function rounds(): Promise<void> {
     let before: Set<string> | undefined;
-    while (!stopping.signal.aborted) {
+    while (!stopping.signal.aborted && !link.jobs.closing) {
       const seen = new Set<string>();
       // A saga that is listed in two rounds running has lost its process. Helping with the others would only add load.
       const wanted = (entry: string): boolean => {
         seen.add(entry);
-        return before?.has(entry) ?? true;
+        return !link.jobs.closing && (before?.has(entry) ?? true);
       };
       try {
-        await sweep(link, { name, manner, wanted, onResult: announce });
+        await link.jobs.accept(() => sweep(link, { name, manner, wanted, onResult: announce }));
       } catch (error) {
         if (endsRecovery(error as Error)) return;
         await report(error as Error);
       }
+      // Once in any case, for what was kept under an earlier policy.
+      await link.servers.renewPolicy(link.redis);
+      if (before === undefined || link.servers.evicts) keepCleaning(link, retention, replicas);
       before = seen;
       await sleep(SWEEP_PERIOD, undefined, { signal: stopping.signal, ref: false }).catch(() => {});
     }

@@ -2,7 +2,7 @@ import type { Action, Refusal, SagaRecord } from './record.js';
 
 interface Identity {
   readonly id: string;
-  /** Every step, and the record before it, was confirmed on a replica before the saga went on. */
+  /** Every step, and the record before it, was confirmed on its shard's replicas before the saga went on. */
   readonly replicated: boolean;
 }
 

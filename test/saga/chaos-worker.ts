@@ -3,7 +3,7 @@ import { connect } from '../../src/client/connect.js';
 import { defineTransfer, type Transfer } from './bank.js';
 
 const transfer = defineTransfer('chaos');
-const connecting = connect(process.argv.slice(2));
+const connecting = connect(JSON.parse(process.argv[2] as string));
 
 process.on('message', async ({ id, input }: { id: string; input: Transfer }) => {
   const result = await transfer.run(await connecting, id, input);

@@ -3,24 +3,22 @@ import { type ChildProcess, fork } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { build } from 'esbuild';
 import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
-import type { LocalNode } from '../../src/dev/index.js';
-import { type SagaResult, slotOf } from '../../src/index.js';
+import type { ConnectTarget, SagaResult } from '../../src/index.js';
 import { listSagas } from '../../src/saga/operator.js';
 import { collect, connectForTest, range } from '../support/client.js';
-import { useCluster } from '../support/cluster.js';
 import { until } from '../support/wait.js';
 import { defineTransfer, type Transfer } from './bank.js';
+import { cluster, endpoint, sentinel } from './deployments.js';
 
 const TRANSFERS = Number(process.env.SAGA_TRANSFERS ?? 1000);
-const ROUNDS = Number(process.env.SAGA_ROUNDS ?? 5);
 const SEED = Number(process.env.SAGA_SEED ?? 1);
 const OPENING_BALANCE = 100;
 const IN_FLIGHT = 48;
 
-const cluster = useCluster();
 const accounts = range(100).map((n) => (n % 2 ? `account:${n}` : `account:{${n}}`));
 const draw = (count: number, below: number, salt: number) =>
   fc.sample(fc.noBias(fc.nat(below - 1)), { seed: SEED * 10 + salt, numRuns: count });
@@ -43,7 +41,10 @@ class Crew {
   private next = 0;
   private limit = 0;
 
-  constructor(private readonly file: string) {
+  constructor(
+    private readonly file: string,
+    private readonly target: ConnectTarget,
+  ) {
     for (let n = 0; n < 3; n++) this.hire();
   }
 
@@ -60,6 +61,15 @@ class Crew {
     );
   }
 
+  /** Spreads them over half a second, since a failover takes a while to get to the promotion. */
+  async trickle(limit: number) {
+    const step = Math.ceil((limit - this.limit) / 50);
+    for (; this.limit < limit; await sleep(10)) {
+      this.limit = Math.min(limit, this.limit + step);
+      this.feed();
+    }
+  }
+
   busiest() {
     return ([...this.workers].sort(([, a], [, b]) => b.size - a.size)[0] as [ChildProcess, Set<string>])[0];
   }
@@ -70,11 +80,7 @@ class Crew {
   }
 
   hire() {
-    const worker = fork(
-      this.file,
-      cluster.nodes.map(({ url }) => url),
-      { execArgv: [] },
-    );
+    const worker = fork(this.file, [JSON.stringify(this.target)], { execArgv: [] });
     const ids = new Set<string>();
     this.workers.set(worker, ids);
     worker.on('exit', (code) => this.workers.has(worker) && this.crashed.push(code));
@@ -96,91 +102,99 @@ class Crew {
   }
 }
 
-async function startCrew() {
+async function startCrew(target: ConnectTarget) {
   const folder = await mkdtemp(join(tmpdir(), 'slotwise-saga-'));
   onTestFinished(() => rm(folder, { recursive: true }));
   const outfile = join(folder, 'worker.mjs');
   await build({ entryPoints: ['test/saga/chaos-worker.ts'], outfile, bundle: true, format: 'esm', platform: 'node' });
-  const crew = new Crew(outfile);
+  const crew = new Crew(outfile, target);
   onTestFinished(() => [...crew.workers.keys()].forEach(crew.kill, crew));
   return crew;
 }
 
-it('keeps every balance exact while workers, connections, slots and primaries fail', {
-  timeout: 60_000 + ROUNDS * 20_000,
-}, async () => {
-  const redis = await connectForTest(cluster.nodes.map(({ url }) => url));
-  const transfer = defineTransfer('chaos');
-  await redis.with({ replicas: 1 }).mset(accounts.map((key) => [key, OPENING_BALANCE] as const));
-  const crew = await startCrew();
-  const patient = redis.with({ timeout: 30_000 });
-  const picks = draw(ROUNDS, 300, 3);
-  const recovered: SagaResult[] = [];
+const LONG_ROUNDS = Number(process.env.SAGA_ROUNDS ?? 0);
 
-  const faults = [
-    async function killWorker() {
-      crew.kill(crew.busiest());
-      crew.hire();
-    },
-    async function freezeWorker() {
-      const worker = crew.busiest();
-      worker.kill('SIGSTOP');
-      recovered.push(...(await transfer.recover(redis)));
-      worker.kill('SIGCONT');
-    },
-    async function cutConnections() {
-      await Promise.all(cluster.nodes.map((node) => node.call('CLIENT', 'KILL', 'TYPE', 'normal')));
-    },
-    async function moveSlots(pick: number) {
-      const busy = accounts.slice(pick % 97, (pick % 97) + 3).map(slotOf);
-      const moves = [];
-      for (const slot of new Set([...busy, (pick % 256) * 64])) moves.push(await cluster.beginMove(slot));
-      // One at a time: two nodes that migrate to each other block each other.
-      for (const move of moves) await move.finish();
-    },
-    async function killPrimary(pick: number) {
-      const primary = (await cluster.primaries())[pick % 3] as LocalNode;
-      await primary.stop();
-      await cluster.ready();
-      await primary.restart();
-      await cluster.ready();
-    },
-  ];
-  for (const round of range(ROUNDS)) {
-    await crew.release(Math.round((TRANSFERS * (round + 1)) / ROUNDS));
-    await faults[round % faults.length]?.(picks[round] as number);
-    await until(() => crew.idle || crew.crashed.length > 0, { timeout: 60_000 });
-    expect(crew.crashed).toEqual([]);
-  }
-  for (const worker of [...crew.workers.keys()]) crew.kill(worker);
+it.each([
+  { kind: 'cluster', rounds: 5, policy: 'noeviction' },
+  { kind: 'sentinel', rounds: 4, policy: 'noeviction' },
+  { kind: 'endpoint', rounds: 4, policy: 'volatile-lru' },
+] as const)(
+  'keeps every balance exact while workers, connections and primaries fail: $kind, $policy',
+  {
+    timeout: 160_000 + LONG_ROUNDS * 20_000,
+  },
+  async ({ kind, policy, ...short }) => {
+    const rounds = LONG_ROUNDS || short.rounds;
+    const { target, servers, faults: ofServers } = await { cluster, sentinel, endpoint }[kind](accounts);
+    for (const server of servers) await server.call('CONFIG', 'SET', 'maxmemory-policy', policy);
+    const redis = await connectForTest(target);
+    const transfer = defineTransfer('chaos');
+    await redis.with({ replicas: 1 }).mset(accounts.map((key) => [key, OPENING_BALANCE] as const));
+    const crew = await startCrew(target);
+    const patient = redis.with({ timeout: 30_000 });
+    const picks = draw(rounds, 300, 3);
+    const recovered: SagaResult[] = [];
 
-  recovered.push(...(await transfer.recover(redis)));
-  expect(await listSagas(redis, undefined)).toEqual([]);
-  // A killed worker may not have begun some of its transfers.
-  const results = await Promise.all(
-    inputs.map(async (input, n) => (await transfer.status(patient, `${n}`)) ?? transfer.run(redis, `${n}`, input)),
-  );
-  for (const result of [...crew.reported, ...recovered]) expect(results[Number(result.id)]).toEqual(result);
+    const faults = [
+      async function killWorker() {
+        crew.kill(crew.busiest());
+        crew.hire();
+      },
+      async function freezeWorker() {
+        const worker = crew.busiest();
+        worker.kill('SIGSTOP');
+        recovered.push(...(await transfer.recover(redis)));
+        worker.kill('SIGCONT');
+      },
+      async function cutConnections() {
+        await Promise.all(servers.map((node) => node.call('CLIENT', 'KILL', 'TYPE', 'normal')));
+      },
+    ];
+    for (const round of range(rounds)) {
+      const limit = Math.round((TRANSFERS * (round + 1)) / rounds);
+      const turn = round % (faults.length + ofServers.length);
+      const ofServer = ofServers[turn - faults.length];
+      const pick = picks[round] as number;
+      if (ofServer !== undefined && kind !== 'cluster') {
+        await Promise.all([crew.trickle(limit), ofServer(pick)]);
+      } else {
+        await crew.release(limit);
+        await (ofServer ?? faults[turn])?.(pick);
+      }
+      await until(() => crew.idle || crew.crashed.length > 0, { timeout: 60_000 });
+      expect(crew.crashed).toEqual([]);
+    }
+    for (const worker of [...crew.workers.keys()]) crew.kill(worker);
 
-  const expected = new Map(accounts.map((key) => [key, OPENING_BALANCE]));
-  for (const [n, { from, to, amount }] of inputs.entries()) {
-    if (results[n]?.status !== 'done') continue;
-    expected.set(from, (expected.get(from) as number) - amount);
-    expected.set(to, (expected.get(to) as number) + amount);
-  }
-  const balances = (await redis.mget(accounts)).map(Number);
-  expect(balances).toEqual([...expected.values()]);
-  expect(balances.reduce((sum, balance) => sum + balance)).toBe(100 * OPENING_BALANCE);
-  expect(Math.min(...balances)).toBeGreaterThanOrEqual(0);
+    recovered.push(...(await transfer.recover(redis)));
+    expect(await listSagas(redis, undefined)).toEqual([]);
+    // A killed worker may not have begun some of its transfers.
+    const results = await Promise.all(
+      inputs.map(async (input, n) => (await transfer.status(patient, `${n}`)) ?? transfer.run(redis, `${n}`, input)),
+    );
+    for (const result of [...crew.reported, ...recovered]) expect(results[Number(result.id)]).toEqual(result);
 
-  const endings = results.map((result) => ('step' in result ? `${result.status} at ${result.step}` : result.status));
-  expect(new Set(endings)).toEqual(new Set(['done', 'undone at 0', 'undone at 1']));
-  const keys = await collect(redis.scan({ match: 'slotwise:saga:*' }));
-  expect(await redis.pipeline((p) => keys.map((key) => p.pttl(key)))).not.toContain(-1);
+    const expected = new Map(accounts.map((key) => [key, OPENING_BALANCE]));
+    for (const [n, { from, to, amount }] of inputs.entries()) {
+      if (results[n]?.status !== 'done') continue;
+      expected.set(from, (expected.get(from) as number) - amount);
+      expected.set(to, (expected.get(to) as number) + amount);
+    }
+    const balances = (await redis.mget(accounts)).map(Number);
+    expect(balances).toEqual([...expected.values()]);
+    expect(balances.reduce((sum, balance) => sum + balance)).toBe(100 * OPENING_BALANCE);
+    expect(Math.min(...balances)).toBeGreaterThanOrEqual(0);
 
-  const count = (ending: string) => `${endings.filter((other) => other === ending).length} ${ending}`;
-  console.log(
-    `${[...new Set(endings)].map(count).join(', ')}; ${TRANSFERS - crew.reported.length} lost their worker, ` +
-      `${results.filter(({ replicated }) => !replicated).length} went on without a replica`,
-  );
-});
+    const endings = results.map((result) => ('step' in result ? `${result.status} at ${result.step}` : result.status));
+    expect(new Set(endings)).toEqual(new Set(['done', 'undone at 0', 'undone at 1']));
+    const keys = await collect(redis.scan({ match: 'slotwise:saga:*' }));
+    const lifetimes = await redis.pipeline((p) => keys.map((key) => p.pttl(key)));
+    expect(new Set(lifetimes.map((left) => left > 0))).toEqual(new Set([policy === 'noeviction']));
+
+    const count = (ending: string) => `${endings.filter((other) => other === ending).length} ${ending}`;
+    console.log(
+      `${[...new Set(endings)].map(count).join(', ')}; ${TRANSFERS - crew.reported.length} lost their worker, ` +
+        `${results.filter(({ replicated }) => !replicated).length} went on without a replica`,
+    );
+  },
+);

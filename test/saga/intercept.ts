@@ -1,5 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { onTestFinished } from 'vitest';
 import { Client } from '../../src/client/client.js';
+import { clientClosed } from '../../src/cluster/router.js';
 
 type Hook = (send: () => Promise<unknown>, argv: unknown[]) => Promise<unknown>;
 
@@ -24,9 +26,12 @@ export async function pauseAfter<T>(calls: number, work: () => Promise<T>) {
   const sent: Promise<unknown>[] = [];
   let wake = () => {};
   let reached = (_: boolean) => {};
-  const awake = new Promise<void>((resolve) => {
+  const awake = new Promise<void>((resolve, reject) => {
     wake = resolve;
+    // Otherwise close() would wait for it.
+    onTestFinished(() => reject(clientClosed()));
   });
+  awake.catch(() => {});
   const stopped = new Promise<boolean>((resolve) => {
     reached = resolve;
   });

@@ -324,6 +324,9 @@ describe('a stuck saga', () => {
     expect(all).toMatchObject({ code: 1, stdout: expect.stringMatching(/1 +undo-failed .*1 +pending/s) });
     expect(unknown).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining('There is no saga') });
 
+    const stillStuck = await cli('recover', '--name', 'fragile');
+    expect(stillStuck).toMatchObject({ code: 1, stdout: expect.stringMatching(/fragile .* stuck .*saga settle/s) });
+
     const [settled, recovered] = await Promise.all([
       cli('settle', 'fragile', id, 'skip'),
       cli('recover', '--name', name),

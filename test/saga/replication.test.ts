@@ -1,11 +1,14 @@
 import { expect, it } from 'vitest';
-import { type LocalNode, startServer } from '../../src/dev/index.js';
+import { type LocalNode, type LocalServer, startCluster, startServer } from '../../src/dev/index.js';
 import { slotOf } from '../../src/index.js';
+import { blockedOn, forTest } from '../faults/setup.js';
 import { connectForTest } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
 import { keyOn } from '../support/keys.js';
+import { startSentinel } from '../support/sentinel.js';
 import { until } from '../support/wait.js';
 import { defineTransfer, openBank } from './bank.js';
+import { endpoint } from './deployments.js';
 import { intercept } from './intercept.js';
 
 const cluster = useCluster();
@@ -84,4 +87,41 @@ it('goes on without a dead replica, says so, and confirms again once it is back'
   await until(async () => (await transfer.run(redis, `${serial++}`, { ...input, amount: 0 })).replicated, {
     interval: 100,
   });
+});
+
+it('waits for each replica of a shard that has several, unless told that one will do', async () => {
+  const wide = await forTest(startCluster({ shards: 1, replicas: 2, nodeTimeout: 30_000 }));
+  const [primary] = (await wide.primaries()) as [LocalNode];
+  const [, slow] = (await wide.replicasOf(primary)) as [LocalNode, LocalNode];
+  const redis = await connectForTest(wide.url);
+  const { transfer, input, balances } = await openBank(redis);
+  await transfer.run(redis, 'warm', { ...input, amount: 0 });
+  await slow.call('CLIENT', 'PAUSE', 30_000, 'WRITE');
+  const hasty = await defineTransfer('hasty', { replicas: 1 }).run(redis, 'a', { ...input, amount: 0 });
+  expect(hasty).toMatchObject({ status: 'done', replicated: true });
+
+  const result = transfer.run(redis, 'a', input);
+  await until(async () => /cmd=wait/.test(await primary.call<string>('CLIENT', 'LIST')) && (await blockedOn(primary)));
+  expect(await balances()).toEqual([100, 100]);
+  await slow.call('CLIENT', 'UNPAUSE');
+  expect(await result).toMatchObject({ status: 'done', replicated: true });
+});
+
+it('does not go on with the replica that is left when the other has been promoted unannounced', async () => {
+  const group = await forTest(startSentinel({ replicas: 2, downAfter: 30_000 }));
+  for (const sentinel of group.sentinels) await sentinel.call('SENTINEL', 'DEBUG', 'info-period', 600_000);
+  const redis = await connectForTest(group.target, { timeout: 500 });
+  const { transfer, input, balances } = await openBank(redis, { timeout: 3000 });
+  await group.replica.call('REPLICAOF', 'NO', 'ONE');
+  await expect(transfer.run(redis, 'a', input)).rejects.toMatchObject({ code: 'SAGA_UNFINISHED' });
+  expect(await balances()).toEqual([100, 100]);
+});
+
+it("does not call a saga replicated while one of a standalone server's replicas is unaccounted for", async () => {
+  const { target, servers } = await endpoint();
+  const redis = await connectForTest(target, { timeout: 500 });
+  const { transfer, input } = await openBank(redis);
+  expect(await transfer.run(redis, 'a', input)).toMatchObject({ status: 'done', replicated: true });
+  await (servers[1] as LocalServer).call('REPLICAOF', 'NO', 'ONE');
+  expect(await transfer.run(redis, 'b', input)).toMatchObject({ status: 'done', replicated: false });
 });

@@ -1,10 +1,11 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { defineKey, library, script, slotOf } from '../../src/index.js';
+import { defineKey, library, ReplyError, script, slotOf } from '../../src/index.js';
 import { defineSaga, type SagaStep } from '../../src/saga/define.js';
 import { collect, connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster, useServer } from '../support/cluster.js';
 import { until } from '../support/wait.js';
 import { credit, debit, defineTransfer, openBank } from './bank.js';
+import { intercept } from './intercept.js';
 
 const cluster = useCluster({ replicas: 0 });
 const anyPlan = defineSaga('any', (steps: { id: number }) => plans[steps.id] as SagaStep[]);
@@ -47,6 +48,20 @@ describe('a saga', () => {
     const second = await transfer.run(redis, 'b', refusedInput);
     expect(second).toMatchObject({ status: 'undone', step: 1, reason: 'CLOSED no such account' });
     expect(await balances()).toEqual([100, 100]);
+  });
+
+  it('sends a call again after an error that proves nothing, but not for long', async () => {
+    const redis = await connectForTest(cluster.url);
+    const { transfer, input, balances } = await openBank(redis);
+    const failing = (times: number) => async (send: () => Promise<unknown>, argv: unknown[]) => {
+      const reply = await send();
+      if (argv.includes(input.to) && times-- > 0) throw new ReplyError('ERR temporary failure', 'ERR', 'unknown');
+      return reply;
+    };
+    const error = await failureOf(intercept(failing(10), () => transfer.run(redis, 'a', input)));
+    expect(error).toMatchObject({ code: 'SAGA_UNFINISHED', message: expect.stringContaining('temporary failure') });
+    expect(await intercept(failing(2), () => transfer.run(redis, 'a', input))).toMatchObject({ status: 'done' });
+    expect(await balances()).toEqual([70, 130]);
   });
 
   it('undoes a long plan in reverse', async () => {

@@ -1,0 +1,94 @@
+/** Which replicas must confirm a write. Any of them may be the one that is promoted, so all that are alive must. */
+import { performance } from 'node:perf_hooks';
+import type { Client } from '../client/client.js';
+import type { NodeInfo } from '../client/nodes.js';
+
+/** Early enough for the new count to be there in time, so that a busy process never waits for it. */
+const RENEWED = 1000;
+const BELIEVED = 2500;
+/** For its primary, a replica that has been promoted looks like one that died. Such news takes a moment to spread. */
+const AWAITED = 2500;
+/** Nobody says what became of a standalone server's replica. An endpoint that is to follow it does within this time. */
+const REMEMBERED = 60_000;
+/** In seconds. A replica reports to its primary once a second. */
+const MOST_LAG = 3;
+const LOOK_TIMEOUT = 1000;
+
+async function replicationOf(node: NodeInfo | undefined): Promise<string | undefined> {
+  const info = await node?.call<string>('INFO', 'replication').catch(() => undefined);
+  return info?.includes('role:master') ? info : undefined;
+}
+
+function attachedIn(info: string): number {
+  return [...info.matchAll(/state=online.*?lag=(\d+)/g)].filter(([, lag]) => Number(lag) <= MOST_LAG).length;
+}
+
+/** The replicas of one primary, as last seen. */
+export class Replicas {
+  /** How many to wait for. */
+  count = 0;
+  /** No replica is left out that could still be promoted. */
+  complete = true;
+  private expected = 0;
+  private missingSince: number | undefined;
+  /** The replication id, which tells that another server has taken over a standalone server's address. */
+  private history: string | undefined;
+  private lookedAt = Number.NEGATIVE_INFINITY;
+  private looking: Promise<void> | undefined;
+  private readonly redis: Client;
+
+  constructor(
+    redis: Client,
+    private readonly address: string,
+  ) {
+    this.redis = redis.with({ timeout: LOOK_TIMEOUT });
+  }
+
+  /** Gives a promise if the count is too old to act on. */
+  renew(): Promise<void> | undefined {
+    const age = performance.now() - this.lookedAt;
+    if (age < RENEWED) return undefined;
+    const looking = this.look();
+    return age < BELIEVED ? undefined : looking;
+  }
+
+  /** A write that was sent at that time was not confirmed, so a missing replica has been waited for since. */
+  doubt(sentAt: number): void {
+    this.missingSince = Math.min(this.missingSince ?? sentAt, sentAt);
+  }
+
+  /** Counts them again. Never rejects. */
+  look(): Promise<void> {
+    this.looking ??= this.recount().finally(() => {
+      this.looking = undefined;
+      this.lookedAt = performance.now();
+    });
+    return this.looking;
+  }
+
+  private async recount(): Promise<void> {
+    const info = await replicationOf(this.redis.nodes().find(({ address }) => address === this.address));
+    const attached = info === undefined ? undefined : attachedIn(info);
+    if (attached !== this.listed().length) await this.redis.refresh();
+    const listed = this.listed();
+    const live = attached ?? listed.length;
+    // The old primary is not told of a promotion. Its other replicas would go on confirming what is about to be dropped.
+    const promoted = live < listed.length && (await Promise.all(listed.map(replicationOf))).some(Boolean);
+
+    const history = info === undefined ? this.history : /master_replid:(\w+)/.exec(info)?.[1];
+    if (history !== this.history && this.history !== undefined) this.expected = 0;
+    this.history = history;
+    const now = performance.now();
+    const missingFor = now - (this.missingSince ?? now);
+    const remembered = missingFor < (listed.length > 0 ? AWAITED : REMEMBERED) ? this.expected : 0;
+    this.expected = Math.max(live, listed.length, remembered);
+    this.missingSince = live < this.expected ? now - missingFor : undefined;
+    this.count = promoted || missingFor < AWAITED ? this.expected : live;
+    this.complete = this.count === this.expected;
+  }
+
+  /** Those that the cluster or the Sentinels know, and have not declared dead. */
+  private listed(): NodeInfo[] {
+    return this.redis.nodes().filter(({ role, primary }) => role === 'replica' && primary === this.address);
+  }
+}
