@@ -17,12 +17,16 @@ interface Options extends ConnectionOptions, PlanOptions {
   match?: string;
   state?: string;
   rate?: number;
+  acceptLoss?: number;
+  restoreDeleted?: boolean;
+  sharedTarget?: boolean;
   format: 'text' | 'json';
 }
 
 const HELP = `
 The source is only read. A key on the target is overwritten or deleted only if this copy wrote it and
 nobody has changed it since. After an interruption, run the same command again to go on.
+It stops if the source has lost data that was copied, or if the target would evict keys.
 It ends by comparing both sides, and exits with 0 only if they agree.
 
 Cut-over, with --follow:
@@ -73,6 +77,9 @@ async function run(from: string, to: string, options: Options): Promise<void> {
     dryRun: options.dryRun,
     stateFile: options.state,
     rate: options.rate,
+    acceptLoss: options.acceptLoss,
+    restoreDeleted: options.restoreDeleted,
+    sharedTarget: options.sharedTarget,
     ...signals,
     progress,
     notify,
@@ -94,6 +101,9 @@ export function define(command: Command): void {
     )
     .option('--match <glob>', 'copy only the keys that match, by their names before the plan')
     .option('--state <file>', 'where to record what was written (default: slotwise-copy-HASH.state, here)')
-    .option('--rate <keys>', 'read at most this many keys a second from each shard of the source', parseCount);
+    .option('--rate <keys>', 'read at most this many keys a second from each shard of the source', parseCount)
+    .option('--accept-loss <keys>', 'go on although the source has lost up to this many of the copied keys', parseCount)
+    .option('--restore-deleted', 'write again the keys that were deleted from the target after a verified run')
+    .option('--shared-target', "the target's other keys are somebody else's, not left from an earlier copy");
   addConnectionOptions(addPlanOptions(command)).addHelpText('after', HELP).action(run);
 }

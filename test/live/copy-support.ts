@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach } from 'vitest';
+import type { LocalServer } from '../../src/dev/index.js';
 import { type Client, connect } from '../../src/index.js';
 import { type CopyOptions, copy } from '../../src/live/copy/copy.js';
 import type { CopyResult } from '../../src/live/copy/result.js';
@@ -60,6 +61,22 @@ export function useCopy() {
 }
 
 export const findingOf = ({ findings }: CopyResult, rule: string) => findings.find((finding) => finding.rule === rule);
+
+export const isLinked = async (replica: LocalServer) =>
+  (await replica.call<string>('INFO', 'replication')).includes('master_link_status:up');
+
+/** Makes one server a replica of another, perhaps through a proxy, and waits until it has all that the other has. */
+export async function replicate(
+  replica: LocalServer,
+  primary: LocalServer,
+  via: { host: string; port: number } = primary,
+) {
+  await replica.call('REPLICAOF', via.host, via.port);
+  await until(() => isLinked(replica));
+  // WAIT is about this connection's last write.
+  await primary.call('PUBLISH', 'sync', '');
+  await until(async () => (await primary.call('WAIT', 1, 100)) === 1);
+}
 
 const INTEGERS = [0, 12, 13, 127, 128, -1, -4096, 4095, 4096, -32768, 32768, 2 ** 23, -(2 ** 31), 2 ** 31];
 const AWKWARD = [...INTEGERS, '9223372036854775807', '-9223372036854775808', '007', '1.0', '', bytes('\xff\x00\r\n')];

@@ -1,3 +1,4 @@
+import type { Link } from './link.js';
 import type { Watcher } from './mover.js';
 import type { Naming } from './naming.js';
 import { type Name, StartOver } from './side.js';
@@ -48,6 +49,13 @@ export class Changes implements Watcher {
     for (const key of (keys as Name[] | null) ?? []) if (this.naming.selects(key)) this.keys.add(key);
     if (this.keys.size > MOST_WAITING) this.onOverflow(new StartOver('the source changes faster than it is copied'));
   };
+
+  /** The keys that have been written to, up to this moment. */
+  async takeAll(link: Link): Promise<Name[]> {
+    // A server sends its notices at the end of a turn of its loop, so they may follow the first reply, but not the second.
+    for (let turn = 0; turn < 2; turn++) await link.ping();
+    return this.keys.take();
+  }
 
   again(key: Name): void {
     this.keys.add(key);

@@ -18,6 +18,8 @@ export interface CopyOptions extends PassesOptions {
   /** A glob for the keys to copy. It applies to decoded names, before the plan. */
   readonly match?: string | undefined;
   readonly decodeKeys?: 'jdk' | undefined;
+  /** Write again the keys that were deleted from the target after a verified run. */
+  readonly restoreDeleted?: boolean | undefined;
   /** By default a file in the current directory, named after the other arguments. */
   readonly stateFile?: string | undefined;
   /** The most keys in a second from each shard of the source. */
@@ -56,8 +58,9 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
 
   await using client = await connectTarget(to, options.targetAccess);
   const selection = JSON.stringify([source.database, naming.summary]);
-  const state = openState(options.stateFile, { ...sides, selection }, dryRun);
+  const state = await openState(options.stateFile, { ...sides, selection }, dryRun);
   try {
+    if (options.restoreDeleted) for (let id = 0; id < state.ledger.size; id++) state.ledger.unverify(id);
     const counts: CopyCounts = {
       created: 0,
       replaced: 0,
@@ -71,7 +74,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
     };
     const passes = new Passes(
       { ledger: state.ledger, naming, problems, counts, progress, rate },
-      { findSource, findTarget, client, stateId: state.id },
+      { findSource, findTarget, client, state },
       options,
     );
     const status = await passes.run();

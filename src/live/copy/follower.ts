@@ -1,11 +1,10 @@
-import { UsageError } from '../../errors.js';
 import { formatCount } from '../../report/units.js';
 import { rest } from '../inspect/pacer.js';
 import type { Changes } from './changes.js';
 import type { Context } from './context.js';
 import { copyLibraries } from './libraries.js';
 import { type Mover, routesOf } from './mover.js';
-import { allEnded, isDenial, type Name } from './side.js';
+import { allEnded, type Name } from './side.js';
 
 const PAGE = 250;
 const LANES = 4;
@@ -22,18 +21,6 @@ export class Follower {
     private readonly changes: Changes,
     private readonly mover: Mover,
   ) {}
-
-  /** Tracking is a setting of these connections, and ends with them. */
-  async start(): Promise<void> {
-    try {
-      await Promise.all(this.context.link.nodes.map((node) => node.call(['CLIENT', 'TRACKING', 'ON', 'BCAST'])));
-    } catch (cause) {
-      if (!isDenial(cause)) throw cause;
-      throw new UsageError(
-        '--follow needs CLIENT TRACKING, which the source denies. Allow it, or stop the writers and copy without --follow.',
-      );
-    }
-  }
 
   /** Copies changes until the signal fires. `poll` runs about once a second. */
   async follow(until: AbortSignal, poll?: () => Promise<unknown>): Promise<void> {
@@ -53,18 +40,10 @@ export class Follower {
 
   /** Copies every write that the source had acknowledged when it was called. */
   async drain(): Promise<void> {
-    await this.move([...(await this.touched()), ...this.changes.bigStreams.take()]);
+    await this.move([...(await this.changes.takeAll(this.context.link)), ...this.changes.bigStreams.take()]);
     await this.copyUntracked();
     // These were put off, since their target keys were being written.
     await this.move(this.changes.keys.take());
-  }
-
-  /** The keys that have been written to, up to this moment. */
-  async touched(): Promise<Name[]> {
-    // A server sends its notices at the end of a turn of its loop, so they may follow the first reply, but not the second.
-    for (let turn = 0; turn < 2; turn++) await this.context.link.ping();
-    this.context.signal.throwIfAborted();
-    return this.changes.keys.take();
   }
 
   private describe(): string {

@@ -106,21 +106,3 @@ export async function clockSkew(from: Link, to: Link): Promise<Finding | undefin
     fix: 'Set the clocks right before you copy.',
   };
 }
-
-/** How often each server process has been flushed, by its id. It tells of a flush while no connection was there. */
-export async function flushCounts({ nodes }: Link): Promise<Map<string, number>> {
-  const counts = new Map<string, number>();
-  for (const node of nodes) {
-    const id = (await readInfo(node, 'server'))?.get('run_id');
-    const stats = await readInfo(node, 'commandstats');
-    const calls = ['flushall', 'flushdb', 'swapdb'].map((name) =>
-      Number(/^calls=(\d+)/.exec(stats?.get(`cmdstat_${name}`) ?? '')?.[1] ?? 0),
-    );
-    if (id !== undefined && stats !== undefined)
-      counts.set(
-        id,
-        calls.reduce((sum, count) => sum + count),
-      );
-  }
-  return counts;
-}

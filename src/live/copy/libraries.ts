@@ -47,6 +47,8 @@ async function readSource(context: Context): Promise<Libraries | undefined> {
         all.set(name, code);
       }
     }
+    await link.confirm();
+    context.signal.throwIfAborted();
     return all;
   } catch (error) {
     if (!isDenial(error)) throw error;
@@ -95,6 +97,14 @@ async function differences(context: Context): Promise<Difference[]> {
       .filter(({ held }) => (held && wanted ? !held.equals(wanted) : held !== wanted));
     return behind.length > 0 && (wanted !== undefined || ledger.tracks(id)) ? [{ name, id, wanted, behind }] : [];
   });
+}
+
+/** The names of the libraries that the copy wrote, and would now delete or replace. */
+export async function replacedLibraries(context: Context): Promise<string[]> {
+  const all = await differences(context);
+  return all
+    .filter(({ id, behind }) => context.ledger.tracks(id) && behind.some(({ held }) => held))
+    .map(({ name }) => name);
 }
 
 /** Brings the libraries of every primary of the target into line, unless one of somebody else's is in the way. */

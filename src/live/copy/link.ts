@@ -129,6 +129,11 @@ export class Link implements Side {
     await Promise.all(this.nodes.map((node) => node.call(['PING'])));
   }
 
+  /** The index in `nodes` of the one that held the key's slot when the link was made. */
+  shardOf(key: Name): number {
+    return this.nodes.length === 1 ? 0 : (this.shardBySlot[slotOfName(key)] as number);
+  }
+
   close(): void {
     clearInterval(this.timer);
     for (const connection of [...this.nodes, ...this.bulks]) connection?.close();
@@ -137,10 +142,6 @@ export class Link implements Side {
   /** The reply to use for a read that was refused. */
   protected recover(error: ErrorReply, _command: readonly string[], _key: Name): Promise<unknown> {
     return Promise.reject(replyError(error, 'not-run'));
-  }
-
-  private shardOf(key: Name): number {
-    return this.nodes.length === 1 ? 0 : (this.shardBySlot[slotOfName(key)] as number);
   }
 
   private byShard(keys: readonly Name[]): number[][] {

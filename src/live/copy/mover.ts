@@ -1,9 +1,11 @@
 import { originOf } from '../hash/name.js';
 import type { Context } from './context.js';
+import { GRACE } from './differences.js';
 import { Halt } from './problems.js';
+import { adoptShifted } from './shifted-expiry.js';
 import { allEnded, type Name, StartOver } from './side.js';
 import { Mark } from './state/ledger.js';
-import { measure, readRun, runsOf, type Value } from './value/value.js';
+import { BIG_BYTES, changedMidway, measure, plainlyAgree, readRun, type Value } from './value/value.js';
 import { type SmallTask, type Task, Writer } from './write/writer.js';
 
 /** A source key and where it goes. */
@@ -44,14 +46,14 @@ export class Mover {
   }
 
   async move(wanted: readonly Route[]): Promise<void> {
-    const { ledger, link } = this.context;
+    const { ledger, link, target } = this.context;
     const routes = wanted.filter(({ id, key }) => ledger.once(id, Mark.busy) || this.watcher?.again(key));
     const keys = routes.map(({ key }) => key);
     const sizes = await measure(link, keys);
-    for (const [from, to] of runsOf(sizes)) {
+    for (const [from, to] of target.room.runsOf(sizes)) {
       const values = await readRun(link, keys.slice(from, to), sizes.slice(from, to));
-      // If what was read shows the effect of a flush, its notice is on its way, and ends the pass before that is copied.
-      if (this.watcher !== undefined) await link.ping();
+      // If what was read shows the effect of a flush, the pass ends here, before that is copied.
+      await link.confirm(keys.slice(from, to));
       this.context.signal.throwIfAborted();
       const tasks: Task[] = [];
       for (let i = from; i < to; i++) {
@@ -92,22 +94,44 @@ export class Mover {
     const fresh: SmallTask[] = [];
     const others: Task[] = [];
     for (const task of tasks) {
-      if (!ledger.has(task.id, Mark.onTarget) && this.writer.isSmall(task)) fresh.push(task);
+      if (!ledger.has(task.id, Mark.onTarget) && !this.mustBeThere(task) && this.writer.isSmall(task)) fresh.push(task);
       else others.push(task);
     }
-    others.push(...(await this.writer.create(fresh)));
+    others.push(...(await this.inRoom(fresh, () => this.writer.create(fresh))));
     const names = others.map(({ name }) => name);
     const sizes = await measure(target, names);
-    for (const [from, to] of runsOf(sizes)) {
+    for (const [from, to] of target.room.runsOf(sizes)) {
       const held = await readRun(target, names.slice(from, to), sizes.slice(from, to), 'payloads');
       signal.throwIfAborted();
-      await allEnded(others.slice(from, to).map((task, index) => this.reconcile(task, held[index])));
+      const run = others.slice(from, to);
+      const changed = run.filter(({ value }, index) => !plainlyAgree(value, held[index]));
+      await this.inRoom(changed, () => allEnded(run.map((task, index) => this.reconcile(task, held[index]))));
     }
     if (!this.dryRun && problems.count('target-conflict') > 0) throw new Halt();
   }
 
+  private inRoom<T>(tasks: readonly Task[], write: () => Promise<T>): Promise<T> {
+    // A big value's size is a guess from samples. It is built in pages, each of which asks for its own room.
+    const bytesOf = ({ value }: Task): number => (value === undefined || value.size > BIG_BYTES ? 0 : value.size);
+    return this.dryRun ? write() : this.context.target.room.spend(tasks, bytesOf, write);
+  }
+
+  /** Whether the target had the key at the end of a verified run, and it can't have expired since. */
+  private mustBeThere({ id }: Task): boolean {
+    return this.context.ledger.isVerifiedAt(id, Date.now() + GRACE);
+  }
+
   private async reconcile(task: Task, held: Value | undefined): Promise<void> {
-    const { value } = task;
+    const { ledger, problems } = this.context;
+    const { id, name, value } = task;
+    if (held === undefined && value !== undefined && this.mustBeThere(task)) return problems.addDeleted(name);
+    if (held !== undefined && held.expiresAt !== value?.expiresAt) {
+      await adoptShifted(ledger, id, held).catch((error) => {
+        if (!changedMidway(error)) throw error;
+      });
+    }
+    // A deletion is recorded only afterwards. If the copy is killed in between, it must not pass for somebody else's.
+    if (value === undefined) ledger.unverify(id);
     const settled = await this.writer.reconcile(task, held);
     if (value === undefined || this.watcher === undefined) return;
     if (!settled) this.watcher.again(value.key);

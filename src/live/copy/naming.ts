@@ -45,6 +45,19 @@ export class Naming {
     return this.matches === undefined || this.matches(decoded(key, this.decodes));
   }
 
+  /** Whether some selected key could have this name on the target. */
+  mayGive(name: Name): boolean {
+    return this.selects(name) || this.plan.rules.some(({ to }) => to.match(name.toString()) !== undefined);
+  }
+
+  /** The name that a key got while rules percent-encoded their ids. Undefined if it got none. */
+  encodedNameOf(key: Name): Name | undefined {
+    const text = decoded(key, this.decodes);
+    const renaming = this.plan.renameEncoded(text);
+    if (renaming === 'ambiguous') return undefined;
+    return renaming === 'unchanged' ? text : renaming.name;
+  }
+
   /** The glob and the rules that no key has matched, which may be mistyped. */
   misses(): Finding[] {
     const unused = this.plan.rules.filter(

@@ -23,8 +23,18 @@ const KEY_RULES = {
   ],
   'target-conflict': [
     'error',
-    'on the target would have to be overwritten or deleted, but this copy did not write what is there.',
+    'on the target would have to be written or deleted, but this copy did not leave them as they are.',
     'Find out who writes to the target. If what is there can go, delete it and run the copy again. If an earlier copy wrote it, give its --state.',
+  ],
+  'leftover-keys': [
+    'error',
+    'that only the target has may be left from an earlier copy with another state file, and deleted from the source since.',
+    "Give that copy's --state, or delete these keys from the target. If they are somebody else's, add --shared-target.",
+  ],
+  'encoded-name': [
+    'error',
+    'got a percent-encoded name from the release of slotwise that began this copy. A rule now keeps the bytes of a name.',
+    'For the new names, delete these keys from the target and run the same command again. For the encoded ones, finish with that release, which can still use the state file.',
   ],
   'not-copied': [
     'error',
@@ -55,6 +65,9 @@ const KEY_RULES = {
   ],
 } as const satisfies Record<string, readonly [Severity, string, string]>;
 
+const DELETED =
+  'Keys were deleted there after a verified copy, and would come back. If the application has been switched, do not copy again. If it has not, --restore-deleted writes them again.';
+
 export type KeyRule = keyof typeof KEY_RULES;
 
 /** The copy must not go on. The reason is among its problems. */
@@ -84,6 +97,11 @@ export class Problems {
   /** For rules whose keys a new pass will meet again. */
   forget(...rules: KeyRule[]): void {
     for (const rule of rules) this.ofKeys.delete(rule);
+  }
+
+  /** A key that the target has lost since a verified run. */
+  addDeleted(name: Name): void {
+    this.addKey('target-conflict', name, DELETED);
   }
 
   findings(): Finding[] {

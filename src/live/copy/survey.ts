@@ -2,13 +2,18 @@
 import { displayKey } from '../../keys/display.js';
 import { originOf } from '../hash/name.js';
 import type { Context } from './context.js';
+import { GRACE, stillOnTarget } from './differences.js';
+import { EarlierCopy } from './earlier-copy.js';
 import { Mover, routesOf } from './mover.js';
 import { Halt } from './problems.js';
 import { type Name, StartOver } from './side.js';
+import { checkLoss } from './source/loss.js';
 import { Mark } from './state/ledger.js';
+import type { State } from './state/state.js';
 import { walkSource } from './walk.js';
 
 const MOST_NAMED = 10_000;
+const LOOKED = 'no earlier copy';
 
 /** The ledger keeps no names, so it takes a second walk to say which keys share these new ones. */
 async function reportCollisions(context: Context, contested: ReadonlySet<number>): Promise<void> {
@@ -37,17 +42,19 @@ async function reportCollisions(context: Context, contested: ReadonlySet<number>
 }
 
 /** Gives each source key its name in the ledger. It stops the copy unless each has one, and one of its own. */
-async function claimNames(context: Context): Promise<void> {
+async function claimNames(context: Context, earlier: EarlierCopy | undefined): Promise<void> {
   const { naming, ledger, problems } = context;
   const contested = new Set<number>();
   problems.forget('undecoded-key', 'ambiguous-rename', 'unencoded-id', 'brace-in-id');
   await walkSource(context, 'Checking names', (keys) => {
+    const names: Name[] = [];
     for (const key of keys) {
       const name = naming.nameOf(key);
       if (name === undefined) {
         problems.addKey('ambiguous-rename', key);
         continue;
       }
+      names.push(name);
       const id = ledger.idOf(name);
       const origin = originOf(key);
       if (ledger.origins[id] === 0 && naming.resistsDecoding(key)) problems.addKey('undecoded-key', key);
@@ -55,42 +62,97 @@ async function claimNames(context: Context): Promise<void> {
       ledger.origins[id] ||= origin;
       if (ledger.origins[id] !== origin && contested.size < MOST_NAMED) contested.add(id);
     }
+    earlier?.learn(names);
   });
   if (contested.size > 0) await reportCollisions(context, contested);
   if (contested.size > 0 || problems.count('ambiguous-rename') > 0) throw new Halt();
 }
 
-/** Marks the keys that the target has, and counts them by what is to become of them. */
-async function surveyTarget(context: Context): Promise<Record<'kept' | 'orphans' | 'strangers' | 'drafts', number>> {
+/** Stops the copy if the target has a key under a name that only the first release's encoding gives. */
+async function checkEncodedNames(context: Context): Promise<void> {
+  const { naming, ledger, target, problems } = context;
+  problems.forget('encoded-name');
+  await walkSource(context, 'Checking the names that were copied', async (keys) => {
+    const names = keys.flatMap((key) => {
+      const encoded = naming.encodedNameOf(key);
+      const id = encoded === undefined ? -1 : ledger.find(encoded);
+      const name = naming.nameOf(key);
+      return encoded !== undefined && ledger.tracks(id) && (name === undefined || ledger.find(name) !== id)
+        ? [encoded]
+        : [];
+    });
+    const expiries = await target.expiries(names);
+    for (const [index, name] of names.entries()) if (expiries[index] !== -2) problems.addKey('encoded-name', name);
+  });
+  if (problems.count('encoded-name') > 0) throw new Halt();
+}
+
+/** How many of the target's keys there are of each kind. */
+interface Census {
+  /** The source has them, and the ledger knows them. */
+  kept: number;
+  /** The ledger knows them, and the source no longer has them. */
+  orphans: number;
+  /** The source has them, and the copy did not write them. */
+  strangers: number;
+  /** Neither the source nor the ledger knows them. */
+  extras: number;
+  drafts: number;
+}
+
+/** Marks the keys that the target has, and counts them. */
+async function surveyTarget(context: Context, mustSeeAll: boolean): Promise<Census> {
   const { target, ledger, staging, signal } = context;
-  const found = { kept: 0, orphans: 0, strangers: 0, drafts: 0 };
-  for await (const names of target.pages()) {
-    signal.throwIfAborted();
-    for (const name of names) {
-      const id = ledger.find(name);
-      if (id < 0 && staging.isDraft(name)) found.drafts++;
-      if (id < 0 || !ledger.once(id, Mark.onTarget)) continue;
-      if (ledger.origins[id] === 0) {
-        if (ledger.tracks(id)) found.orphans++;
-      } else if (ledger.wrote(id)) {
-        found.kept++;
-      } else {
-        found.strangers++;
-        ledger.mark(id, Mark.stranger);
-      }
+  const found = { kept: 0, orphans: 0, strangers: 0, extras: 0, drafts: 0 };
+  const complete = await target.scanAll(signal, (name) => {
+    const id = ledger.find(name);
+    if (id < 0) found[staging.isDraft(name) ? 'drafts' : 'extras']++;
+    if (id < 0 || !ledger.once(id, Mark.onTarget)) return;
+    if (ledger.origins[id] === 0) {
+      found[ledger.tracks(id) ? 'orphans' : 'extras']++;
+      return;
     }
-  }
+    if (ledger.tracks(id)) found.kept++;
+    if (ledger.wrote(id)) return;
+    found.strangers++;
+    ledger.mark(id, Mark.stranger);
+  });
+  if (mustSeeAll && !complete) throw new StartOver('slots of the target are moving');
   return found;
 }
 
-/** Keys that the copy did not write may stay only if they are what it would write. */
+/** Reports the keys that an earlier copy may have left, of which this state knows nothing. */
+async function findLeftovers(context: Context, earlier: EarlierCopy, strangers: number): Promise<void> {
+  const { target, ledger, naming, problems, signal } = context;
+  const names: Name[] = [];
+  await target.scanAll(signal, (name) => {
+    const id = ledger.find(name);
+    if (ledger.tracks(id) || ledger.origins[id] || !naming.mayGive(name)) return;
+    if (!earlier.explainsAll(strangers) && !earlier.resembles(name)) return;
+    if (names.push(name) > MOST_NAMED) problems.addKey('leftover-keys', names.pop() as Name);
+  });
+  for (const name of await stillOnTarget(context, names)) problems.addKey('leftover-keys', name);
+}
+
+/** Marks the source's keys that a verified run left on the target, and that are no longer there. Says if there are any. */
+function markDeleted({ ledger }: Context): boolean {
+  const soon = Date.now() + GRACE;
+  let any = false;
+  for (let id = 0; id < ledger.size; id++) {
+    if (ledger.origins[id] === 0 || ledger.has(id, Mark.onTarget) || !ledger.isVerifiedAt(id, soon)) continue;
+    ledger.mark(id, Mark.stranger);
+    any = true;
+  }
+  return any;
+}
+
+/** Keys that the copy did not write may stay only if they are what it would write, and those that others deleted stay so. */
 async function checkStrangers(context: Context): Promise<void> {
-  const { ledger, problems } = context;
+  const { ledger } = context;
   const rehearsal = new Mover(context, true);
   await walkSource(context, 'Comparing keys that the target has already', (keys) =>
     rehearsal.move(routesOf(context, keys).filter(({ id }) => ledger.has(id, Mark.stranger))),
   );
-  if (problems.count('target-conflict') > 0) throw new Halt();
 }
 
 async function isEmpty({ target }: Context): Promise<boolean> {
@@ -98,41 +160,51 @@ async function isEmpty({ target }: Context): Promise<boolean> {
   return true;
 }
 
+export interface SurveyOptions {
+  readonly dryRun: boolean;
+  /** The user says that the target's other keys are somebody else's. */
+  readonly sharedTarget: boolean;
+  readonly state: Pick<State, 'mayHaveEncodedNames' | 'acceptNames'>;
+  /** Throws if keys may have moved between the source's shards, or if it has been flushed. */
+  checkSource(): Promise<void>;
+}
+
 /**
- * Stops the copy if names collide, if keys of somebody else's are in the way, or if the source has been emptied.
- * Says whether the target has leftovers: drafts, or keys that the source no longer has.
+ * Stops the copy if names collide, if the source has lost data, or if the target is not as the copy left it.
+ * Says whether there is anything to sweep: drafts, or keys that the source no longer has.
  */
-export async function survey(context: Context, dryRun: boolean, surelyUnflushed: boolean): Promise<boolean> {
+export async function survey(context: Context, options: SurveyOptions): Promise<boolean> {
   const { ledger, naming, problems } = context;
+  const { dryRun, sharedTarget, state } = options;
   ledger.startPass();
+  problems.forget('leftover-keys');
   const empty = await isEmpty(context);
-  if (!empty || naming.renames) await claimNames(context);
-  if (empty) return false;
-  const { kept, orphans, strangers, drafts } = await surveyTarget(context);
-  if (orphans > 0 && kept + strangers === 0 && !surelyUnflushed) {
-    problems.add({
-      rule: 'source-flushed',
-      severity: 'error',
-      message:
-        'The source has none of the keys that were copied from it, as after a flush or a restart without its data. The target keeps them.',
-      fix: 'Restore the source. If the keys are meant to be gone, delete them on the target and run the copy again.',
-    });
-    throw new Halt();
+  // Whatever turns up on the target after the first look is not from an earlier copy.
+  const earlier = empty || sharedTarget || ledger.notes.get(LOOKED) ? undefined : new EarlierCopy();
+  if (!empty || naming.renames || ledger.tracksAnyWithout(0)) await claimNames(context, earlier);
+  if (state.mayHaveEncodedNames) {
+    if (!naming.plan.isEmpty) await checkEncodedNames(context);
+    state.acceptNames();
   }
-  if (strangers > 0 && !dryRun) await checkStrangers(context);
+  const mustSeeAll = earlier !== undefined || context.link.history.doubt !== undefined;
+  const { kept, orphans, strangers, extras, drafts } = await surveyTarget(context, mustSeeAll && !empty);
+  // A key that moved to another shard during the walk would pass for deleted.
+  if (orphans + extras > 0) await options.checkSource();
+  await checkLoss(context, kept, orphans);
+  if (earlier !== undefined && extras > 0) await findLeftovers(context, earlier, strangers);
+  // A dry run meets these keys anyway.
+  if (!dryRun && (markDeleted(context) || strangers > 0)) await checkStrangers(context);
+  if (problems.count('leftover-keys') + problems.count('target-conflict') > 0) throw new Halt();
+  ledger.notes.set(LOOKED, true);
   return orphans + drafts > 0;
 }
 
-/** Deletes the leftovers that {@link survey} found. */
+/** Deletes the drafts and the orphans that {@link survey} found. */
 export async function sweep(context: Context, mover: Mover, dryRun: boolean): Promise<void> {
   const { target, ledger, staging } = context;
   for await (const names of target.pages()) {
     context.signal.throwIfAborted();
     if (!dryRun) await target.run(names.filter((name) => staging.isDraft(name)).map((draft) => ['UNLINK', draft]));
-    const orphans = names.filter((name) => {
-      const id = ledger.find(name);
-      return ledger.tracks(id) && ledger.origins[id] === 0;
-    });
-    await mover.remove(orphans);
+    await mover.remove(names.filter((name) => ledger.isOrphan(ledger.find(name))));
   }
 }

@@ -2,7 +2,9 @@
 import { closeSync, existsSync, fsyncSync, openSync, readSync, renameSync, writeFileSync } from 'node:fs';
 import { UsageError } from '../../../errors.js';
 
-const MAGIC = 'slotwise copy state 1 ';
+/** Version 2 has more kinds of record, which a reader of version 1 would take for fingerprints. */
+const MAGIC = 'slotwise copy state 2 ';
+const ANY_MAGIC = /^slotwise copy state [12] /;
 const RECORD_BYTES = 16;
 const BLOCK_BYTES = 1024 * 1024;
 
@@ -17,7 +19,7 @@ export function readJournal<Header>(path: string, onRecord: OnRecord): Header | 
     const start = block.subarray(0, readSync(file, block));
     if (start.length === 0) return undefined;
     const line = start.toString('utf8', 0, start.indexOf('\n'));
-    if (!line.startsWith(MAGIC)) throw new Error('it does not start as one does');
+    if (!ANY_MAGIC.test(line)) throw new Error('it does not start as one does');
     const header = JSON.parse(line.slice(MAGIC.length)) as Header;
     for (let position = Buffer.byteLength(line) + 1, length = BLOCK_BYTES; length === BLOCK_BYTES; position += length) {
       length = readSync(file, block, 0, BLOCK_BYTES, position);

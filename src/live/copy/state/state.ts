@@ -15,6 +15,8 @@ export interface Job {
 
 interface Header extends Job {
   readonly id: string;
+  /** Absent from the files of the first release, whose rules percent-encoded ids. */
+  readonly names?: 'bytes';
 }
 
 export interface State {
@@ -22,6 +24,12 @@ export interface State {
   /** Random, and the same for every run with this file. */
   readonly id: string;
   readonly ledger: Ledger;
+  /** The ids by which the source was known when the file was last opened. */
+  readonly sourceIds: readonly string[];
+  /** True until {@link acceptNames}, if the target may have keys under the first release's encoded names. */
+  mayHaveEncodedNames: boolean;
+  /** Until this is called, such a file stays as it is, so that the first release can still finish with it. */
+  acceptNames(): void;
   close(): void;
 }
 
@@ -38,13 +46,13 @@ function differenceOf(saved: Job, job: Job): string | undefined {
 }
 
 /** Loads the job's state, if it has any. A dry run leaves the file alone. */
-export function openState(given: string | undefined, job: Job, dryRun: boolean): State {
+export async function openState(given: string | undefined, job: Job, dryRun: boolean): Promise<State> {
   const path = given ?? defaultPath(job);
-  const unlock = dryRun ? undefined : lock(path);
+  const held = dryRun ? undefined : await lock(path);
   const ledger = new Ledger();
   const close = (): void => {
     ledger.close();
-    unlock?.();
+    held?.release();
   };
   try {
     const saved = readJournal<Header>(path, ledger.replay);
@@ -55,8 +63,13 @@ export function openState(given: string | undefined, job: Job, dryRun: boolean):
       );
     }
     const id = saved?.id ?? randomBytes(8).toString('hex');
-    if (!dryRun) ledger.keepIn(path, { id, ...job });
-    return { path, id, ledger, close };
+    const acceptNames = (): void => {
+      state.mayHaveEncodedNames = false;
+      if (held !== undefined) ledger.keepIn(path, { id, names: 'bytes', ...job } satisfies Header, held);
+    };
+    const state = { path, id, ledger, sourceIds: (saved ?? job).source, mayHaveEncodedNames: true, acceptNames, close };
+    if (saved === undefined || saved.names === 'bytes') acceptNames();
+    return state;
   } catch (error) {
     close();
     throw error;

@@ -1,0 +1,34 @@
+import type { Name } from './side.js';
+
+/** Enough of the source's names to have met each common shape. */
+const MOST_SHAPES = 10_000;
+/** Of each page of names, this many are looked at. */
+const SAMPLE = 50;
+
+function shapeOf(name: Name): string {
+  return name.toString('latin1').replace(/\d[\w-]*/g, '0');
+}
+
+/**
+ * Tells a target that others use from one that a copy with another state file wrote to. On the second, a key that
+ * the source lacks may be one that it has deleted since.
+ */
+export class EarlierCopy {
+  private readonly shapes = new Set<string>();
+
+  /** Takes note of a page of the names that the source's keys get. */
+  learn(names: readonly Name[]): void {
+    if (this.shapes.size < MOST_SHAPES) for (const name of names.slice(0, SAMPLE)) this.shapes.add(shapeOf(name));
+  }
+
+  /** Whether a key that only the target has is named like the source's keys. */
+  resembles(name: Name): boolean {
+    return this.shapes.has(shapeOf(name));
+  }
+
+  /** Whether any such key may be left over, given how many of the source's keys were there without this state's doing. */
+  explainsAll(found: number): boolean {
+    // Two applications may well share one name, such as `version`.
+    return found > 1 || this.shapes.size === 0;
+  }
+}
