@@ -116,6 +116,7 @@ describe('a target with too little memory', () => {
 
   it('stops in a big key that would not fit', async () => {
     await limit('allkeys-random');
+    await add(1);
     const { done } = await pair.follow();
     await pair.from.rpush(
       'list',
@@ -123,7 +124,7 @@ describe('a target with too little memory', () => {
     );
     expect(findingOf(await done, 'target-full')).toBeDefined();
     await expectNoEviction();
-    expect(await pair.to.call('DBSIZE')).toBe(THEIRS.length);
+    expect(await pair.to.call('DBSIZE')).toBe(THEIRS.length + 1);
   });
 });
 

@@ -1,5 +1,8 @@
 import type { Notes } from '../state/notes.js';
-import { type Break, breakBetween, type Position } from './position.js';
+import { hasReached, type Position } from './position.js';
+
+/** Why a source may lack data that was copied from it. */
+export type Break = 'flushed' | 'replaced' | 'unknown';
 
 interface Saved {
   /** Of each shard. Null if the source would not tell. */
@@ -8,6 +11,7 @@ interface Saved {
 }
 
 const offsetNote = ({ replicationId }: Position): string => `offset ${replicationId}`;
+const flushesNote = ({ runId }: Position): string => `flushes ${runId}`;
 
 /** Knows, from run to run, whether the source still has every write that was copied from it. */
 export class History {
@@ -37,6 +41,7 @@ export class History {
     if (found !== undefined) this.suspect(found);
     this.save({ positions: positions ?? null, doubt: this.doubt });
     for (const position of positions ?? []) {
+      this.notes.set(flushesNote(position), position.flushes);
       this.notes.set(offsetNote(position), Math.min(position.offset, this.copiedUpTo(position)));
     }
   }
@@ -49,7 +54,8 @@ export class History {
     const found = now === undefined ? 'unknown' : this.breakSince(then, [now]);
     if (found !== undefined) this.suspect(found);
     if (found !== undefined || now === undefined) return false;
-    if (now.replicationId !== then.replicationId || now.flushes !== then.flushes) {
+    this.notes.set(flushesNote(now), now.flushes);
+    if (now.replicationId !== then.replicationId) {
       this.save({ positions: positions.with(shard, now), doubt: this.doubt });
     }
     // Pings raise the offset too, so it counts only once something that was read at it is written.
@@ -75,8 +81,15 @@ export class History {
     return before.map((then) => this.breakSince(then, now)).find((found) => found !== undefined);
   }
 
+  /** Undefined if one of the servers at `now` provably has all that was copied from the one at `then`. */
   private breakSince(then: Position, now: readonly Position[]): Break | undefined {
-    return breakBetween({ ...then, offset: this.copiedUpTo(then) }, now);
+    const heir = now.find((position) => hasReached(position, { ...then, offset: this.copiedUpTo(then) }));
+    if (heir === undefined) return 'replaced';
+    const flushes = heir.flushes ?? 0;
+    const known = this.notes.get<number | null>(flushesNote(heir));
+    if (typeof known === 'number') return flushes > known ? 'flushed' : undefined;
+    // A server that is met for the first time has counted the flushes of its primary, if it was there for them.
+    return flushes > 0 && flushes !== this.notes.get(flushesNote(then)) ? 'flushed' : undefined;
   }
 
   private copiedUpTo(position: Position): number {

@@ -10,7 +10,7 @@ import { Halt } from '../problems.js';
 import type { Name } from '../side.js';
 import { Mark } from '../state/ledger.js';
 import { walkSource } from '../walk.js';
-import type { Break } from './position.js';
+import type { Break } from './history.js';
 
 /** Where a flush would have been noticed, it is no wonder if most of fewer keys than this are deleted. */
 const FEW = 10;

@@ -19,9 +19,6 @@ export interface Position {
     | undefined;
 }
 
-/** Why a source may lack data that was copied from it. */
-export type Break = 'flushed' | 'replaced' | 'unknown';
-
 const runIds = new WeakMap<NodeClient, string | undefined>();
 
 function primaryIn(info: Map<string, string>): Position['primary'] {
@@ -56,15 +53,4 @@ export function hasReached(now: Position, then: Position): boolean {
     return now.former.replicationId === then.replicationId && now.former.offset >= then.offset;
   // A primary takes a new id, and keeps its data, when it gets its first replica and after it has lost its last.
   return now.runId === then.runId && now.primary === undefined && then.primary === undefined;
-}
-
-/** Undefined if one of the servers at `now` provably goes on from `then`. */
-export function breakBetween(then: Position, now: readonly Position[]): Break | undefined {
-  const heir = now.find((position) => hasReached(position, then));
-  if (heir === undefined) return 'replaced';
-  const flushes = heir.flushes ?? 0;
-  // A replica counts the flushes of its primary too.
-  const flushed =
-    heir.runId === then.runId ? flushes > (then.flushes ?? flushes) : flushes > 0 && flushes !== then.flushes;
-  return flushed ? 'flushed' : undefined;
 }
