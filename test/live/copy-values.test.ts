@@ -4,7 +4,9 @@ import { type ServerOptions, startServer } from '../../src/dev/index.js';
 import { expiriesByClock } from '../../src/live/copy/clock-expiry.js';
 import { copy } from '../../src/live/copy/copy.js';
 import { Link } from '../../src/live/copy/link.js';
-import { readValue } from '../../src/live/copy/value/value.js';
+import { Target } from '../../src/live/copy/target.js';
+import { Digest } from '../../src/live/copy/value/digest.js';
+import { agree, readValue, type Value } from '../../src/live/copy/value/value.js';
 import { openSource } from '../../src/live/source.js';
 import { NodeClient } from '../../src/transport/node-client.js';
 import { connectForTest, range } from '../support/client.js';
@@ -23,6 +25,13 @@ async function start(options: ServerOptions = {}) {
   onTestFinished(() => server[Symbol.asyncDispose]());
   const redis = await connectForTest(server.url);
   return { server, redis, call: callOf(redis) };
+}
+
+async function read(url: string, key: string) {
+  const link = new Link(await openSource(url));
+  onTestFinished(() => link.close());
+  await link.connect();
+  return (await readValue(link, key)) as Value;
 }
 
 /** Copies as a user of the target who can't RESTORE, so that every value is rebuilt. */
@@ -85,10 +94,11 @@ describe('numbers past 2^53', () => {
 
 describe('a stream', () => {
   it.each([
-    ['entries read', ['XGROUP', 'SETID', 's', 'g', '4-0', 'ENTRIESREAD', 2]],
-    ['entries added', ['XSETID', 's', '4-0', 'ENTRIESADDED', 9]],
+    ['time of a delivery', ['XCLAIM', 's', 'g', 'c', 0, '2-0', 'IDLE', 60_000, 'JUSTID']],
+    ['count of entries read', ['XGROUP', 'SETID', 's', 'g', '4-0', 'ENTRIESREAD', 2]],
+    ['count of entries added', ['XSETID', 's', '4-0', 'ENTRIESADDED', 9]],
     ['last deletion', ['XSETID', 's', '4-0', 'MAXDELETEDID', '0-5']],
-  ])('is copied again when only its counter of %s has changed', async (_, change) => {
+  ])('is copied again when only its %s has changed', async (_, change) => {
     await fillGroup(from);
     await pair.copy();
     await from(...change);
@@ -155,14 +165,14 @@ describe.runIf(redis88)('the types of Redis 8', () => {
     await from('ARMSET', 'sparse', 5, '', `${2n ** 64n - 2n}`, 'last');
     await from('ARSEEK', 'sparse', `${2n ** 64n - 1n}`);
     await from('ARSET', 'big', 10, ...range(3000).map((i) => `${i}`.padEnd(600)));
-    const read = (call: Call) =>
+    const contents = (call: Call) =>
       Promise.all(
         ['ring', 'sparse', 'big'].flatMap((key) => [call('ARSCAN', key, 0, `${2n ** 64n - 2n}`), call('ARNEXT', key)]),
       ).then((replies) => replies.map(String));
     for (const cursor of [0, 4]) {
       await from('ARSEEK', 'big', cursor);
       expect((await run()).status).toBe('verified');
-      expect(await read(to)).toEqual(await read(from));
+      expect(await contents(to)).toEqual(await contents(from));
     }
   });
 
@@ -204,9 +214,9 @@ it('sends no command of over 3,999 arguments', async () => {
   }
   expect((await copy(server.url, target.server.url, { stateFile: pair.stateFile })).status).toBe('verified');
   const logs = await Promise.all(sides.map((side) => side.call('SLOWLOG', 'GET', -1)));
-  // The log keeps 31 arguments and counts the rest. A call from a script has no client's address.
+  // The log keeps 31 arguments and counts the rest. A script comes just before the call that it made.
   const counts = (logs.flat() as Buffer[][])
-    .filter((entry) => String(entry[4]).startsWith('127.'))
+    .filter((_, i, all) => !String(all[i - 1]?.[3]).startsWith('EVAL,'))
     .map((entry) => 31 + Number(/\((\d+) more arguments/.exec(String(entry[3]))?.[1] ?? 0));
   expect(Math.max(...counts)).toBeGreaterThan(500);
   expect(Math.max(...counts)).toBeLessThanOrEqual(3999);
@@ -216,11 +226,8 @@ it('sends no command of over 3,999 arguments', async () => {
 
 describe('big elements that follow small ones', () => {
   async function pageSizes(url: string) {
-    const link = new Link(await openSource(url));
-    onTestFinished(() => link.close());
-    await link.connect();
     const sizes: number[] = [];
-    for await (const page of (await readValue(link, 'k'))?.pages() ?? []) sizes.push(JSON.stringify(page).length);
+    for await (const page of (await read(url, 'k')).pages()) sizes.push(JSON.stringify(page).length);
     return sizes;
   }
 
@@ -245,10 +252,44 @@ describe('big elements that follow small ones', () => {
     expect(Math.max(...(await pageSizes(server.url)))).toBeLessThan(5 * MEGABYTE);
   });
 
+  it('are read from a slot of the target that is being moved', async () => {
+    const target = new Target(await openSource(pair.cluster.url), pair.to);
+    onTestFinished(() => target.close());
+    await target.connect();
+    const move = await pair.cluster.beginMove(15495);
+    const items = [...range(500), ...range(5).map((i) => `${i}`.padEnd(MEGABYTE))];
+    try {
+      for (const call of [from, to]) await call('RPUSH', '{a}', ...items);
+      expect(await agree(await read(pair.source.url, '{a}'), await readValue(target, '{a}'))).toBe(true);
+    } finally {
+      await move.finish();
+    }
+  });
+
   it('arrive whole, also where one is bigger than a page may be', async () => {
     await from('RPUSH', 'k', ...range(3000), 'x'.repeat(5 * MEGABYTE), ...range(100));
     expect((await pair.copy()).status).toBe('verified');
     await expectSame(['k']);
+  });
+});
+
+describe('the fingerprints in state files of the first release', () => {
+  const fingerprintsOf = async (key: string) => (await read(pair.source.url, key)).fingerprints();
+
+  it('still stand for a stream', async () => {
+    await fillGroup(from, 2);
+    expect(await fingerprintsOf('s')).toEqual([6809712449846994]);
+  });
+
+  it.runIf(redis88)('still stand for a vector set, an array and a field that expires', async () => {
+    await from('VADD', 'v', 'VALUES', 2, 1, 2, 'e', 'SETATTR', '{}');
+    await from('HSETEX', 'h', 'PXAT', LATER, 'FIELDS', 1, 'f', 'v');
+    await from('ARSET', 'a', 3, 'x', 'y');
+    expect(await fingerprintsOf('v')).toEqual([3544175513086672]);
+    expect(await fingerprintsOf('h')).toEqual([3238762351446607, 7094073890129909]);
+    const digest = new Digest(false);
+    for await (const page of (await read(pair.source.url, 'a')).pages('opaque')) digest.add(page);
+    expect(digest.fingerprint(-1)).toBe(2764741006296665);
   });
 });
 
@@ -275,10 +316,11 @@ describe.runIf(others.length > 0).each(others)('to %s', (path) => {
     await from('XCFGSET', 'settings', 'IDMP-DURATION', 5000);
     await from('ARSET', 'array', 0, 'a');
     await from('VADD', 'vectors', 'VALUES', 2, 1, 2, 'e');
+    const dry = await copy(pair.source.url, server.url, { stateFile: pair.stateFile, dryRun: true });
     const result = await copy(pair.source.url, server.url, { stateFile: pair.stateFile });
     const able = ((await server.call('COMMAND', 'INFO', 'XNACK')) as unknown[])[0] !== null;
     expect(result.status).toBe(able ? 'verified' : 'differs');
-    expect(findingOf(result, 'not-copied')?.keys?.length).toBe(able ? undefined : 5);
+    for (const run of [dry, result]) expect(findingOf(run, 'not-copied')?.keys?.length).toBe(able ? undefined : 5);
     expect(await call('DBSIZE')).toBe(able ? 6 : 1);
   });
 });

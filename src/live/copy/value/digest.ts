@@ -11,6 +11,8 @@ const scratch = new Hasher();
 export class Digest {
   /** That of the first page. */
   type = '';
+  /** Of a stream's pending entries, in order. A server may shift them a little, so they are in no fingerprint. */
+  readonly deliveryTimes: number[] = [];
   private readonly inOrder = new Hasher().start(0);
   /** The sum of the hashes of the elements that have no order. */
   private high = 0;
@@ -88,7 +90,6 @@ export class Digest {
     ({ high: this.high, low: this.low } = scratch.start(0).item(cursor));
   }
 
-  /** Idle times are left out, since they are read against a moving clock. */
   private addStreamPart(page: StreamHead | Group | PendingPart): void {
     if (page.part === 'head') {
       this.inOrder.item(page.lastId).mix(page.groupCount);
@@ -98,7 +99,8 @@ export class Digest {
         .mix(consumers.length)
         .mix(pendingCount);
     } else {
-      for (const { id, consumer, deliveries } of page.pending) {
+      for (const { id, consumer, deliveries, deliveredAt = 0 } of page.pending) {
+        this.deliveryTimes.push(deliveredAt);
         this.addInOrder([id, consumer]);
         if (deliveries < 2 ** 32) this.inOrder.mix(Number(deliveries));
         else this.inOrder.item(String(deliveries));

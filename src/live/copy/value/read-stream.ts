@@ -1,3 +1,5 @@
+import { unlessRefused } from '../../source/info.js';
+import { millisecondsOf } from '../clock-expiry.js';
 import type { Argv } from '../side.js';
 import { type Integer, itemOf, MOST_ELEMENTS, type Page, type Pending } from './page.js';
 import type { Pager } from './pager.js';
@@ -34,12 +36,18 @@ function idAfter(id: string): string {
  * The server's clock at the moment when it worked out these idle times, from the entries whose times of delivery are
  * known. One that was delivered again meanwhile gives too early a moment, so the latest counts.
  */
-function clockOf(rows: readonly PendingRow[], times: ReadonlyMap<string, number>): number {
+function clockOf(rows: readonly PendingRow[], times: ReadonlyMap<string, number>): number | undefined {
   const readings = rows.flatMap(([id, , idle]) => {
     const at = times.get(String(id));
     return at === undefined || at === 0 || idle < 0 ? [] : [at + idle];
   });
-  return readings.length > 0 ? Math.max(...readings) : Date.now();
+  return readings.length > 0 ? Math.max(...readings) : undefined;
+}
+
+/** Off by a round trip, or by what this machine's clock differs if the server denies TIME. */
+async function roughClock({ node }: Pager): Promise<number> {
+  const time = await unlessRefused(node.call<string[]>(['TIME']));
+  return time === undefined ? Date.now() : millisecondsOf(time);
 }
 
 /** XPENDING gives only idle times. XINFO gives the times of delivery themselves, but only of a group's first entries. */
@@ -48,7 +56,7 @@ async function* readPending(pager: Pager, group: Buffer, full: FullInfo): AsyncG
   let times = new Map(first.map(([id, , at]) => [String(id), at]));
   for (let from = '-', reached = -1n; ; ) {
     const rows = await pager.call<PendingRow[]>(['XPENDING', pager.key, group, from, '+', MOST_ELEMENTS]);
-    const now = clockOf(rows, times);
+    const now = clockOf(rows, times) ?? (await roughClock(pager));
     const pending = rows.map(([bytes, consumer, idle, deliveries]): Pending => {
       const id = String(bytes);
       const deliveredAt = idle < 0 ? undefined : (times.get(id) ?? now - idle);

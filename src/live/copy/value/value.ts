@@ -12,6 +12,8 @@ import { readStreamState, statesAgree } from './stream-state.js';
 /** A key that takes more memory than this is read in pages, since DUMP would hold up the server's other clients. */
 export const BIG_BYTES = 1024 * 1024;
 const BATCH_BYTES = 4 * BIG_BYTES;
+/** XCLAIM takes no time of delivery that is ahead of the target's clock. */
+const DELIVERY_TOLERANCE = 1000;
 const MANY_KEYS = 100;
 /** One MGET reads a run. */
 const MOST_KEYS = 2 * MOST_ELEMENTS;
@@ -108,6 +110,7 @@ export async function agree(a: Value | undefined, b: Value | undefined): Promise
   const [ofA, ofB] = await Promise.all([a.digest(), b.digest()]);
   const now = Date.now();
   if (ofA.finish(a.expiresAt, now)[0] !== ofB.finish(b.expiresAt, now)[0]) return false;
+  if (ofA.deliveryTimes.some((at, i) => Math.abs(at - (ofB.deliveryTimes[i] ?? 0)) > DELIVERY_TOLERANCE)) return false;
   if (ofA.type === 'stream') return statesAgree(...(await Promise.all([readStreamState(a), readStreamState(b)])));
   if (ofA.type !== 'opaque' || (await a.type()) !== 'vectorset') return true;
   return (await readVectorSettings(a.side, a.key)) === (await readVectorSettings(b.side, b.key));

@@ -13,6 +13,7 @@ const LACKS = {
   XCFGSET: 'A stream with settings from XCFGSET needs a target that has that command.',
   XIDMPRECORD: "A stream's IDMP ids need a target that has XIDMPRECORD. They expire once its producers have stopped.",
   XNACK: 'Entries that XNACK released need Redis 8.8. Claim or acknowledge them first.',
+  VADD: 'Vector sets need Redis 8.',
   ARMSET: 'Arrays need Redis 8.8.',
 } as const;
 
@@ -25,6 +26,7 @@ export async function* storablePages(target: Side, value: Value): AsyncGenerator
   for await (const page of value.pages()) {
     if (page.type === 'hash' && page.expiries?.some((at) => at >= 0)) await need(target, 'HPEXPIREAT');
     if (page.type === 'array') await need(target, 'ARMSET');
+    if (page.type === 'opaque' && (await value.type()) === 'vectorset') await need(target, 'VADD');
     if ('pending' in page && page.pending.some(({ deliveredAt }) => deliveredAt === undefined))
       await need(target, 'XNACK');
     yield page;
