@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { readKeyLines } from '../keys/key-lines.js';
 import { SLOT_COUNT } from '../keys/slot.js';
-import { type Masking, masked } from '../report/secrets/mask.js';
+import { type Masking, masked, mayHoldSecret } from '../report/secrets/mask.js';
 import { SLOT_OUTPUTS } from '../report/slot-output.js';
-import { SlotSurvey } from '../report/slot-survey.js';
+import { type Placement, SlotSurvey } from '../report/slot-survey.js';
 
 interface Options extends Masking {
   file?: string;
@@ -34,10 +34,12 @@ async function run(keys: string[], options: Options): Promise<void> {
   const { file, shards, format } = options;
   const survey = new SlotSurvey(shards);
   const output = SLOT_OUTPUTS[format];
+  const shown = (placement: Placement): Placement =>
+    mayHoldSecret(placement.key) ? masked(placement, options) : placement;
   let started = false;
   for await (const batch of batchesOf(keys, file)) {
     if (batch.length === 0) continue;
-    const rows = batch.map((key) => output.key(masked(survey.place(key), options))).join(output.between);
+    const rows = batch.map((key) => output.key(shown(survey.place(key)))).join(output.between);
     if (!(await print((started ? output.between : output.start) + rows))) return;
     started = true;
   }

@@ -1,4 +1,5 @@
 /** Cuts a key's name at its separators, and tells which pieces look like ids. */
+import { isRandom, isWord } from '../report/secrets/ids.js';
 
 const MAX_SEGMENTS = 14;
 const LONGEST_WORD = 40;
@@ -49,6 +50,11 @@ function looksLikeId(name: string, start: number, end: number, classes: number):
   return end - start > 3 || lengthAt(VERSION, name, start) === 0;
 }
 
+/** A token in base64 holds separators. Its pieces must not pass for words, or patterns and plans would spell it out. */
+function isPieceOfToken(name: string, start: number, end: number, classes: number): boolean {
+  return start > 0 && (classes & UPPER) !== 0 && isRandom(name) && !isWord(name.slice(start, end));
+}
+
 /** The segments of the name that was cut last. One instance serves many names, so that cutting allocates nothing. */
 export class Segments {
   name = '';
@@ -80,6 +86,7 @@ export class Segments {
       const word = cuts && classes & UNDERSCORE && classes & DIGIT ? lengthAt(WORD_BEFORE_ID, name, start) : 0;
       if (word > 0) end = start + word;
       else if (looksLikeId(name, start, end, classes)) this.ids |= 1 << this.count;
+      else if (cuts & CUTS_WITHOUT_COLON && isPieceOfToken(name, start, end, classes)) this.ids |= 1 << this.count;
       this.ends[this.count++] = end;
       if (end === name.length) return this;
       this.skeleton = this.skeleton * 9 + (SEPARATOR_NUMBERS[name.charCodeAt(end)] as number);

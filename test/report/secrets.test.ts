@@ -1,7 +1,8 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the cases are source text
 import { createHash } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { masked } from '../../src/report/secrets/mask.js';
+import { KeyShapes } from '../../src/live/key-shapes.js';
+import { masked, mayHoldSecret } from '../../src/report/secrets/mask.js';
 import { range } from '../support/client.js';
 
 const UUID = '1f3a9c0e-7b3d-4e2f-8a6c-1b0d9e8f7a6b';
@@ -102,10 +103,12 @@ describe('ids in key names', () => {
     ['session:\\x8fA\\x12\\xfe\\x01z\\x99', 'session:***'],
   ])('are masked in %s', (key, shown) => {
     expect(masked({ message: `${key} is hot.`, keys: [key] })).toEqual({ message: `${shown} is hot.`, keys: [shown] });
+    expect(mayHoldSecret(key)).toBe(true);
   });
 
   it.each([
     'session:42',
+    'auth:refreshJWT:lastAccessedTS:42',
     'stock:{1001}:2027-01-02',
     `order:${UUID}`,
     `author:${UUID}`,
@@ -131,6 +134,13 @@ describe('ids in key names', () => {
   ] as const)('are masked in any family if they are %s of %i bytes', (encoding, bytes) => {
     const tokens = range(2000).map((n) => createHash('sha256').update(`${n}`).digest().toString(encoding, 0, bytes));
     expect(tokens.map((token) => masked(`s:${token}`)).filter((key) => key.length > 22)).toEqual([]);
+  });
+
+  it('are spelled out by no pattern, though they hold separators', () => {
+    const shapes = new KeyShapes();
+    const tokens = range(500).map((n) => createHash('sha256').update(`${n}`).digest('base64url'));
+    const patterns = tokens.map((token) => shapes.of(`sess_${token}`).pattern.replace(/sess|<id\d*>|[_-]/g, ''));
+    expect(patterns.filter((rest) => rest.length > 10)).toEqual([]);
   });
 
   it('are masked in a tag, unless its key shows them to be ordinary', () => {

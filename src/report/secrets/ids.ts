@@ -36,21 +36,23 @@ function changesIn(id: string): number {
 }
 
 /** Base64 or the like, and not a name in camel case. */
-function isRandom(id: string): boolean {
+export function isRandom(id: string): boolean {
   if (id.length < 20 || !/[A-Z]/.test(id) || !/[a-z]/.test(id) || changesIn(id) < 3) return false;
   const words = id.match(HUMP)?.filter((hump) => /[a-z]/.test(hump) && SPEAKABLE.test(hump)) ?? [];
   return words.join('').length < id.length * 0.7;
 }
 
 /** A word, several in camel case, or a short abbreviation such as `jwt`. */
-function isWord(piece: string): boolean {
+export function isWord(piece: string): boolean {
   if (!LETTERS.test(piece) || /^[a-f]{7,}\d?$/.test(piece)) return false;
   return /^[a-z]{2,5}$/.test(piece) || (piece.match(HUMP) ?? []).every((hump) => SPEAKABLE.test(hump));
 }
 
-/** Too long to guess. A row's number, a date or a host's name is not. */
+/** Too long to guess. A row's number, a date, a host's name or a word with an abbreviation in it is not. */
 function isLong(id: string): boolean {
-  return /[A-Za-z]/.test(id) ? id.length >= 10 && /[A-Za-z\d]{8}/.test(id) : /\d{16}/.test(id);
+  if (!/[A-Za-z]/.test(id)) return /\d{16}/.test(id);
+  if (!/\d/.test(id)) return /[a-z]{16}|[A-Z]{16}/.test(id) || (id.length >= 16 && changesIn(id) >= 4);
+  return id.length >= 10 && /[A-Za-z\d]{8}/.test(id);
 }
 
 function judge(id: string, name: string, isWhole: boolean, use: Use): Verdict {
@@ -66,6 +68,12 @@ function judge(id: string, name: string, isWhole: boolean, use: Use): Verdict {
   }
   if (!isAlone) return 'ordinary';
   return use === 'tag' || UUID.test(id) ? 'doubtful' : undefined;
+}
+
+/** A quick test that clears most keys of a long list: `judge` would find no secret in them, nor in their tags. */
+export function mayHoldSecretId(key: string): boolean {
+  if (!/[\w+/=%.~-]{10}|\\x/.test(key)) return false;
+  return !/^[a-z]{2}[a-z_-]*:[a-z\d:{}_.-]*$/.test(key) || /[a-z\d]{32}/.test(key) || SECRET_WORD.test(key);
 }
 
 /** A segment without the plain words at its ends, as in `sess_…` or `….lock`. */

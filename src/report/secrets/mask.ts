@@ -1,6 +1,6 @@
 /** The one step that makes a result or a message fit to be forwarded. It works on data, before any format. */
-import { namesSecret, replaceBinaryIds, replaceIds, type Use, type Verdict } from './ids.js';
-import { MASK, maskPasswords, PASSWORD_NAME } from './passwords.js';
+import { mayHoldSecretId, namesSecret, replaceBinaryIds, replaceIds, type Use, type Verdict } from './ids.js';
+import { MASK, maskPasswords, mayHoldPassword, PASSWORD_NAME } from './passwords.js';
 import { maskSource } from './source.js';
 
 export interface Masking {
@@ -10,9 +10,6 @@ export interface Masking {
 
 /** Fields that a user needs whole in order to act: the ids of sagas and nodes, paths and addresses. */
 const NEEDED = new Set(['id', 'file', 'stateFile', 'configurationFiles', 'subjects', 'source', 'target', 'address']);
-
-/** Where a text has none of this, it has no secret. Most keys of a long list are done with by this one test. */
-const SUSPECT = /[\w+/=%.~-]{10}|[@=\\…]|["'`]AUTH/i;
 
 type Field = Use | 'needed' | 'password';
 type Standing = NonNullable<Verdict> | 'needed';
@@ -56,7 +53,6 @@ export function masked<T>(result: T, { showIds }: Masking = {}): T {
   const standings = new Map<string, Standing>();
   const survey = (text: string, field: Field): string => {
     if (field === 'password') passwords.add(text);
-    if (!SUSPECT.test(text)) return text;
     const clean = maskPasswords(text);
     if (showIds || field === 'password') return clean;
     if (field === 'needed') return replaceIds(clean, 'text', (id) => note(id, 'needed'));
@@ -76,4 +72,9 @@ export function masked<T>(result: T, { showIds }: Masking = {}): T {
       ? MASK
       : replaceIds(text, 'text', (id) => (isHidden(standings.get(id)) ? shortened(id) : id)),
   ) as T;
+}
+
+/** False for a key that `masked` would leave as it is, with its tag. It is many times as fast. */
+export function mayHoldSecret(key: string): boolean {
+  return mayHoldSecretId(key) || mayHoldPassword(key);
 }
