@@ -4,7 +4,7 @@ import { addAbortSignal, pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { getBOMEncoding, legacyHookDecode, TextDecoder } from '@exodus/bytes/encoding-lite.js';
 
-const CHUNK_BYTES = 96 * 1024;
+const CHUNK_BYTES = 64 * 1024;
 const GZIP = Buffer.from([0x1f, 0x8b, 0x08]);
 
 type Chunks = AsyncIterable<Buffer>;

@@ -82,6 +82,9 @@ const SURPRISES: readonly Surprise[] = [
   },
 ];
 
+/** Each surprise needs one of these characters, which most keys lack. */
+const MAY_SURPRISE = /[{" \t]/;
+
 const JDK_KEY: Omit<Surprise, 'test'> = {
   rule: 'jdk-key',
   severity: 'warning',
@@ -109,7 +112,9 @@ export class SlotSurvey {
     this.keysInSlot[slot] = (this.keysInSlot[slot] as number) + 1;
     this.firstKeyInSlot[slot] ??= name;
     if (typeof key !== 'string' && isJdkSerialized(key)) this.note(JDK_KEY, name);
-    for (const surprise of SURPRISES) if (surprise.test.test(name)) this.note(surprise, name);
+    if (MAY_SURPRISE.test(name)) {
+      for (const surprise of SURPRISES) if (surprise.test.test(name)) this.note(surprise, name);
+    }
     return {
       key: name,
       slot,
