@@ -43,6 +43,11 @@ export class Jobs {
     this.engine.closeListeners.push(listener);
   }
 
+  /** It ends early when the client has closed, so that nothing is left running then. */
+  pause(duration: number): Promise<void> {
+    return this.engine.router.pauses.exactly(duration);
+  }
+
   /** Tells `close()` that waiting is worth it. */
   progressed(): void {
     this.engine.jobSteps++;

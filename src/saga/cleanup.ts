@@ -1,4 +1,5 @@
 /** Removes the finished sagas that were kept without a lifetime, once their retention is over. */
+import { clearTimeout, setTimeout } from '../transport/timers.js';
 import { Courier } from './courier.js';
 import { Link } from './link.js';
 import * as log from './log.js';

@@ -1,5 +1,4 @@
 import { performance } from 'node:perf_hooks';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../client/client.js';
 import { ConnectionError, OrderError, ReplicationError, ReplyError, SlotwiseError, TimeoutError } from '../errors.js';
 import { isTemporaryRefusal } from '../resp/refusals.js';
@@ -78,7 +77,7 @@ export class Courier {
         deadline ??= performance.now() + manner.timeout;
         await replicas?.look();
         if (performance.now() >= deadline) throw error;
-        await sleep(jitter(Math.min(5 * 2 ** failures, LONGEST_PAUSE)));
+        await jobs.pause(jitter(Math.min(5 * 2 ** failures, LONGEST_PAUSE)));
       }
     }
   }

@@ -1,5 +1,4 @@
 /** Going through a plan, forwards or backwards. Nothing is noted on the way: the markers give a repeat the same answers. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ReplyError, ValueTooLargeError } from '../errors.js';
 import type { Wire } from '../resp/encoder.js';
 import type { Courier } from './courier.js';
@@ -64,7 +63,7 @@ export class Pass {
     for (const pause of UNDO_PAUSES) {
       const answer = await this.send(step, 'try');
       if (answer.state !== 'again') return answer;
-      await sleep(pause);
+      await this.courier.link.jobs.pause(pause);
     }
     return this.send(step, 'undo');
   }

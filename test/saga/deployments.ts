@@ -65,6 +65,7 @@ export async function endpoint() {
   const servers = [primary, await forTest(startServer()), await forTest(startServer())];
   await follow(servers, primary);
   const proxy = await forTest(startProxy(primary));
+  let repointed = 0;
   async function repoint(pick: number) {
     const old = primary;
     primary = servers.filter((server) => server !== old)[pick % 2] as LocalServer;
@@ -75,7 +76,8 @@ export async function endpoint() {
     await until(async () => (await writes()) !== before, { timeout: 500 }).catch(() => {});
     Object.assign(proxy.target, { port: primary.port });
     await follow(servers, primary);
-    proxy.reset();
+    // Some services keep the connections to the old primary.
+    if (repointed++ % 2 === 1) proxy.reset();
   }
   return { target: proxy.url, servers, faults: [repoint] } satisfies Deployment;
 }

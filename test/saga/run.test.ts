@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { defineKey, library, ReplyError, script, slotOf } from '../../src/index.js';
+import { defineKey, library, ReplyError, script, slotOf, TimeoutError } from '../../src/index.js';
 import { defineSaga, type SagaStep } from '../../src/saga/define.js';
 import { collect, connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster, useServer } from '../support/cluster.js';
@@ -62,6 +62,20 @@ describe('a saga', () => {
     expect(error).toMatchObject({ code: 'SAGA_UNFINISHED', message: expect.stringContaining('temporary failure') });
     expect(await intercept(failing(2), () => transfer.run(redis, 'a', input))).toMatchObject({ status: 'done' });
     expect(await balances()).toEqual([70, 130]);
+  });
+
+  it('pauses in real time under fake timers', async () => {
+    const redis = await connectForTest(cluster.url);
+    const { transfer, input } = await openBank(redis);
+    let lost = false;
+    const loseOne = async (send: () => Promise<unknown>) => {
+      if (lost) return send();
+      lost = true;
+      throw new TimeoutError('No answer.', 'unknown');
+    };
+    vi.useFakeTimers();
+    const result = await intercept(loseOne, () => transfer.run(redis, 'a', input)).finally(() => vi.useRealTimers());
+    expect(result).toMatchObject({ status: 'done' });
   });
 
   it('undoes a long plan in reverse', async () => {
