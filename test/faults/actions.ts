@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { LocalCluster } from '../../src/dev/index.js';
 
 /** Thaws and restarts every node, and waits until the cluster has settled. */
@@ -12,6 +13,19 @@ export async function heal(cluster: LocalCluster) {
 /** Blocks the event loop. */
 export function stall(milliseconds: number) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
+}
+
+/** Runs each step again and again, with a pause between. The result stops them, and waits for those under way. */
+export function repeat(pause: number, ...steps: (() => unknown)[]) {
+  let running = true;
+  const loops = steps.map(async (step) => {
+    for (; running; await sleep(pause)) await step();
+  });
+  return async () => {
+    running = false;
+    // A call that hangs shows in the history.
+    await Promise.race([Promise.all(loops), sleep(40_000, undefined, { ref: false })]);
+  };
 }
 
 /** Gives whole numbers below a bound, the same ones for the same seed. */

@@ -9,7 +9,7 @@ export interface Entry {
   way: string;
   issuedAt: number;
   settledAt?: number;
-  seen?: number;
+  reply?: unknown;
   error?: SlotwiseError;
 }
 
@@ -21,7 +21,17 @@ export const NO_VIOLATIONS = {
   ranDespiteNotRun: [],
   outOfOrder: [],
   wrongReads: [],
+  unguardedCommits: [],
+  tornTransactions: [],
 };
+
+/** The second list that the way `pair` appends to, in the same transaction. */
+export const twinOf = (key: string) => `${key}:twin`;
+
+/** The id that an item of a list, or a read's reply, starts with. */
+export const idIn = (item: unknown) => (typeof item === 'string' ? Number.parseInt(item, 10) : undefined);
+
+export const succeeded = ({ settledAt, error }: Entry) => settledAt !== undefined && error === undefined;
 
 /** Records every call, and checks the record against what the servers hold in the end. */
 export class History {
@@ -34,16 +44,32 @@ export class History {
     const entry: Entry = { id: this.entries.length, key, writes, way, issuedAt: performance.now() };
     this.entries.push(entry);
     try {
-      const reply = await call(entry.id);
-      if (!writes && reply !== null) entry.seen = Number.parseInt(reply as string, 10);
+      entry.reply = await call(entry.id);
     } catch (error) {
       entry.error = error as SlotwiseError;
     }
     entry.settledAt = performance.now();
+    return entry;
   }
 
   get failures() {
     return this.entries.filter(({ error }) => error !== undefined);
+  }
+
+  /** The calls that never settled, or failed without a code and an outcome. */
+  get unanswered() {
+    return {
+      unsettled: this.entries.filter(({ settledAt }) => settledAt === undefined),
+      foreignErrors: this.failures.filter(
+        ({ error }) =>
+          !(error instanceof SlotwiseError && error.code && ['not-run', 'unknown'].includes(error.outcome)),
+      ),
+    };
+  }
+
+  /** Whether a call of this way that was issued from that time on has succeeded. */
+  workedSince(time: number, way: string) {
+    return this.entries.some((entry) => entry.issuedAt >= time && entry.way === way && succeeded(entry));
   }
 
   /** How long the call that was most overdue stayed unsettled past its deadline. */
@@ -54,23 +80,37 @@ export class History {
 
   /** The calls that broke a promise, by promise. */
   async violations(listAt: (key: string) => Promise<string[]>) {
-    const found: Record<keyof typeof NO_VIOLATIONS, Entry[]> = structuredClone(NO_VIOLATIONS);
+    const found: Record<keyof typeof NO_VIOLATIONS, Entry[]> = {
+      ...structuredClone(NO_VIOLATIONS),
+      ...this.unanswered,
+    };
     for (const key of new Set(this.entries.map((entry) => entry.key))) {
       const places = new Map<number, number>();
       for (const [place, item] of (await listAt(key)).entries()) {
-        const id = Number.parseInt(item, 10);
+        // A `watch` adds the length that it saw.
+        const [id, length = place] = item.split(' ').map(Number) as [number, number?];
         if (places.has(id)) found.appliedTwice.push(this.entries[id] as Entry);
+        if (length !== place) found.unguardedCommits.push(this.entries[id] as Entry);
         places.set(id, place);
       }
+      const entries = this.entries.filter((other) => other.key === key);
+      const pairs = entries.filter(({ way }) => way === 'pair');
+      const twins = new Set(pairs.length > 0 ? (await listAt(twinOf(key))).map(Number) : []);
+      found.tornTransactions.push(...pairs.filter(({ id }) => places.has(id) !== twins.has(id)));
+
       // The place of the latest acknowledged write so far, in the order of issue.
       let reached = -1;
-      for (const entry of this.entries.filter((other) => other.key === key)) {
-        const { id, error, seen } = entry;
+      // A `watch` holds no later call back, so it counts only for those issued after it has settled.
+      const watches = new Map<number, number>();
+      for (const entry of entries) {
+        for (const [place, settledAt] of watches) {
+          if (settledAt <= entry.issuedAt && watches.delete(place)) reached = Math.max(reached, place);
+        }
+        if (entry.settledAt === undefined) continue;
+        const { id, error } = entry;
+        const seen = idIn(entry.reply);
         const place = places.get(entry.writes ? id : (seen ?? -1));
-        if (entry.settledAt === undefined) {
-          found.unsettled.push(entry);
-        } else if (error !== undefined) {
-          if (!(error instanceof SlotwiseError)) found.foreignErrors.push(entry);
+        if (error !== undefined) {
           if (error.outcome === 'not-run' && place !== undefined) found.ranDespiteNotRun.push(entry);
         } else if (!entry.writes) {
           const source = seen === undefined ? undefined : this.entries[seen];
@@ -81,7 +121,8 @@ export class History {
           if (!this.mayBeLost(entry)) found.acknowledgedButMissing.push(entry);
         } else {
           if (place < reached) found.outOfOrder.push(entry);
-          reached = Math.max(reached, place);
+          if (entry.way === 'watch') watches.set(place, entry.settledAt);
+          else reached = Math.max(reached, place);
         }
       }
     }

@@ -1,82 +1,172 @@
-/** A long run: FAULT_SEED=7 FAULT_STEPS=300 npx vitest run test/faults/random */
+/** A long run: FAULT_SEED=7 FAULT_STEPS=300 npx vitest run test/faults/random -t sentinel */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
-import { type LocalNode, startCluster } from '../../src/dev/index.js';
-import { slotOf } from '../../src/index.js';
-import { range } from '../support/client.js';
+import type { LocalNode } from '../../src/dev/index.js';
+import { BatchError, type Client, type ConnectOptions, ReplyError } from '../../src/index.js';
+import type { Faults as LinkFaults } from '../support/proxy.js';
 import { until } from '../support/wait.js';
-import { heal, seeded, stall } from './actions.js';
-import { NO_VIOLATIONS } from './history.js';
-import { connectThroughProxies, forTest, ownerOf } from './setup.js';
-import { EVERY_WAY, startTraffic } from './traffic.js';
+import { seeded, stall } from './actions.js';
+import { startCachedReads } from './cached-reads.js';
+import { DEPLOYMENTS, type Deployment, type Faults, type Scene } from './deployments.js';
+import type { Entry, History } from './history.js';
+import { startMessages } from './messages.js';
+import { startPops } from './pops.js';
+import { EVERY_WAY, startTraffic, type WriteWay } from './traffic.js';
+import { startTransfers } from './transfers.js';
 
 const SEED = Number(process.env.FAULT_SEED ?? 1);
-const STEPS = Number(process.env.FAULT_STEPS ?? 12);
+/** By default, each fault comes once. */
+const STEPS = process.env.FAULT_STEPS === undefined ? undefined : Number(process.env.FAULT_STEPS);
 const TIMEOUT = 1500;
 /** A replica may lag this far behind a primary that dies. */
 const LAG = 2000;
+/** A client may take this long to hear that a primary has been replaced. */
+const NOTICE = 250;
+/** One on each shard of a new cluster. Every feature has keys under each, so that every fault meets them all. */
+const TAGS = ['{a}', '{b}', '{c}'];
+const tagOf = (key: string) => key.split(':')[0];
 
-it(`keeps its promises through ${STEPS} random faults (seed ${SEED})`, {
-  timeout: 60_000 + STEPS * 10_000,
-}, async () => {
-  const cluster = await forTest(startCluster({ nodeTimeout: 1500 }));
-  const { redis, proxies } = await connectThroughProxies(cluster, { timeout: TIMEOUT, cache: SEED % 2 === 0 });
-  const random = seeded(SEED);
-  const keys = range(12).map((i) => `{${i % 6}}:${i}`);
-  const traffic = startTraffic(redis, keys, { ways: EVERY_WAY, perSecond: 400, seed: SEED });
-  onTestFinished(traffic.stop);
-  const outages: { from: number; to: number; keys: string[] }[] = [];
-  traffic.history.mayBeLost = ({ key, way, settledAt = 0, error }) =>
-    (way !== 'confirmed' || error !== undefined) &&
-    outages.some((outage) => outage.keys.includes(key) && outage.from <= settledAt && settledAt <= outage.to);
+interface Feature {
+  history: History;
+  /** The parts that have not worked since that time. */
+  idleSince(time: number): string[];
+  stop(): Promise<unknown>;
+  /** Stops, and gives what broke a promise, by promise. */
+  finish(): Promise<Record<string, unknown[]>>;
+}
 
-  async function outage(node: LocalNode, fault: () => unknown) {
-    const owners = await Promise.all(keys.map((key) => ownerOf(cluster, key)));
-    const from = performance.now() - LAG;
-    await fault();
-    await cluster.ready();
-    await heal(cluster);
-    outages.push({ from, to: performance.now(), keys: keys.filter((_, i) => owners[i] === node) });
+/** Each has a client of its own, since one feature's errors could set right what another would never notice. */
+async function startFeatures({ connect, connectDirectly, replicas }: Deployment) {
+  const clients: Client[] = [];
+  const open = async (options: ConnectOptions = {}) => {
+    const client = await connect({ timeout: TIMEOUT, ...options });
+    clients.push(client);
+    return client;
+  };
+  const features: Record<string, Feature> = {};
+  function add(name: string, feature: Feature) {
+    features[name] = feature;
+    onTestFinished(async () => void (await feature.stop()));
   }
-  async function impair(node: LocalNode, faults: Parameters<(typeof proxies.all)[0]['set']>[0]) {
-    proxies.of(node).set(faults);
+  function addWrites(name: string, redis: Client, ways: WriteWay[], perSecond: number) {
+    const keys = TAGS.flatMap((tag) => [`${tag}:${name}:0`, `${tag}:${name}:1`]);
+    const traffic = startTraffic(redis, keys, { ways, perSecond, replicas, seed: SEED + clients.length });
+    add(name, {
+      ...traffic,
+      idleSince: (time) =>
+        TAGS.filter(
+          (tag) =>
+            !traffic.firstSuccess(
+              time,
+              keys.filter((key) => tagOf(key) === tag),
+            ),
+        ),
+      async finish() {
+        const violations = await traffic.finish();
+        const overdue = traffic.history.overdue(TIMEOUT);
+        const answered = traffic.history.entries.filter(({ way, error }) =>
+          way.startsWith('refusing') ? error instanceof ReplyError || error instanceof BatchError : !error,
+        );
+        return {
+          ...violations,
+          overdue: overdue < TIMEOUT ? [] : [overdue],
+          neverAnswered: ways.filter((way) => !answered.some((entry) => entry.way === way)),
+        };
+      },
+    });
+  }
+
+  const other = await connectDirectly({ timeout: TIMEOUT });
+  addWrites('mixed', await open({ cache: SEED % 2 === 0 }), EVERY_WAY, 300);
+  addWrites('scripts', await open(), ['script', 'eval'], 60);
+  addWrites('watch', await open(), ['watch'], 60);
+  add('pops', startPops(await open(), other, TAGS, replicas));
+  add('cache', startCachedReads(await open({ cache: true }), other, TAGS));
+  add('messages', await startMessages(await open(), other, TAGS));
+  add('sagas', await startTransfers(await open(), TAGS, replicas, SEED));
+  return { features: Object.entries(features), clients };
+}
+
+/** The faults that leave every server in its role. */
+function disturbances({ proxyOf }: Deployment): Faults {
+  async function impair({ node, random }: Scene, faults: Partial<LinkFaults>) {
+    proxyOf(node).set(faults);
     await sleep(100 + random(400));
-    proxies.of(node).reset();
-    proxies.of(node).heal();
+    proxyOf(node).reset();
+    proxyOf(node).heal();
   }
+  return {
+    'links reset': ({ node }) => proxyOf(node).reset(),
+    'links silent': ({ node }) => proxyOf(node).blackHole(),
+    'link cut': ({ node, random }) => void proxyOf(node).cutAfter(random(500), random(2) ? 'requests' : 'replies'),
+    'replies lost': (scene) => impair(scene, { swallowReplies: true }),
+    'links refused': (scene) => impair(scene, { refuse: true, replyDelay: scene.random(100) }),
+    'scripts flushed': ({ node }) => node.call('SCRIPT', 'FLUSH').then(() => node.call('FUNCTION', 'FLUSH')),
+    'event loop blocked': ({ random }) => stall(random(300)),
+  };
+}
 
-  const faults: ((node: LocalNode, key: string) => unknown)[] = [
-    (node) => proxies.of(node).reset(),
-    (node) => proxies.of(node).blackHole(),
-    (node) => void proxies.of(node).cutAfter(random(500), random(2) ? 'requests' : 'replies'),
-    (node) => impair(node, { swallowReplies: true }),
-    (node) => impair(node, { refuse: true, replyDelay: random(100) }),
-    (node) => node.call('SCRIPT', 'FLUSH').then(() => node.call('FUNCTION', 'FLUSH')),
-    () => stall(random(300)),
-    (_, key) => cluster.moveSlot(slotOf(key)),
-    async (node, key) => {
-      const move = await cluster.beginMove(slotOf(key));
-      await move.migrate([key]);
-      await impair(random(2) ? node : move.target, { replyDelay: random(50) });
-      await move.finish();
-    },
-    (node) => cluster.failover(node),
-    (node) => outage(node, () => node.stop()),
-    (node) => outage(node, () => node.freeze()),
-  ];
-  // Drawn without replacement, so that even a short run has each of them.
-  const deck: typeof faults = [];
-  for (let step = 0; step < STEPS; step++) {
-    if (deck.length === 0) deck.push(...faults);
-    const key = keys[random(keys.length)] as string;
-    await deck.splice(random(deck.length), 1)[0]?.(await ownerOf(cluster, key), key);
-    await sleep(random(200));
-  }
+it.for(Object.entries(DEPLOYMENTS))(
+  `keeps its promises through random faults: %s (seed ${SEED})`,
+  { timeout: 120_000 + (STEPS ?? 12) * 10_000 },
+  async ([, start]) => {
+    const deployment = await start();
+    const { features, clients } = await startFeatures(deployment);
+    const random = seeded(SEED);
+    const log: string[] = [];
 
-  for (const proxy of proxies.all) proxy.heal();
-  const calm = performance.now();
-  await until(() => keys.every((key) => traffic.firstSuccess(calm, [key])));
-  expect(await traffic.finish()).toEqual(NO_VIOLATIONS);
-  expect(traffic.history.overdue(TIMEOUT)).toBeLessThan(TIMEOUT);
-  await until(() => redis.stats().pending === 0);
-});
+    const losses: { from: number; to: number; tags: string[] }[] = [];
+    async function losing<T>(node: LocalNode, change: () => Promise<T>) {
+      const owners = await Promise.all(TAGS.map(deployment.primaryOf));
+      const from = performance.now() - LAG;
+      const result = await change();
+      losses.push({ from, to: performance.now() + NOTICE, tags: TAGS.filter((_, i) => owners[i] === node) });
+      return result;
+    }
+    const mayBeLost = ({ key, way, issuedAt, settledAt = 0, error }: Entry) =>
+      (way !== 'confirmed' || error !== undefined) &&
+      losses.some(({ from, to, tags }) => tags.includes(tagOf(key) as string) && from <= settledAt && issuedAt <= to);
+    for (const [, { history }] of features) history.mayBeLost = mayBeLost;
+
+    /** The next fault could hide that a client never gets over this one. */
+    async function recovery() {
+      const since = performance.now();
+      const idle = () =>
+        features.flatMap(([name, feature]) => feature.idleSince(since).map((part) => `${name} ${part}`));
+      await until(() => idle().length === 0, { interval: 50 }).catch(() => {});
+      expect.soft(idle(), `what stopped working after\n${log.join('\n')}\n`).toEqual([]);
+    }
+
+    await recovery();
+    const faults = Object.entries({ ...disturbances(deployment), ...deployment.changes });
+    // Drawn without replacement, so that even a short run has each of them.
+    const deck: typeof faults = [];
+    for (let step = 0; step < (STEPS ?? faults.length); step++) {
+      if (deck.length === 0) deck.push(...faults);
+      const [[name, fault]] = deck.splice(random(deck.length), 1) as [(typeof faults)[0]];
+      const key = `${TAGS[random(TAGS.length)]}:mixed:0`;
+      log.push(`${Math.round(performance.now())} ms: ${name} at ${tagOf(key)}`);
+      await fault({ key, node: await deployment.primaryOf(key), random, losing });
+      if (name in deployment.changes) await recovery();
+      await sleep(random(200));
+    }
+    for (const proxy of deployment.proxies) proxy.heal();
+    await recovery();
+
+    const results = await Promise.all(features.map(([, feature]) => feature.finish()));
+    const broken = features.flatMap(([feature], i) =>
+      Object.entries(results[i] ?? {})
+        .filter(([, cases]) => cases.length > 0)
+        .map(([promise, cases]) => ({ feature, promise, count: cases.length, first: cases.slice(0, 3) })),
+    );
+    const details = [...log, ...broken.map((found) => JSON.stringify(found))].join('\n');
+    expect(
+      broken.map(({ feature, promise }) => `${feature} ${promise}`),
+      `${details}\n`,
+    ).toEqual([]);
+
+    await until(() => clients.every((client) => client.stats().pending === 0));
+    await Promise.all(clients.map((client) => client.close()));
+    await until(() => deployment.proxies.every(({ connections }) => connections === 0));
+  },
+);

@@ -63,7 +63,7 @@ export class TcpProxy {
   private readonly links = new Set<Link>();
   private readonly listener = createServer({ noDelay: true }, (client) => this.accept(client));
 
-  constructor(readonly target: Address) {}
+  constructor(public target: Address) {}
 
   get address() {
     return `${this.host}:${this.port}`;
@@ -98,6 +98,11 @@ export class TcpProxy {
   /** The connections open now carry nothing more, and stay open until the client gives up. New ones are served. */
   blackHole() {
     for (const link of this.links) link.silent = true;
+  }
+
+  /** Sends new connections to another server, as a changed DNS record does. Those open now stay where they are. */
+  repoint({ host, port }: Address) {
+    this.target = { host, port };
   }
 
   /** Resets the connections open now. */
