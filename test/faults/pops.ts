@@ -12,7 +12,7 @@ type Pop = (redis: Client, key: string, id: number, replicas: number) => Promise
 const POPS: Record<string, Pop> = {
   blpop: (redis, key) => redis.blpop([key], BLOCK / 1000),
   forever: (redis, key) => redis.blpop([key], 0),
-  aborted: (redis, key, id) => redis.with({ signal: AbortSignal.timeout(id % 30) }).blpop([key], 0),
+  aborted: (redis, key, id) => redis.with({ signal: AbortSignal.timeout(2 ** (id % 9)) }).blpop([key], 0),
   confirmed: (redis, key, _, replicas) => redis.with({ replicas }).blpop([key], BLOCK / 1000),
   lpop: (redis, key) => redis.lpop(key),
 };
@@ -60,7 +60,7 @@ export function popViolations(history: History, left: number[]) {
 }
 
 /** One queue for each way to pop, so that the errors of one way account for no loss of another. */
-export function startPops(redis: Client, producer: Client, tags: string[], replicas: number) {
+export function startPops(redis: Client, producer: Client, tags: string[], replicas: number, timeout: number) {
   const history = new History();
   const queues = Object.entries(POPS).map(([way, pop], i) => ({ way, pop, key: `${tags[i % tags.length]}:${way}` }));
   const stopPopping = repeat(
@@ -97,10 +97,14 @@ export function startPops(redis: Client, producer: Client, tags: string[], repli
     async finish() {
       await stop();
       const left = await Promise.all(queues.map(({ key }) => producer.with({ timeout: 30_000 }).lrange(key, 0, -1)));
-      return popViolations(
+      // It may wait for its node, then for a job, and then for replicas.
+      const isOverdue = ({ way, issuedAt, settledAt = 0 }: Entry) =>
+        way !== 'forever' && settledAt - issuedAt > BLOCK + 3 * timeout;
+      const found = popViolations(
         history,
         left.flat().map((job) => Number(job.slice('job '.length))),
       );
+      return { ...found, overdue: history.entries.filter(isOverdue) };
     },
   };
 }

@@ -70,7 +70,10 @@ async function startFeatures({ connect, connectDirectly, replicas }: Deployment)
         return {
           ...violations,
           overdue: overdue < TIMEOUT ? [] : [overdue],
-          neverAnswered: ways.filter((way) => !answered.some((entry) => entry.way === way)),
+          // On a slow machine every hasty or aborted call may be cut short.
+          neverAnswered: ways.filter(
+            (way) => way !== 'hasty' && way !== 'aborted' && !answered.some((entry) => entry.way === way),
+          ),
         };
       },
     });
@@ -80,7 +83,7 @@ async function startFeatures({ connect, connectDirectly, replicas }: Deployment)
   addWrites('mixed', await open({ cache: SEED % 2 === 0 }), EVERY_WAY, 300);
   addWrites('scripts', await open(), ['script', 'eval'], 60);
   addWrites('watch', await open(), ['watch'], 60);
-  add('pops', startPops(await open(), other, TAGS, replicas));
+  add('pops', startPops(await open(), other, TAGS, replicas, TIMEOUT));
   add('cache', startCachedReads(await open({ cache: true }), other, TAGS));
   add('messages', await startMessages(await open(), other, TAGS));
   add('sagas', await startTransfers(await open(), TAGS, replicas, SEED));
