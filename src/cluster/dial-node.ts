@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity } from 'node:tls';
+import { outsideCallers } from '../context.js';
 import { ConnectionError } from '../errors.js';
 import { type Address, formatAddress } from '../transport/address.js';
 import { type Dialling, dial, type Greeting } from '../transport/dial.js';
@@ -9,6 +10,10 @@ import type { Settings } from './settings.js';
 
 /** Dials a server by the address that it announces, with the client's address map, credentials and TLS. */
 export function dialNode(endpoint: Endpoint, settings: Settings, greeting?: Greeting): Dialling {
+  return outsideCallers(() => dialAnnounced(endpoint, settings, greeting));
+}
+
+function dialAnnounced(endpoint: Endpoint, settings: Settings, greeting?: Greeting): Dialling {
   let address: Address;
   try {
     address = reachable(endpoint, settings);

@@ -83,7 +83,7 @@ export class Lane<N> extends Connection<Call> implements Carrier {
   }
 
   /** {@link run} for the client's own questions, which change nothing. */
-  ask<T>(argv: Wire[], timeout: number, form: ReplyForm = 'text'): Promise<T> {
+  ask<T>(argv: Wire[], timeout: number, form: ReplyForm = 'report'): Promise<T> {
     return this.run(question(argv, timeout, form));
   }
 
@@ -119,7 +119,7 @@ export class Lane<N> extends Connection<Call> implements Carrier {
     this.noteUse();
     if (check === undefined || this.checking !== undefined || Math.abs(this.usedAt - usedAt) < check.longestIdle)
       return;
-    const checking = question(check.argv, NEVER, 'text');
+    const checking = question(check.argv, NEVER, 'report');
     checking.pinned = true;
     checking.reject = () => {
       this.checking = undefined;

@@ -89,7 +89,7 @@ export class Watchman {
   }
 
   private giveUp(lane: NodeLane, error: ConnectionError): void {
-    if (lane.kind !== 'main' || lane.oldest() === lane.checking) {
+    if (lane.kind !== 'main' || lane.retired || lane.oldest() === lane.checking) {
       lane.close(error);
       return;
     }

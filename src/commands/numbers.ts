@@ -61,7 +61,7 @@ export function floatReply(reply: string, outcome: Outcome): number {
 export const FLOAT_COUNTER: Shape = { form: 'text', convert: (reply: string) => floatReply(reply, 'unknown') };
 
 /** For a reply that is text in a binary view too, such as an id or the name of an encoding. */
-export const ALWAYS_TEXT: Shape = { form: 'text', convert: (reply) => reply };
+export const ALWAYS_TEXT: Shape = { form: 'report', convert: (reply) => reply };
 
 /** A sorted-set score. The server keeps a double, so it would round a bigint; and text here is most likely the member. */
 export function exactScore(score: unknown): number {

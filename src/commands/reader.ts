@@ -6,6 +6,7 @@ import { CodecError, type Outcome, withReply } from '../errors.js';
 import { displayKey } from '../keys/display.js';
 import { type Key, TypedKey } from '../keys/typed-key.js';
 import { objectOf } from '../resp/object.js';
+import { exactText } from '../resp/text.js';
 import { codecFailure } from './encoding.js';
 
 /** A string of a reply, as the parser gave it. */
@@ -45,7 +46,7 @@ export class Reader {
 
   /** A name, such as a key or a field, as the view gives strings. */
   text(stored: Stored): Stored {
-    return this.binary || typeof stored === 'string' ? stored : stored.toString();
+    return this.binary ? stored : exactText(stored, this.outcome);
   }
 
   /** Fields and their values as a plain object, from a map or from the flat form. */

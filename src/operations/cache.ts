@@ -1,4 +1,5 @@
 /** The client-side cache: replies to single-key reads, kept until the server says that their key has changed. */
+
 import { performance } from 'node:perf_hooks';
 import { Call } from '../cluster/call.js';
 import type { NodeLane } from '../cluster/node.js';
@@ -7,6 +8,7 @@ import { type SlotwiseError, TimeoutError } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import { now } from '../transport/clock.js';
+import { setImmediate } from '../transport/timers.js';
 import { FieldLifetimes } from './field-lifetimes.js';
 
 export interface CacheOptions {

@@ -1,3 +1,4 @@
+import { isWellFormed } from '../codecs/unicode.js';
 import { ScriptKeyError, UsageError } from '../errors.js';
 import { analyzeScript } from '../lua/analyze.js';
 import { libraryText, scriptText, sha1 } from './script-text.js';
@@ -57,6 +58,7 @@ export interface Library {
 
 function checked(what: string, source: string, options: ScriptOptions): ReturnType<typeof analyzeScript> {
   if (typeof source !== 'string') throw new UsageError(`${what}() takes the Lua source as a string.`);
+  if (!isWellFormed(source)) throw new UsageError(`The source of this ${what} holds half of a surrogate pair.`);
   if (typeof options !== 'object' || options === null)
     throw new UsageError(`The options of ${what}() must be an object.`, 'INVALID_OPTION');
   const unknown = Object.keys(options).find((name) => name !== 'trusted');

@@ -1,7 +1,7 @@
 import { constants, isUtf8 } from 'node:buffer';
 import { objectOf } from './object.js';
-import { ErrorReply, OverlongReply, type ReplyForm } from './reply.js';
-import { type Bytes, copyOf, TextWindow, textOf, textOrBytes } from './text.js';
+import { ErrorReply, NotText, type ReplyForm } from './reply.js';
+import { type Bytes, copyOf, TextWindow } from './text.js';
 
 const { MAX_STRING_LENGTH } = constants;
 
@@ -61,8 +61,8 @@ export class Parser {
   private form: ReplyForm = 'text';
   private forms: readonly ReplyForm[] | undefined = undefined;
   private size = 0;
-  /** The reply, or the current element of EXEC's, has a string too long to be text. */
-  private overlong = false;
+  /** The reply, or the current element of EXEC's, has a string that can't be text. */
+  private notText = false;
   private readonly window = new TextWindow();
   /** The pieces of a line that has not ended yet. */
   private line: Buffer[] = [];
@@ -148,13 +148,14 @@ export class Parser {
     if (bytes[to] !== CR || bytes[to + 1] !== LF) throw new ProtocolViolation('a string is longer than its length');
     if (type === BULK_ERROR) return new ErrorReply(bytes.utf8Slice(start, to));
     const from = type === VERBATIM ? Math.min(start + 'txt:'.length, to) : start;
-    if (this.form === 'text' || this.form === 'names') {
-      if (to - from > MAX_STRING_LENGTH) {
-        this.overlong = true;
-        return bytes.subarray(from, to);
+    const { form, window } = this;
+    if (form !== 'bytes' && form !== 'raw') {
+      const fits = to - from <= MAX_STRING_LENGTH;
+      if (fits) {
+        const text = bytes === this.bulk ? window.alone(bytes, from, to) : window.text(bytes, from, to);
+        if (!window.replaced || form === 'report' || isUtf8(bytes.subarray(from, to))) return text;
       }
-      const text = bytes === this.bulk ? textOf(bytes, from, to) : this.window.text(bytes, from, to);
-      return this.form === 'text' ? text : textOrBytes(bytes, from, to, text);
+      this.notText ||= form === 'text' || !fits;
     }
     return bytes === this.bulk ? bytes.subarray(from, to) : copyOf(bytes, from, to);
   }
@@ -169,35 +170,36 @@ export class Parser {
   }
 
   private aggregateValue(type: number, items: unknown[]): unknown {
-    if (type !== MAP || this.form === 'raw' || this.overlong) return items;
+    if (type !== MAP || this.form === 'raw') return items;
     // Such a field can't name a property without losing its bytes, and perhaps its difference from another.
     const odd =
-      this.form === 'bytes' && items.some((item, i) => i % 2 === 0 && item instanceof Buffer && !isUtf8(item));
+      (this.form === 'bytes' || this.notText) &&
+      items.some((item, i) => i % 2 === 0 && item instanceof Buffer && (this.notText || !isUtf8(item)));
     return odd ? items : objectOf(items);
   }
 
   private complete(element: unknown): void {
     let value = element;
     for (let open = this.open; open !== undefined; open = this.open) {
-      if (this.overlong && this.forms !== undefined && open.depth === 1) value = this.refused(value);
+      if (this.notText && this.forms !== undefined && open.depth === 1) value = this.refused(value);
       open.items[open.filled++] = value;
       if (open.filled < open.length) return;
       this.open = open.parent;
       // An attribute describes the value after it, and is not one.
       if (open.type === ATTRIBUTE) return;
       if (open.type === PUSH) {
-        this.overlong = false;
+        this.notText = false;
         this.sink.onPush(open.items);
         return;
       }
       value = this.aggregateValue(open.type, open.items);
     }
-    this.sink.onReply(this.overlong ? this.refused(value) : value, this.size);
+    this.sink.onReply(this.notText ? this.refused(value) : value, this.size);
   }
 
-  private refused(reply: unknown): OverlongReply {
-    this.overlong = false;
-    return new OverlongReply(reply);
+  private refused(reply: unknown): NotText {
+    this.notText = false;
+    return new NotText(reply);
   }
 
   private keepLine(bytes: Buffer, from: number, to: number): void {

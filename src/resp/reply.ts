@@ -4,8 +4,10 @@ export type Reply<Text = string> =
 
 /** How the parser delivers one reply. Simple strings such as `OK` are always text, and sets are always arrays. */
 export type ReplyForm =
-  /** Strings as UTF-8 text, maps as plain objects. */
+  /** Strings as UTF-8 text, maps as plain objects. A reply with any other string comes as a {@link NotText}. */
   | 'text'
+  /** As `'text'`, but bytes that are not UTF-8 are replaced. For the server's own reports, which may cut a character. */
+  | 'report'
   /** Strings as Buffers, maps as plain objects unless a field is not UTF-8. */
   | 'bytes'
   /** Strings as Buffers, maps as flat arrays of field and value, so that fields keep their bytes too. */
@@ -23,9 +25,11 @@ export class ErrorReply {
   }
 }
 
-/** In place of a reply that was to be text, but has a string too long for that. In `reply`, that string is bytes. */
-export class OverlongReply extends ErrorReply {
+export const NOT_TEXT = 'The reply holds bytes that are not UTF-8, or too many for a string. Read it in a binary view.';
+
+/** In place of a reply that was to be text, but has a string that can't be. In `reply`, such strings are bytes. */
+export class NotText extends ErrorReply {
   constructor(readonly reply: unknown) {
-    super('The reply holds a value that is too long for a string. Read it in a binary view.');
+    super(NOT_TEXT);
   }
 }

@@ -1,4 +1,6 @@
 import { isAscii, isUtf8 } from 'node:buffer';
+import { CodecError, type Outcome } from '../errors.js';
+import { NOT_TEXT } from './reply.js';
 
 /** Buffer's own codecs. `toString` and `write` end in them, after checks that cost as much as a short string does. */
 export interface Bytes extends Buffer {
@@ -20,6 +22,9 @@ export function textOf(bytes: Bytes, from: number, to: number): string {
 
 /** Decodes neighbouring short strings in one step, since a call into C++ costs more than the decoding does. */
 export class TextWindow {
+  /** Whether the last string may have had bytes that are not UTF-8. */
+  replaced = false;
+  private replacedInWindow = false;
   private decoded = '';
   private from = 0;
   private to = 0;
@@ -35,23 +40,38 @@ export class TextWindow {
   text(bytes: Bytes, from: number, to: number): string {
     if (to > this.to) {
       const limit = Math.min(from + WINDOW_BYTES, this.end);
-      if ((to - from) * 3 > limit - from) return textOf(bytes, from, to);
+      if ((to - from) * 3 > limit - from) return this.alone(bytes, from, to);
       this.decoded = bytes.utf8Slice(from, limit);
       // Positions carry over only if each byte became one character. If not, the rest is likely to be the same.
       if (this.decoded.length !== limit - from) {
         this.reset(0);
-        return bytes.utf8Slice(from, to);
+        return this.alone(bytes, from, to);
       }
+      this.replacedInWindow = this.decoded.includes('\ufffd');
       this.from = from;
       this.to = limit;
     }
+    this.replaced = this.replacedInWindow;
     return this.decoded.slice(from - this.from, to - this.from);
+  }
+
+  /** Decodes one string without its neighbours. */
+  alone(bytes: Bytes, from: number, to: number): string {
+    const text = textOf(bytes, from, to);
+    this.replaced = text.includes('\ufffd');
+    return text;
   }
 }
 
 /** The text of `bytes[from, to)`, or a copy of the bytes if they are not valid UTF-8. */
 export function textOrBytes(bytes: Bytes, from: number, to: number, text = textOf(bytes, from, to)): string | Buffer {
   return text.includes('\ufffd') && !isUtf8(bytes.subarray(from, to)) ? copyOf(bytes, from, to) : text;
+}
+
+/** Throws a `CodecError` rather than change a byte. */
+export function exactText(stored: string | Buffer, outcome: Outcome): string {
+  if (typeof stored === 'string' || isUtf8(stored)) return stored.toString();
+  throw new CodecError(NOT_TEXT, 'CODEC', outcome);
 }
 
 export function copyOf(bytes: Buffer, from: number, to: number): Buffer {

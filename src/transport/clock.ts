@@ -2,6 +2,7 @@
  * One timer for every deadline in the process, on a clock that stands still while the event loop is blocked.
  * It gives up precision about stalls for that: it sees one only if it lasts over 50 ms, and counts 20 ms of each.
  */
+import { outsideCallers } from '../context.js';
 import { clearTimeout, idleTime, realTime, setImmediate, setTimeout } from './timers.js';
 
 const TICK = 20;
@@ -49,7 +50,7 @@ function wakeAt(at: number): void {
   const time = now();
   clearTimeout(timer);
   timerAt = Math.min(at, time + TICK);
-  timer = setTimeout(beforeReading, Math.max(0, timerAt - time));
+  timer = outsideCallers(() => setTimeout(beforeReading, Math.max(0, timerAt - time)));
 }
 
 /** Timers run before I/O and immediates after it, so replies that have arrived are read before any alarm rings. */

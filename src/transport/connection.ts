@@ -161,7 +161,7 @@ export class Connection<R extends Request> implements ReplySink {
   }
 
   nextForm(): ReplyForm | readonly ReplyForm[] {
-    return this.unanswered.at(0)?.form ?? 'text';
+    return this.unanswered.at(0)?.form ?? 'report';
   }
 
   onReply(reply: unknown, size: number): void {

@@ -93,7 +93,7 @@ export function ask<T>(
   connection: Connection<DirectRequest>,
   argv: readonly Wire[],
   timeout: number,
-  form: ReplyForm = 'text',
+  form: ReplyForm = 'report',
 ): Promise<T> {
   return submit(false, connection, argv, timeout, form);
 }
@@ -103,5 +103,5 @@ export async function post(
   argv: readonly Wire[],
   timeout: number,
 ): Promise<void> {
-  await submit(true, connection, argv, timeout, 'text');
+  await submit(true, connection, argv, timeout, 'report');
 }

@@ -1,6 +1,6 @@
 import { CodecError, type Outcome, ReplyError, type SlotwiseError, withReply } from '../errors.js';
 import { printable } from '../keys/display.js';
-import { type ErrorReply, OverlongReply } from '../resp/reply.js';
+import { type ErrorReply, NotText } from '../resp/reply.js';
 
 /** Where the servers quote a command's arguments, each of which may be a stored value. */
 const QUOTED_ARGUMENTS = new RegExp(
@@ -17,7 +17,7 @@ const QUOTED_ARGUMENTS = new RegExp(
 );
 
 export function replyError(reply: ErrorReply, outcome: Outcome): SlotwiseError {
-  if (reply instanceof OverlongReply) return withReply(new CodecError(reply.text, 'CODEC', outcome), reply.reply);
+  if (reply instanceof NotText) return withReply(new CodecError(reply.text, 'CODEC', outcome), reply.reply);
   const code = /^[A-Z][A-Z_-]*$/.test(reply.code) ? reply.code : 'ERR';
   return new ReplyError(printable(reply.text.replace(QUOTED_ARGUMENTS, '')), code, outcome);
 }

@@ -49,8 +49,13 @@ function comparable(method: string, reply: unknown) {
   return UNORDERED.test(method) ? all.sort() : all;
 }
 
+/** Where ioredis replaces bytes that are not UTF-8, slotwise gives them in an error. */
+function withBytes(reply: Promise<unknown>) {
+  return reply.catch((error) => (/not UTF-8, or/.test(error.message) ? error.reply : Promise.reject(error)));
+}
+
 function outcome(method: string, reply: Promise<unknown>) {
-  return reply.then(
+  return withBytes(reply).then(
     (value) => comparable(method, value),
     (error) => ({
       refused: error.name === 'BatchError' ? error.results[0].error.code : (error.code ?? error.message.split(' ')[0]),
@@ -150,7 +155,7 @@ it.each([
     }
 
     expect(methods.filter((method) => !succeeded.has(method))).toEqual([]);
-    expect(await contentOf((name, ...line) => redis.call(name, ...line))).toEqual(
+    expect(await contentOf((name, ...line) => withBytes(redis.call(name, ...line)))).toEqual(
       await contentOf((name, ...line) => peer.call(name, ...line)),
     );
   },

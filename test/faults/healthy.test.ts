@@ -103,6 +103,22 @@ describe('an address that is repointed while the old primary stays up as a repli
     const seen = [redis.get('n'), ...range(2).map(() => redis.watch('n', (session) => session.get('n')))];
     expect(await Promise.all(seen)).toEqual(['1', '1', '1']);
   });
+
+  it('is followed though the old links have gone silent', async () => {
+    const [old, next] = await Promise.all([forTest(startServer()), forTest(startServer())]);
+    const proxy = await forTest(startProxy(old));
+    const redis = await connectForTest(proxy.url, { timeout: 1000, connectTimeout: 10_000 });
+    await until(() => redis.set('k', 1));
+    proxy.blackHole();
+    const lost = failureOf(redis.incr('k'));
+    const popping = started(redis.with({ timeout: 30_000 }).blpop('jobs', 0));
+    await until(() => blockedOn(old));
+    Object.assign(proxy.target, { port: next.port });
+    await old.call('REPLICAOF', next.host, next.port);
+    await next.call('RPUSH', 'jobs', 'job');
+    expect([(await lost).outcome, await popping]).toEqual(['unknown', ['jobs', 'job']]);
+    expect(await redis.with({ timeout: 30_000 }).incr('k')).toBe(1);
+  });
 });
 
 it('writes nothing to a node that has been reset into another cluster, though its connection stayed', async () => {

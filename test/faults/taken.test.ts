@@ -67,6 +67,25 @@ describe('what was taken is in the error', () => {
     expect(errors.map(({ reply }) => reply)).toEqual([{ n: 1 }, [key.name, { n: 2 }], [{ n: 3 }], [{ n: 4 }], '"old"']);
   });
 
+  it('when it is not UTF-8, however it is read', async () => {
+    const redis = await connectForTest(server.url, PATIENT);
+    const odd = Buffer.from([0x61, 0xff]);
+    await redis.rpush('odd', ['a\ufffd', odd, 'b']);
+    await redis.hset('odd:hash', { field: odd });
+    expect(await redis.lindex('odd', 0)).toBe('a\ufffd');
+    expect((await failureOf(redis.hgetall('odd:hash'))).reply).toEqual({ field: odd });
+    expect(await failureOf(redis.hscan('odd:hash').next())).toMatchObject({ name: 'CodecError' });
+    const batch = await failureOf<BatchError>(redis.multi((tx) => [tx.lindex('odd', 1), tx.lindex('odd', 2)]));
+    expect(batch.results.map(({ value, error }) => value ?? error?.reply)).toEqual([odd, 'b']);
+    expect(await failureOf(redis.lpop('odd', 3))).toMatchObject({ outcome: 'unknown', reply: ['a\ufffd', odd, 'b'] });
+
+    const errors = [];
+    await redis.subscribe('odd', () => errors.push('delivered'), { onError: (error) => errors.push(error.reply) });
+    await redis.publish('odd', odd);
+    await until(() => errors.length > 0);
+    expect(errors).toEqual([odd]);
+  });
+
   it('when it is too long for a string, and other calls go on', async () => {
     const redis = await connectForTest(server.url, PATIENT);
     await server.call('SETRANGE', 'huge', constants.MAX_STRING_LENGTH, 'x');

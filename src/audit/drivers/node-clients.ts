@@ -277,7 +277,7 @@ export class NodeClients {
 function keyFamily(pattern: Value): Handle {
   return handle('other', ({ method, args: [ids = NOTHING], env }) => {
     if (method) return undefined;
-    return substitute(pattern, /\{(\w+)\}|<(\w+)>/g, ([, tag, part]) => {
+    return substitute(pattern, /\{(\w+)\}|<(\w+)(?:\.\.\.)?>/g, ([, tag, part]) => {
       const id = env.run.member(ids, tag ?? part ?? '', env);
       return tag ? text(literal('{'), id, literal('}')) : id;
     });

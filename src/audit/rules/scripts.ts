@@ -9,6 +9,7 @@ import type { Issue, RuleName, Verdict } from './table.js';
 const CALLS_REDIS = /\b(redis|server)\.(p?call|register_function)\b/;
 
 function ruleFor({ rule, severity }: LuaFinding): RuleName {
+  if (rule === 'other-database') return 'database';
   if (severity === 'error') return 'undeclared-script-key';
   if (severity === 'note') return 'unresolved-script';
   return rule === 'key-as-value' ? 'script-key-count' : 'risky-script';

@@ -4,9 +4,11 @@ import { Detour } from '../../cluster/call.js';
 import type { Node } from '../../cluster/node.js';
 import { gapChannel } from '../../diagnostics.js';
 import type { SlotwiseError } from '../../errors.js';
+import { withReply } from '../../errors.js';
 import { displayKey } from '../../keys/display.js';
 import { slotOfName } from '../../keys/slot.js';
 import type { Wire } from '../../resp/encoder.js';
+import { exactText } from '../../resp/text.js';
 
 export type TopicKind = 'SUBSCRIBE' | 'PSUBSCRIBE' | 'SSUBSCRIBE';
 
@@ -65,7 +67,7 @@ export class Topic {
         const result = context.runInAsyncScope(() =>
           binary
             ? listener(Buffer.from(message as string) as never, Buffer.from(channel as string) as never)
-            : listener(message.toString() as never, channel.toString() as never),
+            : listener(textOf(message) as never, textOf(channel) as never),
         );
         if (result instanceof Promise) result.catch((error) => this.report(subscriber, error));
       } catch (error) {
@@ -118,5 +120,14 @@ export class Topic {
 
   private warn(text: string): void {
     process.emitWarning(`The subscription to ${displayKey(this.name)} ${text}`, 'SlotwiseWarning');
+  }
+}
+
+/** The bytes go to `onError` if they are not text. */
+function textOf(received: Wire): string {
+  try {
+    return exactText(received, 'not-run');
+  } catch (error) {
+    throw withReply(error as SlotwiseError, received);
   }
 }

@@ -3,6 +3,7 @@ import { clientClosed } from '../../cluster/router.js';
 import { type View, viewOf } from '../../cluster/settings.js';
 import type { Argument, Shape } from '../../commands/group.js';
 import { ConnectionError } from '../../errors.js';
+import { exactText } from '../../resp/text.js';
 import type { Engine } from '../engine.js';
 import { prepare } from '../prepare.js';
 import { Seen } from './seen.js';
@@ -45,7 +46,7 @@ export async function* collectionPages<T>(
       return fresh;
     });
     if (page.length > 0) restarts = 0;
-    yield (await shape.convert((asText ? page.map(String) : page) as never)) as T[];
+    yield (await shape.convert((asText ? page.map((item) => exactText(item, 'not-run')) : page) as never)) as T[];
     carrier = lane;
     cursor = next.toString();
     if (cursor === '0') return;
