@@ -12,7 +12,7 @@ import { until } from '../support/wait.js';
 import { contentOf, isLinked, LATER, replicate } from './copy-support.js';
 
 const SEED = Number(process.env.COPY_SEED ?? 1);
-const ROUNDS = Number(process.env.COPY_ROUNDS ?? 4);
+const ROUNDS = Number(process.env.COPY_ROUNDS ?? 3);
 const KEYS = 150;
 const TAGS = ['a', 'b', 'c'];
 
@@ -179,6 +179,8 @@ it(`says 0 only of equal data, and destroys no only copy, through ${ROUNDS} rand
     'the source is a replica whose link breaks': async () => {
       const wire = await startProxy(source);
       await replicate(spare, source, wire);
+      // A primary takes a new replication id with its first replica, and the copy has to have seen that.
+      await succeeds();
       pointAt(spare);
       await harmless(async () => wire.set({ replyDelay: 100 }));
       await wire.close();

@@ -101,6 +101,14 @@ describe('a source that has lost data', () => {
     expect(await pair.copy({ acceptLoss: 70 })).toMatchObject({ status: 'verified', counts: { deleted: 70 } });
   });
 
+  it('stops --follow when most keys are deleted at once', async () => {
+    await fill(pair.source, 'new');
+    const { done } = await pair.follow();
+    await pair.source.call('DEL', ...KEYS);
+    expect(findingOf(await done, 'source-flushed')?.message).toContain('Most of the keys');
+    await expectWhole('new');
+  });
+
   it.each([
     ['stale', 'stopped', 'new'],
     ['current', 'verified', 'newest'],

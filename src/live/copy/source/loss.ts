@@ -7,13 +7,15 @@ import { differences, stillOnTarget } from '../differences.js';
 import { replacedLibraries } from '../libraries.js';
 import { routesOf } from '../mover.js';
 import { Halt } from '../problems.js';
-import type { Name } from '../side.js';
+import { type Name, StartOver } from '../side.js';
 import { Mark } from '../state/ledger.js';
 import { walkSource } from '../walk.js';
 import type { Break } from './history.js';
 
 /** Where a flush would have been noticed, it is no wonder if most of fewer keys than this are deleted. */
 const FEW = 10;
+/** Under --follow a deletion is seen, and no sign of a flush, so it takes more to doubt it. */
+const FEW_AT_ONCE = 100;
 /** Beyond this many, keys count as lost without a second look. */
 const MOST_KEPT = 100_000;
 
@@ -47,6 +49,19 @@ async function addChanged(context: Context, lost: Examples): Promise<void> {
     }
   });
   for (const name of await stillOnTarget(context, gone)) lost.add(name);
+}
+
+/**
+ * Ends the pass if the source has fewer keys left than these changed ones that were there when it began. The next pass
+ * then judges the loss before it deletes anything. Keys that came and went since, as jobs do, don't count.
+ */
+export async function checkBurst(context: Context, changed: readonly Name[]): Promise<void> {
+  const { link, ledger } = context;
+  if (changed.length < FEW_AT_ONCE) return;
+  const left = (await link.size()) ?? Number.POSITIVE_INFINITY;
+  if (changed.length <= left) return;
+  const copied = routesOf(context, changed).filter(({ id }) => ledger.tracks(id) && ledger.has(id, Mark.passed)).length;
+  if (copied >= FEW_AT_ONCE && copied > left) throw new StartOver('most keys of the source have gone at once');
 }
 
 /**
