@@ -2,7 +2,6 @@ import { expect, it, onTestFinished } from 'vitest';
 import type { LocalServer } from '../../src/dev/index.js';
 import { type Client, connect, script } from '../../src/index.js';
 import { collect, connectForTest, failureOf } from '../support/client.js';
-import { startProxy } from '../support/proxy.js';
 import { startSentinel } from '../support/sentinel.js';
 import { until } from '../support/wait.js';
 import { NO_VIOLATIONS } from './history.js';
@@ -57,8 +56,12 @@ it('outlives a primary and a Sentinel that die together, also in a scan', async 
   expect(await (await connectForTest(group.target, PATIENT)).exists('list')).toBe(1);
 });
 
+type Fields = Record<string, string>;
+
 const PLANNED = { replicas: 2, downAfter: 30_000 };
 const isPrimary = async (server: LocalServer) => (await server.call<string[]>('ROLE'))[0] === 'master';
+const promotionAmong = (replicas: LocalServer[]) =>
+  until(async () => (await Promise.all(replicas.map(isPrimary))).includes(true));
 
 /** Callers that each write one number after another to a set, until they are told to stop. */
 function startWriters(redis: Client, key: string) {
@@ -95,7 +98,9 @@ function startWriters(redis: Client, key: string) {
     const kept = new Set(await heir.call<string[]>('SMEMBERS', key));
     return { lost: acknowledged.filter((n) => !kept.has(n)).length, errors };
   }
-  return { acknowledged, finish };
+  const held = () =>
+    until(async () => /are replacing/.test((await failureOf(redis.with({ timeout: 100 }).del('probe'))).message));
+  return { acknowledged, held, finish };
 }
 
 it('loses no acknowledged write in a planned failover, however a client hears of it', async () => {
@@ -116,14 +121,28 @@ it('loses no acknowledged write in a planned failover, however a client hears of
   const patient = await connectForTest(group.target, PATIENT);
   await until(() => [...writers.values()].every(({ acknowledged }) => acknowledged.length > 20));
 
-  const promoted = () => until(async () => (await Promise.all(group.replicas.map(isPrimary))).includes(true));
   const slowWatch = patient.watch('slow', async (session) => {
     await session.get('slow');
-    await promoted();
+    await promotionAmong(group.replicas);
     await session.multi((tx) => [tx.incr('slow')]);
   });
+  // The test makes the promotion in the Sentinel's place, so that a busy machine can't make it come before the news.
+  const allowPromotion = (sign: string) =>
+    Promise.all(
+      group.replicas.map((replica) => replica.call('ACL', 'SETUSER', 'default', `${sign}slaveof`, `${sign}replicaof`)),
+    );
+  await allowPromotion('-');
+  await leader.call('SENTINEL', 'SET', group.name, 'failover-timeout', 30_000);
   await leader.call('SENTINEL', 'FAILOVER', group.name);
-  await promoted();
+  await Promise.all([...writers.values()].map(({ held }) => held()));
+  await until(
+    async () => (await leader.call<Fields>('SENTINEL', 'MASTER', group.name))['failover-state'] === 'wait_promotion',
+  );
+  const chosen = (await leader.call<Fields[]>('SENTINEL', 'REPLICAS', group.name)).find(({ flags }) =>
+    flags?.includes('promoted'),
+  );
+  await allowPromotion('+');
+  await group.replicas.find(({ port }) => `${port}` === chosen?.port)?.call('REPLICAOF', 'NO', 'ONE');
   writers.set('connects meanwhile', startWriters(await connectForTest(group.target, PATIENT), 'connects meanwhile'));
   await until(async () => (await group.currentPrimary()) !== group.primary);
   const heir = await group.currentPrimary();
@@ -132,9 +151,7 @@ it('loses no acknowledged write in a planned failover, however a client hears of
   await slowWatch;
   expect(await heir.call('GET', 'slow')).toBe('1');
   // It would answer reads with what it held at the promotion.
-  await until(
-    async () => (await leader.call<{ port: string }>('SENTINEL', 'MASTER', group.name)).port === `${heir.port}`,
-  );
+  await until(async () => (await leader.call<Fields>('SENTINEL', 'MASTER', group.name)).port === `${heir.port}`);
   await patient.refresh();
   expect(await isPrimary(group.primary)).toBe(true);
   expect(patient.nodes().map(({ address }) => address)).not.toContain(group.primary.address);
@@ -142,15 +159,16 @@ it('loses no acknowledged write in a planned failover, however a client hears of
 
 it('acknowledges no write that reaches the old primary after the promotion', async () => {
   const group = await forTest(startSentinel(PLANNED));
-  const proxy = await forTest(startProxy(group.primary));
-  const mapAddress = ({ port }: { port: number }) => (port === group.primary.port ? proxy : undefined);
-  const redis = await connectForTest(group.target, { ...PATIENT, mapAddress });
-  await redis.set('k', 'early');
-  proxy.set({ latency: 450 });
+  const redis = await connectForTest(group.target, PATIENT);
+  await redis.with({ replicas: 2 }).set('k', 'early');
+  await group.primary.call('CLIENT', 'PAUSE', 30_000, 'WRITE');
   const late = failureOf(redis.set('k', 'late'));
-  await group.failover();
+  await until(async () => /cmd=set\b/.test(await group.primary.call<string>('CLIENT', 'LIST')));
+  const failover = group.failover();
+  await promotionAmong(group.replicas);
+  await group.primary.call('CLIENT', 'UNPAUSE');
   expect(await late).toMatchObject({ outcome: 'unknown' });
-  expect(await group.primary.call('GET', 'k')).toBe('late');
+  expect(await (await failover).call('GET', 'k')).toBe('early');
 });
 
 it('reads during a failover, and writes again when it is given up', async () => {
