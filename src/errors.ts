@@ -41,14 +41,17 @@ export class UsageError extends SlotwiseError {
 /** Work that must be atomic names keys in different slots. Nothing was sent. */
 export class CrossSlotError extends SlotwiseError {
   override readonly name = 'CrossSlotError';
+  declare readonly keys: readonly (string | Buffer)[];
 
   /** `slots[i]` is the slot of `keys[i]`. */
   constructor(
     message: string,
-    readonly keys: readonly (string | Buffer)[],
+    keys: readonly (string | Buffer)[],
     readonly slots: readonly number[],
   ) {
     super(message, 'CROSSSLOT', 'not-run');
+    // Not enumerable: a key may hold a session's id, which must not reach a log that prints the error.
+    Object.defineProperty(this, 'keys', { value: keys });
   }
 }
 

@@ -1,8 +1,10 @@
 /** All that a command prints or writes as a report goes through here, and so has its secrets masked. */
+
 import { printable } from '../keys/display.js';
+import { MASK } from '../keys/secret-ids.js';
 import type { PageContent } from '../report/html/content.js';
 import { type Masking, masked } from '../report/secrets/mask.js';
-import { MASK, maskPasswordsInValue, PASSWORD_NAME } from '../report/secrets/passwords.js';
+import { maskPasswordsInValue, PASSWORD_NAME } from '../report/secrets/passwords.js';
 
 export interface OutputOptions extends Masking {
   readonly format: string;

@@ -1,6 +1,6 @@
 import type { Shape } from '../commands/group.js';
 import { CodecError, type Outcome, ReplicationError, SlotwiseError, TimeoutError, withReply } from '../errors.js';
-import { displayKey } from '../keys/display.js';
+import { maskedKey } from '../keys/secret-ids.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { keyPositions } from '../metadata/key-positions.js';
 import { runsScript, takesData } from '../metadata/traits.js';
@@ -230,7 +230,7 @@ export class Call implements Request {
 
   describe(): string {
     const [key] = this.keys();
-    return key === undefined ? this.name : `${this.name} ${displayKey(key)}`;
+    return key === undefined ? this.name : `${this.name} ${maskedKey(key)}`;
   }
 }
 

@@ -1,11 +1,12 @@
 import { CodecError, type Outcome, ValueTooLargeError } from '../errors.js';
 import { displayKey } from '../keys/display.js';
+import { maskedKey } from '../keys/secret-ids.js';
 import { type Key, TypedKey } from '../keys/typed-key.js';
 import type { Argument } from './group.js';
 
 /** Gives a codec's error the name of the key. What a codec from elsewhere throws may quote the value, so it is only the cause. */
 export function codecFailure(action: 'read' | 'write', key: TypedKey, error: unknown, outcome: Outcome): CodecError {
-  const start = `Can't ${action} a value of ${displayKey(key.name)}`;
+  const start = `Can't ${action} a value of ${maskedKey(key.name)}`;
   if (!(error instanceof CodecError))
     return new CodecError(`${start}: its codec threw.`, 'CODEC', outcome, { cause: error });
   return new CodecError(
@@ -41,7 +42,7 @@ export function withinLimit(key: Key, value: Argument): Argument {
   const bytes = Buffer.byteLength(content as string | Uint8Array);
   if (bytes <= maxBytes) return value;
   throw new ValueTooLargeError(
-    `A value of ${bytes} bytes for ${displayKey(key.name)} is over its family's limit of ${maxBytes}. ` +
+    `A value of ${bytes} bytes for ${maskedKey(key.name)} is over its family's limit of ${maxBytes}. ` +
       `A large value holds up every other call to its node: split it, or raise maxBytes in defineKey('${displayKey(pattern)}', …).`,
     bytes,
     maxBytes,

@@ -1,5 +1,5 @@
 import { CrossSlotError } from '../errors.js';
-import { displayKey } from './display.js';
+import { maskedKey } from './secret-ids.js';
 import { slotOfName, tagOf } from './slot.js';
 
 const MOST_NAMED = 4;
@@ -46,7 +46,7 @@ export function crossSlotError(what: string, keys: readonly (string | Buffer)[])
   const slots = keys.map(slotOfName);
   const bySlot = new Map<number, string>();
   for (let i = 0; i < keys.length && bySlot.size < MOST_NAMED; i++) {
-    if (!bySlot.has(slots[i] as number)) bySlot.set(slots[i] as number, displayKey(keys[i] as string | Buffer));
+    if (!bySlot.has(slots[i] as number)) bySlot.set(slots[i] as number, maskedKey(keys[i] as string | Buffer));
   }
   const named = listOf([...bySlot].map(([slot, name]) => `${name} (slot ${slot})`));
   const among = keys.length > bySlot.size ? `, of its ${keys.length} keys,` : '';

@@ -1,5 +1,5 @@
 /** Cuts a key's name at its separators, and tells which pieces look like ids. */
-import { isRandom, isWord } from '../report/secrets/ids.js';
+import { isRandom, isWord } from '../keys/secret-ids.js';
 
 const MAX_SEGMENTS = 14;
 const LONGEST_WORD = 40;

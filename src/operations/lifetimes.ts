@@ -1,9 +1,10 @@
 /** A family's default lifetime: which writes give it to a key, and how a key that is permanent stays so. */
+
 import { Call } from '../cluster/call.js';
 import type { Router } from '../cluster/router.js';
 import { viewOf } from '../cluster/settings.js';
 import { UsageError } from '../errors.js';
-import { displayKey } from '../keys/display.js';
+import { maskedKey } from '../keys/secret-ids.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { writtenKeyPositions } from '../metadata/key-positions.js';
 import { lookupCommand } from '../metadata/lookup.js';
@@ -85,7 +86,7 @@ export function refuseIfPersisting(call: Call, script: Script | undefined): void
   if (key === undefined) return;
   const what = call.info.name.startsWith('eval') ? 'A script that uses PERSIST' : call.name;
   throw new UsageError(
-    `${what} can't make ${displayKey(key)} permanent: its family has a default lifetime, which a write that replaces the key would bring back. Use a family without one, and give expiries where they are wanted.`,
+    `${what} can't make ${maskedKey(key)} permanent: its family has a default lifetime, which a write that replaces the key would bring back. Use a family without one, and give expiries where they are wanted.`,
   );
 }
 

@@ -1,5 +1,6 @@
 import { CodecError, type Outcome, ReplyError, type SlotwiseError, withReply } from '../errors.js';
 import { printable } from '../keys/display.js';
+import { withoutSecretIds } from '../keys/secret-ids.js';
 import { type ErrorReply, NotText } from '../resp/reply.js';
 
 /** Where the servers quote a command's arguments, each of which may be a stored value. */
@@ -16,8 +17,14 @@ const QUOTED_ARGUMENTS = new RegExp(
   'si',
 );
 
+const QUOTED_KEY = /(?<=key (name )?')[^']+|[^']+(?=' key)/g;
+
 export function replyError(reply: ErrorReply, outcome: Outcome): SlotwiseError {
   if (reply instanceof NotText) return withReply(new CodecError(reply.text, 'CODEC', outcome), reply.reply);
   const code = /^[A-Z][A-Z_-]*$/.test(reply.code) ? reply.code : 'ERR';
-  return new ReplyError(printable(reply.text.replace(QUOTED_ARGUMENTS, '')), code, outcome);
+  return new ReplyError(
+    printable(reply.text.replace(QUOTED_ARGUMENTS, '')).replace(QUOTED_KEY, withoutSecretIds),
+    code,
+    outcome,
+  );
 }

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
+import { inspect } from 'node:util';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { type BatchError, library, script, slotOf } from '../../src/index.js';
 import { ownerOf, PATIENT, STEADY, started } from '../faults/setup.js';
@@ -251,4 +252,18 @@ it('does not drop a script because the call that carried its text was redirected
     redis.rpush('leaves', 'x'),
   ];
   expect(await Promise.all(replies)).toEqual([1, 1, 2, 2]);
+});
+
+it("keeps a session's id out of a printed error", async () => {
+  const redis = await connectForTest(server.url, PATIENT);
+  const id = 'Xk3vQ9pLm2Zt8RbN4wYc7HdF5sJg1Ae6';
+  const errors = await Promise.all([
+    failureOf(redis.rename(`sess:${id}`, 'other')),
+    failureOf(redis.call('XREADGROUP', 'GROUP', 'g', 'c', 'STREAMS', `sess:${id}`, '>')),
+    failureOf(redis.with({ timeout: 50 }).watch(`sess:${id}`, () => new Promise(() => {}))),
+  ]);
+  for (const error of errors) {
+    expect(error.message).toContain('sess:Xk3v***');
+    expect(inspect(error)).not.toContain(id);
+  }
 });

@@ -5,7 +5,7 @@ import type { Node } from '../../cluster/node.js';
 import { gapChannel } from '../../diagnostics.js';
 import type { SlotwiseError } from '../../errors.js';
 import { withReply } from '../../errors.js';
-import { displayKey } from '../../keys/display.js';
+import { maskedKey } from '../../keys/secret-ids.js';
 import { slotOfName } from '../../keys/slot.js';
 import type { Wire } from '../../resp/encoder.js';
 import { exactText } from '../../resp/text.js';
@@ -119,7 +119,7 @@ export class Topic {
   }
 
   private warn(text: string): void {
-    process.emitWarning(`The subscription to ${displayKey(this.name)} ${text}`, 'SlotwiseWarning');
+    process.emitWarning(`The subscription to ${maskedKey(this.name)} ${text}`, 'SlotwiseWarning');
   }
 }
 

@@ -1,6 +1,15 @@
 /** The one step that makes a result or a message fit to be forwarded. It works on data, before any format. */
-import { mayHoldSecretId, namesSecret, replaceBinaryIds, replaceIds, type Use, type Verdict } from './ids.js';
-import { MASK, maskPasswords, mayHoldPassword, PASSWORD_NAME } from './passwords.js';
+import {
+  MASK,
+  mayHoldSecretId,
+  namesSecret,
+  replaceBinaryIds,
+  replaceIds,
+  shortened,
+  type Use,
+  type Verdict,
+} from '../../keys/secret-ids.js';
+import { maskPasswords, mayHoldPassword, PASSWORD_NAME } from './passwords.js';
 import { maskSource } from './source.js';
 
 export interface Masking {
@@ -39,11 +48,6 @@ function mapped(value: unknown, field: Field, change: (text: string, field: Fiel
   return copy;
 }
 
-/** The start stays, so that two ids can be told apart, and the key can be found by a pattern. */
-function shortened(id: string): string {
-  return id.slice(0, Math.min(4, Math.floor(id.length / 5))) + MASK;
-}
-
 /**
  * A copy of a result, or of a text, without passwords and without ids that look like secrets. An id that is a secret
  * in one place is masked in all, such as where a hash tag is listed without its key.
@@ -56,7 +60,7 @@ export function masked<T>(result: T, { showIds }: Masking = {}): T {
     const clean = maskPasswords(text);
     if (showIds || field === 'password') return clean;
     if (field === 'needed') return replaceIds(clean, 'text', (id) => note(id, 'needed'));
-    return replaceIds(replaceBinaryIds(clean, MASK), field, note);
+    return replaceIds(replaceBinaryIds(clean), field, note);
   };
   function note(id: string, standing: Standing | undefined): string {
     const known = standings.get(id);

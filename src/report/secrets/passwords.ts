@@ -1,6 +1,5 @@
 /** Finds passwords in URLs and commands, wherever they are quoted. */
-
-export const MASK = '***';
+import { MASK } from '../../keys/secret-ids.js';
 
 /** The last word of a name for a password, as in `sentinelPassword` or `auth_pass`. */
 export const PASSWORD_NAME = /passw(?:or)?d|passphrase|requirepass|masterauth|(?:pwd|secret|(?<!by|com)pass)$/i;

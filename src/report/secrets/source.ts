@@ -2,7 +2,8 @@
  * Masks the passwords in one line of code or configuration. The line may be cut anywhere and may hold comments, so
  * each search starts at a telling name, and none parses the whole. Masking twice changes nothing.
  */
-import { MASK, maskPasswords, maskPasswordsInValue, PASSWORD_NAME } from './passwords.js';
+import { MASK } from '../../keys/secret-ids.js';
+import { maskPasswords, maskPasswordsInValue, PASSWORD_NAME } from './passwords.js';
 
 const CREDENTIAL_NAME =
   /(?:token|auth|authentication|credentials?|(?:api|access|private|secret)[_-]?key|(?<![a-z])pw)$/i;

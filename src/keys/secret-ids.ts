@@ -1,4 +1,7 @@
 /** Finds the ids in key names, and tells those that look like secrets from those that only number a record. */
+import { displayKey } from './display.js';
+
+export const MASK = '***';
 
 /** Words that say that the ids in a name let someone in. */
 const SECRET_WORD =
@@ -97,15 +100,33 @@ export function replaceIds(text: string, use: Use, replace: (id: string, verdict
   );
 }
 
-/** Gives `text` with `mask` in place of each id of raw bytes that follows a word for a secret. */
-export function replaceBinaryIds(text: string, mask: string): string {
+/** Gives `text` with a mask in place of each id of raw bytes that follows a word for a secret. */
+export function replaceBinaryIds(text: string): string {
   if (!text.includes('\\x')) return text;
   return text.replace(/\S+/g, (name) => {
     const word = SECRET_WORD.exec(name);
     const start = word === null ? -1 : name.indexOf('\\x', word.index);
     if (start < 0 || name.slice(start).split('\\x').length <= 4) return name;
     return (
-      name.slice(0, Math.max(name.lastIndexOf(':', start) + 1, (word?.index ?? 0) + (word?.[0].length ?? 0))) + mask
+      name.slice(0, Math.max(name.lastIndexOf(':', start) + 1, (word?.index ?? 0) + (word?.[0].length ?? 0))) + MASK
     );
   });
+}
+
+/** The start stays, so that two ids can be told apart, and the key can be found by a pattern. */
+export function shortened(id: string): string {
+  return id.slice(0, Math.min(4, Math.floor(id.length / 5))) + MASK;
+}
+
+/** A text for an error's message, which may end up in any log. */
+export function withoutSecretIds(text: string): string {
+  if (!mayHoldSecretId(text)) return text;
+  return replaceIds(replaceBinaryIds(text), 'text', (id, verdict) =>
+    verdict === 'secret' || verdict === 'doubtful' ? shortened(id) : id,
+  );
+}
+
+/** A key as the client's errors name it. */
+export function maskedKey(key: string | Uint8Array): string {
+  return withoutSecretIds(displayKey(key));
 }
