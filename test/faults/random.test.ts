@@ -105,6 +105,7 @@ function disturbances({ proxyOf }: Deployment): Faults {
     'replies lost': (scene) => impair(scene, { swallowReplies: true }),
     'links refused': (scene) => impair(scene, { refuse: true, replyDelay: scene.random(100) }),
     'scripts flushed': ({ node }) => node.call('SCRIPT', 'FLUSH').then(() => node.call('FUNCTION', 'FLUSH')),
+    'writes paused': ({ node, random }) => node.call('CLIENT', 'PAUSE', 1 + random(500), 'WRITE'),
     'event loop blocked': ({ random }) => stall(random(300)),
   };
 }
