@@ -9,6 +9,7 @@ import { jitter, now } from '../transport/clock.js';
 import { replyError } from '../transport/reply-error.js';
 import { failIfAborted, obeySignal } from './aborts.js';
 import { type Call, Detour } from './call.js';
+import type { HealthMonitor } from './health-monitor.js';
 import type { Endpoint } from './layout.js';
 import type { Node, NodeLane } from './node.js';
 import type { Refresher } from './refresher.js';
@@ -16,7 +17,6 @@ import type { Remedy } from './remedy.js';
 import type { Settings } from './settings.js';
 import type { SlotMap } from './slot-map.js';
 import { isOrdered, type SlotOrder } from './slot-order.js';
-import type { Watchman } from './watchman.js';
 
 /** The result of a call that was replaced by its parts. */
 export const DIVIDED = Symbol('divided');
@@ -31,7 +31,7 @@ interface Routing {
   readonly map: SlotMap;
   readonly order: SlotOrder;
   readonly refresher: Refresher;
-  readonly watchman: Watchman;
+  readonly health: HealthMonitor;
   readonly counts: { redirects: number; retries: number };
   readonly stopped: boolean;
 }
@@ -82,7 +82,7 @@ export class Retries {
 
   /** Learns from a call that did not run, and notes in its detour where and when it should go next. */
   private plan(call: Call, cause: ErrorReply | ConnectionError, remedy: Remedy, lane: NodeLane): void {
-    const { settings, refresher, watchman } = this.routing;
+    const { settings, refresher, health } = this.routing;
     const { node } = lane;
     call.detour ??= new Detour();
     const { detour } = call;
@@ -102,7 +102,7 @@ export class Retries {
       if (detour.asking || (!rest && remedy.slot !== call.slot)) detour.via = target;
     } else if (remedy.action === 'await-node') {
       node.refusedKey = call.keys()[0] ?? node.refusedKey;
-      watchman.report(node, cause);
+      health.report(node, cause);
       if (!call.pinned) refresher.soon();
     } else if (remedy.action === 'rest') {
       rest = true;

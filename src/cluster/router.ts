@@ -11,6 +11,7 @@ import { Backlog } from './backlog.js';
 import { Barriers } from './barriers.js';
 import { type Call, promiseOf } from './call.js';
 import { FailoverHold } from './failover-hold.js';
+import { HealthMonitor } from './health-monitor.js';
 import { LARGE_BYTES, LargeKeys } from './large-keys.js';
 import type { Layout } from './layout.js';
 import { MAX_WAITING, type Node, type NodeHost, type NodeLane } from './node.js';
@@ -21,7 +22,6 @@ import type { Sentinels } from './sentinels.js';
 import type { Settings } from './settings.js';
 import { SlotMap } from './slot-map.js';
 import { isOrdered, type Routes, SlotOrder } from './slot-order.js';
-import { Watchman } from './watchman.js';
 
 export { DIVIDED } from './retries.js';
 
@@ -44,7 +44,7 @@ export class Router implements NodeHost, Routes {
   readonly counts = { commands: 0, redirects: 0, retries: 0, connectionsLost: 0 };
   /** Called after slots have changed hands. */
   readonly mapListeners = new Set<() => void>();
-  readonly watchman: Watchman;
+  readonly health: HealthMonitor;
   readonly retries = new Retries(this);
   private readonly failover: FailoverHold | undefined;
   private readonly replicaReads = new ReplicaReads(this);
@@ -59,7 +59,7 @@ export class Router implements NodeHost, Routes {
   ) {
     this.map = new SlotMap(layout, this);
     this.refresher = new Refresher(this.map, settings, sentinels);
-    this.watchman = new Watchman(settings, this.refresher, () => this.order.wake());
+    this.health = new HealthMonitor(settings, this.refresher, () => this.order.wake());
     this.map.onChange = (moved) => {
       tracker?.dropSlots(moved);
       this.order.wake();
@@ -124,8 +124,8 @@ export class Router implements NodeHost, Routes {
     return detour?.via === undefined ? this.ownerOf(slot) : this.map.nodeAt(detour.via);
   }
 
-  attend(node: Node): void {
-    this.watchman.attend(node);
+  checkHealth(node: Node): void {
+    this.health.check(node);
   }
 
   /** Every call of the application's that has not been settled. */
@@ -140,7 +140,7 @@ export class Router implements NodeHost, Routes {
   stop(): void {
     this.stopped = true;
     this.refresher.close();
-    this.watchman.close();
+    this.health.close();
     this.pauses.endAll();
     for (const lane of this.lanes) lane.close(clientClosed());
     for (const call of this.order.held()) call.fail(clientClosed());
@@ -197,7 +197,7 @@ export class Router implements NodeHost, Routes {
   onSilence(duration: number, connection: Connection<Call>): void {
     const { node, tracking } = connection as NodeLane;
     if (tracking) this.tracker?.dropSlots((slot) => this.ownerOf(slot) === node);
-    this.watchman.onSilence(duration, connection as NodeLane);
+    this.health.onSilence(duration, connection as NodeLane);
   }
 
   onClose(error: ConnectionError, calls: Call[], connection: Connection<Call>): void {
@@ -211,7 +211,7 @@ export class Router implements NodeHost, Routes {
     }
     if (error.code !== 'CLIENT_CLOSED') {
       if (lane.opened) this.counts.connectionsLost++;
-      else this.watchman.report(node, error);
+      else this.health.report(node, error);
       if (calls.some((call) => !call.pinned || lane.kind === 'pooled')) this.refresher.soon();
     }
     this.retries.afterClose(calls, error, lane);
@@ -251,7 +251,7 @@ export class Router implements NodeHost, Routes {
         replica.lane('replica', this.largeKeys.has(call) ? 'large replica' : 'replica').send(call);
         return true;
       }
-      this.attend(replica);
+      this.checkHealth(replica);
     }
     return false;
   }

@@ -33,7 +33,7 @@ export interface Routes {
   /** The connection that a call should take now, or undefined once the client has stopped. */
   laneFor(call: Call): NodeLane | undefined;
   /** Calls are waiting for a node that is in trouble. */
-  attend(node: Node): void;
+  checkHealth(node: Node): void;
 }
 
 /** Whether a call counts among its slot's calls in flight. */
@@ -190,7 +190,7 @@ export class SlotOrder {
     const owner = this.routes.ownerOf(slot);
     if (owner.trouble !== undefined && gate.waiting.length > 0) {
       this.recount(gate);
-      this.routes.attend(owner);
+      this.routes.checkHealth(owner);
       return;
     }
 

@@ -19,7 +19,7 @@ const LEAST_PATIENCE = 1000;
 const LAST_CHANCE = 60;
 
 /** Looks after nodes that are down, refusing or silent, for as long as calls wait for them. */
-export class Watchman {
+export class HealthMonitor {
   private readonly watched = new Set<Node>();
   private readonly questioned = new Set<Node>();
   private readonly probed = new Set<Node>();
@@ -36,7 +36,7 @@ export class Watchman {
     private readonly onRecovered: () => void,
   ) {}
 
-  attend(node: Node): void {
+  check(node: Node): void {
     if (this.closed) return;
     if (node.trouble !== undefined) this.once(this.probed, node, () => this.probe(node));
     if (node.role !== 'replica' || node.waiting > 0) this.once(this.watched, node, () => this.watch(node));
@@ -45,7 +45,7 @@ export class Watchman {
   /** Keeps new calls away from a node until it is seen to take them again. */
   report(node: Node, trouble: Node['trouble']): void {
     node.trouble = trouble;
-    if (node.waiting > 0) this.attend(node);
+    if (node.waiting > 0) this.check(node);
   }
 
   onSilence(duration: number, lane: NodeLane): void {
@@ -58,7 +58,7 @@ export class Watchman {
       if (oldest?.info.blocking && lane.ready && duration > oldest.blocksFor + SILENCE) void this.compare(lane);
       return;
     }
-    this.attend(node);
+    this.check(node);
     // Giving up on a connection makes its writes 'unknown', so none that has time left is cut short.
     const patience = lane
       .requests()
@@ -113,7 +113,7 @@ export class Watchman {
     for (;;) {
       const silence = node.silence(now());
       if (this.closed || (silence < SILENCE && (node.trouble === undefined || node.waiting === 0))) return;
-      this.attend(node);
+      this.check(node);
       this.refresher.soon();
       if (node.role === 'primary') {
         for (const replica of node.replicas) this.once(this.questioned, replica, () => this.question(replica));
