@@ -32,9 +32,9 @@ export const OPTION_GRAMMARS: ReadonlyMap<string, OptionGrammar> = new Map([
   ['xreadgroup', grammar(1, { count: 1, block: 1, claim: 1, group: 2, streams: Infinity })],
 ]);
 
-/** The position after the last of the options `wanted`, or the length of `argv` if there is none. */
-function operandOf(argv: Argv, { from, operands }: OptionGrammar, ...wanted: string[]): number {
-  let found = argv.length;
+/** The position after the last of the options `wanted`, if there is one. */
+function operandOf(argv: Argv, { from, operands }: OptionGrammar, wanted: string[]): number | undefined {
+  let found: number | undefined;
   for (let at = from; at < argv.length - 1; at++) {
     const word = wordOf(argv[at]);
     if (wanted.includes(word)) found = at + 1;
@@ -43,57 +43,77 @@ function operandOf(argv: Argv, { from, operands }: OptionGrammar, ...wanted: str
   return found;
 }
 
-function startOf(start: KeyStart, argv: Argv): number {
+function startOf(start: KeyStart, argv: Argv): number | undefined {
   if ('index' in start) return start.index;
   const keyword = start.keyword.toLowerCase();
   const step = start.from < 0 ? -1 : 1;
   for (let at = start.from < 0 ? argv.length + start.from : start.from; at > 0 && at < argv.length; at += step) {
     if (wordOf(argv[at]) === keyword) return at + 1;
   }
-  return argv.length;
+  return undefined;
 }
 
-function addRun(positions: number[], run: KeyRun, start: number, argv: Argv): number[] {
-  let first = start;
-  let last: number;
+/** Every `step`th argument from `first` to `last` is a key. */
+export interface KeyRange {
+  readonly first: number;
+  readonly last: number;
+  readonly step: number;
+}
+
+function rangeOf(run: KeyRun, start: number, argv: Argv, length: number): KeyRange {
+  const { step } = run;
   if ('countAt' in run) {
     const count = wordOf(argv[start + run.countAt]);
-    first += run.first;
-    last = first + (Number(count) - 1) * run.step;
+    const first = start + run.first;
+    const last = first + (Number(count) - 1) * step;
     // The server refuses a bad count without touching a key.
-    if (!/^\d+$/.test(count) || last >= argv.length) return positions;
-  } else if (run.last >= 0) {
-    last = Math.min(start + run.last, argv.length - 1);
-  } else {
-    last = start + Math.floor((argv.length - start) / (run.limit || 1)) + run.last;
+    return { first, last: /^\d+$/.test(count) && last < length ? last : -1, step };
   }
-  for (let at = first; at <= last; at += run.step) positions.push(at);
-  return positions;
+  const last = start + run.last + (run.last < 0 ? Math.floor((length - start) / (run.limit || 1)) : 0);
+  return { first: start, last: Math.min(last, length - 1), step };
 }
 
 const ONE: KeyRun = { last: 0, step: 1, limit: 0 };
 const REST: KeyRun = { last: -1, step: 1, limit: 0 };
 const FIRST_HALF: KeyRun = { last: -1, step: 1, limit: 2 };
 
-function byOptions(info: CommandInfo, options: OptionGrammar, argv: Argv, writtenOnly: boolean): number[] {
+function byOptions(
+  info: CommandInfo,
+  options: OptionGrammar,
+  argv: Argv,
+  length: number,
+  writtenOnly: boolean,
+): KeyRange[] {
+  const after = (...wanted: string[]): number => operandOf(argv, options, wanted) ?? length;
   if (writtenOnly && !info.write) return [];
-  if (options.operands.has('streams')) return addRun([], FIRST_HALF, operandOf(argv, options, 'streams'), argv);
+  if (options.operands.has('streams')) return [rangeOf(FIRST_HALF, after('streams'), argv, length)];
   if (options.operands.has('keys')) {
-    const start = operandOf(argv, options, 'keys');
-    return start < argv.length ? addRun([], REST, start, argv) : addRun([], ONE, 3, argv);
+    const start = after('keys');
+    return [start < length ? rangeOf(REST, start, argv, length) : rangeOf(ONE, 3, argv, length)];
   }
-  const source = writtenOnly ? [] : addRun([], ONE, 1, argv);
-  return info.write ? addRun(source, ONE, operandOf(argv, options, 'store', 'storedist'), argv) : source;
+  const source = writtenOnly ? [] : [rangeOf(ONE, 1, argv, length)];
+  return info.write ? [...source, rangeOf(ONE, after('store', 'storedist'), argv, length)] : source;
 }
 
-function find(info: CommandInfo, argv: Argv, writtenOnly: boolean): number[] {
+function find(info: CommandInfo, argv: Argv, length: number, writtenOnly: boolean): KeyRange[] {
   const options = OPTION_GRAMMARS.get(info.name);
-  if (options) return byOptions(info, options, argv, writtenOnly);
-  const positions: number[] = [];
-  for (const spec of info.keySpecs) {
-    if (spec.writes || !writtenOnly) addRun(positions, spec.run, startOf(spec.start, argv), argv);
+  if (options) return byOptions(info, options, argv, length, writtenOnly);
+  const ranges: KeyRange[] = [];
+  for (const { writes, run, start } of info.keySpecs) {
+    if (writes || !writtenOnly) ranges.push(rangeOf(run, startOf(start, argv) ?? length, argv, length));
   }
+  return ranges;
+}
+
+function positionsIn(ranges: readonly KeyRange[]): number[] {
+  const positions: number[] = [];
+  for (const { first, last, step } of ranges) for (let at = first; at <= last; at += step) positions.push(at);
   return positions;
+}
+
+/** {@link keyPositions} for a command of `length` arguments, of which `argv` need hold only the first. */
+export function keyRanges(info: CommandInfo, argv: Argv, length: number): KeyRange[] {
+  return find(info, argv, length, false);
 }
 
 /**
@@ -101,10 +121,10 @@ function find(info: CommandInfo, argv: Argv, writtenOnly: boolean): number[] {
  * `notKey` arguments. A malformed command gives the positions that exist, and leaves the complaint to the server.
  */
 export function keyPositions(info: CommandInfo, argv: Argv): number[] {
-  return find(info, argv, false);
+  return positionsIn(keyRanges(info, argv, argv.length));
 }
 
 /** Those of `keyPositions` whose keys the command may create, change or delete. */
 export function writtenKeyPositions(info: CommandInfo, argv: Argv): number[] {
-  return find(info, argv, true);
+  return positionsIn(find(info, argv, argv.length, true));
 }

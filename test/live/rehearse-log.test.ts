@@ -335,6 +335,8 @@ describe('a saved log', () => {
     ['BLPOP', [...many, 'secret']],
     ['ZUNION', [many.length, ...many, 'WEIGHTS', ...many.map(() => 'secret')]],
     ['XREAD', ['COUNT', 1, 'STREAMS', ...many, ...many.map(() => 'secret')]],
+    ['XREADGROUP', ['GROUP', 'streams', 'secret', 'STREAMS', ...many, ...many.map(() => 'secret')]],
+    ['MIGRATE', ['host', 6379, '', 0, 100, 'AUTH2', 'keys', 'secret', 'KEYS', ...many]],
   ])('has every key of a very long %s judged, and no value', async (command, args) => {
     const { findings, load } = await rehearse([a(command, args.join('" "'))]);
     expect(load.uses).toBe(many.length);
