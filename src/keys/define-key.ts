@@ -22,7 +22,7 @@ type PartNames<Pattern extends string> = string extends Pattern
   : Between<Pattern, '{', '}'> | WithoutDots<Between<Pattern, '<', '>'>>;
 
 export interface FamilyOptions {
-  /** The default lifetime in seconds: a write gives it to a key that has no expiry. */
+  /** The default lifetime in seconds: a write that creates or replaces the key gives it this lifetime. */
   ex?: number | undefined;
   /** The same in milliseconds. */
   px?: number | undefined;

@@ -15,7 +15,7 @@ export function quoted(text: string): string {
 }
 
 /** The text with underscores over each quoted piece, so that nothing in one is taken for syntax. */
-export function masked(text: string): string {
+export function blanked(text: string): string {
   return text.replace(QUOTED, (piece) => '_'.repeat(piece.length));
 }
 
@@ -36,7 +36,7 @@ export function unquoted(side: string): string {
 
 /** Keys may hold `=` themselves. The one between the names is then the one with spaces around it, or the middle one. */
 export function sidesOf(text: string): [from: string, to: string] | undefined {
-  const plain = masked(text);
+  const plain = blanked(text);
   const spaced = plain.includes(' = ');
   const signs = Array.from(plain.matchAll(spaced ? /(?<= )=(?= )/g : /=/g), ({ index }) => index);
   const at = spaced && signs.length > 1 ? undefined : signs[(signs.length - 1) / 2];
@@ -46,13 +46,13 @@ export function sidesOf(text: string): [from: string, to: string] | undefined {
 }
 
 function cutAt(text: string, mark: RegExp): string {
-  const at = masked(text).search(mark);
+  const at = blanked(text).search(mark);
   return at < 0 ? text : text.slice(0, at);
 }
 
 /** A space and `#` or `//` start a comment, unless both names hold them, as in `GET //<page>=GET //{page}`. */
 export function withoutComment(text: string): string {
   const rule = cutAt(text, /\s#\s/);
-  const inNames = sidesOf(rule)?.every((side) => COMMENT.test(masked(side)));
+  const inNames = sidesOf(rule)?.every((side) => COMMENT.test(blanked(side)));
   return inNames ? rule : cutAt(rule, COMMENT);
 }

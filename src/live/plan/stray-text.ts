@@ -3,7 +3,7 @@
  * invisible character. Keys can hold any of these, so one counts as stray only if the other side lacks it.
  */
 import { displayKey } from '../../keys/display.js';
-import { masked, quoted, unquoted } from './rule-text.js';
+import { blanked, quoted, unquoted } from './rule-text.js';
 
 const UNSEEN = String.raw`(?! )[\p{Z}\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]`;
 const INVISIBLE = new RegExp(UNSEEN, 'gu');
@@ -49,8 +49,8 @@ function surplus(sign: RegExp, side: string, other: string): string | undefined 
 /** What to say about a rule's stray text, if it has any. */
 export function strayTextIn(from: string, to: string): string | undefined {
   const sides = [
-    { name: 'new', signs: STRAY_IN_NEW, side: masked(to), other: unquoted(from) },
-    { name: 'old', signs: STRAY_IN_OLD, side: masked(from), other: unquoted(to) },
+    { name: 'new', signs: STRAY_IN_NEW, side: blanked(to), other: unquoted(from) },
+    { name: 'old', signs: STRAY_IN_OLD, side: blanked(from), other: unquoted(to) },
   ];
   for (const { name, signs, side, other } of sides) {
     const stray = signs.map((sign) => surplus(sign, side, other)).find((found) => found !== undefined);
