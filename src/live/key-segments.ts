@@ -1,5 +1,5 @@
 /** Cuts a key's name at its separators, and tells which pieces look like ids. */
-import { isRandom, isWord } from '../keys/secret-ids.js';
+import { tokenAt } from '../keys/secret-ids.js';
 
 const MAX_SEGMENTS = 14;
 const LONGEST_WORD = 40;
@@ -28,7 +28,9 @@ const CLASSES = Uint8Array.from({ length: 128 }, (_, code) => {
 
 const SEPARATOR_NUMBERS = Uint8Array.from(CLASSES, (_, code) => SEPARATORS.indexOf(String.fromCharCode(code)) + 1);
 
-const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/iy;
+const DASH = 0x2d;
+/** A UUID from its first dash on. It may be glued to a word. */
+const REST_OF_UUID = /(?<=[\da-f]{8})(?:-[\da-f]{4}){3}-[\da-f]{12}/iy;
 /** The word in `user_42`, which is a family and an id even between colons. */
 const WORD_BEFORE_ID = /[a-z]{3,}(?:_[a-z]+)*(?=_(?:\d+|[\da-f-]{32,36})(?:$|[:{}]))/y;
 const VERSION = /v\d\d?[:/_.]/y;
@@ -50,11 +52,6 @@ function looksLikeId(name: string, start: number, end: number, classes: number):
   return end - start > 3 || lengthAt(VERSION, name, start) === 0;
 }
 
-/** A token in base64 holds separators. Its pieces must not pass for words, or patterns and plans would spell it out. */
-function isPieceOfToken(name: string, start: number, end: number, classes: number): boolean {
-  return start > 0 && (classes & UPPER) !== 0 && isRandom(name) && !isWord(name.slice(start, end));
-}
-
 /** The segments of the name that was cut last. One instance serves many names, so that cutting allocates nothing. */
 export class Segments {
   name = '';
@@ -69,24 +66,31 @@ export class Segments {
   cut(name: string, binary = false): this {
     let cuts = CUTS_ANY;
     if (!name.includes(':')) cuts |= name.includes('@') ? CUTS_WITHOUT_COLON : CUTS_WITHOUT_COLON | CUTS_LAST;
+    const mayCutToken = cuts !== CUTS_ANY && /[A-Z]/.test(name);
     this.name = name;
     this.count = this.ids = this.skeleton = 0;
     for (let start = 0; ; ) {
       if (this.count === MAX_SEGMENTS - 1) cuts = 0;
-      let end = cuts & CUTS_LAST ? start + lengthAt(UUID, name, start) : start;
-      let classes = end > start ? ODD : 0;
+      let end = start;
+      let classes = 0;
       for (; end < name.length; end++) {
         const code = name.charCodeAt(end);
         const kind = code < 128 ? (CLASSES[code] as number) : binary ? ODD : 0;
         // Past a byte that is no text, what looks like a separator is one more random byte.
         if (binary && kind & ODD) cuts = 0;
-        if (kind & cuts) break;
+        if (kind & cuts) {
+          const rest = code === DASH && end - start >= 8 ? lengthAt(REST_OF_UUID, name, end) : 0;
+          if (rest === 0) break;
+          end += rest - 1;
+          classes |= ODD;
+        }
         classes |= kind;
       }
       const word = cuts && classes & UNDERSCORE && classes & DIGIT ? lengthAt(WORD_BEFORE_ID, name, start) : 0;
-      if (word > 0) end = start + word;
-      else if (looksLikeId(name, start, end, classes)) this.ids |= 1 << this.count;
-      else if (cuts & CUTS_WITHOUT_COLON && isPieceOfToken(name, start, end, classes)) this.ids |= 1 << this.count;
+      // A token holds separators. It stays one segment, or patterns and plans would spell out its pieces.
+      const token = cuts && mayCutToken && !(classes & ODD) ? (tokenAt(name, start)?.length ?? 0) : 0;
+      if (token > 0 || word > 0) end = token > 0 ? Math.max(end, start + token) : start + word;
+      if (token > 0 || (word === 0 && looksLikeId(name, start, end, classes))) this.ids |= 1 << this.count;
       this.ends[this.count++] = end;
       if (end === name.length) return this;
       this.skeleton = this.skeleton * 9 + (SEPARATOR_NUMBERS[name.charCodeAt(end)] as number);

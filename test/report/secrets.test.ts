@@ -40,6 +40,10 @@ describe('passwords in source', () => {
       'RedisURI.builder().withPassword("hunter2".toCharArray()).withDatabase(3)',
       'RedisURI.builder().withAuthentication("app", "hunter2").withDatabase(3)',
       'RedisURI.Builder.sentinel("cache", 26379, "main", "hunter2").withDatabase(3)',
+      'RedisClient.create(String.format("redis://:%s@%s:6379/3", "hunter2", host))',
+      'RedisClient.create("redis://%s:%s@cache/3".formatted("app", "hunter2"))',
+      'RedisClient.create("redis://" + "hunter2" + "@cache/3")',
+      'jedis.migrate(host, 6379, 3, 1000, new MigrateParams().auth2("app", "hunter2"), a, b)',
       'factory(RedisPassword.of("hunter2"), 3)',
       'factory(env.getProperty("redis.password", "hunter2"), 3)',
       'factory(3, "${redis.password:hunter2}")',
@@ -99,6 +103,13 @@ describe('ids in key names', () => {
     ['sess_Qm9-x2LkP_7vTz0aBcD4eF8g.lock', 'sess_Qm9-***.lock'],
     ['PHPREDIS_SESSION:k3j4h5g6f7d8s9a0q1w2e3r4t5', 'PHPREDIS_SESSION:k3j4***'],
     [`at:${SHA}`, 'at:5f1a***'],
+    ['PHPREDIS_SESSION:kRfsb9Xq,0ONp-2LkP7vT,z0aB', 'PHPREDIS_SESSION:kRfs***'],
+    ['sf_s0o0o3r7l1a4ffhtabatknkdcpq', 'sf_s0o0***'],
+    [`access:${UUID}`, 'access:1f3a***'],
+    [`\\xac\\xed\\x00\\x05t\\x00$${UUID}`, '\\xac\\xed\\x00\\x05t\\x00$1f3a***'],
+    [`user token ${UUID}`, 'user token 1f3a***'],
+    ['s:e2a0RBVcqUDPR9_NODPDL', 's:e2a0***'],
+    ['myapp:MFYJ9_rhytQm9x2LkP7vTz0aBcD-Hiuo', 'myapp:MFYJ***'],
     ['password-reset:a81f3c9d2e7b', 'password-reset:a8***'],
     ['session:\\x8fA\\x12\\xfe\\x01z\\x99', 'session:***'],
   ])('are masked in %s', (key, shown) => {
@@ -112,6 +123,11 @@ describe('ids in key names', () => {
     'stock:{1001}:2027-01-02',
     `order:${UUID}`,
     `author:${UUID}`,
+    'order:482502fa-7b3d-42fa-8a6c-1b0d9e8f7a6b',
+    'login:fail:zhangsan1234@example.com',
+    'userOrderDetailList_123456789012',
+    'ticket:stock:G1234-20240101',
+    'oauth2AuthorizedClientService:cache',
     'user:507f1f77bcf86cd799439011',
     'event:01ARZ3NDEKTSV4RRFFQ69G5FAV',
     'tweet:1234567890123456789',
@@ -139,8 +155,11 @@ describe('ids in key names', () => {
   it('are spelled out by no pattern, though they hold separators', () => {
     const shapes = new KeyShapes();
     const tokens = range(500).map((n) => createHash('sha256').update(`${n}`).digest('base64url'));
-    const patterns = tokens.map((token) => shapes.of(`sess_${token}`).pattern.replace(/sess|<id\d*>|[_-]/g, ''));
-    expect(patterns.filter((rest) => rest.length > 10)).toEqual([]);
+    const patternsOf = (keyOf) => new Set(tokens.map((token) => shapes.of(keyOf(token)).pattern));
+    expect(patternsOf((token) => `sess_${token}`)).toEqual(new Set(['sess_<id>']));
+    expect(shapes.of('sess_Qm9-x2LkP_7vTz0aBcD4eF8g_lock').pattern).toBe('sess_<id>_lock');
+    expect(shapes.of('order_17_Qm9-x2LkP_7vTz0aBcD4eF8g').pattern).toBe('order_<id>_<id2>');
+    expect(shapes.of('token#1f3a9c0e-bbeb-4e2f-acbd-1b0d9e8f7a6b').pattern).toBe('<id>');
   });
 
   it('are masked in a tag, unless its key shows them to be ordinary', () => {
@@ -156,6 +175,11 @@ describe('ids in key names', () => {
   it('are shown on request, but passwords never', () => {
     expect(masked(`sess:${UUID} redis://:hunter2@a`, { showIds: true })).toBe(`sess:${UUID} redis://:***@a`);
   });
+});
+
+it('masks a password that is quoted as a setting', () => {
+  expect(masked("The rule 'spring.data.redis.password=hunter2' has no part.")).not.toMatch(/hun/);
+  expect(masked('password=hunter2:6379: getaddrinfo ENOTFOUND password=hunter2')).not.toMatch(/hun/);
 });
 
 it('masks the arguments of AUTH that a server quotes', () => {

@@ -20,6 +20,8 @@ export interface Masking {
 /** Fields that a user needs whole in order to act: the ids of sagas and nodes, paths and addresses. */
 const NEEDED = new Set(['id', 'file', 'stateFile', 'configurationFiles', 'subjects', 'source', 'target', 'address']);
 
+const KEYS = new Set(['key', 'keys', 'example', 'examples']);
+
 type Field = Use | 'needed' | 'password';
 type Standing = NonNullable<Verdict> | 'needed';
 const RANK: Record<Standing, number> = { doubtful: 1, ordinary: 2, secret: 3, needed: 4 };
@@ -31,6 +33,7 @@ function fieldNamed(name: string): Field {
   if (field !== undefined) return field;
   if (PASSWORD_NAME.test(name)) field = 'password';
   else if (namesSecret(name)) field = 'secret';
+  else if (KEYS.has(name)) field = 'key';
   else field = NEEDED.has(name) ? 'needed' : name === 'tag' ? 'tag' : 'text';
   fields.set(name, field);
   return field;

@@ -17,7 +17,7 @@ const WITHOUT_SCHEME = /^((?:\/\/)?[\w.-]+:)(?!\/\/).+(?=@[\w.[\]:-]+:\d+(?:[/,]
 /** How slotwise's own messages write the form of a URL. */
 const FORM = '[user:password@]';
 const OTHER_URL = /(:\/\/[^\s:/?#@[]*:)[^\s/?#]+(?=@)/g;
-const PARAMETER = /([?&;,][\w.-]{0,30}(?:passw(?:or)?d|pwd|secret)=(?![\w:{}.-]*[<{]))[^\s&;"'`]+/gi;
+const PARAMETER = /((?<![^?&;,\s'])[\w.-]{0,30}(?:passw(?:or)?d|pwd|secret)=(?![\w:{}.-]*[<{]))[^\s&;"'`]+/gi;
 /** AUTH and its arguments, as a script has them or as a server quotes them in an error. */
 const AUTH = /((["'`])AUTH2?\2,? *)(?:(["'`])(?:(?!\3).)*\3?,? *){1,2}/gi;
 

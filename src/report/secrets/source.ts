@@ -6,7 +6,7 @@ import { MASK } from '../../keys/secret-ids.js';
 import { maskPasswords, maskPasswordsInValue, PASSWORD_NAME } from './passwords.js';
 
 const CREDENTIAL_NAME =
-  /(?:token|auth|authentication|credentials?|(?:api|access|private|secret)[_-]?key|(?<![a-z])pw)$/i;
+  /(?:token|auth2?|authentication|credentials?|(?:api|access|private|secret)[_-]?key|(?<![a-z])pw)$/i;
 /** Calls that take a password by its position, which is never the first or the second. */
 const POSITIONAL = /^(?:\w*Jedis\w*|Redis(?:Cluster|Sentinel)?Client\.create|.*[sS]entinel|super)$/;
 
@@ -22,7 +22,9 @@ const CALL = /(?<![\w$])((?:[A-Z]\w*\.)?[\w$]+)(?:<[^<>()]*>)?\(/g;
 const LABEL = /(?:(["'])([\w.-]+)\1|(?<=\.)(AUTH))\s*,/g;
 /** `${redis.password:default}` */
 const PLACEHOLDER = /(\$\{([\w.-]+):)[^}]+/g;
-const JOINED_URL = /((?:redis|valkey)s?:\/\/[\w.-]*:["'`]\s*\+\s*).+?(?=\s*\+\s*["'`]@|…$)/g;
+const JOINED_URL = /((?:redis|valkey)s?:\/\/(?:[\w.-]*:)?["'`]\s*\+\s*).+?(?=\s*\+\s*["'`]@|…$)/g;
+/** A URL whose password comes from the arguments after it, as in `String.format` or `.formatted(…)`. */
+const URL_FORMAT = /(?:redis|valkey)s?:\/\/[^"'`@]*(?:%(?:\d\$)?s|(?<!\$)\{\d?\})@[^"'`]*["'`]/g;
 /** The excerpt ends in a string that could go on as `user:password@host`. */
 const CUT_ADDRESS = /((?<!\w)["'`][\w.-]*:)(?!\/\/)[^"'`]+…$/;
 const SETTING = /([\w.[\]-]+)["']?\s*[=:]\s*|^([\w.[\]-]+)\s+(?![=:])/g;
@@ -67,6 +69,7 @@ function inRestOfList(code: string, from: number): string {
 
 function maskCode(excerpt: string): string {
   let code = excerpt.replace(JOINED_URL, `$1${MASK}`).replace(CUT_ADDRESS, `$1${MASK}…`);
+  code = afterEach(code, URL_FORMAT, inRestOfList);
   code = afterEach(code, ASSIGNMENT, (text, from, [, plain, , quoted, assigned]) => {
     if (!isSecretName(plain ?? quoted ?? assigned ?? '')) return text;
     const rest = text.slice(endOfValues(text, from, 1));
