@@ -1,6 +1,7 @@
 import { ConnectionError } from '../errors.js';
 import { Call } from './call.js';
 import type { Node, NodeLane } from './node.js';
+import { changeHealth } from './node-health.js';
 import type { Sentinels } from './sentinels.js';
 import { viewOf } from './settings.js';
 import type { SlotMap } from './slot-map.js';
@@ -65,14 +66,12 @@ export class FailoverHold {
       return;
     }
     this.replicas = Math.max(this.replicas, primary.replicas.length);
-    primary.hold ??= new ConnectionError(`The Sentinels are replacing ${primary.address}.`, 'CONNECTION_LOST');
-    primary.trouble ??= primary.hold;
+    const cause = new ConnectionError(`The Sentinels are replacing ${primary.address}.`, 'CONNECTION_LOST');
+    changeHealth(primary, { type: 'hold', cause });
   }
 
   private release(node: Node): void {
-    if (node.hold === undefined) return;
-    if (node.trouble === node.hold) node.trouble = undefined;
-    node.hold = undefined;
+    if (!changeHealth(node, { type: 'release' })) return;
     this.replicas = 0;
     this.routing.order.wake();
   }

@@ -1,32 +1,37 @@
 import { ConnectionError, ReplyError, type SlotwiseError, TimeoutError } from '../errors.js';
 import { runsScript } from '../metadata/traits.js';
+import type { Wire } from '../resp/encoder.js';
 import { isDenial } from '../resp/refusals.js';
 import { ErrorReply } from '../resp/reply.js';
 import { NEVER, now, Pauses } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';
 import type { Call } from './call.js';
 import { closedByClient, MAX_WAITING, type Node, type NodeLane } from './node.js';
+import { changeHealth } from './node-health.js';
 import type { Refresher } from './refresher.js';
 import type { Settings } from './settings.js';
+import { afterSilence, LEAST_PATIENCE, standsForNode } from './silence.js';
 
 /** How often a shard in trouble is looked at. It bounds the time from a replica's promotion to the first call on it. */
 const ROUND = 20;
 const LONGEST_REDIAL_PAUSE = 250;
-const HEARTBEAT = 1000;
-/** No connection is given up on sooner, however short the calls' deadlines are. */
-const LEAST_PATIENCE = 1000;
+const PING_PERIOD = 1000;
 /** How long a silent primary that has been replaced may take to answer, unless it has shown that it is alive. */
 const LAST_CHANCE = 60;
 
-/** Looks after nodes that are down, refusing or silent, for as long as calls wait for them. */
+/** Each is the method of that name. */
+type Check = 'probe' | 'awaitPromotion' | 'askRole' | 'pingAfresh' | 'pingMain';
+
+interface Checks {
+  /** At most one of each at a time. A connection stands for its `compare`. */
+  readonly running: Set<Check | NodeLane>;
+  /** When the node last answered on a new connection. */
+  aliveAt: number;
+}
+
+/** Checks on nodes that are not well or are silent, for as long as calls wait for them. `node-health.ts` has the states. */
 export class HealthMonitor {
-  private readonly watched = new Set<Node>();
-  private readonly questioned = new Set<Node>();
-  private readonly probed = new Set<Node>();
-  private readonly beating = new Set<Node>();
-  private readonly pulsed = new Set<Node>();
-  private readonly aliveAt = new WeakMap<Node, number>();
-  private readonly suspects = new WeakSet<NodeLane>();
+  private readonly checks = new WeakMap<Node, Checks>();
   private readonly pauses = new Pauses();
   private closed = false;
 
@@ -37,50 +42,30 @@ export class HealthMonitor {
   ) {}
 
   check(node: Node): void {
-    if (this.closed) return;
-    if (node.trouble !== undefined) this.once(this.probed, node, () => this.probe(node));
-    if (node.role !== 'replica' || node.waiting > 0) this.once(this.watched, node, () => this.watch(node));
+    if (node.trouble !== undefined) this.start('probe', node);
+    if (node.role !== 'replica' || node.waiting > 0) this.start('awaitPromotion', node);
   }
 
-  /** Keeps new calls away from a node until it is seen to take them again. */
-  report(node: Node, trouble: Node['trouble']): void {
-    node.trouble = trouble;
+  /** Keeps new calls away from a node until it is seen to take them again. `key` is one that it refused. */
+  report(node: Node, cause: ConnectionError | ErrorReply, key?: Wire): void {
+    changeHealth(node, { type: cause instanceof ErrorReply ? 'refused' : 'failed', cause, key });
     if (node.waiting > 0) this.check(node);
   }
 
   onSilence(duration: number, lane: NodeLane): void {
-    const { node } = lane;
-    const oldest = lane.oldest();
+    const { node, checking } = lane;
     // Nothing has been written behind the check of an idle link, so nothing is lost by giving up on it early.
-    if (oldest !== undefined && oldest === lane.checking) void this.compare(lane);
+    if (checking !== undefined && lane.oldest() === checking) void this.compare(lane);
     if (lane.kind === 'pooled') {
-      this.once(this.beating, node, () => this.heartbeat(node));
-      if (oldest?.info.blocking && lane.ready && duration > oldest.blocksFor + SILENCE) void this.compare(lane);
-      return;
+      this.start('pingMain', node);
+    } else {
+      this.check(node);
+      if (node.trouble === undefined && node.backlog >= MAX_WAITING) this.report(node, silent(node, duration));
     }
-    this.check(node);
-    // Giving up on a connection makes its writes 'unknown', so none that has time left is cut short.
-    const patience = lane
-      .requests()
-      .reduce(
-        (most, call) => (call.outcome === 'unknown' && !call.settled ? Math.max(most, call.timeout) : most),
-        Math.max(LEAST_PATIENCE, this.settings.timeout, oldest === lane.checking ? 0 : (oldest?.timeout ?? 0)),
-      );
-    const error = (): ConnectionError => silent(node, duration);
-    if (node.trouble === undefined && node.backlog >= MAX_WAITING) this.report(node, error());
-    if (lane.kind === 'replica') {
-      // The primary can still answer these reads in time.
-      const read = lane.requests().find((call) => call !== lane.checking);
-      if (duration < (read?.timeout ?? 0) / (read?.pinned ? 1 : 3)) return;
-      this.report(node, error());
-      lane.close(error());
-    } else if (!lane.ready) {
-      // `connectTimeout` sees to it.
-    } else if (duration > patience + SILENCE) {
-      this.giveUp(lane, error());
-    } else if (duration > patience * 0.7 && isWorthComparing(lane)) {
-      void this.compare(lane);
-    }
+    const action = afterSilence(lane, duration, this.settings.timeout);
+    if (action === 'compare') void this.compare(lane);
+    if (action === 'use-primary') this.report(node, silent(node, duration));
+    if (action === 'use-primary' || action === 'give-up') this.giveUp(lane, silent(node, duration));
   }
 
   close(): void {
@@ -89,38 +74,43 @@ export class HealthMonitor {
   }
 
   private giveUp(lane: NodeLane, error: ConnectionError): void {
-    if (lane.kind !== 'main' || lane.retired || lane.oldest() === lane.checking) {
+    if (!standsForNode(lane)) {
       lane.close(error);
       return;
     }
-    // It speaks for the node's other connections, but not for a blocked call, whose own waits show whether it is alive.
     this.report(lane.node, error);
+    // A blocked call is spared, for its own waits show whether its connection is alive.
     for (const other of lane.node.lanes()) if (!other.oldest()?.info.blocking) other.close(error);
   }
 
-  private once(running: Set<Node>, node: Node, work: () => Promise<void>): void {
-    if (running.has(node) || this.closed) return;
-    running.add(node);
-    // Not at once: the caller may be about to close the connection that the work would use.
-    void Promise.resolve()
-      .then(work)
-      .finally(() => running.delete(node));
+  private checksOf(node: Node): Checks {
+    const checks = this.checks.get(node) ?? { running: new Set(), aliveAt: -1 };
+    this.checks.set(node, checks);
+    return checks;
   }
 
-  /** Watches for a promotion. The replicas know of it long before the rest of the cluster does. */
-  private async watch(node: Node): Promise<void> {
+  private start(check: Check, node: Node): void {
+    const { running } = this.checksOf(node);
+    if (running.has(check) || this.closed) return;
+    running.add(check);
+    // Not at once: the caller may be about to close the connection that the check would use.
+    void Promise.resolve()
+      .then(() => this[check](node))
+      .finally(() => running.delete(check));
+  }
+
+  /** The replicas know of a promotion long before the rest of the cluster does. */
+  private async awaitPromotion(node: Node): Promise<void> {
     let retiredAt: number | undefined;
     for (;;) {
       const silence = node.silence(now());
       if (this.closed || (silence < SILENCE && (node.trouble === undefined || node.waiting === 0))) return;
       this.check(node);
       this.refresher.soon();
-      if (node.role === 'primary') {
-        for (const replica of node.replicas) this.once(this.questioned, replica, () => this.question(replica));
-      }
-      if (silence >= SILENCE) this.once(this.pulsed, node, () => this.takePulse(node));
+      if (node.role === 'primary') for (const replica of node.replicas) this.start('askRole', replica);
+      if (silence >= SILENCE) this.start('pingAfresh', node);
       // In a planned failover the old primary is silent too, but is about to redirect the writes that it has held back.
-      const alive = (this.aliveAt.get(node) ?? -1) > now() - silence;
+      const alive = this.checksOf(node).aliveAt > now() - silence;
       retiredAt = node.role === 'retired' && silence >= SILENCE ? (retiredAt ?? now()) : undefined;
       if (now() - (retiredAt ?? NEVER) > (alive ? LEAST_PATIENCE : LAST_CHANCE)) node.disconnect(silent(node, silence));
       // A node that still answers is the less likely to be replaced.
@@ -128,9 +118,9 @@ export class HealthMonitor {
     }
   }
 
-  private async takePulse(node: Node): Promise<void> {
-    if (await this.answersAfresh(node)) this.aliveAt.set(node, now());
-    await this.pauses.jittered(HEARTBEAT);
+  private async pingAfresh(node: Node): Promise<void> {
+    if (await this.answersAfresh(node)) this.checksOf(node).aliveAt = now();
+    await this.pauses.jittered(PING_PERIOD);
   }
 
   /**
@@ -149,9 +139,9 @@ export class HealthMonitor {
     return answered;
   }
 
-  private async question(replica: Node): Promise<void> {
+  private async askRole(replica: Node): Promise<void> {
     if (await this.refresher.isPrimary(replica)) {
-      replica.trouble = undefined;
+      changeHealth(replica, { type: 'promoted' });
       await this.refresher.now(replica);
       if (replica.role !== 'primary') await this.pauses.jittered(5 * ROUND);
     } else if (!replica.main?.ready) {
@@ -171,12 +161,8 @@ export class HealthMonitor {
           (error: Error) => error,
         );
       // The router renews `trouble` if the answer is another refusal. Any other answer is a sign of life.
-      if (
-        node.trouble === trouble &&
-        node.hold === undefined &&
-        (failure === undefined || failure instanceof ReplyError)
-      ) {
-        node.trouble = node.refusedKey = undefined;
+      const answered = node.trouble === trouble && (failure === undefined || failure instanceof ReplyError);
+      if (answered && changeHealth(node, { type: 'answered' })) {
         this.onRecovered();
         return;
       }
@@ -184,13 +170,14 @@ export class HealthMonitor {
       if (!(failure instanceof ReplyError)) pause = Math.min(2 * pause, LONGEST_REDIAL_PAUSE);
       // With nobody waiting, linger before giving up, so that reads which pass a replica by don't dial it each time.
       for (let lingered = 0; node.waiting === 0; lingered += ROUND) {
-        if (lingered >= HEARTBEAT || this.closed) return;
+        if (lingered >= PING_PERIOD || this.closed) return;
         await this.pauses.jittered(ROUND);
       }
     }
   }
 
-  private async heartbeat(node: Node): Promise<void> {
+  /** A pooled connection may be silent on purpose, so the main one has to show whether the node is there. */
+  private async pingMain(node: Node): Promise<void> {
     await node
       .lane('main')
       .ask(['PING'], this.settings.timeout + this.settings.connectTimeout)
@@ -198,37 +185,26 @@ export class HealthMonitor {
         if (!(error instanceof ConnectionError && error.cause instanceof TimeoutError)) return;
         node.disconnect(silent(node, this.settings.connectTimeout));
       });
-    await this.pauses.jittered(HEARTBEAT);
+    await this.pauses.jittered(PING_PERIOD);
   }
 
   /** If a new connection is answered while the old one stays silent, the link is dead, and not the server busy. */
   private async compare(lane: NodeLane): Promise<void> {
-    if (this.suspects.has(lane)) return;
-    this.suspects.add(lane);
     const { node } = lane;
+    const { running } = this.checksOf(node);
+    if (running.has(lane)) return;
+    running.add(lane);
     const { reads, info, blocksFor } = lane.oldest() as Call;
     const before = lane.silence(now());
     const started = now();
     // A pause holds scripts and PFCOUNT too, and a command that it held starts to block only when it ends.
     const alive = await this.answersAfresh(node, !reads || runsScript(info.name) || info.name === 'pfcount');
-    await this.pauses.exactly(alive && info.blocking ? blocksFor + HEARTBEAT : 5 * ROUND);
-    this.suspects.delete(lane);
+    await this.pauses.exactly(alive && info.blocking ? blocksFor + PING_PERIOD : 5 * ROUND);
+    running.delete(lane);
     const silence = lane.silence(now());
     const unheard = silence >= before + now() - started - ROUND;
     if (alive && unheard) this.giveUp(lane, silent(node, silence));
   }
-}
-
-/** A WAIT, or a large value on its way up, explains the silence. */
-function isWorthComparing(lane: NodeLane): boolean {
-  const oldest = lane.oldest();
-  const explained = oldest?.info.name === 'wait' || (lane.kind === 'large' && oldest?.reads === false);
-  return !explained && lane.requests().some(canBeSaved);
-}
-
-/** Whether a call could still succeed on another connection. */
-function canBeSaved(call: Call): boolean {
-  return !call.settled && !call.pinned && (call.reads || !call.written);
 }
 
 function silent(node: Node, duration: number): ConnectionError {

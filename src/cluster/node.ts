@@ -1,7 +1,5 @@
 import { connectionChannel } from '../diagnostics.js';
-import { ConnectionError, type SlotwiseError } from '../errors.js';
-import type { Wire } from '../resp/encoder.js';
-import type { ErrorReply } from '../resp/reply.js';
+import { ConnectionError } from '../errors.js';
 import { formatAddress } from '../transport/address.js';
 import { Alarm, now } from '../transport/clock.js';
 import type { ConnectionOwner } from '../transport/connection.js';
@@ -11,6 +9,7 @@ import type { Call, LaneKind } from './call.js';
 import { dialNode } from './dial-node.js';
 import { Lane } from './lane.js';
 import type { Endpoint } from './layout.js';
+import type { Health } from './node-health.js';
 import type { Settings } from './settings.js';
 
 export type NodeLane = Lane<Node>;
@@ -30,19 +29,17 @@ export interface NodeHost extends ConnectionOwner<Call> {
 }
 
 /** One server: its connections, each opened when first needed, and what is known of its health. */
-export class Node {
+export class Node implements Health {
   readonly address: string;
   /** A primary that drops out of the map is `'retired'`. One that is only known from an ASK is `'unlisted'`. */
   role: 'primary' | 'replica' | 'retired' | 'unlisted' = 'unlisted';
   replicas: Node[] = [];
   /** Its address has led to a primary at some time. */
   wasPrimary = false;
-  /** Why it can't take calls for now. */
-  trouble: SlotwiseError | ErrorReply | undefined = undefined;
-  /** Why it must take no writes although it would. It is in trouble for as long as this is set. */
-  hold: ConnectionError | undefined = undefined;
-  /** A key that it refused. PING is answered while the cluster is down, so only a key tells when that is over. */
-  refusedKey: Wire | undefined = undefined;
+  // Only `changeHealth` writes these three.
+  readonly trouble: Health['trouble'] = undefined;
+  readonly hold: Health['hold'] = undefined;
+  readonly refusedKey: Health['refusedKey'] = undefined;
   /** How many calls wait for it outside its connections. */
   waiting = 0;
   /** The shared connection, if it is open or opening. A field of its own, since every call reads it. */

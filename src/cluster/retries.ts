@@ -101,8 +101,7 @@ export class Retries {
       detour.asking = remedy.action === 'ask' && !(rest && wasRedirected);
       if (detour.asking || (!rest && remedy.slot !== call.slot)) detour.via = target;
     } else if (remedy.action === 'await-node') {
-      node.refusedKey = call.keys()[0] ?? node.refusedKey;
-      health.report(node, cause);
+      health.report(node, cause, call.keys()[0]);
       if (!call.pinned) refresher.soon();
     } else if (remedy.action === 'rest') {
       rest = true;

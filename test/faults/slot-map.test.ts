@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { settingsOf } from '../../src/client/options.js';
 import { type Layout, singleShard } from '../../src/cluster/layout.js';
+import { changeHealth } from '../../src/cluster/node-health.js';
 import { SlotMap } from '../../src/cluster/slot-map.js';
 import { ConnectionError } from '../../src/errors.js';
 
@@ -27,6 +28,6 @@ it('takes the deposed primary back, in the same epoch, once its successor is los
   const host = { settings: settingsOf('redis://127.0.0.1:1'), lanes: new Set() };
   const map = new SlotMap(layout(6, first, [second]), host as never);
   map.adopt(layout(7, second, [first]));
-  map.ownerOf(0).trouble = new ConnectionError('refused', 'CONNECT_FAILED');
+  changeHealth(map.ownerOf(0), { type: 'failed', cause: new ConnectionError('refused', 'CONNECT_FAILED') });
   expect(map.isOlder(layout(7, first))).toBe(false);
 });
