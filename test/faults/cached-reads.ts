@@ -43,9 +43,9 @@ export function startCachedReads(redis: Client, writer: Client, tags: string[]) 
     idleSince: (time: number) =>
       keys.filter(
         (key) =>
-          !history.entries.some(
-            (read) => read.key === key && (history.entries[idIn(read.reply) ?? -1]?.issuedAt ?? -1) >= time,
-          ),
+          !history
+            .since(time)
+            .some((read) => read.key === key && (history.entries[idIn(read.reply) ?? -1]?.issuedAt ?? -1) >= time),
       ),
     async finish() {
       await stop();

@@ -67,9 +67,14 @@ export class History {
     };
   }
 
+  /** The calls issued from that time on. Tests ask often, so this must not slow down as a long run goes on. */
+  since(time: number) {
+    return this.entries.slice(this.entries.findLastIndex(({ issuedAt }) => issuedAt < time) + 1);
+  }
+
   /** Whether a call of this way that was issued from that time on has succeeded. */
   workedSince(time: number, way: string) {
-    return this.entries.some((entry) => entry.issuedAt >= time && entry.way === way && succeeded(entry));
+    return this.since(time).some((entry) => entry.way === way && succeeded(entry));
   }
 
   /** How long the call that was most overdue stayed unsettled past its deadline. */

@@ -90,10 +90,7 @@ export function startPops(redis: Client, producer: Client, tags: string[], repli
     history,
     stop,
     idleSince: (time: number) =>
-      Object.keys(POPS).filter(
-        (way) =>
-          !history.entries.some((pop) => pop.way === way && (pop.settledAt ?? 0) >= time && takenBy(pop).length > 0),
-      ),
+      Object.keys(POPS).filter((way) => !history.since(time).some((pop) => pop.way === way && takenBy(pop).length > 0)),
     async finish() {
       await stop();
       const left = await Promise.all(queues.map(({ key }) => producer.with({ timeout: 30_000 }).lrange(key, 0, -1)));

@@ -102,10 +102,9 @@ export function startTraffic(
 
   /** The first write to one of these keys that was issued from that time on and has succeeded. */
   const firstSuccess = (since: number, among = keys) =>
-    history.entries.find(
-      ({ issuedAt, settledAt, writes, error, key }) =>
-        issuedAt >= since && settledAt !== undefined && writes && !error && among.includes(key),
-    );
+    history
+      .since(since)
+      .find(({ settledAt, writes, error, key }) => settledAt !== undefined && writes && !error && among.includes(key));
 
   async function stop() {
     await stopIssuing();
