@@ -1,6 +1,7 @@
 import luaparse, { type Chunk, type Node } from 'luaparse';
 import { printable } from '../keys/display.js';
 import { LimitExceeded, MAX_SOURCE_BYTES, TOO_DEEP } from './limits.js';
+import { splitShebang } from './shebang.js';
 
 /** Where a node starts and ends, in bytes. */
 export function spanOf(node: Node): readonly [number, number] {
@@ -13,9 +14,8 @@ function decode(bytes: string): string {
 
 const OPTIONS = { luaVersion: '5.1', encodingMode: 'pseudo-latin1', ranges: true } as const;
 
-/** Blanks what the server accepts and the parser's 5.1 mode does not: a shebang, and the semicolon of `break;`. */
-function parsable(bytes: string): string {
-  const code = bytes.replace(/^#!.*/, (line) => ' '.repeat(line.length));
+/** Blanks what the server accepts and the parser's 5.1 mode does not: the semicolon of `break;`. */
+function parsable(code: string): string {
   if (!/break\s*[;-]/.test(code)) return code;
   const blanked = Buffer.from(code, 'latin1');
   const lexer = luaparse.parse(code, { ...OPTIONS, wait: true });
@@ -38,11 +38,11 @@ export class Source {
   readonly flags: readonly string[];
 
   constructor(text: string) {
-    const clean = text.replace(/^\uFEFF/, '').replace(/\r\n|\n\r|\r/g, '\n');
-    const shebang = /^#!.*/.exec(clean)?.[0] ?? '';
-    this.bytes = Buffer.from(clean).toString('latin1');
-    this.library = /\sname=(\S+)/i.exec(shebang)?.[1];
-    this.flags = /\sflags=(\S+)/.exec(shebang)?.[1]?.split(',') ?? [];
+    const { shebang, code, library, flags } = splitShebang(text);
+    // The parser knows no shebang, but its line counts.
+    this.bytes = Buffer.from((shebang && '\n') + code.replace(/\r\n|\n\r|\r/g, '\n')).toString('latin1');
+    this.library = library;
+    this.flags = flags;
   }
 
   /** Throws a `SyntaxError` with an `index`, or `LimitExceeded`. */

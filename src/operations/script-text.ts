@@ -1,5 +1,6 @@
 /** The Lua that the server is given for a script or a library. Line numbers stay as they are in the user's text. */
 import { createHash } from 'node:crypto';
+import { splitShebang } from '../lua/shebang.js';
 import { FROM_A_SCRIPT, REFUSAL_STARTS } from '../resp/refusals.js';
 
 /**
@@ -23,13 +24,8 @@ export function sha1(text: string): string {
   return createHash('sha1').update(text).digest('hex');
 }
 
-function shebangAndCode(source: string): [shebang: string, code: string] {
-  const [start = '', shebang = ''] = /^\ufeff?(#!.*\r?\n)?/.exec(source) ?? [];
-  return [shebang, source.slice(start.length)];
-}
-
 export function scriptText(source: string): string {
-  const [shebang, code] = shebangAndCode(source);
+  const { shebang, code } = splitShebang(source);
   return `${shebang}local reply = (function(...) ${code}\nend)() ${RETURN_MARKED}`;
 }
 
@@ -38,7 +34,7 @@ export function scriptText(source: string): string {
  * end in `suffix`, which stands for the text.
  */
 export function libraryText(source: string): { text: string; suffix: string } {
-  const [shebang, code] = shebangAndCode(source);
+  const { shebang, code } = splitShebang(source);
   const suffix = `_${sha1(code).slice(0, 12)}`;
   const fields = [...AT_LOAD, ...(code.match(AT_LOAD_ON_VALKEY) ?? [])].map((name) => `${name} = redis.${name}`);
   // The library sees a stand-in for `redis` until one of its functions is called, and the real one from then on.

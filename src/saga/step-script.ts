@@ -1,4 +1,5 @@
 /** The Lua around a step or an undo, which keeps its marker in the same atomic call. */
+import { splitShebang } from '../lua/shebang.js';
 import { allCommands } from '../metadata/lookup.js';
 import { type Script, script } from '../operations/script.js';
 import { bySource } from './by-source.js';
@@ -102,13 +103,10 @@ const ESCAPES = /\b(_G|getfenv|loadstring)\b/;
 
 /** The step keeps its line numbers, and is defined before any name of the protocol, so that it sees none of them. */
 export const guarded: (source: string) => Script<string> = bySource((source) => {
-  const text = source.replace(/^\ufeff/, '');
-  const shebang = /^#!.*/.exec(text)?.[0] ?? '';
-  const flags = /flags=(\S*)/.exec(shebang)?.[1]?.split(',') ?? [];
+  const { shebang, code, flags } = splitShebang(source);
   // Even a step that only checks has a marker to write.
   const head = shebang && `#!lua flags=${flags.filter((flag) => flag !== 'no-writes').join(',')}\n`;
-  const body = text.slice(shebang.length).replace(shebang ? /^\r?\n/ : /^/, '');
-  const wrapped = `${head}local step = function(redis, server, ...) ${body}\nend\n${protocol(ESCAPES.test(body))}`;
+  const wrapped = `${head}local step = function(redis, server, ...) ${code}\nend\n${protocol(ESCAPES.test(code))}`;
   return script<string>(wrapped, { trusted: true });
 });
 
