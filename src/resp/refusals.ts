@@ -72,6 +72,11 @@ export function isTemporaryRefusal(code: string): boolean {
   return TEMPORARY_REFUSALS.includes(code);
 }
 
+/** Whether an error, also from inside a script, tells of a full memory or disk, or of a key that left a half-moved slot. */
+export function isPassingFailure(text: string): boolean {
+  return /^(OOM|MISCONF)\b|non local key/.test(text);
+}
+
 /** The refusal that an error reads as. A script can give any error, so from one this alone is no proof. */
 export function refusalIn(text: string): Refusal | undefined {
   return BEFORE_RUNNING.find(([start]) => text.startsWith(start) && !/\w/.test(text.charAt(start.length)))?.[1];

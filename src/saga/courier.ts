@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import type { Client } from '../client/client.js';
 import { ConnectionError, OrderError, ReplicationError, ReplyError, SlotwiseError, TimeoutError } from '../errors.js';
-import { isTemporaryRefusal } from '../resp/refusals.js';
+import { isPassingFailure, isTemporaryRefusal } from '../resp/refusals.js';
 import { jitter } from '../transport/clock.js';
 import type { Link } from './link.js';
 import type { Replicas } from './replicas.js';
@@ -9,14 +9,12 @@ import type { Replicas } from './replicas.js';
 const LONGEST_PAUSE = 500;
 /** An error that says nothing known may be a proxy's passing trouble, but more often it is there to stay. */
 const MOST_UNEXPLAINED = 3;
-/** A full memory or disk, and a key that left a half-moved slot while a script ran, pass too. */
-const PASSING_FAILURE = /^(OOM|MISCONF)\b|non local key/;
 
 /** Whether the same call may well work later. It is safe to repeat, so it doesn't matter whether it ran. */
 function mayPass(error: unknown, failures: number): boolean {
   if (error instanceof ReplicationError) return !(error.cause instanceof ReplyError && error.cause.code === 'NOPERM');
   if (error instanceof ReplyError) {
-    if (isTemporaryRefusal(error.code) || PASSING_FAILURE.test(error.message)) return true;
+    if (isTemporaryRefusal(error.code) || isPassingFailure(error.message)) return true;
     return error.outcome === 'unknown' && failures <= MOST_UNEXPLAINED;
   }
   if (error instanceof ConnectionError) return !/^(CLIENT_CLOSED|AUTH_FAILED|UNSUPPORTED_SERVER)$/.test(error.code);
