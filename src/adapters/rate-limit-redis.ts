@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Client } from '../client/client.js';
 import { UsageError } from '../errors.js';
 import { type Script, script } from '../operations/script.js';
+import { nextTick } from '../transport/timers.js';
 
 type Reply = number | string | (number | string)[];
 
@@ -32,7 +33,7 @@ export function rateLimitRedisOptions(client: Client<boolean>): { sendCommand(..
       const same = failures.get(call) ?? [];
       same.push({ error, loads });
       failures.set(call, same);
-      process.nextTick(() => failures.delete(call));
+      nextTick(() => failures.delete(call));
       throw error;
     }
   }
