@@ -5,7 +5,8 @@ import { Link } from './link.js';
 import * as log from './log.js';
 import { keptRunOf, LOG_SLOTS } from './names.js';
 
-const PAGE_SIZE = 100;
+/** Of each of the 256 indexes at a time. The application's own calls wait behind these. */
+const PAGE_SIZE = 4;
 const LONGEST_PERIOD = 60_000;
 /** What is over its time may take this share of the memory that sagas use. */
 const OVERDUE_SHARE = 1 / 4;

@@ -1,10 +1,11 @@
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import type { Client } from '../../src/index.js';
+import { indexKey, KEPT, Place } from '../../src/saga/names.js';
 import { collect, connectForTest, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
 import { until } from '../support/wait.js';
 import { defineTransfer, openBank } from './bank.js';
-import { pauseAfter } from './intercept.js';
+import { intercept, pauseAfter } from './intercept.js';
 
 const cluster = useCluster({ replicas: 0 });
 const configure = (...setting: [string, string | number]) =>
@@ -70,4 +71,21 @@ it('frees an id at the end of its retention, and leaves the removal to whichever
     [40, 160],
     [70, 130],
   ]);
+});
+
+it("removes a backlog a little at a time, since the application's calls wait behind it", async () => {
+  const redis = await connectToEmpty();
+  const ids = range(10_000).filter((n) => new Place('old', `${n}`).slot === 0);
+  const entries = ids.flatMap((n) => [0, `${KEPT}${'1'.padStart(17, '0')}:run${n}:1,2:old:${n}`]);
+  await redis.call('ZADD', indexKey(0), entries);
+  let [unanswered, most] = [0, 0];
+  const count = (send: () => Promise<unknown>, [command]: unknown[]) => {
+    if (command !== 'PEXPIRE') return send();
+    most = Math.max(most, ++unanswered);
+    return send().finally(() => unanswered--);
+  };
+  await intercept(count, () => defineTransfer('any').recover(redis));
+  expect(await sagaKeys(redis)).toEqual([]);
+  expect(most).toBeGreaterThan(0);
+  expect(most).toBeLessThan(10);
 });
