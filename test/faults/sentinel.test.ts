@@ -1,4 +1,4 @@
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it } from 'vitest';
 import type { LocalServer } from '../../src/dev/index.js';
 import { type Client, connect, script } from '../../src/index.js';
 import { collect, connectForTest, failureOf } from '../support/client.js';
@@ -7,54 +7,6 @@ import { until } from '../support/wait.js';
 import { NO_VIOLATIONS } from './history.js';
 import { blockedOn, forTest, PATIENT, started, timesRun } from './setup.js';
 import { startTraffic } from './traffic.js';
-
-it('switches on the announcement, while the old primary would still take writes', async () => {
-  const group = await forTest(startSentinel({ password: 'sesame', downAfter: 30_000 }));
-  const options = { ...PATIENT, password: 'sesame', refreshPeriod: 600_000 };
-  await expect(connect({ ...group.target, name: 'other' }, options)).rejects.toThrow(/"other": ERR No such master/);
-  await expect(connect(group.target, PATIENT)).rejects.toMatchObject({ code: 'AUTH_FAILED' });
-  await expect(connect(group.target.sentinels, PATIENT)).rejects.toThrow(/sentinels, name/);
-
-  const redis = await connectForTest(group.target, options);
-  const heard: string[] = [];
-  await redis.subscribe('news', (message) => heard.push(message), { onGap: () => heard.push('gap') });
-  await redis.with({ replicas: 1 }).set('k', 'v');
-  expect(await redis.with({ readFrom: 'replica' }).get('k')).toBe('v');
-  expect(await timesRun(group.replica, 'get')).toBe(1);
-  const reading = started(redis.xread({ stream: '$' }, { block: 0 }));
-  const popping = failureOf(redis.blpop(['jobs'], 0));
-  await until(async () => (await blockedOn(group.primary)) === 2);
-
-  const heir = await group.failover();
-  await until(() => redis.nodes()[0]?.address === heir.address && heard.length === 1);
-  const id = await redis.xadd('stream', '*', { n: 1 });
-  expect(await heir.call('XLEN', 'stream')).toBe(1);
-  expect(await reading).toMatchObject([{ entries: [{ id }] }]);
-  expect((await popping).outcome).toBe('unknown');
-  await redis.publish('news', 'hello');
-  await until(() => heard.length === 2);
-  expect(heard).toEqual(['gap', 'hello']);
-});
-
-it('outlives a primary and a Sentinel that die together, also in a scan', async () => {
-  const group = await forTest(startSentinel());
-  const redis = await connectForTest(group.target, PATIENT);
-  const names = Array.from({ length: 300 }, (_, i) => `scanned:${i}`);
-  await redis.with({ replicas: 1 }).mset(names.map((name) => [name, 1] as const));
-  const scan = redis.scan({ match: 'scanned:*', count: 10 });
-  const first = await scan.next();
-  const traffic = startTraffic(redis, ['list']);
-  onTestFinished(traffic.stop);
-  await until(() => traffic.firstSuccess(0));
-
-  await Promise.all([group.primary.stop(), group.sentinels[0]?.stop()]);
-  const killed = performance.now();
-  traffic.history.mayBeLost = ({ issuedAt }) => issuedAt < killed;
-  expect([first.value, ...(await collect(scan))].sort()).toEqual(names.sort());
-  await until(() => traffic.firstSuccess(killed));
-  expect(await traffic.finish()).toEqual(NO_VIOLATIONS);
-  expect(await (await connectForTest(group.target, PATIENT)).exists('list')).toBe(1);
-});
 
 type Fields = Record<string, string>;
 
@@ -157,9 +109,60 @@ it('loses no acknowledged write in a planned failover, however a client hears of
   expect(patient.nodes().map(({ address }) => address)).not.toContain(group.primary.address);
 });
 
-it('acknowledges no write that reaches the old primary after the promotion', async () => {
-  const group = await forTest(startSentinel(PLANNED));
-  const redis = await connectForTest(group.target, PATIENT);
+// These mostly wait for Sentinels, so they do that side by side.
+
+it.concurrent('switches on the announcement, while the old primary would still take writes', async () => {
+  await using group = await startSentinel({ password: 'sesame', downAfter: 30_000 });
+  const options = { ...PATIENT, password: 'sesame', refreshPeriod: 600_000 };
+  await expect(connect({ ...group.target, name: 'other' }, options)).rejects.toThrow(/"other": ERR No such master/);
+  await expect(connect(group.target, PATIENT)).rejects.toMatchObject({ code: 'AUTH_FAILED' });
+  await expect(connect(group.target.sentinels, PATIENT)).rejects.toThrow(/sentinels, name/);
+
+  await using redis = await connect(group.target, options);
+  const heard: string[] = [];
+  await redis.subscribe('news', (message) => heard.push(message), { onGap: () => heard.push('gap') });
+  await redis.with({ replicas: 1 }).set('k', 'v');
+  expect(await redis.with({ readFrom: 'replica' }).get('k')).toBe('v');
+  expect(await timesRun(group.replica, 'get')).toBe(1);
+  const reading = started(redis.xread({ stream: '$' }, { block: 0 }));
+  const popping = failureOf(redis.blpop(['jobs'], 0));
+  await until(async () => (await blockedOn(group.primary)) === 2);
+
+  const heir = await group.failover();
+  await until(() => redis.nodes()[0]?.address === heir.address && heard.length === 1);
+  const id = await redis.xadd('stream', '*', { n: 1 });
+  expect(await heir.call('XLEN', 'stream')).toBe(1);
+  expect(await reading).toMatchObject([{ entries: [{ id }] }]);
+  expect((await popping).outcome).toBe('unknown');
+  await redis.publish('news', 'hello');
+  await until(() => heard.length === 2);
+  expect(heard).toEqual(['gap', 'hello']);
+});
+
+it.concurrent('outlives a primary and a Sentinel that die together, also in a scan', async ({ onTestFinished }) => {
+  await using group = await startSentinel();
+  await using redis = await connect(group.target, PATIENT);
+  const names = Array.from({ length: 300 }, (_, i) => `scanned:${i}`);
+  await redis.with({ replicas: 1 }).mset(names.map((name) => [name, 1] as const));
+  const scan = redis.scan({ match: 'scanned:*', count: 10 });
+  const first = await scan.next();
+  const traffic = startTraffic(redis, ['list']);
+  onTestFinished(traffic.stop);
+  await until(() => traffic.firstSuccess(0));
+
+  await Promise.all([group.primary.stop(), group.sentinels[0]?.stop()]);
+  const killed = performance.now();
+  traffic.history.mayBeLost = ({ issuedAt }) => issuedAt < killed;
+  expect([first.value, ...(await collect(scan))].sort()).toEqual(names.sort());
+  await until(() => traffic.firstSuccess(killed));
+  expect(await traffic.finish()).toEqual(NO_VIOLATIONS);
+  await using newcomer = await connect(group.target, PATIENT);
+  expect(await newcomer.exists('list')).toBe(1);
+});
+
+it.concurrent('acknowledges no write that reaches the old primary after the promotion', async () => {
+  await using group = await startSentinel(PLANNED);
+  await using redis = await connect(group.target, PATIENT);
   await redis.with({ replicas: 2 }).set('k', 'early');
   await group.primary.call('CLIENT', 'PAUSE', 30_000, 'WRITE');
   const late = failureOf(redis.set('k', 'late'));
@@ -171,11 +174,14 @@ it('acknowledges no write that reaches the old primary after the promotion', asy
   expect(await (await failover).call('GET', 'k')).toBe('early');
 });
 
-it('reads during a failover, and writes again when it is given up', async () => {
-  const group = await forTest(startSentinel({ downAfter: 30_000 }));
-  const redis = await connectForTest(group.target, PATIENT);
+it.concurrent('reads during a failover, and writes again when it is given up', async () => {
+  await using group = await startSentinel({ downAfter: 30_000 });
+  await using redis = await connect(group.target, PATIENT);
   await redis.set('read', 'me');
   await group.replica.call('ACL', 'SETUSER', 'default', '-slaveof', '-replicaof');
+  const giveUpAfter = (time: number) =>
+    group.sentinels[0]?.call('SENTINEL', 'SET', group.name, 'failover-timeout', time);
+  await giveUpAfter(30_000);
   await group.sentinels[0]?.call('SENTINEL', 'FAILOVER', group.name);
   await redis.refresh();
 
@@ -185,6 +191,7 @@ it('reads during a failover, and writes again when it is given up', async () => 
     message: expect.stringContaining(`The Sentinels are replacing ${group.primary.address}`),
   });
   expect(await redis.with({ timeout: 1000 }).get('read')).toBe('me');
+  await giveUpAfter(1);
   expect(await held).toBe(1);
   expect(await group.primary.call('GET', 'n')).toBe('1');
 

@@ -6,13 +6,13 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { build } from 'esbuild';
 import fc from 'fast-check';
-import { expect, it, onTestFinished } from 'vitest';
-import type { ConnectTarget, SagaResult } from '../../src/index.js';
+import { expect, it, type TestContext } from 'vitest';
+import { type ConnectTarget, connect, type SagaResult } from '../../src/index.js';
 import { listSagas } from '../../src/saga/operator.js';
-import { collect, connectForTest, range } from '../support/client.js';
+import { collect, range } from '../support/client.js';
 import { until } from '../support/wait.js';
 import { defineTransfer, type Transfer } from './bank.js';
-import { cluster, endpoint, sentinel } from './deployments.js';
+import { cluster, endpoint, type Keep, sentinel } from './deployments.js';
 
 const TRANSFERS = Number(process.env.SAGA_TRANSFERS ?? 1000);
 const SEED = Number(process.env.SAGA_SEED ?? 1);
@@ -102,7 +102,7 @@ class Crew {
   }
 }
 
-async function startCrew(target: ConnectTarget) {
+async function startCrew(target: ConnectTarget, { onTestFinished }: TestContext) {
   const folder = await mkdtemp(join(tmpdir(), 'slotwise-saga-'));
   onTestFinished(() => rm(folder, { recursive: true }));
   const outfile = join(folder, 'worker.mjs');
@@ -114,87 +114,98 @@ async function startCrew(target: ConnectTarget) {
 
 const LONG_ROUNDS = Number(process.env.SAGA_ROUNDS ?? 0);
 
-it.each([
-  { kind: 'cluster', rounds: 5, policy: 'noeviction' },
+interface Scenario {
+  kind: 'cluster' | 'sentinel' | 'endpoint';
+  rounds: number;
+  policy: string;
+}
+
+const TITLE = 'keeps every balance exact while workers, connections and primaries fail: $kind, $policy';
+const OPTIONS = { timeout: 160_000 + LONG_ROUNDS * 20_000 };
+
+it.for<Scenario>([{ kind: 'cluster', rounds: 5, policy: 'noeviction' }])(TITLE, OPTIONS, transferUnderFaults);
+// These have one primary each, and mostly wait for its failover.
+it.concurrent.for<Scenario>([
   { kind: 'sentinel', rounds: 4, policy: 'noeviction' },
   { kind: 'endpoint', rounds: 4, policy: 'volatile-lru' },
-] as const)(
-  'keeps every balance exact while workers, connections and primaries fail: $kind, $policy',
-  {
-    timeout: 160_000 + LONG_ROUNDS * 20_000,
-  },
-  async ({ kind, policy, ...short }) => {
-    const rounds = LONG_ROUNDS || short.rounds;
-    const { target, servers, faults: ofServers } = await { cluster, sentinel, endpoint }[kind](accounts);
-    for (const server of servers) await server.call('CONFIG', 'SET', 'maxmemory-policy', policy);
-    const redis = await connectForTest(target);
-    const transfer = defineTransfer('chaos');
-    await redis.with({ replicas: 1 }).mset(accounts.map((key) => [key, OPENING_BALANCE] as const));
-    const crew = await startCrew(target);
-    const patient = redis.with({ timeout: 30_000 });
-    const picks = draw(rounds, 300, 3);
-    const recovered: SagaResult[] = [];
+])(TITLE, OPTIONS, transferUnderFaults);
 
-    const faults = [
-      async function killWorker() {
-        crew.kill(crew.busiest());
-        crew.hire();
-      },
-      async function freezeWorker() {
-        const worker = crew.busiest();
-        worker.kill('SIGSTOP');
-        recovered.push(...(await transfer.recover(redis)));
-        worker.kill('SIGCONT');
-      },
-      async function cutConnections() {
-        await Promise.all(servers.map((node) => node.call('CLIENT', 'KILL', 'TYPE', 'normal')));
-      },
-    ];
-    for (const round of range(rounds)) {
-      const limit = Math.round((TRANSFERS * (round + 1)) / rounds);
-      const turn = round % (faults.length + ofServers.length);
-      const ofServer = ofServers[turn - faults.length];
-      const pick = picks[round] as number;
-      if (ofServer !== undefined && kind !== 'cluster') {
-        await Promise.all([crew.trickle(limit), ofServer(pick)]);
-      } else {
-        await crew.release(limit);
-        await (ofServer ?? faults[turn])?.(pick);
-      }
-      await until(() => crew.idle || crew.crashed.length > 0, { timeout: 60_000 });
-      expect(crew.crashed).toEqual([]);
+async function transferUnderFaults({ kind, policy, ...short }: Scenario, context: TestContext) {
+  const keep: Keep = async (starting) => {
+    const resource = await starting;
+    context.onTestFinished(async () => await resource[Symbol.asyncDispose]());
+    return resource;
+  };
+  const rounds = LONG_ROUNDS || short.rounds;
+  const { target, servers, faults: ofServers } = await { cluster, sentinel, endpoint }[kind](keep, accounts);
+  for (const server of servers) await server.call('CONFIG', 'SET', 'maxmemory-policy', policy);
+  const redis = await keep(connect(target));
+  const transfer = defineTransfer('chaos');
+  await redis.with({ replicas: 1 }).mset(accounts.map((key) => [key, OPENING_BALANCE] as const));
+  const crew = await startCrew(target, context);
+  const patient = redis.with({ timeout: 30_000 });
+  const picks = draw(rounds, 300, 3);
+  const recovered: SagaResult[] = [];
+
+  const faults = [
+    async function killWorker() {
+      crew.kill(crew.busiest());
+      crew.hire();
+    },
+    async function freezeWorker() {
+      const worker = crew.busiest();
+      worker.kill('SIGSTOP');
+      recovered.push(...(await transfer.recover(redis)));
+      worker.kill('SIGCONT');
+    },
+    async function cutConnections() {
+      await Promise.all(servers.map((node) => node.call('CLIENT', 'KILL', 'TYPE', 'normal')));
+    },
+  ];
+  for (const round of range(rounds)) {
+    const limit = Math.round((TRANSFERS * (round + 1)) / rounds);
+    const turn = round % (faults.length + ofServers.length);
+    const ofServer = ofServers[turn - faults.length];
+    const pick = picks[round] as number;
+    if (ofServer !== undefined && kind !== 'cluster') {
+      await Promise.all([crew.trickle(limit), ofServer(pick)]);
+    } else {
+      await crew.release(limit);
+      await (ofServer ?? faults[turn])?.(pick);
     }
-    for (const worker of [...crew.workers.keys()]) crew.kill(worker);
+    await until(() => crew.idle || crew.crashed.length > 0, { timeout: 60_000 });
+    expect(crew.crashed).toEqual([]);
+  }
+  for (const worker of [...crew.workers.keys()]) crew.kill(worker);
 
-    recovered.push(...(await transfer.recover(redis)));
-    expect(await listSagas(redis, undefined)).toEqual([]);
-    // A killed worker may not have begun some of its transfers.
-    const results = await Promise.all(
-      inputs.map(async (input, n) => (await transfer.status(patient, `${n}`)) ?? transfer.run(redis, `${n}`, input)),
-    );
-    for (const result of [...crew.reported, ...recovered]) expect(results[Number(result.id)]).toEqual(result);
+  recovered.push(...(await transfer.recover(redis)));
+  expect(await listSagas(redis, undefined)).toEqual([]);
+  // A killed worker may not have begun some of its transfers.
+  const results = await Promise.all(
+    inputs.map(async (input, n) => (await transfer.status(patient, `${n}`)) ?? transfer.run(redis, `${n}`, input)),
+  );
+  for (const result of [...crew.reported, ...recovered]) expect(results[Number(result.id)]).toEqual(result);
 
-    const expected = new Map(accounts.map((key) => [key, OPENING_BALANCE]));
-    for (const [n, { from, to, amount }] of inputs.entries()) {
-      if (results[n]?.status !== 'done') continue;
-      expected.set(from, (expected.get(from) as number) - amount);
-      expected.set(to, (expected.get(to) as number) + amount);
-    }
-    const balances = (await redis.mget(accounts)).map(Number);
-    expect(balances).toEqual([...expected.values()]);
-    expect(balances.reduce((sum, balance) => sum + balance)).toBe(100 * OPENING_BALANCE);
-    expect(Math.min(...balances)).toBeGreaterThanOrEqual(0);
+  const expected = new Map(accounts.map((key) => [key, OPENING_BALANCE]));
+  for (const [n, { from, to, amount }] of inputs.entries()) {
+    if (results[n]?.status !== 'done') continue;
+    expected.set(from, (expected.get(from) as number) - amount);
+    expected.set(to, (expected.get(to) as number) + amount);
+  }
+  const balances = (await redis.mget(accounts)).map(Number);
+  expect(balances).toEqual([...expected.values()]);
+  expect(balances.reduce((sum, balance) => sum + balance)).toBe(100 * OPENING_BALANCE);
+  expect(Math.min(...balances)).toBeGreaterThanOrEqual(0);
 
-    const endings = results.map((result) => ('step' in result ? `${result.status} at ${result.step}` : result.status));
-    expect(new Set(endings)).toEqual(new Set(['done', 'undone at 0', 'undone at 1']));
-    const keys = await collect(redis.scan({ match: 'slotwise:saga:*' }));
-    const lifetimes = await redis.pipeline((p) => keys.map((key) => p.pttl(key)));
-    expect(new Set(lifetimes.map((left) => left > 0))).toEqual(new Set([policy === 'noeviction']));
+  const endings = results.map((result) => ('step' in result ? `${result.status} at ${result.step}` : result.status));
+  expect(new Set(endings)).toEqual(new Set(['done', 'undone at 0', 'undone at 1']));
+  const keys = await collect(redis.scan({ match: 'slotwise:saga:*' }));
+  const lifetimes = await redis.pipeline((p) => keys.map((key) => p.pttl(key)));
+  expect(new Set(lifetimes.map((left) => left > 0))).toEqual(new Set([policy === 'noeviction']));
 
-    const count = (ending: string) => `${endings.filter((other) => other === ending).length} ${ending}`;
-    console.log(
-      `${[...new Set(endings)].map(count).join(', ')}; ${TRANSFERS - crew.reported.length} lost their worker, ` +
-        `${results.filter(({ replicated }) => !replicated).length} went on without a replica`,
-    );
-  },
-);
+  const count = (ending: string) => `${endings.filter((other) => other === ending).length} ${ending}`;
+  console.log(
+    `${[...new Set(endings)].map(count).join(', ')}; ${TRANSFERS - crew.reported.length} lost their worker, ` +
+      `${results.filter(({ replicated }) => !replicated).length} went on without a replica`,
+  );
+}

@@ -2,10 +2,12 @@
 import { type LocalNode, type LocalServer, startCluster, startServer } from '../../src/dev/index.js';
 import { syncObstacle } from '../../src/dev/readiness.js';
 import { type ConnectTarget, slotOf } from '../../src/index.js';
-import { forTest } from '../faults/setup.js';
 import { startProxy } from '../support/proxy.js';
 import { startSentinel } from '../support/sentinel.js';
 import { until } from '../support/wait.js';
+
+/** Ends a resource with the test. */
+export type Keep = <T extends AsyncDisposable>(starting: Promise<T>) => Promise<T>;
 
 export interface Deployment {
   target: ConnectTarget;
@@ -23,8 +25,8 @@ async function follow(servers: readonly LocalServer[], primary: LocalServer) {
   for (const replica of replicas) await follows(replica, primary);
 }
 
-export async function cluster(keys: string[]): Promise<Deployment> {
-  const cluster = await forTest(startCluster());
+export async function cluster(keep: Keep, keys: string[]): Promise<Deployment> {
+  const cluster = await keep(startCluster());
   async function moveSlots(pick: number) {
     const busy = keys.slice(pick % 97, (pick % 97) + 3).map(slotOf);
     const moves = [];
@@ -43,8 +45,8 @@ export async function cluster(keys: string[]): Promise<Deployment> {
 }
 
 /** A primary with two replicas. A crash comes only in the long form, after a planned failover. */
-export async function sentinel(): Promise<Deployment> {
-  const group = await forTest(startSentinel({ replicas: 2, downAfter: 3000 }));
+export async function sentinel(keep: Keep): Promise<Deployment> {
+  const group = await keep(startSentinel({ replicas: 2, downAfter: 3000 }));
   async function failOver() {
     // The Sentinels would take ten seconds to tell the old primary.
     await follow(group.servers, await group.failover());
@@ -60,11 +62,11 @@ export async function sentinel(): Promise<Deployment> {
 }
 
 /** One address before a primary with two replicas, as a managed service has. */
-export async function endpoint() {
-  let primary = await forTest(startServer());
-  const servers = [primary, await forTest(startServer()), await forTest(startServer())];
+export async function endpoint(keep: Keep) {
+  let primary = await keep(startServer());
+  const servers = [primary, await keep(startServer()), await keep(startServer())];
   await follow(servers, primary);
-  const proxy = await forTest(startProxy(primary));
+  const proxy = await keep(startProxy(primary));
   let repointed = 0;
   async function repoint(pick: number) {
     const old = primary;

@@ -1,14 +1,13 @@
 import { expect, it } from 'vitest';
-import { type LocalNode, type LocalServer, startCluster, startServer } from '../../src/dev/index.js';
-import { slotOf } from '../../src/index.js';
-import { blockedOn, forTest } from '../faults/setup.js';
+import { type LocalNode, startCluster, startServer } from '../../src/dev/index.js';
+import { connect, slotOf } from '../../src/index.js';
+import { blockedOn } from '../faults/setup.js';
 import { connectForTest } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
 import { keyOn } from '../support/keys.js';
 import { startSentinel } from '../support/sentinel.js';
 import { until } from '../support/wait.js';
 import { defineTransfer, openBank } from './bank.js';
-import { endpoint } from './deployments.js';
 import { intercept } from './intercept.js';
 
 const cluster = useCluster();
@@ -62,19 +61,6 @@ it('loses nothing when a primary dies with a step that its replica never got', a
   await cluster.ready();
 });
 
-it("confirms on a standalone server's replica, and goes on without it once it is dead", async () => {
-  await using primary = await startServer();
-  await using replica = await startServer({ config: { replicaof: `${primary.host} ${primary.port}` } });
-  await until(async () => (await primary.call('WAIT', 1, 100)) === 1);
-  const redis = await connectForTest(primary.url);
-  const { transfer, input } = await openBank(redis);
-  expect(await transfer.run(redis, 'a', input)).toMatchObject({ status: 'done', replicated: true });
-  expect(await replica.call('GET', input.to)).toBe('130');
-  await replica.stop();
-  const hasty = redis.with({ timeout: 300 });
-  expect(await transfer.run(hasty, 'b', input)).toMatchObject({ status: 'done', replicated: false });
-});
-
 it('goes on without a dead replica, says so, and confirms again once it is back', async () => {
   const redis = await connectForTest(cluster.url, { timeout: 1000 });
   const { transfer, input, balances } = await openBank(redis);
@@ -89,11 +75,26 @@ it('goes on without a dead replica, says so, and confirms again once it is back'
   });
 });
 
-it('waits for each replica of a shard that has several, unless told that one will do', async () => {
-  const wide = await forTest(startCluster({ shards: 1, replicas: 2, nodeTimeout: 30_000 }));
+// These have servers of their own, and mostly wait for a replica that is missing.
+
+it.concurrent("confirms on a standalone server's replica, and goes on without it once it is dead", async () => {
+  await using primary = await startServer();
+  await using replica = await startServer({ config: { replicaof: `${primary.host} ${primary.port}` } });
+  await until(async () => (await primary.call('WAIT', 1, 100)) === 1);
+  await using redis = await connect(primary.url);
+  const { transfer, input } = await openBank(redis);
+  expect(await transfer.run(redis, 'a', input)).toMatchObject({ status: 'done', replicated: true });
+  expect(await replica.call('GET', input.to)).toBe('130');
+  await replica.stop();
+  const hasty = redis.with({ timeout: 300 });
+  expect(await transfer.run(hasty, 'b', input)).toMatchObject({ status: 'done', replicated: false });
+});
+
+it.concurrent('waits for each replica of a shard that has several, unless told that one will do', async () => {
+  await using wide = await startCluster({ shards: 1, replicas: 2, nodeTimeout: 30_000 });
   const [primary] = (await wide.primaries()) as [LocalNode];
   const [, slow] = (await wide.replicasOf(primary)) as [LocalNode, LocalNode];
-  const redis = await connectForTest(wide.url);
+  await using redis = await connect(wide.url);
   const { transfer, input, balances } = await openBank(redis);
   await transfer.run(redis, 'warm', { ...input, amount: 0 });
   await slow.call('CLIENT', 'PAUSE', 30_000, 'WRITE');
@@ -107,21 +108,25 @@ it('waits for each replica of a shard that has several, unless told that one wil
   expect(await result).toMatchObject({ status: 'done', replicated: true });
 });
 
-it('does not go on with the replica that is left when the other has been promoted unannounced', async () => {
-  const group = await forTest(startSentinel({ replicas: 2, downAfter: 30_000 }));
+it.concurrent('does not go on with the replica that is left when the other has been promoted unannounced', async () => {
+  await using group = await startSentinel({ replicas: 2, downAfter: 30_000 });
   for (const sentinel of group.sentinels) await sentinel.call('SENTINEL', 'DEBUG', 'info-period', 600_000);
-  const redis = await connectForTest(group.target, { timeout: 500 });
+  await using redis = await connect(group.target, { timeout: 500 });
   const { transfer, input, balances } = await openBank(redis, { timeout: 3000 });
   await group.replica.call('REPLICAOF', 'NO', 'ONE');
   await expect(transfer.run(redis, 'a', input)).rejects.toMatchObject({ code: 'SAGA_UNFINISHED' });
   expect(await balances()).toEqual([100, 100]);
 });
 
-it("does not call a saga replicated while one of a standalone server's replicas is unaccounted for", async () => {
-  const { target, servers } = await endpoint();
-  const redis = await connectForTest(target, { timeout: 500 });
+it.concurrent("does not call a saga replicated while one of a standalone server's replicas is unaccounted for", async () => {
+  await using primary = await startServer();
+  const config = { replicaof: `${primary.host} ${primary.port}` };
+  await using promoted = await startServer({ config });
+  await using _left = await startServer({ config });
+  await until(async () => (await primary.call('WAIT', 2, 100)) === 2);
+  await using redis = await connect(primary.url, { timeout: 500 });
   const { transfer, input } = await openBank(redis);
   expect(await transfer.run(redis, 'a', input)).toMatchObject({ status: 'done', replicated: true });
-  await (servers[1] as LocalServer).call('REPLICAOF', 'NO', 'ONE');
+  await promoted.call('REPLICAOF', 'NO', 'ONE');
   expect(await transfer.run(redis, 'b', input)).toMatchObject({ status: 'done', replicated: false });
 });
