@@ -39,8 +39,11 @@ export class Jobs {
     }
   }
 
-  onClosing(listener: () => void): void {
-    this.engine.closeListeners.push(listener);
+  /** Gives a function that removes the listener, to be called once. */
+  onClosing(listener: () => void): () => void {
+    const { closeListeners } = this.engine;
+    closeListeners.push(listener);
+    return () => void closeListeners.splice(closeListeners.indexOf(listener), 1);
   }
 
   /** It ends early when the client has closed, so that nothing is left running then. */

@@ -1,8 +1,8 @@
-import { performance } from 'node:perf_hooks';
 import type { Client } from '../client/client.js';
 import { ConnectionError, OrderError, ReplicationError, ReplyError, SlotwiseError, TimeoutError } from '../errors.js';
 import { isPassingFailure, isTemporaryRefusal } from '../resp/refusals.js';
 import { jitter } from '../transport/clock.js';
+import { realTime } from '../transport/timers.js';
 import type { Link } from './link.js';
 import type { Replicas } from './replicas.js';
 
@@ -62,7 +62,7 @@ export class Courier {
         }
         const count = Math.min(manner.replicas, replicas?.count ?? 0);
         const enough = count > 0 && (count === manner.replicas || replicas?.complete);
-        sentAt = performance.now();
+        sentAt = realTime();
         const reply = await call(link.confirmedBy(count));
         jobs.progressed();
         this.touched = true;
@@ -72,9 +72,9 @@ export class Courier {
         if (error instanceof SlotwiseError && error.outcome === 'unknown') this.touched = true;
         if (error instanceof ReplicationError) replicas?.doubt(sentAt);
         if (!mayPass(error, failures)) throw error;
-        deadline ??= performance.now() + manner.timeout;
+        deadline ??= realTime() + manner.timeout;
         await replicas?.look();
-        if (performance.now() >= deadline) throw error;
+        if (realTime() >= deadline) throw error;
         await jobs.pause(jitter(Math.min(5 * 2 ** failures, LONGEST_PAUSE)));
       }
     }

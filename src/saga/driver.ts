@@ -1,6 +1,6 @@
-import { performance } from 'node:perf_hooks';
 import { isDeepStrictEqual } from 'node:util';
 import { AbortError, SlotwiseError, ValueTooLargeError } from '../errors.js';
+import { realTime } from '../transport/timers.js';
 import { keepCleaning } from './cleanup.js';
 import { Courier, type Manner } from './courier.js';
 import { SagaError } from './error.js';
@@ -92,14 +92,14 @@ export class Driver {
   private async begin(fresh: SagaRecord): Promise<SagaRecord> {
     const { place, link } = this;
     const window = fresh.retention / 2;
-    const called = performance.now();
+    const called = realTime();
     await link.servers.renewPolicy(link.redis);
     link.servers.checkPolicy();
     // Not only at the end: overdue records may be what fills the server, and keeps this saga from starting.
     if (link.servers.evicts) keepCleaning(link, fresh.retention, this.manner.replicas);
     for (let late = 0; late < MOST_LATE; late++) {
       // Counted from the call, however often this is sent. The monotonic clock stands still while a machine is suspended.
-      const now = performance.now();
+      const now = realTime();
       const age = Math.max(now - called, Date.now() - fresh.started);
       const notAfter = Math.floor(now + link.servers.clockOffset - age + window);
       const reply = await this.courier.deliver(place.slot, (redis) => log.create(redis, place, fresh, notAfter));
@@ -183,7 +183,7 @@ export class Driver {
   }
 
   private sawAt(time: number, record: SagaRecord | undefined): void {
-    this.link.servers.clockOffset = time - performance.now();
+    this.link.servers.clockOffset = time - realTime();
     if (record !== undefined) this.notAfter = time + Math.floor(record.retention / 2);
   }
 

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { SlotwiseError } from '../errors.js';
+import { clearTimeout, setTimeout } from '../transport/timers.js';
 import { keepCleaning, removeOverdue } from './cleanup.js';
 import type { Manner } from './courier.js';
 import { Driver } from './driver.js';
@@ -78,16 +78,27 @@ interface Recovered {
 export function keepRecovering(link: Link, saga: Recovered, options: RecoveryOptions): Recovery {
   const { name, replicas, retention } = saga;
   const { onResult, onError = (error: Error): void => process.emitWarning(error) } = options;
-  const stopping = new AbortController();
+  let stopped = false;
+  let wake = (): void => {};
   // The next round is the retry, so one shard's outage can't keep a round from ending.
   const manner = { replicas, timeout: 0 };
   // A listener that throws or rejects must end neither recovery nor the process.
   const report = (error: Error): Promise<void> => (async () => onError(error))().catch(process.emitWarning);
   const announce = (result: SagaResult): void => void (async () => onResult?.(result))().catch(report);
 
+  /** Unlike the client's own pauses, it keeps no process alive. */
+  const pause = (): Promise<void> =>
+    new Promise((resolve) => {
+      const timer = setTimeout(resolve, SWEEP_PERIOD).unref();
+      wake = () => {
+        clearTimeout(timer);
+        resolve();
+      };
+    });
+
   async function rounds(): Promise<void> {
     let before: Set<string> | undefined;
-    while (!stopping.signal.aborted && !link.jobs.closing) {
+    while (!stopped && !link.jobs.closing) {
       const seen = new Set<string>();
       // A saga that is listed in two rounds running has lost its process. Helping with the others would only add load.
       const wanted = (entry: string): boolean => {
@@ -104,13 +115,15 @@ export function keepRecovering(link: Link, saga: Recovered, options: RecoveryOpt
       await link.servers.renewPolicy(link.redis);
       if (before === undefined || link.servers.evicts) keepCleaning(link, retention, replicas);
       before = seen;
-      await sleep(SWEEP_PERIOD, undefined, { signal: stopping.signal, ref: false }).catch(() => {});
+      if (!stopped && !link.jobs.closing) await pause();
     }
   }
 
-  const running = rounds();
+  const forget = link.jobs.onClosing(() => wake());
+  const running = rounds().finally(forget);
   const stop = (): Promise<void> => {
-    stopping.abort();
+    stopped = true;
+    wake();
     return running;
   };
   return { stop, [Symbol.asyncDispose]: stop };

@@ -1,7 +1,8 @@
 /** Which replicas must confirm a write. Any of them may be the one that is promoted, so all that are alive must. */
-import { performance } from 'node:perf_hooks';
+
 import type { Client } from '../client/client.js';
 import type { NodeInfo } from '../client/nodes.js';
+import { realTime } from '../transport/timers.js';
 
 /** Early enough for the new count to be there in time, so that a busy process never waits for it. */
 const RENEWED = 1000;
@@ -46,7 +47,7 @@ export class Replicas {
 
   /** Gives a promise if the count is too old to act on. */
   renew(): Promise<void> | undefined {
-    const age = performance.now() - this.lookedAt;
+    const age = realTime() - this.lookedAt;
     if (age < RENEWED) return undefined;
     const looking = this.look();
     return age < BELIEVED ? undefined : looking;
@@ -61,7 +62,7 @@ export class Replicas {
   look(): Promise<void> {
     this.looking ??= this.recount().finally(() => {
       this.looking = undefined;
-      this.lookedAt = performance.now();
+      this.lookedAt = realTime();
     });
     return this.looking;
   }
@@ -78,7 +79,7 @@ export class Replicas {
     const history = info === undefined ? this.history : /master_replid:(\w+)/.exec(info)?.[1];
     if (history !== this.history && this.history !== undefined) this.expected = 0;
     this.history = history;
-    const now = performance.now();
+    const now = realTime();
     const missingFor = now - (this.missingSince ?? now);
     const remembered = missingFor < (listed.length > 0 ? AWAITED : REMEMBERED) ? this.expected : 0;
     this.expected = Math.max(live, listed.length, remembered);

@@ -1,5 +1,5 @@
-import { performance } from 'node:perf_hooks';
 import type { Client } from '../client/client.js';
+import { realTime } from '../transport/timers.js';
 import { type Eviction, evictionError, readEviction } from './eviction.js';
 import { Replicas } from './replicas.js';
 
@@ -9,7 +9,7 @@ const POLICY_RENEWED = 5000;
 
 /** What sagas need to know of a deployment: its replicas, its eviction policy and its clock. */
 export class Servers {
-  /** The servers' time less `performance.now()`. It errs towards early, which only makes a send count as late. */
+  /** The servers' time less `realTime()`. It errs towards early, which only makes a send count as late. */
   clockOffset = 0;
   private readonly replicas = new Map<string, Replicas>();
   private eviction: Eviction = { keys: 'expiring' };
@@ -34,7 +34,7 @@ export class Servers {
 
   /** Gives a promise if what is known of the policy is too old to act on. `redis` has the caller's timeout and signal. */
   renewPolicy(redis: Client): Promise<void> | undefined {
-    const age = performance.now() - this.policyAcceptedAt;
+    const age = realTime() - this.policyAcceptedAt;
     if (age < POLICY_RENEWED) return undefined;
     this.policyCheck ??= this.askPolicy(redis);
     return age < POLICY_BELIEVED ? undefined : this.policyCheck;
@@ -50,6 +50,6 @@ export class Servers {
     this.policyCheck = undefined;
     if (eviction === undefined) return;
     this.eviction = eviction;
-    this.policyAcceptedAt = eviction.keys === 'any' ? Number.NEGATIVE_INFINITY : performance.now();
+    this.policyAcceptedAt = eviction.keys === 'any' ? Number.NEGATIVE_INFINITY : realTime();
   }
 }

@@ -45,6 +45,8 @@ end`;
  * the mode: `run`, `undo`, or `try` for an undo whose clean failure is not yet final. A failure stands until a send of
  * a higher round, which only settling a stuck saga makes.
  *
+ * A key that was permanent before the step stays so.
+ *
  * The first write says "failed" and the second tells the truth. So a server that refuses writes refuses before the
  * step starts, and a repeat writes again, which gives WAIT something to confirm.
  */
@@ -64,8 +66,10 @@ if old and not due and round ~= '0' then
 end
 local kept = answer
 if due then
-  local calls, keys = {}, lifetimes ~= '' and {}
-  if keys then for at, key in ipairs(KEYS) do keys[at] = key end end
+  local calls, expiring = {}, {}
+  for at, lifetime in ipairs(lifetimes == '' and {} or cjson.decode(lifetimes)) do
+    if lifetime > 0 and real.pcall('PTTL', KEYS[at]) ~= -1 then expiring[KEYS[at]] = lifetime end
+  end
   local watched = setmetatable({call = function(...)
     local reply = redis.call(...)
     ${NOTE_CALL}
@@ -80,11 +84,7 @@ if due then
   if ok and type(trouble) ~= 'string' then
     answer = undoing and 'undone' or 'done'
     kept = answer
-    if keys then
-      for at, lifetime in ipairs(cjson.decode(lifetimes)) do
-        if lifetime > 0 then real.pcall('PEXPIRE', keys[at], string.format('%d', lifetime), 'NX') end
-      end
-    end
+    for key, lifetime in pairs(expiring) do real.pcall('PEXPIRE', key, string.format('%d', lifetime), 'NX') end
   else
     if type(trouble) ~= 'string' then trouble = type(reply) == 'string' and reply or 'An error without a text.' end
     local wrote = ${wroteAnyway}

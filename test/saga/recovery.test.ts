@@ -3,6 +3,7 @@ import { type Client, script, slotOf, TimeoutError } from '../../src/index.js';
 import { defineSaga } from '../../src/saga/define.js';
 import { Place } from '../../src/saga/names.js';
 import { guarded } from '../../src/saga/step-script.js';
+import { runProgram } from '../faults/setup.js';
 import { runCli } from '../support/cli.js';
 import { connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
@@ -114,9 +115,24 @@ describe('an unfinished saga', () => {
     expect(await balances()).toEqual([0, 200]);
   });
 
-  it('is finished in the background within 15 s', async () => {
+  it('is finished in the background within 15 s, also under fake timers', async () => {
     const redis = await connectForTest(cluster.url);
     const { transfer, input, balances } = await warmBank(redis);
+    const faked = await warmBank(redis);
+    await pauseAfter(2, () => faked.transfer.run(redis, 'before', faked.input));
+    const program = runProgram(`
+      import { syncBuiltinESMExports } from 'node:module';
+      import { mock } from 'node:test';
+      import { defineSaga } from '${new URL('../../src/index.ts', import.meta.url)}';
+      process.removeAllListeners('warning');
+      mock.timers.enable();
+      syncBuiltinESMExports();
+      const redis = await connect('${cluster.url}');
+      const onResult = ({ id }) => id === 'after' && redis.close().then(() => console.log('"closed"'));
+      defineSaga('${faked.name}', () => []).keepRecovering(redis, { onResult });`);
+    const inProgram = until(async () => (await faked.balances())[1] === 130, { timeout: 30_000 })
+      .then(() => pauseAfter(2, () => faked.transfer.run(redis, 'after', faked.input)))
+      .then(() => program.done);
     const heard: string[] = [];
     await pauseAfter(2, () => transfer.run(redis, 'before', input));
     await using _ = transfer.keepRecovering(redis, { onResult: ({ id }) => heard.push(id) });
@@ -124,6 +140,7 @@ describe('an unfinished saga', () => {
     await pauseAfter(2, () => transfer.run(redis, 'after', input));
     await until(() => heard.includes('after'), { timeout: 15_000 });
     expect(await balances()).toEqual([40, 160]);
+    expect(await inProgram).toBe('closed');
   });
 
   it('is finished in the background although a listener rejects', async () => {

@@ -1,6 +1,7 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { defineKey, library, ReplyError, script, slotOf, TimeoutError } from '../../src/index.js';
 import { defineSaga, type SagaStep } from '../../src/saga/define.js';
+import * as timers from '../../src/transport/timers.js';
 import { collect, connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster, useServer } from '../support/cluster.js';
 import { until } from '../support/wait.js';
@@ -108,6 +109,18 @@ describe('a saga', () => {
     const redis = await connectForTest(cluster.url);
     expect(await redis.ttl('kept:{1}')).toBe(-1);
     expect(await redis.ttl(hold)).toBeGreaterThan(500);
+  });
+
+  it('leaves a typed key permanent that was so before the step', async () => {
+    const hold = defineKey('lasting:{id}:<n>', 'string', { ex: 600 });
+    const [permanent, replaced] = [hold({ id: 1, n: 1 }), hold({ id: 1, n: 2 })];
+    const redis = await connectForTest(cluster.url);
+    await redis.set('lasting:{1}:1', 1);
+    await redis.set('lasting:{1}:2', 1, { ex: 60 });
+    const run = script(`redis.call('INCR', KEYS[1]) redis.call('SET', KEYS[2], 2)`);
+    await runPlan([{ keys: [permanent, replaced], run }]);
+    expect([await redis.get(permanent), await redis.ttl(permanent)]).toEqual(['2', -1]);
+    expect(await redis.ttl(replaced)).toBeGreaterThan(500);
   });
 
   it('takes more typed keys in a step than Lua can unpack', async () => {
@@ -320,12 +333,10 @@ describe('on one server', () => {
     const { transfer, input } = await openBank(redis);
     await transfer.run(redis, 'a', input);
     await server.call('CONFIG', 'SET', 'maxmemory-policy', 'allkeys-lru');
-    const now = performance.now.bind(performance);
-    const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 10_000);
-    onTestFinished(async () => {
-      clock.mockRestore();
-      await server.call('CONFIG', 'SET', 'maxmemory-policy', 'noeviction');
-    });
+    // It stays ahead, since the client's clock must never go back.
+    const { realTime } = timers;
+    vi.spyOn(timers, 'realTime').mockImplementation(() => realTime() + 10_000);
+    onTestFinished(async () => void (await server.call('CONFIG', 'SET', 'maxmemory-policy', 'noeviction')));
     expect(await failureOf(transfer.run(redis, 'b', input))).toMatchObject({ code: 'SAGA_EVICTION' });
   });
 
