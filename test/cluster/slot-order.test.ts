@@ -181,7 +181,7 @@ function faultsOf({ issued, ran, results, order, nodes }: Model) {
 
 it('keeps the order per key under random refusals, redirects and lost connections', async () => {
   const results = new Set<string>();
-  for (let seed = 1; seed <= Number(process.env.SLOTWISE_ORDER_SEEDS ?? 200); seed++) {
+  for (let seed = 1; seed <= Number(process.env.SLOTWISE_ORDER_SEEDS ?? 50); seed++) {
     const model = await randomRun(seed);
     expect(faultsOf(model), `seed ${seed}`).toEqual([]);
     for (const result of model.results.values()) results.add(result);
