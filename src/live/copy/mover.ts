@@ -94,7 +94,8 @@ export class Mover {
     const fresh: SmallTask[] = [];
     const others: Task[] = [];
     for (const task of tasks) {
-      if (!ledger.has(task.id, Mark.onTarget) && !this.mustBeThere(task) && this.writer.isSmall(task)) fresh.push(task);
+      if (!ledger.has(task.id, Mark.onTarget) && !ledger.mustExist(task.id, GRACE) && this.writer.isSmall(task))
+        fresh.push(task);
       else others.push(task);
     }
     others.push(...(await this.inRoom(fresh, () => this.writer.create(fresh))));
@@ -116,15 +117,10 @@ export class Mover {
     return this.dryRun ? write() : this.context.target.room.spend(tasks, bytesOf, write);
   }
 
-  /** Whether the target had the key at the end of a verified run, and it can't have expired since. */
-  private mustBeThere({ id }: Task): boolean {
-    return this.context.ledger.isVerifiedAt(id, Date.now() + GRACE);
-  }
-
   private async reconcile(task: Task, held: Value | undefined): Promise<void> {
     const { ledger, problems } = this.context;
     const { id, name, value } = task;
-    if (held === undefined && value !== undefined && this.mustBeThere(task)) return problems.addDeleted(name);
+    if (held === undefined && value !== undefined && ledger.mustExist(id, GRACE)) return problems.addDeleted(name);
     if (held !== undefined && held.expiresAt !== value?.expiresAt) {
       await adoptShifted(ledger, id, held).catch((error) => {
         if (!changedMidway(error)) throw error;

@@ -56,6 +56,7 @@ export class Room {
   /** As `runsOf`, but in runs that a small shard can hold in its buffers. */
   *runsOf(sizes: readonly number[]): Generator<[from: number, to: number]> {
     const most = RUN_SHARE * Math.min(...this.shards.filter(({ evicts }) => evicts).map(({ limit }) => limit));
+    if (most === Number.POSITIVE_INFINITY) return yield* runsOf(sizes);
     for (const [first, end] of runsOf(sizes)) {
       for (let from = first, to = first, bytes = 0; to < end; ) {
         bytes += sizes[to++] as number;

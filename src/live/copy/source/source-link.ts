@@ -27,7 +27,8 @@ export class SourceLink extends Link {
    * it says nothing of SWAPDB, and a copy that doesn't follow has none.
    */
   async confirm(keys?: readonly Name[]): Promise<void> {
-    const shards = keys === undefined ? this.nodes.keys() : new Set(keys.map((key) => this.shardOf(key)));
+    const shards =
+      keys === undefined || this.nodes.length === 1 ? this.nodes.keys() : new Set(keys.map((key) => this.shardOf(key)));
     await Promise.all(Array.from(shards, (shard) => this.confirmShard(shard)));
   }
 

@@ -150,9 +150,10 @@ export class Ledger {
     if ((this.ends[id] as number) > 0) this.record(id, 0.5);
   }
 
-  /** Whether a verified run left the key on the target, to last beyond this time. */
-  isVerifiedAt(id: number, time: number): boolean {
-    return (this.ends[id] ?? 0) > secondsOf(time);
+  /** Whether a verified run left the key on the target, and it can't have expired by a clock that is `lead` ms ahead. */
+  mustExist(id: number, lead: number): boolean {
+    const end = this.ends[id] ?? 0;
+    return end > 0 && end > secondsOf(Date.now() + lead);
   }
 
   tracksAnyWithout(mark: number): boolean {
