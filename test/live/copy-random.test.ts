@@ -142,6 +142,15 @@ it(`says 0 only of equal data, and destroys no only copy, through ${ROUNDS} rand
     await succeeds('--restore-deleted');
   }
 
+  /** A replica that can show the copy that it has everything. */
+  async function addReplica(via: { host: string; port: number }) {
+    // The flushes of its earlier life would pass for the source's.
+    await spare.call('CONFIG', 'RESETSTAT');
+    await replicate(spare, source, via);
+    // A primary takes a new replication id with its first replica, and the copy has to have seen that.
+    await succeeds();
+  }
+
   async function promoteSpare() {
     await spare.call('REPLICAOF', 'NO', 'ONE');
     [source, spare] = [spare, source];
@@ -172,15 +181,12 @@ it(`says 0 only of equal data, and destroys no only copy, through ${ROUNDS} rand
     'the source fails over to a stale replica': () =>
       sourceLoses(promoteSpare, () => replicate(spare, source).then(() => spare.call('REPLICAOF', 'NO', 'ONE'))),
     'the source fails over as planned': async () => {
-      await replicate(spare, source);
-      await succeeds();
+      await addReplica(source);
       await harmless(() => replicate(spare, source).then(promoteSpare));
     },
     'the source is a replica whose link breaks': async () => {
       const wire = await startProxy(source);
-      await replicate(spare, source, wire);
-      // A primary takes a new replication id with its first replica, and the copy has to have seen that.
-      await succeeds();
+      await addReplica(wire);
       pointAt(spare);
       await harmless(async () => wire.set({ replyDelay: 100 }));
       await wire.close();
