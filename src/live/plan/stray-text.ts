@@ -23,6 +23,8 @@ const STRAY_IN_NEW = [
   INVISIBLE,
   new RegExp(String.raw`[ '"\x60\\]|\$(?=\{)|${TYPOGRAPHIC}`, 'gu'),
   /^=|[.*|]$/g,
+  // A bracket that closes nothing.
+  /\)$(?<!\(.*)|\]$(?<!\[.*)/g,
   // In the fixed text at the end.
   /(?:[ #,;]|\/[/*])(?=[^<>{}]{0,200}$)/g,
 ];
