@@ -28,6 +28,8 @@ const PATH =
 const JDK_HEADER = /^\\xac\\xed\\x00\\x05t(?:\\x..)+|^\(JDK\)/;
 /** The lengths of 16, 24, 32, 48 and 64 bytes in base64, and of a Nano ID. */
 const TOKEN_LENGTHS = new Set([22, 32, 43, 64, 86, 21]);
+const PATTERN = /<\w+>|\$\{|:\*(?!\*)/;
+const MAIL_DOMAIN = /^@[\w-]+\.[a-z]/i;
 const SHORTEST_TOKEN = 20;
 const LONGEST_TOKEN = 128;
 const SERVER_URL = /^(?:redis|valkey)[\w+]*:\/\//;
@@ -38,8 +40,11 @@ const SERVER_URL = /^(?:redis|valkey)[\w+]*:\/\//;
  */
 export type Use = 'text' | 'key' | 'tag' | 'secret';
 
-/** A `doubtful` id is a secret unless a name elsewhere shows that it is `ordinary`. */
-export type Verdict = 'secret' | 'doubtful' | 'ordinary' | undefined;
+/**
+ * A `doubtful` id is a secret unless a name elsewhere shows that it is `ordinary`. The `fixed` text of a pattern, as in
+ * `auth:sha256Digest:<id>`, is no id at all.
+ */
+export type Verdict = 'secret' | 'doubtful' | 'ordinary' | 'fixed' | undefined;
 
 export function namesSecret(name: string): boolean {
   return SECRET_WORD.test(name);
@@ -87,16 +92,27 @@ function isLong(id: string): boolean {
   return id.length >= 10 && (/\d{16}|(?!\d{8})[A-Za-z\d]{8}|\d{8}[A-Za-z]/.test(id) || UUID.test(id));
 }
 
-function judge(id: string, name: string, isWhole: boolean, use: Use): Verdict {
-  if (!isWhole && (PATH.test(name) || SERVER_URL.test(name))) return undefined;
+/** A name, and what holds for all ids in it. */
+interface Name {
+  readonly text: string;
+  readonly use: Use;
+  /** It is all of the text, and not in a sentence. */
+  readonly isWhole: boolean;
+  readonly saysSecret: boolean;
+  readonly isPattern: boolean;
+}
+
+function judge(id: string, { text, use, isWhole, saysSecret, isPattern }: Name): Verdict {
   if (JWT.test(id) || isRandom(id)) return 'secret';
-  if (!isLong(id) || (name.includes(`${id}@`) && /@[\w-]+\.[a-z]/i.test(name) && id.length < 32)) return undefined;
-  if (use === 'secret' || SECRET_WORD.test(name)) return 'secret';
-  const isAlone = !/[A-Za-z]{2}|:./.test(name.replace(id, '').replace(JDK_HEADER, ''));
+  if (!isLong(id)) return undefined;
+  if (isPattern && id.length < SHORTEST_TOKEN) return 'fixed';
+  if (saysSecret) return 'secret';
+  const isNearlyAll = text.length - id.length < LONGEST_TOKEN;
+  const isAlone = isNearlyAll && !/[A-Za-z]{2}|:./.test(text.replace(id, '').replace(JDK_HEADER, ''));
   // In a sentence, such an id is that of a node, a script or a saga.
   if (isAlone && !isWhole) return undefined;
   if (/[A-Za-z\d]{32}/.test(id) && /\d/.test(id) && /[a-z]/i.test(id)) {
-    return SHA1.test(id) && /sha|script|node/i.test(name) ? 'ordinary' : 'secret';
+    return SHA1.test(id) && isNearlyAll && /sha|script|node/i.test(text) ? 'ordinary' : 'secret';
   }
   if (!isAlone) return 'ordinary';
   return use === 'tag' || UUID.test(id) ? 'doubtful' : undefined;
@@ -122,12 +138,19 @@ function idIn(segment: string): string | undefined {
 
 /** Gives `text` with each id replaced by what `replace` makes of it. */
 export function replaceIds(text: string, use: Use, replace: (id: string, verdict: Verdict) => string): string {
-  return text.replace(use === 'key' ? /.+/s : NAME, (name) =>
-    name.replace(SEGMENT, (segment) => {
+  return text.replace(use === 'key' ? /.+/s : NAME, (found) => {
+    const isWhole = found === text;
+    const isPlace = !isWhole && (PATH.test(found) || SERVER_URL.test(found));
+    const saysSecret = use === 'secret' || SECRET_WORD.test(found);
+    const name = { text: found, use, isWhole, saysSecret, isPattern: PATTERN.test(found) };
+    return found.replace(SEGMENT, (segment: string, at: number) => {
       const id = segment.startsWith('\\') ? undefined : idIn(segment);
-      return id === undefined ? segment : segment.replace(id, () => replace(id, judge(id, name, name === text, use)));
-    }),
-  );
+      if (id === undefined) return segment;
+      const end = at + segment.length;
+      const isAddress = id.length < SHORTEST_TOKEN && MAIL_DOMAIN.test(found.slice(end, end + LONGEST_TOKEN));
+      return segment.replace(id, () => replace(id, isPlace || isAddress ? undefined : judge(id, name)));
+    });
+  });
 }
 
 /** Gives `text` with a mask in place of each id of raw bytes that follows a word for a secret. */

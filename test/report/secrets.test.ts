@@ -25,6 +25,7 @@ describe('passwords in source', () => {
       "new Redis('app:hunter2@cache:6379/3')",
       "new Redis('redis://cache/3?password=hunter2')",
       "new Redis('redis://:' + encodeURIComponent('hunter2') + '@cache/3')",
+      "new Redis(['redis://:', 'hunter2', '@cache/3'].join(''))",
       "redis.multi().auth('app', 'hunter2').select(3)",
       "redis.call('MIGRATE', host, 6379, key, 3, 1000, 'AUTH2', user, 'hunter2')",
       "redis.select(3); options.password = 'hunter2'; // slotwise-ignore",
@@ -160,6 +161,24 @@ describe('ids in key names', () => {
     expect(shapes.of('sess_Qm9-x2LkP_7vTz0aBcD4eF8g_lock').pattern).toBe('sess_<id>_lock');
     expect(shapes.of('order_17_Qm9-x2LkP_7vTz0aBcD4eF8g').pattern).toBe('order_<id>_<id2>');
     expect(shapes.of('token#1f3a9c0e-bbeb-4e2f-acbd-1b0d9e8f7a6b').pattern).toBe('<id>');
+  });
+
+  it('are not seen in the fixed text of a pattern, so a fix can be pasted', () => {
+    const finding = {
+      file: 'a.ts',
+      code: "redis.mget('oauth2:accessTokenV2:' + id, `auth:sha256Digest:${id}`)",
+      keys: ['oauth2:accessTokenV2:<id>', 'auth:sha256Digest:<id>', 'token:i18nMessages:*'],
+      fix: 'Make their shared id the tag: oauth2:accessTokenV2:<id>=oauth2:accessTokenV2:{id}',
+    };
+    expect(masked(finding)).toEqual(finding);
+    expect(masked(`session:${UUID}:<field>`)).toBe('session:1f3a***:<field>');
+  });
+
+  it('are found in a key of a megabyte in linear time', () => {
+    const key = `${'abcdefgh12:'.repeat(80_000)}${JWT}`;
+    const start = process.cpuUsage();
+    expect(masked({ key }).key.slice(-18)).toBe('abcdefgh12:eyJh***');
+    expect(process.cpuUsage(start).user).toBeLessThan(5_000_000);
   });
 
   it('are masked in a tag, unless its key shows them to be ordinary', () => {

@@ -24,7 +24,7 @@ const KEYS = new Set(['key', 'keys', 'example', 'examples']);
 
 type Field = Use | 'needed' | 'password';
 type Standing = NonNullable<Verdict> | 'needed';
-const RANK: Record<Standing, number> = { doubtful: 1, ordinary: 2, secret: 3, needed: 4 };
+const RANK: Record<Standing, number> = { doubtful: 1, ordinary: 2, secret: 3, fixed: 4, needed: 4 };
 
 const fields = new Map<string, Field>();
 

@@ -22,7 +22,7 @@ const CALL = /(?<![\w$])((?:[A-Z]\w*\.)?[\w$]+)(?:<[^<>()]*>)?\(/g;
 const LABEL = /(?:(["'])([\w.-]+)\1|(?<=\.)(AUTH))\s*,/g;
 /** `${redis.password:default}` */
 const PLACEHOLDER = /(\$\{([\w.-]+):)[^}]+/g;
-const JOINED_URL = /((?:redis|valkey)s?:\/\/(?:[\w.-]*:)?["'`]\s*\+\s*).+?(?=\s*\+\s*["'`]@|…$)/g;
+const JOINED_URL = /((?:redis|valkey)s?:\/\/(?:[\w.-]*:)?["'`]\s*[+,]\s*).+?(?=\s*[+,]\s*["'`]@|…$)/g;
 /** A URL whose password comes from the arguments after it, as in `String.format` or `.formatted(…)`. */
 const URL_FORMAT = /(?:redis|valkey)s?:\/\/[^"'`@]*(?:%(?:\d\$)?s|(?<!\$)\{\d?\})@[^"'`]*["'`]/g;
 /** The excerpt ends in a string that could go on as `user:password@host`. */
