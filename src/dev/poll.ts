@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { SlotwiseError, TimeoutError } from '../errors.js';
+import { sleep } from '../transport/timers.js';
 
 /** Asks until `obstacle` names none. Errors from a server count as obstacles, since nodes are changing meanwhile. */
 export async function poll(goal: string, timeout: number, obstacle: () => Promise<string | undefined>): Promise<void> {

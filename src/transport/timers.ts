@@ -1,9 +1,11 @@
 /** Node's own timers, as they were when the package loaded. Sockets run in real time, whatever an application's tests fake. */
 import { performance } from 'node:perf_hooks';
 import * as timers from 'node:timers';
+import * as promises from 'node:timers/promises';
 import { runInThisContext } from 'node:vm';
 
 export const { setTimeout, clearTimeout, setImmediate } = timers;
+export const sleep = promises.setTimeout;
 
 /** Jest gives its modules a copy of `process`, which it may have faked before they load. */
 export const { nextTick } = runInThisContext('process') as NodeJS.Process;
