@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { SlotwiseError } from '../errors.js';
 import { inspectServer, onPath } from './binary.js';
@@ -52,8 +52,9 @@ async function fromApt(folder: string): Promise<void> {
   await writeFile(join(folder, 'bin/redis-server'), `${launcher.join('\n')}\n`, { mode: 0o755 });
 }
 
-async function fromConda(folder: string): Promise<void> {
-  const args = ['create', '-qy', '-p', join(folder, 'env'), '--override-channels', '-c', 'conda-forge', 'redis-server'];
+/** Leaves the programs of a conda-forge package, such as `redis-server=8.8`, in the folder's `bin`. */
+export async function fromConda(folder: string, spec = 'redis-server'): Promise<void> {
+  const args = ['create', '-qy', '-p', join(folder, 'env'), '--override-channels', '-c', 'conda-forge', spec];
   await run('micromamba', args, folder);
   await symlink('env/bin', join(folder, 'bin'));
 }
@@ -62,28 +63,39 @@ function lastLine(error: unknown): string {
   return (error as Error).message.trim().split('\n').at(-1) as string;
 }
 
+/** Where the user's cache folder keeps what was fetched under this name. */
+export function cachedFolder(name: string): string {
+  const cache = process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+  return resolve(cache, 'slotwise', `${name}-${process.platform}-${process.arch}`);
+}
+
+/** Each process fills a folder of its own and publishes it by an atomic rename, so none sees half a program. */
+export async function fillAtomically(target: string, fill: (folder: string) => Promise<void>): Promise<void> {
+  await mkdir(dirname(target), { recursive: true });
+  const folder = await mkdtemp(join(dirname(target), 'fetch-'));
+  try {
+    await fill(folder);
+    await rename(folder, target);
+  } catch (error) {
+    await rm(folder, { recursive: true, force: true });
+    throw error;
+  }
+}
+
 /** The path of a server in the user's cache folder, which is fetched if it is not there yet. */
 export async function fetchServer(): Promise<string> {
-  const cache = resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'slotwise');
-  const current = join(cache, `server-${process.platform}-${process.arch}`);
+  const current = cachedFolder('server');
   const server = join(current, 'bin/redis-server');
   if (existsSync(server)) return server;
 
   const failures: string[] = [];
   for (const { tool, what, unpack } of SOURCES.filter((source) => onPath(source.tool))) {
-    console.error(`slotwise: no server on PATH; fetching ${what} with ${tool} into ${cache}`);
-    await mkdir(cache, { recursive: true });
-    // Each process fills a folder of its own and publishes it by an atomic rename, so none sees half a server.
-    const folder = await mkdtemp(join(cache, 'fetch-'));
-    try {
+    console.error(`slotwise: no server on PATH; fetching ${what} with ${tool} into ${dirname(current)}`);
+    await fillAtomically(current, async (folder) => {
       await unpack(folder);
       const { version, major } = await inspectServer(join(folder, 'bin/redis-server'));
       if (major < 7) throw new Error(`its Redis ${version} is too old`);
-      await rename(folder, current);
-    } catch (error) {
-      failures.push(` (${tool}: ${lastLine(error)})`);
-      await rm(folder, { recursive: true, force: true });
-    }
+    }).catch((error) => failures.push(` (${tool}: ${lastLine(error)})`));
     if (existsSync(server)) return server;
   }
   throw new SlotwiseError(
