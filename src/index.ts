@@ -2,15 +2,62 @@ export type { Batch } from './client/batch.js';
 export type { Client } from './client/client.js';
 export { connect } from './client/connect.js';
 export type { NodeInfo } from './client/nodes.js';
-export type { ConnectOptions, ConnectTarget, ViewOptions } from './client/options.js';
-export type { ScanOptions } from './client/scans.js';
+export type { ConnectOptions, ConnectTarget, SentinelTarget, ViewOptions } from './client/options.js';
+export type { CollectionScanOptions, ScanOptions } from './client/scans.js';
 export type { WatchSession } from './client/session.js';
 export type { Stats } from './client/stats.js';
-export type { Subscription } from './client/subscribe.js';
+export type { Channels, Listener, Subscription } from './client/subscribe.js';
+export type { SlotRange } from './cluster/layout.js';
 export { bytes, type Codec, type JsonOptions, json, number, text } from './codecs/index.js';
+export type { ArGrepOptions, ArInfoOptions, ArLastItemsOptions, ArrayPredicate } from './commands/arrays.js';
+export type { BitfieldOperation, BitfieldRead, BitOperation, BitUnit } from './commands/bitmaps.js';
+export type { IncrExOptions } from './commands/counters.js';
+export type { CountOption, ExpireOptions, GetExOptions, LimitOption } from './commands/flags.js';
+export type {
+  GeoAddOptions,
+  GeoSearchOptions,
+  GeoSearchStoreOptions,
+  GeoUnit,
+  Place,
+  Position,
+} from './commands/geo.js';
 export type { Argument, Queued } from './commands/group.js';
-export type { StreamEntry } from './commands/stream-entries.js';
+export type { FieldExpiry, HSetExOptions } from './commands/hash-expiry.js';
+export type { HRandFieldOptions } from './commands/hashes.js';
+export type { CopyOptions, ReadOnlySortOptions, RestoreOptions, SortOptions } from './commands/keys.js';
+export type { FlushOptions } from './commands/keyspace.js';
+export type { LPosOptions, Side } from './commands/lists.js';
+export type { ByScoreOptions, PageOption, RadiusOptions } from './commands/older-forms.js';
+export type { LexBound, ScoreBound, ScoresOption } from './commands/scores.js';
+export type { CombineOptions, ReadCombinedOptions } from './commands/sorted-set-algebra.js';
+export type { Extreme } from './commands/sorted-set-pops.js';
+export type { ZAddOptions, ZRangeOptions, ZRangeStoreOptions, ZRankOptions } from './commands/sorted-sets.js';
+export type { ReferenceOptions, StreamEntry } from './commands/stream-entries.js';
+export type {
+  AutoClaimed,
+  PendingEntry,
+  PendingSummary,
+  XAutoClaimOptions,
+  XClaimOptions,
+  XGroupCreateOptions,
+  XGroupSetIdOptions,
+  XNackOptions,
+  XPendingOptions,
+  XReadGroupOptions,
+} from './commands/stream-groups.js';
+export type {
+  ConsumerInfo,
+  FullStreamInfo,
+  GroupInfo,
+  StreamInfo,
+  XInfoStreamOptions,
+} from './commands/stream-info.js';
+export type { XAddOptions, XCfgSetOptions, XReadOptions, XSetIdOptions, XTrimOptions } from './commands/streams.js';
+export type { LcsMatches, LcsOptions, SetOptions, ValueCondition } from './commands/strings.js';
+export type { Bit, Scalar } from './commands/types.js';
+export type { VAddOptions, Vector, VSimOptions } from './commands/vector-sets.js';
 export type { CommandEvent, DiagnosticEvents } from './diagnostics.js';
+export type { ConnectionCode, ScriptFinding } from './errors.js';
 export {
   AbortError,
   BatchError,
@@ -29,9 +76,13 @@ export {
   ValueTooLargeError,
 } from './errors.js';
 export { defineKey, type FamilyOptions, type KeyFamily } from './keys/define-key.js';
+export type { Id } from './keys/pattern.js';
 export { type Key, type KeyKind, type KeyOf, type Plain, slotOf, type TypedKey } from './keys/typed-key.js';
+export type { LibraryFunction, LuaRule } from './lua/analysis.js';
 export { analyzeScript, type LuaFinding, type ScriptAnalysis } from './lua/analyze.js';
+export type { CacheOptions } from './operations/cache.js';
 export type { Gap, SubscribeOptions } from './operations/pubsub/topic.js';
+export type { ScriptOptions } from './operations/script.js';
 export { type Library, library, type Script, script } from './operations/script.js';
 export type { Reply } from './resp/reply.js';
 export {
@@ -46,3 +97,8 @@ export {
   type SagaStep,
   type Settlement,
 } from './saga/define.js';
+export type { SagaCode } from './saga/error.js';
+export type { Refusal } from './saga/record.js';
+export type { Address } from './transport/address.js';
+export type { Credentials } from './transport/dial.js';
+export type { PoolOptions } from './transport/pool.js';

@@ -1,12 +1,13 @@
 import { execFile } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { useServer } from './support/cluster.js';
+import { unexportedTypes } from './types/unexported.js';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const folder = mkdtempSync(join(tmpdir(), 'slotwise-package-'));
@@ -24,6 +25,8 @@ async function run(cwd: string, command: string, ...args: string[]) {
   });
   return stdout.trim();
 }
+// Some hosts turn off require() of ES modules.
+const node = (...args: string[]) => run(app, process.execPath, '--no-experimental-require-module', ...args);
 const tool = (name: string) => join(ROOT, 'node_modules/.bin', name);
 
 beforeAll(async () => {
@@ -37,6 +40,8 @@ beforeAll(async () => {
   mkdirSync(app);
   writeFileSync(join(app, 'package.json'), '{ "private": true }');
   await run(app, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', tarball);
+  const peer = 'node_modules/@opentelemetry/api';
+  cpSync(join(ROOT, peer), join(app, peer), { recursive: true });
 }, 240_000);
 afterAll(() => rmSync(folder, { recursive: true }));
 
@@ -47,6 +52,7 @@ const program = () => `
     console.log(reply, error.name, error instanceof CrossSlotError);
     await redis.close();
   });`;
+const ENTRIES = ['slotwise', 'slotwise/dev', 'slotwise/adapters', 'slotwise/otel'];
 const NAMES = '{ connect, script, CrossSlotError }';
 const EXPECTED = 'OK CrossSlotError true';
 
@@ -57,30 +63,68 @@ describe('the packed package', { timeout: 120_000 }, () => {
   });
 
   it.each([
-    ['import', 'main.mjs', `import ${NAMES} from 'slotwise'; import 'slotwise/dev'; import 'slotwise/adapters';`],
-    [
-      'require',
-      'main.cjs',
-      `const ${NAMES} = require('slotwise'); require('slotwise/dev'); require('slotwise/adapters');`,
-    ],
-  ])('loads with %s', async (_, file, head) => {
+    ['import', 'main.mjs', `import ${NAMES} from 'slotwise';`],
+    ['require', 'main.cjs', `const ${NAMES} = require('slotwise');`],
+  ])('runs with %s', async (_, file, head) => {
     writeFileSync(join(app, file), head + program());
-    expect(await run(app, process.execPath, file)).toBe(EXPECTED);
+    expect(await node(file)).toBe(EXPECTED);
+  });
+
+  it.each(ENTRIES)('gives import and require the same exports of %s', async (entry) => {
+    const code = `import('${entry}').then((imported) => {
+      const required = require('${entry}');
+      console.log(JSON.stringify(Object.keys(required).filter((name) => required[name] === imported[name]).sort()));
+    })`;
+    const inSource = await import(join(ROOT, entry.replace('slotwise', 'src'), 'index.ts'));
+    expect(JSON.parse(await node('-e', code))).toEqual(Object.keys(inSource).sort());
+  });
+
+  it("throws the main entry's errors from the others", async () => {
+    const code = `
+      const { SlotwiseError } = require('slotwise');
+      import('slotwise/dev').then(({ findServer }) => findServer('./none')).catch((error) => console.log(error instanceof SlotwiseError));`;
+    expect(await node('-e', code)).toBe('true');
+  });
+
+  it('loads no dependency and nothing of the tools with the main entry', async () => {
+    const code = "import('slotwise').then(() => console.log(JSON.stringify(Object.keys(require.cache))))";
+    const files: string[] = JSON.parse(await node('-e', code));
+    expect(files.map((file) => basename(file)).sort()).toEqual(['core.js', 'index.js']);
+    for (const file of files)
+      expect(/node:child_process|tree-sitter/.exec(readFileSync(file, 'utf8'))?.[0]).toBeUndefined();
+  });
+
+  it.each(['jest-29', 'jest'])('works in %s with its default settings', async (jest) => {
+    cpSync(join(ROOT, 'test/in-jest.cjs'), join(app, 'slotwise.test.js'));
+    const bin = join(ROOT, 'node_modules', jest, 'bin/jest.js');
+    const flags = ['--json', '--no-watchman', '--cacheDirectory', join(folder, jest)];
+    const globals = JSON.stringify({ SERVER_URL: server.url });
+    const report = JSON.parse(await run(app, process.execPath, bin, ...flags, '--globals', globals));
+    expect(report).toMatchObject({ success: true, numPassedTests: 7 });
   });
 
   it.each(['esm', 'cjs'] as const)('runs as a minified %s bundle, without node_modules', async (format) => {
     const outfile = join(bare, format === 'esm' ? 'main.mjs' : 'main.cjs');
-    const stdin = { contents: `import ${NAMES} from 'slotwise';${program()}`, resolveDir: app };
+    const contents = `
+      import { connect, script } from 'slotwise';
+      const { CrossSlotError } = require('slotwise');
+      ${ENTRIES.map((entry) => `require('${entry}');`).join('')}${program()}`;
+    const stdin = { contents, resolveDir: app };
     await build({ stdin, outfile, format, bundle: true, minify: true, platform: 'node' });
     expect(await run(bare, process.execPath, outfile)).toBe(EXPECTED);
   });
 
   it.each([
-    ['nodenext', 'nodenext', ['types.mts', 'types.cts']],
+    ['node10', 'commonjs', ['types.ts']],
+    ['node16', 'node16', ['types.mts', 'types.cts', 'mixed.mts']],
+    ['nodenext', 'nodenext', ['types.mts', 'types.cts', 'mixed.mts']],
     ['bundler', 'preserve', ['types.ts']],
   ])('has types under %s resolution', async (resolution, module, files) => {
     const code = `
-      import { connect, defineKey, json } from 'slotwise';
+      import { type Client, connect, defineKey, json } from 'slotwise';
+      export type { Credentials, PoolOptions, SetOptions } from 'slotwise';
+      export { instrument } from 'slotwise/otel';
+      export const close = (redis: Client) => redis.close();
       export { startCluster } from 'slotwise/dev';
       export { KeyvStore } from 'slotwise/adapters';
       const order = defineKey('order:{id}', 'string', json<{ total: number }>());
@@ -91,10 +135,11 @@ describe('the packed package', { timeout: 120_000 }, () => {
         const [found] = await redis.pipeline((p) => [p.get(order({ id: 1 }))]);
         return found?.total;
       }`;
-    for (const file of files) writeFileSync(join(app, file), code);
+    const mixed = "import { connect } from 'slotwise'; import { close } from './types.cjs'; close(await connect(''));";
+    for (const file of files) writeFileSync(join(app, file), file === 'mixed.mts' ? mixed : code);
     const types = ['--typeRoots', join(ROOT, 'node_modules/@types'), '--types', 'node', '--target', 'es2022'];
     const flags = ['--noEmit', '--strict', '--module', module, '--moduleResolution', resolution, ...types];
-    expect(await run(app, tool('tsc'), ...flags, ...files)).toBe('');
+    expect(await run(app, tool('tsc'), '--ignoreDeprecations', '6.0', ...flags, ...files)).toBe('');
   });
 
   it('has a command line with its grammars', async () => {
@@ -108,9 +153,23 @@ describe('the packed package', { timeout: 120_000 }, () => {
     }
   });
 
+  it('has the licence notices of what it bundles', () => {
+    const notice = (name: string) => readFileSync(join(app, 'node_modules/slotwise/dist/licenses', name), 'utf8');
+    for (const name of ['tree-sitter-java', 'tree-sitter-typescript', 'tree-sitter-javascript', 'luaparse']) {
+      expect(notice(name)).toMatch(/Copyright.*Permission is hereby granted/s);
+    }
+  });
+
+  it('exports every type of options that its public types refer to', () => {
+    const entries = ENTRIES.map((entry) =>
+      join(app, 'node_modules', entry.replace('slotwise', '$&/dist/node'), 'index.d.ts'),
+    );
+    // WriteOptions is only a base of others.
+    expect(unexportedTypes(entries).filter((name) => /Options?$/.test(name))).toEqual(['WriteOptions']);
+  });
+
   it('satisfies publint and arethetypeswrong', async () => {
     expect(await run(folder, tool('publint'), '--strict', tarball)).toContain('All good');
-    // require() of an ES module works from Node 20.19 on, which the tool doesn't know.
-    await expect(run(folder, tool('attw'), tarball, '--profile', 'esm-only')).resolves.toContain('slotwise/dev');
+    await expect(run(folder, tool('attw'), tarball, '--profile', 'strict')).resolves.toContain('No problems found');
   });
 });
