@@ -6,7 +6,8 @@ import { connect } from '../../src/index.js';
 import { defineKey } from '../../src/keys/define-key.js';
 import { useCluster, useResource, useServer } from '../support/cluster.js';
 import { casesFor, type Dice, Spelled } from './cases.js';
-import { METHODS, wordsOf } from './methods.js';
+import { METHODS, NOT_COMPARABLE, wordsOf } from './methods.js';
+import { recordTested } from './tested.js';
 
 const ROUNDS = 25;
 
@@ -19,8 +20,12 @@ let known: string[];
 beforeAll(async () => {
   peer = new Redis(standalone.url, { protocol: 2 });
   known = ((await peer.call('COMMAND', 'LIST')) as string[]).map((name) => name.toLowerCase());
+  const lacking = METHODS.filter((method) => !isKnown(method)).length;
+  if (lacking > 0) console.warn(`This server lacks the commands of ${lacking} methods. .ci/run tests them on others.`);
 });
 afterAll(() => peer.disconnect());
+
+const isKnown = (method: string) => known.includes(wordsOf(method).join('|'));
 
 const BLOCKING = /^b[lrz]/;
 const UNORDERED =
@@ -123,7 +128,7 @@ it.each([
     const view = redis.with({ binary });
     const { dice, nextSlot } = diceFor(seed, makeKey);
     const cases = casesFor(dice);
-    const methods = Object.keys(cases).filter((method) => known.includes(wordsOf(method).join('|')));
+    const methods = Object.keys(cases).filter(isKnown);
     const succeeded = new Set<string>();
 
     for (let step = 0; step < ROUNDS * methods.length; step++) {
@@ -158,14 +163,11 @@ it.each([
     expect(await contentOf((name, ...line) => withBytes(redis.call(name, ...line)))).toEqual(
       await contentOf((name, ...line) => peer.call(name, ...line)),
     );
+    recordTested(succeeded);
   },
 );
 
 it('has a case for every method whose reply two servers agree on', () => {
   const cases = casesFor(diceFor(0, plainKey).dice);
-  expect(METHODS.filter((method) => !(method in cases)).sort()).toEqual(
-    'dump flushall flushdb objectFreq objectIdletime objectRefcount randomkey restore vinfo vlinks xidmprecord xinfoConsumers'.split(
-      ' ',
-    ),
-  );
+  expect(METHODS.filter((method) => !(method in cases)).sort()).toEqual(NOT_COMPARABLE);
 });

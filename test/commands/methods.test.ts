@@ -1,10 +1,20 @@
-import { beforeEach, describe, expect, it } from 'vitest';
+import { afterAll, beforeEach, describe, expect, it } from 'vitest';
 import { connect } from '../../src/index.js';
 import { useCluster, useResource } from '../support/cluster.js';
 import { atLeast } from '../support/version.js';
+import { NOT_COMPARABLE } from './methods.js';
+import { recordTested } from './tested.js';
 
 const cluster = useCluster({ replicas: 0 });
-const redis = useResource(() => connect(cluster.url, { timeout: 30_000 }));
+const client = useResource(() => connect(cluster.url, { timeout: 30_000 }));
+const used = new Set<string | symbol>();
+const redis = new Proxy(client, {
+  get(target, name) {
+    used.add(name);
+    return Reflect.get(target, name);
+  },
+});
+afterAll(() => recordTested(NOT_COMPARABLE.filter((method) => used.has(method))));
 beforeEach(() => redis.flushall());
 
 const refused = (message: RegExp) => ({
