@@ -9,7 +9,7 @@ import { lookupCommand } from '../metadata/lookup.js';
 import { wiresOf } from '../operations/arguments.js';
 import { blockingOf } from '../operations/blocking.js';
 import type { Engine } from '../operations/engine.js';
-import { changesNothing, refuseIfStateful } from '../operations/policy.js';
+import { refuseIfStateful } from '../operations/policy.js';
 import type { Reply } from '../resp/reply.js';
 import { commandLine } from './command-set.js';
 
@@ -60,7 +60,6 @@ function callNode<T>(engine: Engine, view: View, node: Node, given: Argument[]):
       'UNSUPPORTED_COMMAND',
     );
   }
-  call.reads = changesNothing(info);
   engine.cache?.forgetWritten(call);
   const readsData = node.role === 'replica' && call.keys().length > 0;
   return engine.router.runOn<T>(node.lane(readsData ? 'replica' : 'main'), call);

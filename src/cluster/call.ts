@@ -3,7 +3,6 @@ import { CodecError, type Outcome, ReplicationError, SlotwiseError, TimeoutError
 import { maskedKey } from '../keys/secret-ids.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { keyPositions } from '../metadata/key-positions.js';
-import { runsScript, takesData } from '../metadata/traits.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
 import { ErrorReply, type ReplyForm } from '../resp/reply.js';
 import type { Request } from '../transport/request.js';
@@ -93,7 +92,7 @@ export class Call implements Request {
     readonly shape: Shape | undefined,
   ) {
     this.form = shape?.form ?? (view.binary ? 'bytes' : 'text');
-    this.reads = info.readOnly;
+    this.reads = info.harmless;
   }
 
   get timeout(): number {
@@ -112,7 +111,7 @@ export class Call implements Request {
 
   /** Whether its reply may be the only copy of something. */
   get takes(): boolean {
-    return takesData(this.info.name);
+    return this.info.takes;
   }
 
   /** The command's name for messages and events. */
@@ -156,7 +155,7 @@ export class Call implements Request {
 
   /** What to do about an error. One that a script may have made proves nothing. */
   remedyFor(reply: ErrorReply): Remedy {
-    if (!runsScript(this.info.name)) return remedyFor(reply, this.reads);
+    if (!this.info.runsScript) return remedyFor(reply, this.reads);
     return this.reads ? NOT_RUN : UNKNOWN;
   }
 

@@ -1,5 +1,4 @@
 import { ConnectionError, ReplyError, type SlotwiseError, TimeoutError } from '../errors.js';
-import { runsScript } from '../metadata/traits.js';
 import type { Wire } from '../resp/encoder.js';
 import { isDenial } from '../resp/refusals.js';
 import { ErrorReply } from '../resp/reply.js';
@@ -198,7 +197,7 @@ export class HealthMonitor {
     const before = lane.silence(now());
     const started = now();
     // A pause holds scripts and PFCOUNT too, and a command that it held starts to block only when it ends.
-    const alive = await this.answersAfresh(node, !reads || runsScript(info.name) || info.name === 'pfcount');
+    const alive = await this.answersAfresh(node, !reads || info.runsScript || info.name === 'pfcount');
     await this.pauses.exactly(alive && info.blocking ? blocksFor + PING_PERIOD : 5 * ROUND);
     running.delete(lane);
     const silence = lane.silence(now());

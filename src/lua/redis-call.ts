@@ -15,7 +15,6 @@ export interface Site {
   readonly written?: readonly Expression[] | undefined;
 }
 
-const ONE_NODE = new Set(['keys', 'scan', 'randomkey', 'dbsize', 'flushdb', 'flushall']);
 /** Commands that change nothing, though they lack the read-only flag. */
 const HARMLESS = new Set(['time', 'ping', 'echo', 'info', 'cluster|keyslot']);
 
@@ -112,7 +111,7 @@ export function checkCommand(machine: Machine, argv: List, site: Site, alone = t
     const name = info.name.toUpperCase().replace('|', ' ');
     // PFCOUNT caches its result in the key, and the server refuses it in a read-only script.
     if (info.readOnly ? info.name === 'pfcount' : !HARMLESS.has(info.name)) machine.usage.writes = true;
-    if (ONE_NODE.has(info.name)) {
+    if (info.wholeKeyspace) {
       machine.findings.add('single-node-command', site.node, () => [
         `${name} in a script sees only the node that the script runs on.`,
         'Run it from the client, which reaches every shard.',

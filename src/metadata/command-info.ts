@@ -1,3 +1,5 @@
+import { type Traits, traitsOf } from './traits.js';
+
 /** Where the search for a group of keys starts. Positions count from the command's name, which is 0. */
 export type KeyStart = { readonly index: number } | { readonly keyword: string; readonly from: number };
 
@@ -15,8 +17,8 @@ export interface KeySpec {
   readonly writes: boolean;
 }
 
-/** What routing needs to know about a command. */
-export interface CommandInfo {
+/** What is known of a command. */
+export interface CommandInfo extends Traits {
   /** In lower case; a subcommand as `object|freq`. */
   readonly name: string;
   readonly arity: number;
@@ -50,6 +52,7 @@ export type CommandRow = readonly [
 
 /** Every `CommandInfo` is made here, so that all have one shape and the code that reads them stays monomorphic. */
 export function commandInfo([name, arity, flags, keySpecs, soleKey, request, response]: CommandRow): CommandInfo {
+  const traits = traitsOf(name);
   return {
     name,
     arity,
@@ -61,5 +64,7 @@ export function commandInfo([name, arity, flags, keySpecs, soleKey, request, res
     soleKey,
     request,
     response,
+    ...traits,
+    harmless: traits.harmless || flags.includes('r'),
   };
 }

@@ -1,14 +1,125 @@
-/** What a command is like, where the server's own metadata doesn't say. Names are in lower case. */
+/** What each command is like, where the server's own metadata doesn't say. It is part of every `CommandInfo`. */
 
-const SCRIPT_COMMANDS = new Set(['eval', 'eval_ro', 'evalsha', 'evalsha_ro', 'fcall', 'fcall_ro']);
+/** What a server remembers of one connection. */
+export type ConnectionState =
+  | 'database'
+  | 'transaction'
+  | 'watch'
+  | 'own-writes'
+  | 'subscriptions'
+  | 'monitor'
+  | 'user'
+  | 'open'
+  | 'replica-reads'
+  | 'tracking'
+  | 'other';
 
-export function runsScript(name: string): boolean {
-  return SCRIPT_COMMANDS.has(name);
+export interface Traits {
+  /** If it means the same when split by key: how many arguments each key has. Otherwise 0. */
+  readonly splitStep: number;
+  /** The state of its connection that it changes or rests on. */
+  readonly state: ConnectionState | undefined;
+  /** Its reply depends on nothing but the content of its one key. */
+  readonly cacheable: boolean;
+  /** Whether a write makes its key: never, where that is absent, or anew in place of the old one and its expiry. */
+  readonly creates: 'never' | 'if-absent' | 'anew';
+  readonly runsScript: boolean;
+  /** Its reply may be the only copy of something. */
+  readonly takes: boolean;
+  /** Its reply names keys. */
+  readonly keysInReply: boolean;
+  /** It concerns every key of a database. */
+  readonly wholeKeyspace: boolean;
+  /** It changes nothing, whether or not it has the server's `readonly` flag. */
+  readonly harmless: boolean;
+  /** Where it goes if it names no key, for those whose tips don't say: to one node, to each primary, or to each node. */
+  readonly reach: 'any' | 'primaries' | 'all' | undefined;
 }
 
-const TAKING = /^(b?[lrz]m?pop(min|max)?|spop|h?getdel|getset|xreadgroup)$/;
+/** Command names, with a space between them. A container such as `pubsub` stands for its subcommands too. */
+type Names = string;
 
-/** Whether its reply may be the only copy of something. */
-export function takesData(name: string): boolean {
-  return TAKING.test(name);
+const SCRIPTS = 'eval eval_ro evalsha evalsha_ro fcall fcall_ro';
+const POPS_OF_MANY_KEYS = 'blpop brpop lmpop blmpop bzpopmin bzpopmax zmpop bzmpop';
+const POPS = `${POPS_OF_MANY_KEYS} lpop rpop spop zpopmin zpopmax`;
+const SAME_ON_ANY_NODE = `echo time lolwut command function|list function|dump cluster|keyslot cluster|slots
+  cluster|shards cluster|nodes cluster|info`;
+
+/** For each trait: the commands that have a value other than the usual one. */
+export const TRAITS: { readonly [Name in keyof Traits]: readonly (readonly [Traits[Name], Names])[] } = {
+  splitStep: [
+    [1, 'mget del unlink exists touch'],
+    [2, 'mset'],
+  ],
+  state: [
+    ['database', 'select move swapdb'],
+    ['transaction', 'multi exec discard'],
+    ['watch', 'watch unwatch'],
+    ['own-writes', 'wait waitaof'],
+    ['subscriptions', 'subscribe unsubscribe psubscribe punsubscribe ssubscribe sunsubscribe'],
+    ['monitor', 'monitor'],
+    ['user', 'auth hello'],
+    ['open', 'quit'],
+    ['replica-reads', 'readonly readwrite'],
+    ['tracking', 'client|tracking client|caching'],
+    [
+      'other',
+      'client|reply client|no-touch client|capa client|import-source reset asking sync psync replconf script|debug',
+    ],
+  ],
+  cacheable: [
+    [
+      true,
+      `get getrange strlen getbit bitcount bitpos type hget hmget hgetall hkeys hvals hlen hexists hstrlen lindex llen
+      lrange lpos scard sismember smismember smembers zcard zcount zlexcount zrange zrank zrevrank zscore zmscore geodist
+      geohash geopos geosearch xlen xrange xrevrange`,
+    ],
+  ],
+  creates: [
+    [
+      'never',
+      `${POPS} del delex delifeq unlink getdel getex expire expireat pexpire pexpireat persist hdel hgetdel hgetex hexpire
+      hexpireat hpexpire hpexpireat hpersist linsert lpushx rpushx lrem lset ltrim srem vrem zrem zremrangebylex
+      zremrangebyrank zremrangebyscore xack xackdel xautoclaim xclaim xdel xdelex xreadgroup xtrim`,
+    ],
+    [
+      'anew',
+      'mset getset setex psetex sdiffstore sinterstore sunionstore zdiffstore zinterstore zunionstore zrangestore',
+    ],
+  ],
+  runsScript: [[true, SCRIPTS]],
+  takes: [[true, `${POPS} getdel hgetdel getset xreadgroup`]],
+  keysInReply: [[true, `${POPS_OF_MANY_KEYS} keys scan randomkey xread xreadgroup`]],
+  wholeKeyspace: [[true, 'keys scan randomkey dbsize flushdb flushall']],
+  harmless: [[true, `${SAME_ON_ANY_NODE} ping info pubsub script|exists config|get`]],
+  reach: [
+    ['any', `${SAME_ON_ANY_NODE} ${SCRIPTS} publish acl|whoami acl|cat acl|genpass`],
+    ['primaries', 'keys randomkey'],
+    ['all', 'pubsub|channels pubsub|shardchannels pubsub|numsub pubsub|shardnumsub pubsub|numpat'],
+  ],
+};
+
+const USUAL: Traits = {
+  splitStep: 0,
+  state: undefined,
+  cacheable: false,
+  creates: 'if-absent',
+  runsScript: false,
+  takes: false,
+  keysInReply: false,
+  wholeKeyspace: false,
+  harmless: false,
+  reach: undefined,
+};
+
+const unusual = new Map<string, Partial<Traits>>();
+for (const [trait, rows] of Object.entries(TRAITS)) {
+  for (const [value, names] of rows) {
+    for (const name of names.split(/\s+/)) unusual.set(name, { ...unusual.get(name), [trait]: value });
+  }
+}
+
+/** `name` is in lower case, and a subcommand's is as `object|freq`. */
+export function traitsOf(name: string): Traits {
+  return { ...USUAL, ...unusual.get(name.split('|', 1)[0] as string), ...unusual.get(name) };
 }

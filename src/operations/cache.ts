@@ -20,14 +20,6 @@ export interface CacheOptions {
   readonly maxAge: number;
 }
 
-/** Reads whose reply depends on nothing but the content of their one key. */
-const CACHEABLE = new Set(
-  `get getrange strlen getbit bitcount bitpos type hget hmget hgetall hkeys hvals hlen hexists hstrlen lindex llen lrange
-  lpos scard sismember smismember smembers zcard zcount zlexcount zrange zrank zrevrank zscore zmscore geodist geohash
-  geopos geosearch xlen xrange xrevrange`
-    .split(/\s+/)
-    .map((name) => lookupCommand(name)),
-);
 const PTTL = lookupCommand('PTTL') as CommandInfo;
 /** Silence says nothing, for a dead link is silent too. A reply is served only if its connection was heard from lately. */
 const TRUSTED_FOR = 1000;
@@ -66,7 +58,7 @@ export class Cache implements Tracker {
     if (!call.reads) this.forgetWritten(call);
     const key = call.argv[1];
     const { view } = call;
-    if (!CACHEABLE.has(call.info) || typeof key !== 'string' || view.readFrom === 'replica') return false;
+    if (!call.info.cacheable || typeof key !== 'string' || view.readFrom === 'replica') return false;
     const signature = signatureOf(call);
     if (signature === undefined || view.signal?.aborted) return false;
     const shelf = this.shelves.get(key);

@@ -13,8 +13,6 @@ import { Holdings } from './scan/holdings.js';
 
 type Combine = (replies: never[]) => unknown;
 
-const KEYSPACE = /^(flush|dbsize|keys|randomkey)/;
-
 const sum: Combine = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
 const union: Combine = (lists: Wire[][]) => [
   ...new Map(lists.flat().map((name) => [typeof name === 'string' ? name : name.toString('latin1'), name])).values(),
@@ -52,7 +50,7 @@ type Answer = BatchResult & {
 export async function fanOut(router: Router, whole: Call): Promise<unknown> {
   if (whole.view.signal !== undefined && !obeySignal(whole, whole.view.signal)) return undefined;
   whole.deadline = now() + whole.timeout;
-  const turn = KEYSPACE.test(whole.info.name) ? new KeyspaceTurn(router, whole) : undefined;
+  const turn = whole.info.wholeKeyspace ? new KeyspaceTurn(router, whole) : undefined;
   try {
     if (turn !== undefined && !whole.reads) await turn.reached();
     if (whole.settled) return undefined;
@@ -87,7 +85,8 @@ async function gather(router: Router, whole: Call, turn: KeyspaceTurn | undefine
   // The map lacks a shard that is importing its first slot. And a key on its way may have reached its new node after
   // that was asked, yet left the old one before, so a flush or a list goes to the new one once more.
   const importers = [...new Set(first.concat(answers).flatMap((answer) => answer.importers ?? []))];
-  answers.push(...(await askAll(/^(flush|keys)/.test(name) ? importers : importers.filter(isMissing))));
+  const again = whole.info.wholeKeyspace && (!whole.reads || whole.info.keysInReply);
+  answers.push(...(await askAll(again ? importers : importers.filter(isMissing))));
   // A call for a shard that is gone has followed its slot to one that was asked anyway.
   return [...new Map(answers.map((answer) => [answer.server.address, answer])).values()];
 }

@@ -14,10 +14,6 @@ import type { Script } from './script.js';
 
 const PTTL = lookupCommand('PTTL') as CommandInfo;
 
-const NEVER_CREATES =
-  /^(del|unlink|persist|get(del|ex)|h?p?expire|h(del|persist|getdel|getex)|b?[lrsz]m?pop(m|$)|[lszv]rem|[lx]trim|l(set|insert)|[lr]pushx|x(del|ack|claim|autoclaim|readgroup))/;
-/** Writes that put a new key in the old one's place, whose expiry goes with it. */
-const REPLACES = /^(mset|getset|p?setex|[sz](union|inter|diff|range)store)$/;
 const SET_EXPIRY = ['ex', 'px', 'exat', 'pxat', 'keepttl'];
 
 /**
@@ -39,7 +35,7 @@ const NO_STEPS: Steps = { before: [], after: [] };
 export function lifetimeSteps(call: Call): Steps {
   if (call.lifetimes === undefined) return NO_STEPS;
   const expiries = expiriesOf(call);
-  if (expiries.length === 0 || REPLACES.test(call.info.name)) return { before: [], after: expiries };
+  if (expiries.length === 0 || call.info.creates === 'anew') return { before: [], after: expiries };
   // RENAME, or a script, may carry the mark to a key of no family.
   const keys = call.keys();
   return {
@@ -50,7 +46,7 @@ export function lifetimeSteps(call: Call): Steps {
 
 /** The commands that give a write's typed keys their family's lifetime, where they have none. A SET gets it as a flag. */
 export function expiriesOf({ info, argv, lifetimes }: Call): Wire[][] {
-  if (lifetimes === undefined || NEVER_CREATES.test(info.name)) return [];
+  if (lifetimes === undefined || info.creates === 'never') return [];
   if (info.name === 'set') {
     const lifetime = lifetimes.get(argv[1] as string);
     const flag = argv
@@ -84,7 +80,7 @@ export function refuseIfPersisting(call: Call, script: Script | undefined): void
   if (!persists(call, script)) return;
   const key = call.keys().find((name) => call.lifetimes?.has(name as string));
   if (key === undefined) return;
-  const what = call.info.name.startsWith('eval') ? 'A script that uses PERSIST' : call.name;
+  const what = call.info.runsScript ? 'A script that uses PERSIST' : call.name;
   throw new UsageError(
     `${what} can't make ${maskedKey(key)} permanent: its family has a default lifetime, which a write that replaces the key would bring back. Use a family without one, and give expiries where they are wanted.`,
   );

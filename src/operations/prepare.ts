@@ -11,13 +11,12 @@ import { slotOfName } from '../keys/slot.js';
 import { TypedKey } from '../keys/typed-key.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
-import { runsScript } from '../metadata/traits.js';
 import { wordOf } from '../metadata/word.js';
 import type { Wire } from '../resp/encoder.js';
 import { illFormed, weigh, wireOf } from './arguments.js';
 import type { Engine } from './engine.js';
 import { refuseIfPersisting } from './lifetimes.js';
-import { changesNothing, reachOf, refuseIfStateful, refuseOtherDatabase } from './policy.js';
+import { reachOf, refuseIfStateful, refuseOtherDatabase } from './policy.js';
 import { RawScriptCall } from './raw-script-call.js';
 import type { Script } from './script.js';
 import { ScriptCall } from './script-call.js';
@@ -26,11 +25,6 @@ import { ScriptCall } from './script-call.js';
 export const ANY_NODE = -1;
 export const MANY_NODES = -2;
 export const MANY_SLOTS = -3;
-
-/** The commands that mean the same when split by key, with the number of arguments that each key has. */
-export const SPLITTABLE: ReadonlyMap<string, number> = new Map(
-  Object.entries({ mget: 1, mset: 2, del: 1, unlink: 1, exists: 1, touch: 1 }),
-);
 
 /** Checks a command and finds its slot. It throws where the command is refused, and sends nothing. */
 export function prepare(
@@ -63,7 +57,7 @@ export function prepare(
   const call =
     script !== undefined
       ? new ScriptCall(argv, info, view, shape, script, engine.router.order)
-      : info.soleKey === 0 && runsScript(info.name)
+      : info.runsScript
         ? new RawScriptCall(argv, info, 0, view, shape)
         : new Call(argv, info, 0, view, shape);
   const key = info.soleKey > 0 ? argv[info.soleKey] : undefined;
@@ -85,15 +79,11 @@ export function prepare(
 
 function slotOfKeys(call: Call): number {
   const { argv, info } = call;
-  const step = SPLITTABLE.get(info.name);
-  if (step !== undefined) return slotOfBatch(argv, step);
+  if (info.splitStep > 0) return slotOfBatch(argv, info.splitStep);
   refuseIfStateful(info);
   const keys = call.keys();
   const [first] = keys;
-  if (first === undefined) {
-    call.reads = changesNothing(info);
-    return reachOf(info) === 'any' ? ANY_NODE : MANY_NODES;
-  }
+  if (first === undefined) return reachOf(info) === 'any' ? ANY_NODE : MANY_NODES;
   const slot = slotOfName(first);
   for (let i = 1; i < keys.length; i++) {
     if (slotOfName(keys[i] as Wire) !== slot) throw crossSlotError(call.name, keys);

@@ -10,7 +10,6 @@ import { lookupCommand } from '../metadata/lookup.js';
 import type { Wire } from '../resp/encoder.js';
 import { weigh } from './arguments.js';
 import { withLifetimes } from './block.js';
-import { SPLITTABLE } from './prepare.js';
 import { CHUNK, patientView, Results } from './results.js';
 
 const GET = lookupCommand('GET') as CommandInfo;
@@ -42,7 +41,7 @@ class Split {
     private readonly router: Router,
     private readonly whole: Call,
   ) {
-    this.step = SPLITTABLE.get(whole.info.name) as number;
+    this.step = whole.info.splitStep;
     this.count = (whole.argv.length - 1) / this.step;
     this.view = this.count > CHUNK ? patientView(whole.view) : whole.view;
     this.results = new Results(this.count, this.view.progress, () => this.finish());

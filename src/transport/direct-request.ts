@@ -1,5 +1,5 @@
 import { ConnectionError, type Outcome, type SlotwiseError, TimeoutError } from '../errors.js';
-import { runsScript } from '../metadata/traits.js';
+import { lookupCommand } from '../metadata/lookup.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
 import { provesNoEffect } from '../resp/refusals.js';
 import { ErrorReply, type ReplyForm } from '../resp/reply.js';
@@ -50,7 +50,7 @@ export class DirectRequest implements Request {
 }
 
 function outcomeOf({ argv: [name] }: DirectRequest, { text }: ErrorReply): Outcome {
-  return provesNoEffect(text) && !runsScript(String(name).toLowerCase()) ? 'not-run' : 'unknown';
+  return provesNoEffect(text) && !lookupCommand(String(name))?.runsScript ? 'not-run' : 'unknown';
 }
 
 export interface DirectListeners {

@@ -25,7 +25,7 @@ const ALIASES = new Map(
     fcallro: 'fcall',
   }),
 );
-const SCRIPT_COMMAND = /^(eval|evalsha|fcall)(_ro)?$/;
+
 const POPS = /pop|^(incr|decr|xread|get(del|set)$)/;
 
 export function handle(role: Handle['role'], call: Handle['call'], inputs?: Value[]): Handle {
@@ -39,7 +39,7 @@ export function commandNamed(method: string): string | undefined {
 }
 
 export function isScriptCommand(command: string): boolean {
-  return SCRIPT_COMMAND.test(command);
+  return lookupCommand(command)?.runsScript === true;
 }
 
 /** The keys that match a KEYS or SCAN pattern. They keep its hash tag, if it has one. */

@@ -1,17 +1,24 @@
 // The rules for one operation, other than those about a script's source.
+import { lookupCommand } from '../../metadata/lookup.js';
 import { type Operation, patternText } from '../model.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
 import { hasTag, keyTexts, retagged, type Sharing, sharing, tagIn, unknownsOf } from '../slots.js';
 import { acrossSlots, batchingAdvice, reachesAllNodes, refusal } from './behaviour.js';
 import type { RuleName, Verdict } from './table.js';
 
-const WHOLE_KEYSPACE = /^(keys|scan|flushdb|flushall|dbsize|randomkey|script load)$/;
-const SPLITTABLE = /^(mget|mset|del|unlink|exists|touch|pipeline)$/;
 const FAILURE_RULES: Partial<Record<Operation['kind'], RuleName>> = {
   transaction: 'cross-slot-transaction',
   pipeline: 'cross-slot-pipeline',
   script: 'cross-slot-script',
 };
+
+function concernsEveryNode(command: string): boolean {
+  return command === 'script load' || lookupCommand(command)?.wholeKeyspace === true;
+}
+
+function isSplittable(command: string): boolean {
+  return command === 'pipeline' || Boolean(lookupCommand(command)?.splitStep);
+}
 
 export function capitalized(text: string): string {
   return /^(ioredis|node-redis|slotwise)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
@@ -30,7 +37,7 @@ function tagAdvice(operation: Operation, driver: Driver): string {
   if (tagged) return `Make the id that they share their hash tag: ${tagged.slice(0, 4).join(', ')}.`;
   const command = commandOf(operation);
   const oneTag = 'give the keys one hash tag, such as a {userId} that they have in common';
-  if (!SPLITTABLE.test(command))
+  if (!isSplittable(command))
     return `If the keys belong together, ${oneTag}. If not, split the work into steps of one slot each, with compensation.`;
   if (acrossSlots(driver, command).effect === 'split')
     return `If the call must be atomic, ${oneTag}. If not, keep the batch small and suppress this finding.`;
@@ -62,7 +69,7 @@ function acrossSlotsVerdict(operation: Operation, driver: Driver): Verdict[] {
         ? 'lossy-emulation'
         : (FAILURE_RULES[kind] ?? 'cross-slot-command');
   const severity =
-    shared === 'different' && effect !== 'split' && !(driver === 'unknown' && SPLITTABLE.test(operation.command))
+    shared === 'different' && effect !== 'split' && !(driver === 'unknown' && isSplittable(operation.command))
       ? 'error'
       : 'warning';
   return [
@@ -134,14 +141,14 @@ export function commandVerdicts(operation: Operation, driver: Driver): Verdict[]
     const message = `On a cluster, ${subjectOf(operation)} does not work: ${DRIVER_NAMES[driver]} ${refused.what}.`;
     return [{ rule: 'unsupported-call', severity: 'error', message, fix: refused.fix, keys: keyTexts(operation.keys) }];
   }
-  return WHOLE_KEYSPACE.test(operation.command)
+  return concernsEveryNode(operation.command)
     ? keyspaceVerdict(operation, driver)
     : acrossSlotsVerdict(operation, driver);
 }
 
 /** Tags that do not do what they were written for. Each verdict is about one pattern. */
 export function tagVerdicts({ keys, command, kind }: Operation): Verdict[] {
-  if (WHOLE_KEYSPACE.test(command) || (kind !== 'command' && kind !== 'script')) return [];
+  if (concernsEveryNode(command) || (kind !== 'command' && kind !== 'script')) return [];
   return keys
     .flatMap(({ forms }) => forms)
     .flatMap((pattern): Verdict[] => {

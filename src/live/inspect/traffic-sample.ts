@@ -3,7 +3,6 @@ import { lookupCommand } from '../../metadata/lookup.js';
 import { detached } from '../key-segments.js';
 import { watchTraffic } from '../rehearse/monitor.js';
 import { MonitorLine, unescaped } from '../rehearse/monitor-line.js';
-import { runsScript } from '../rehearse/vocabulary.js';
 import type { Source } from '../source.js';
 import type { Name } from './pages.js';
 
@@ -27,7 +26,7 @@ export async function sampleTraffic(source: Source, signal: AbortSignal | undefi
       if (!line.fromScript) touched.clear();
       if (line.database !== source.database || !line.readUpTo(Number.POSITIVE_INFINITY)) return;
       const info = lookupCommand(line.args[0] as string, line.args[1]);
-      if (info === undefined || runsScript(info)) return;
+      if (info === undefined || info.runsScript) return;
       for (const position of keyPositions(info, line.args)) {
         const key = line.args[position] as string;
         if (touched.has(key)) continue;

@@ -1,8 +1,10 @@
 /** Turns the conflicts into rename rules: where keys that are used together share an id, that id becomes their tag. */
+
 import { UsageError } from '../../errors.js';
 import { printable } from '../../keys/display.js';
 import type { Ids } from '../../keys/pattern.js';
 import { slotOfName, tagOf } from '../../keys/slot.js';
+import { lookupCommand } from '../../metadata/lookup.js';
 import { masked } from '../../report/secrets/mask.js';
 import { idName, type KeyShape } from '../key-shapes.js';
 import { matchSameKeys, RenamePlan } from '../plan/plan.js';
@@ -22,7 +24,6 @@ export interface Verdict {
 }
 
 const MOST_KEPT = 200;
-const SPLITTABLE = /^(MGET|MSET|DEL|UNLINK|EXISTS|TOUCH)$/;
 
 export function isConflict({ rule, variant }: Group): boolean {
   return rule.startsWith('cross-slot-') || (rule === 'undeclared-key' && variant === undefined);
@@ -30,7 +31,7 @@ export function isConflict({ rule, variant }: Group): boolean {
 
 /** Whether one call for each slot gives the same replies. */
 export function isSplittable({ rule, command }: Group): boolean {
-  return rule === 'cross-slot-command' && SPLITTABLE.test(command);
+  return rule === 'cross-slot-command' && Boolean(lookupCommand(command)?.splitStep);
 }
 
 export function samplesOf(group: Group): Name[][] {

@@ -32,11 +32,6 @@ function roleOf(name: string): Role {
   return ROLES.find(([, names]) => names.test(name))?.[0];
 }
 
-export function runsScript({ name }: CommandInfo): boolean {
-  const role = roleOf(name);
-  return role === 'source' || role === 'sha' || role === 'function';
-}
-
 export class Vocabulary {
   private readonly bySpelling = new Map<string, Verb>();
   private readonly learned = new Map<string, CommandInfo>();
