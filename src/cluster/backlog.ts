@@ -1,14 +1,18 @@
 import { getHeapStatistics } from 'node:v8';
 import { ConnectionError } from '../errors.js';
+import type { CommandInfo } from '../metadata/command-info.js';
 
 /** Roughly what a call takes in memory beside the bytes of its arguments, and what each argument adds. */
 const CALL_BYTES = 256;
 const ARGUMENT_BYTES = 96;
-/** A blocking command waits in several `async` functions. */
-const BLOCKING_BYTES = 4096;
+/** What work of several steps or commands takes on top of that, and what each key of a split batch does. */
+export const STEPS_BYTES = 3500;
+const PART_BYTES = 300;
 
-export function weightOf(argumentCount: number, length: number, blocking: boolean): number {
-  return (blocking ? BLOCKING_BYTES : CALL_BYTES) + argumentCount * ARGUMENT_BYTES + length;
+export function weightOf(info: CommandInfo, argumentCount: number, length: number, hasLifetimes: boolean): number {
+  const call = CALL_BYTES + (info.blocking || hasLifetimes ? STEPS_BYTES : 0);
+  const part = info.splitStep === 0 ? 0 : PART_BYTES + (hasLifetimes ? STEPS_BYTES / 2 : 0);
+  return call + argumentCount * (ARGUMENT_BYTES + part) + length;
 }
 
 /** The memory that a client's unsettled calls take. It is bounded, for a producer that never awaits would fill the heap. */

@@ -3,6 +3,7 @@ import { CodecError, type Outcome, ReplicationError, SlotwiseError, TimeoutError
 import { maskedKey } from '../keys/secret-ids.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { keyPositions } from '../metadata/key-positions.js';
+import { wordOf } from '../metadata/word.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
 import { ErrorReply, type ReplyForm } from '../resp/reply.js';
 import type { Request } from '../transport/request.js';
@@ -48,6 +49,8 @@ export type ErrorFor = (outcome: Outcome) => SlotwiseError;
 export interface Carrier {
   /** The helper commands that its user has been denied. */
   readonly denied: Set<'multi' | 'script|exists' | 'script|load'>;
+  /** Until then, `denied` may lack some. */
+  readonly helpersTried: boolean;
 }
 
 const ASKING = ['ASKING'];
@@ -109,9 +112,15 @@ export class Call implements Request {
     return 0;
   }
 
+  /** It can't be sent before it is known which helper commands are denied. */
+  get needsHelpers(): boolean {
+    return false;
+  }
+
   /** Whether its reply may be the only copy of something. */
   get takes(): boolean {
-    return this.info.takes;
+    const { takes, runsScript, name } = this.info;
+    return takes || (runsScript && !this.reads) || (name === 'set' && this.argv.slice(3).map(wordOf).includes('get'));
   }
 
   /** The command's name for messages and events. */

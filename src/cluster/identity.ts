@@ -60,10 +60,10 @@ export class Identity {
     if (this.memberships.get(id) !== membership && !this.recognises(await readLayout(call, endpoint))) {
       throw new Error('it is a node of another cluster');
     }
-    if (info === undefined) return STILL_THERE;
+    if (info === undefined) return { ...STILL_THERE, server: id };
     this.memberships.set(id, membership);
     const passes = (reply: unknown): boolean => membershipIn(reply) === membership;
-    return { longestIdle: LONGEST_IDLE_IN_CLUSTER, argv: ['CLUSTER', 'INFO'], passes };
+    return { longestIdle: LONGEST_IDLE_IN_CLUSTER, server: id, argv: ['CLUSTER', 'INFO'], passes };
   }
 
   private compare(layout: Layout): { known: number; strangers: number } {
@@ -76,4 +76,12 @@ export class Identity {
 /** Some managed services deny a question for good. A node that has just started answers it once it has its data. */
 function unlessLoading(error: SlotwiseError): undefined {
   if (error.code === 'LOADING') throw error;
+}
+
+/** What tells a server's process from all others. Undefined for a user who may not ask. */
+export function runIdOf(ask: (argv: string[]) => Promise<unknown>): Promise<string | undefined> {
+  return ask(['INFO', 'server']).then(
+    (info) => /run_id:(\w+)/.exec(String(info))?.[1],
+    () => undefined,
+  );
 }

@@ -12,6 +12,7 @@ import { Barriers } from './barriers.js';
 import { type Call, promiseOf } from './call.js';
 import { FailoverHold } from './failover-hold.js';
 import { HealthMonitor } from './health-monitor.js';
+import { runIdOf } from './identity.js';
 import { LARGE_BYTES, LargeKeys } from './large-keys.js';
 import type { Layout } from './layout.js';
 import { MAX_WAITING, type Node, type NodeHost, type NodeLane } from './node.js';
@@ -155,15 +156,16 @@ export class Router implements NodeHost, Routes {
   greetingFor(lane: NodeLane): Greeting {
     return async (call, hello) => {
       const track = this.tracker !== undefined && lane.kind === 'main';
-      const [check, tracking] = await Promise.all([
+      const [check, process, tracking] = await Promise.all([
         this.map.identity.check(lane.node.endpoint, call, hello),
+        hello.mode !== 'cluster' && lane.kind === 'pooled' ? runIdOf(call) : undefined,
         // Where that is denied, nothing is cached.
         track ? call(['CLIENT', 'TRACKING', 'ON']).catch(() => undefined) : undefined,
         hello.mode === 'cluster' && lane.kind === 'replica' ? call(['READONLY']) : undefined,
         hello.role === 'replica' && lane.kind === 'replica' ? checkSynced(call) : undefined,
       ]);
       lane.tracking = tracking !== undefined;
-      lane.useCheck(check);
+      lane.useCheck({ server: process, ...check });
     };
   }
 

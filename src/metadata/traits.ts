@@ -21,8 +21,8 @@ export interface Traits {
   readonly state: ConnectionState | undefined;
   /** Its reply depends on nothing but the content of its one key. */
   readonly cacheable: boolean;
-  /** Whether a write makes its key: never, where that is absent, or anew in place of the old one and its expiry. */
-  readonly creates: 'never' | 'if-absent' | 'anew';
+  /** If it writes, it may create its key. */
+  readonly creates: boolean;
   readonly runsScript: boolean;
   /** Its reply may be the only copy of something. */
   readonly takes: boolean;
@@ -77,14 +77,10 @@ export const TRAITS: { readonly [Name in keyof Traits]: readonly (readonly [Trai
   ],
   creates: [
     [
-      'never',
+      false,
       `${POPS} del delex delifeq unlink getdel getex expire expireat pexpire pexpireat persist hdel hgetdel hgetex hexpire
       hexpireat hpexpire hpexpireat hpersist linsert lpushx rpushx lrem lset ltrim srem vrem zrem zremrangebylex
       zremrangebyrank zremrangebyscore xack xackdel xautoclaim xclaim xdel xdelex xreadgroup xtrim`,
-    ],
-    [
-      'anew',
-      'mset getset setex psetex sdiffstore sinterstore sunionstore zdiffstore zinterstore zunionstore zrangestore',
     ],
   ],
   runsScript: [[true, SCRIPTS]],
@@ -103,7 +99,7 @@ const USUAL: Traits = {
   splitStep: 0,
   state: undefined,
   cacheable: false,
-  creates: 'if-absent',
+  creates: true,
   runsScript: false,
   takes: false,
   keysInReply: false,

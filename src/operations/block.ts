@@ -1,3 +1,4 @@
+import { STEPS_BYTES } from '../cluster/backlog.js';
 import { Call } from '../cluster/call.js';
 import { NOT_RUN, type Remedy, reasonForDiscard, remedyFor, UNKNOWN } from '../cluster/remedy.js';
 import { DIVIDED } from '../cluster/router.js';
@@ -8,7 +9,7 @@ import { lookupCommand } from '../metadata/lookup.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
 import { ErrorReply, type ReplyForm } from '../resp/reply.js';
 import { replyError } from '../transport/reply-error.js';
-import { expiriesOf, lifetimeSteps } from './lifetimes.js';
+import { expiriesOf } from './lifetimes.js';
 import { ScriptCall } from './script-call.js';
 
 const EXEC = lookupCommand('EXEC') as CommandInfo;
@@ -29,18 +30,16 @@ export class Block extends Call {
     super(['EXEC'], EXEC, slot, view, undefined);
     const forms: ReplyForm[] = [];
     for (const member of members) {
-      const steps = lifetimeSteps(member);
-      for (const command of steps.before) this.commands.push(command);
       // NOSCRIPT inside a transaction would let the rest commit without the script, so the code always goes along.
       if (member instanceof ScriptCall) this.commands.push(...member.withCode());
       else this.commands.push(member.argv);
       forms[this.commands.length - 1] = member.form as ReplyForm;
       this.positions.push(this.commands.length - 1);
-      for (const command of steps.after) this.commands.push(command);
+      for (const expiry of expiriesOf(member)) this.commands.push(expiry);
       if (member.lane === 'large') this.lane = 'large';
     }
     this.form = forms;
-    this.weight = members.reduce((total, member) => total + member.weight, 0);
+    this.weight = members.reduce((total, member) => total + member.weight, STEPS_BYTES);
     this.reads = members.every((member) => member.reads);
   }
 
@@ -89,7 +88,10 @@ export class Block extends Call {
         member.succeed(reply);
         continue;
       }
-      member.fail(replyError(reply, member.remedyFor(reply) === UNKNOWN ? 'unknown' : 'not-run'));
+      const expiries = replies.slice((this.positions[i] as number) + 1, this.positions[i + 1]);
+      const tookEffect =
+        (member.lifetimes !== undefined && expiries.includes(1)) || member.remedyFor(reply) === UNKNOWN;
+      member.fail(replyError(reply, tookEffect ? 'unknown' : 'not-run'));
     }
   }
 }

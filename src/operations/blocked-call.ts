@@ -1,11 +1,10 @@
 import { Call, type ErrorFor } from '../cluster/call.js';
-import type { NodeLane } from '../cluster/node.js';
+import { closedByClient, type NodeLane } from '../cluster/node.js';
 import type { View } from '../cluster/settings.js';
-import { ReplyError } from '../errors.js';
 import type { Wire } from '../resp/encoder.js';
 import { now, type Pauses } from '../transport/clock.js';
 
-const UNBLOCK_AGAIN_AFTER = 10;
+const LOOK_EVERY = 10;
 
 /** One wait of a blocking command on the server. Closing its connection would lose an element that is on its way. */
 export class BlockedCall extends Call {
@@ -30,26 +29,36 @@ export class BlockedCall extends Call {
 
   override interrupt(errorFor: ErrorFor): void {
     if (this.outcome === 'not-run') this.fail(errorFor('not-run'));
-    else if (this.interruption === undefined) void this.unblock(errorFor);
+    else if (this.interruption === undefined) void this.end(errorFor);
   }
 
-  private async unblock(errorFor: ErrorFor): Promise<void> {
+  private async end(errorFor: ErrorFor): Promise<void> {
     const lane = this.carrier as NodeLane;
+    const spare = lane.node.open('pooled');
     this.interruption = errorFor;
     // A late CLIENT UNBLOCK must not find another caller there.
     lane.retired = true;
     let until = now() + this.whole.timeout;
-    let denied = false;
-    // It is asked again and again, since it does nothing before the command has arrived.
-    while (!this.settled && now() < until) {
-      if (!denied) {
-        const asking = lane.node.lane('main').ask(['CLIENT', 'UNBLOCK', `${lane.hello?.id}`], until - now());
-        denied = (await asking.catch((error: Error) => error)) instanceof ReplyError;
-        // The wait then ends by itself.
-        if (denied && Number.isFinite(this.blocksFor)) until += this.blocksFor;
-      }
-      await this.pauses.exactly(UNBLOCK_AGAIN_AFTER);
-    }
+    this.unblock(lane, spare).catch(() => {
+      // If the server was reached, the wait ends by itself.
+      if (spare.opened && Number.isFinite(this.wait)) until += this.wait;
+    });
+    while (!this.settled && now() < until) await this.pauses.exactly(LOOK_EVERY);
+    spare.close(closedByClient(spare.address));
     this.fail(errorFor('unknown'));
+  }
+
+  /** It is asked again and again, since it does nothing before the command has arrived. */
+  private async unblock(lane: NodeLane, spare: NodeLane): Promise<void> {
+    const ask = (...argv: string[]): Promise<unknown> => spare.ask(argv, this.whole.timeout);
+    while (!this.settled) {
+      await ask('MULTI');
+      // The address may lead to another server by now, where the connection's id is somebody else's.
+      if (lane.server === undefined || spare.server !== lane.server) throw new Error('It may be another server.');
+      // Redis 7.0 crashes when it is told to unblock a client that a pause holds. A script waits for the pause to end.
+      await ask('EVAL', 'return 1', '0');
+      await Promise.all([ask('CLIENT', 'UNBLOCK', `${lane.hello?.id}`), ask('EXEC')]);
+      await this.pauses.exactly(LOOK_EVERY);
+    }
   }
 }

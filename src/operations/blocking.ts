@@ -52,7 +52,7 @@ function noteStreamEnds(lease: Lease, whole: Call, argv: Wire[]): Promise<unknow
     const position = argv.length - keys.length + index;
     if (String(argv[position]) !== '$') return;
     const last = new Call(['XREVRANGE', key, '+', '-', 'COUNT', '1'], XREVRANGE, whole.slot, whole.view, undefined);
-    last.form = 'text';
+    last.form = 'report';
     last.deadline = now() + whole.timeout;
     argv[position] = (await lease.run<[id: string][]>(last))[0]?.[0] ?? '0-0';
   });

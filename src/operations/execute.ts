@@ -5,7 +5,6 @@ import { withLifetimes } from './block.js';
 import { blockingOf, runBlocking } from './blocking.js';
 import type { Engine } from './engine.js';
 import { fanOut } from './fan-out.js';
-import { sparePermanentKeys } from './lifetimes.js';
 import { ANY_NODE, MANY_NODES, MANY_SLOTS } from './prepare.js';
 import { split } from './split.js';
 
@@ -20,7 +19,6 @@ export function execute(engine: Engine, call: Call): void {
     call.slot = channel === undefined ? router.anySlot() : slotOfName(channel);
   }
   const blocking = call.info.blocking ? blockingOf(call) : undefined;
-  if (blocking !== undefined) sparePermanentKeys(router, call);
   if (call.slot === MANY_SLOTS) split(router, call);
   else if (call.slot === MANY_NODES) settleWith(engine, call, fanOut(router, call));
   else if (blocking !== undefined) settleWith(engine, call, runBlocking(engine, call, blocking));

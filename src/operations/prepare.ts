@@ -68,7 +68,7 @@ export function prepare(
     refuseIfPersisting(call, script);
   }
 
-  call.weight = weightOf(argv.length, length, info.blocking);
+  call.weight = weightOf(info, argv.length, length, lifetimes !== undefined);
   const bytes = weigh(argv, length, engine.router.settings.maxValueBytes);
   if (bytes > LARGE_BYTES && call.slot !== MANY_SLOTS) {
     call.lane = 'large';

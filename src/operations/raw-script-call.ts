@@ -2,7 +2,7 @@ import { Call, type Carrier } from '../cluster/call.js';
 import { NOT_RUN, REWORD, type Remedy, reasonForDiscard, remedyFor } from '../cluster/remedy.js';
 import type { Encoder } from '../resp/encoder.js';
 import { isDenial } from '../resp/refusals.js';
-import { ErrorReply } from '../resp/reply.js';
+import { ErrorReply, NotText } from '../resp/reply.js';
 
 const MULTI = ['MULTI'];
 const EXEC = ['EXEC'];
@@ -20,10 +20,15 @@ export class RawScriptCall extends Call {
   /** Set if the last error was surely the server's. */
   private proven: Remedy | undefined = undefined;
 
+  override get needsHelpers(): boolean {
+    return true;
+  }
+
   protected override encodeCommands(encoder: Encoder): void {
     const { denied } = this.carrier as Carrier;
     this.earlier = [];
-    this.bare ||= denied.has('multi');
+    // In a watch session, EXEC would end the WATCH.
+    this.bare ||= this.pinned || denied.has('multi');
     this.checksScript = !this.bare && this.info.name.startsWith('evalsha') && !denied.has('script|exists');
     this.encodeAsking(encoder);
     if (!this.bare) {
@@ -49,6 +54,7 @@ export class RawScriptCall extends Call {
       denied.add('multi');
       return own;
     }
+    if (last instanceof NotText) return new NotText((last.reply as unknown[]).at(-1));
     if (!(last instanceof ErrorReply)) {
       const replies = last as [exists: number[], reply: unknown] | [reply: unknown];
       if (this.checksScript && (replies[0] as number[])[0] === 0) this.proven = NOT_RUN;

@@ -5,7 +5,7 @@ import type { SlotOrder } from '../cluster/slot-order.js';
 import type { Shape } from '../commands/group.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import type { Encoder, Wire } from '../resp/encoder.js';
-import { FROM_A_SCRIPT, isDenial, refusalIn } from '../resp/refusals.js';
+import { FROM_A_SCRIPT, refusalIn } from '../resp/refusals.js';
 import { ErrorReply } from '../resp/reply.js';
 import type { Request } from '../transport/request.js';
 import type { Script } from './script.js';
@@ -57,12 +57,6 @@ export class ScriptCall extends Call {
     return !hopeless;
   }
 
-  override onLeading(reply: unknown): void {
-    super.onLeading(reply);
-    const denied = reply instanceof ErrorReply && isDenial(reply.text);
-    if (denied && this.script.functionName === undefined) this.carrier?.denied.add('script|load');
-  }
-
   protected override encodeCommands(encoder: Encoder, previous: Request | undefined): void {
     const follows = previous instanceof ScriptCall && previous.loaded && previous.script.body === this.script.body;
     const commands = follows && !this.missing ? undefined : this.commandsWithCode();
@@ -88,6 +82,7 @@ export class ScriptCall extends Call {
     if (this.missing || this.pinned) return this.withCode();
     if (this.lane === 'replica' || this.order.isolate(this.slot)) return undefined;
     // An EVAL that is redirected loads nothing, so the calls behind this one could not rely on that.
-    return connection.denied.has('script|load') ? this.withCode() : [['SCRIPT', 'LOAD', body], this.argv];
+    const mayLoad = connection.helpersTried && !connection.denied.has('script|load');
+    return mayLoad ? [['SCRIPT', 'LOAD', body], this.argv] : this.withCode();
   }
 }

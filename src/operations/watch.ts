@@ -1,4 +1,5 @@
 /** Optimistic transactions: WATCH, the caller's reads and one MULTI on a connection of their own, until one commits. */
+import { STEPS_BYTES } from '../cluster/backlog.js';
 import { Call, Detour, promiseOf } from '../cluster/call.js';
 import { closedByClient } from '../cluster/node.js';
 import type { View } from '../cluster/settings.js';
@@ -171,6 +172,9 @@ export function runWatch(
   const watch = new Watch(argv, WATCH, MANY_SLOTS, view, undefined);
   watch.slot = sharedSlot('WATCH', [watch]) as number;
   watch.deadline = now() + view.timeout;
+  engine.router.backlog.checkRoom();
+  watch.weight = STEPS_BYTES;
+  watch.countIn(engine.router.backlog);
 
   // The deadline holds even while the callback hangs.
   const result = standIn(watch, engine.router.ownerOf(watch.slot).address);

@@ -89,5 +89,5 @@ export function provesNoEffect(text: string): boolean {
 
 /** Whether the user may not run a command, or the server doesn't offer it. */
 export function isDenial(text: string): boolean {
-  return /^(NOPERM\b|ERR unknown (sub)?command)/.test(text);
+  return /^(EXECABORT .*: )?(NOPERM\b|ERR unknown (sub)?command)/.test(text);
 }

@@ -4,7 +4,7 @@ import * as timers from 'node:timers';
 import * as promises from 'node:timers/promises';
 import { runInThisContext } from 'node:vm';
 
-export const { setTimeout, clearTimeout, setImmediate } = timers;
+export const { setTimeout, clearTimeout, setInterval, clearInterval, setImmediate } = timers;
 export const sleep = promises.setTimeout;
 
 /** Jest gives its modules a copy of `process`, which it may have faked before they load. */

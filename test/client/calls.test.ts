@@ -158,9 +158,7 @@ describe.each([
     const keys = await collect(redis.scan());
     expect(keys).toHaveLength(6);
     for (const key of keys) expect(await redis.ttl(key)).toBeGreaterThan(50);
-    await redis.persist(list({ id: 5 }).name);
-    await redis.rpush(list({ id: 5 }), 'v');
-    expect(await redis.ttl(list({ id: 5 }))).toBe(-1);
+    await expect(redis.persist(list({ id: 5 }))).rejects.toMatchObject({ name: 'UsageError' });
   });
 
   it('scans by pattern, type and family, and keeps odd keys as bytes', async () => {

@@ -267,3 +267,34 @@ it("keeps a session's id out of a printed error", async () => {
     expect(inspect(error)).not.toContain(id);
   }
 });
+
+it('keeps a WATCH through a raw script that reads', async () => {
+  const redis = await connectForTest(server.url, PATIENT);
+  let runs = 0;
+  await redis.watch('watched', async (session) => {
+    const seen = Number(await session.call('EVAL_RO', `return redis.call('GET', KEYS[1])`, 1, 'watched'));
+    if (++runs === 1) await server.call('INCRBY', 'watched', 50);
+    return session.multi((tx) => [tx.set('watched', seen + 1)]);
+  });
+  expect(await redis.get('watched')).toBe('51');
+});
+
+it('says that a raw script may have run when its reply is not text', async () => {
+  const redis = await connectForTest(server.url, PATIENT);
+  const source = `redis.call('INCR', KEYS[1]) return string.char(255)`;
+  const sha = await redis.call<string>('SCRIPT', 'LOAD', source);
+  for (const call of [redis.call('EVAL', source, 1, 'packed'), redis.call('EVALSHA', sha, 1, 'packed')].map(
+    failureOf,
+  )) {
+    expect(await call).toMatchObject({ name: 'CodecError', outcome: 'unknown', reply: Buffer.of(255) });
+  }
+});
+
+it.each(['-script', '-exec', '-multi'])('keeps the order of the first script of a user with %s', async (rule) => {
+  const source = `return redis.call('INCRBY', KEYS[1], 1) -- ${rule}`;
+  const sha = await (await connectForTest(cluster.url)).call<string>('SCRIPT', 'LOAD', source);
+  for (const run of [(redis) => redis.run(script(source), [rule]), (redis) => redis.call('EVALSHA', sha, 1, rule)]) {
+    const redis = await connectWithout(rule);
+    expect(await Promise.all([redis.set(rule, 0), run(redis), redis.incr(rule)])).toEqual(['OK', 1, 2]);
+  }
+});

@@ -2,7 +2,8 @@ import { constants } from 'node:buffer';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { type BatchError, defineKey, json } from '../../src/index.js';
+import { startServer } from '../../src/dev/index.js';
+import { type BatchError, defineKey, json, script } from '../../src/index.js';
 import { connectForTest, failureOf } from '../support/client.js';
 import { useServer } from '../support/cluster.js';
 import { startProxy } from '../support/proxy.js';
@@ -114,17 +115,21 @@ describe('what is on its way reaches the caller', () => {
     expect(await popping).toEqual(['way', 'job']);
   });
 
-  it('of a plain pop and a transaction, despite an abort', async () => {
+  it('of a plain pop, a transaction, a script and SET … GET, despite an abort', async () => {
     const { redis, proxy } = await connectThroughProxy();
-    await redis.rpush('plain', ['a', 'b']);
+    const pop = script(`return redis.call('LPOP', KEYS[1])`);
+    await Promise.all([redis.run(pop, ['plain']), redis.rpush('plain', ['a', 'b', 'c']), redis.set('{plain}old', 'd')]);
     const controller = new AbortController();
     const view = redis.with({ signal: controller.signal });
     proxy.set({ holdReplies: true });
-    const pops = started(Promise.all([view.lpop('plain'), view.multi((tx) => [tx.lpop('plain')])]));
+    const swap = view.set('{plain}old', 'e', { get: true });
+    const pops = started(
+      Promise.all([view.lpop('plain'), view.multi((tx) => [tx.lpop('plain')]), view.run(pop, ['plain']), swap]),
+    );
     await until(async () => (await server.call('EXISTS', 'plain')) === 0);
     controller.abort();
     proxy.heal();
-    expect(await pops).toEqual(['a', ['b']]);
+    expect(await pops).toEqual(['a', ['b'], 'c', 'd']);
   });
 
   it('after a stall that began as it was issued', async () => {
@@ -155,9 +160,38 @@ describe('an aborted blocking pop', () => {
   });
 });
 
+describe('an abort harms no server and no other client', () => {
+  it('while writes are paused', async () => {
+    const own = await forTest(startServer());
+    const redis = await connectForTest(own.url, PATIENT);
+    await redis.blpop('paused', 0.01);
+    await own.call('CLIENT', 'PAUSE', 30_000, 'WRITE');
+    const controller = new AbortController();
+    const popping = failureOf(redis.with({ signal: controller.signal }).blpop('paused', 0));
+    await until(async () => (await blockedOn(own)) === 1);
+    controller.abort();
+    await until(async () => (await blockedOn(own)) === 2);
+    await own.call('CLIENT', 'UNPAUSE');
+    expect(await popping).toMatchObject({ name: 'AbortError', outcome: 'not-run' });
+  });
+
+  it('after the address was repointed', async () => {
+    const next = await forTest(startServer());
+    const { redis, proxy } = await connectThroughProxy();
+    const controller = new AbortController();
+    const popping = failureOf(redis.with({ signal: controller.signal }).blpop('repointed', 0));
+    await blocked(1);
+    proxy.repoint(next);
+    controller.abort();
+    expect(await popping).toMatchObject({ name: 'AbortError', outcome: 'not-run' });
+    expect(await timesRun(next, 'client|unblock')).toBe(0);
+  });
+});
+
 describe('a wait without end', () => {
   it('notices that its own link is dead, and a read goes on without missing an entry', async () => {
     const { redis, proxy } = await connectThroughProxy();
+    await server.call('XADD', 'entries', '0-1', 'a', Buffer.of(255));
     const popping = failureOf(redis.blpop('dead', 0));
     const reading = started(redis.call('XREAD', 'BLOCK', 0, 'STREAMS', 'entries', '$'));
     await blocked(2);

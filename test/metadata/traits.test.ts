@@ -11,7 +11,7 @@ it('gives traits only to commands that exist', () => {
 it("has traits that agree with the servers' own flags", () => {
   const breaking = (rule) => allCommands().flatMap((info) => (rule(info) ? [] : info.name));
   expect(breaking(({ cacheable, readOnly, soleKey }) => !cacheable || (readOnly && soleKey === 1))).toEqual([]);
-  expect(breaking(({ takes, creates, write }) => write || (!takes && creates === 'if-absent'))).toEqual([]);
+  expect(breaking(({ takes, creates, write }) => write || (!takes && creates))).toEqual([]);
   expect(breaking(({ harmless, write }) => !(harmless && write))).toEqual([]);
   expect(breaking(({ splitStep, request }) => splitStep === 0 || request === 'multi_shard')).toEqual([]);
 });

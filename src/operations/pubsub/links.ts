@@ -6,6 +6,7 @@ import { outsideCallers } from '../../context.js';
 import { ConnectionError, TimeoutError } from '../../errors.js';
 import type { Dialling, Hello } from '../../transport/dial.js';
 import { NodeClient } from '../../transport/node-client.js';
+import { clearInterval, setInterval } from '../../transport/timers.js';
 
 const HEARTBEAT = 1000;
 /** A planned failover leaves the old primary out of the map for a moment. After this many beats it has left for good. */

@@ -1,3 +1,4 @@
+import { runIdOf } from '../../cluster/identity.js';
 import type { Node } from '../../cluster/node.js';
 import { ConnectionError } from '../../errors.js';
 import type { Wire } from '../../resp/encoder.js';
@@ -14,7 +15,7 @@ export class ServerProcess {
 
   async run<T>(step: () => Promise<T>, tries = 3): Promise<T> {
     const lane = this.node.lane('main');
-    const id = lane === this.lane ? undefined : this.readId();
+    const id = lane === this.lane ? undefined : runIdOf(this.ask);
     const first = this.lane === undefined;
     if (first) [this.lane, this.id] = [lane, id];
     let result: T;
@@ -29,13 +30,5 @@ export class ServerProcess {
     }
     this.lane = lane;
     return result;
-  }
-
-  /** Undefined for a user who may not ask. */
-  private readId(): Promise<string | undefined> {
-    return this.ask(['INFO', 'server']).then(
-      (info) => /run_id:(\w+)/.exec(String(info))?.[1],
-      () => undefined,
-    );
   }
 }
