@@ -179,6 +179,7 @@ describe("the server's own refusal of a script", () => {
 
   it('is waited out in any wording', async () => {
     const redis = await connectThrough('EVALSHA', '-TRYAGAIN Slot is being trimmed', { runs: false });
+    await redis.call('EVAL', 'return 1', 0);
     expect(await redis.run(script(source), ['trimmed'])).toBe(1);
   });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
-import type { LocalCluster, LocalNode } from '../../src/dev/index.js';
+import { type LocalCluster, type LocalNode, startCluster } from '../../src/dev/index.js';
 import { type Client, slotOf } from '../../src/index.js';
 import { connectForTest, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
@@ -133,6 +133,16 @@ describe('subscriptions', () => {
     await until(() => heard.includes('hello'));
     expect(heard).toEqual(['joined', 'gap', 'hello']);
   });
+});
+
+it('reports a gap after its node has hung, though the link has stood', async () => {
+  await using cluster = await startCluster(STEADY);
+  const redis = await connectForTest(cluster.url, PATIENT);
+  const gaps: number[] = [];
+  await redis.subscribe('hung', () => {}, { onGap: ({ duration }) => void gaps.push(duration) });
+  await (await ownerOf(cluster, 'hung')).call('CLIENT', 'PAUSE', 2500, 'ALL');
+  await until(() => gaps.length > 0);
+  expect(gaps[0]).toBeGreaterThanOrEqual(2000);
 });
 
 describe('subscriptions in a failover', () => {

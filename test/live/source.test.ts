@@ -31,6 +31,7 @@ describe('a URL', () => {
     'redis://:hunter2%@db',
     'redis://app:12/hunter2@db',
     'http://:hunter2@db',
+    'db:6379,password=hunter2',
     'redis+sentinel://:hunter2@db',
   ])('%s is refused without being repeated', (url) => {
     expect(() => locate(url)).toThrow(/^The URL is not valid(?!.*hunter2)/s);

@@ -23,7 +23,7 @@ export interface Location {
 }
 
 const PARTS =
-  /^(?:(?<scheme>[a-z]+)(?<sentinel>\+sentinel)?:\/\/)?(?<user>[^/]*@)?(?<hosts>[^/?#@]+)(?<path>\/[^?#@]*)?$/i;
+  /^(?:(?<scheme>[a-z]+)(?<sentinel>\+sentinel)?:\/\/)?(?<user>[^/]*@)?(?<hosts>[^/?#@=;\s]+)(?<path>\/[^?#@]*)?$/i;
 const SERVER_PATH = /^(?:\/(?<database>\d{1,9}))?\/?$/;
 const SENTINEL_PATH = /^\/(?<name>[^/]+)(?:\/(?<database>\d{1,9}))?\/?$/;
 const FORMS = `The URL is not valid. These are its forms, with rediss for TLS:

@@ -4,11 +4,14 @@ import type { Node } from '../../cluster/node.js';
 import type { Router } from '../../cluster/router.js';
 import { outsideCallers } from '../../context.js';
 import { ConnectionError, TimeoutError } from '../../errors.js';
+import { now } from '../../transport/clock.js';
 import type { Dialling, Hello } from '../../transport/dial.js';
 import { NodeClient } from '../../transport/node-client.js';
 import { clearInterval, setInterval } from '../../transport/timers.js';
 
 const HEARTBEAT = 1000;
+/** A node that hung for longer may have had its links to the other nodes replaced, and what was published on them lost. */
+const LONGEST_HANG = 400;
 /** A planned failover leaves the old primary out of the map for a moment. After this many beats it has left for good. */
 const MOST_BEATS_UNLISTED = 5;
 
@@ -27,6 +30,8 @@ interface Link extends Worked {
 export interface LinkOwner {
   onPush(node: Node, push: unknown[]): void;
   onLoss(node: Node, error: ConnectionError, worked: Worked): void;
+  /** The link stands, but messages from other nodes may not have reached the node since it last worked. */
+  onHang(node: Node, worked: Worked): void;
   /** A node is part of the cluster, though the map doesn't list it. */
   isMember(node: Node): boolean;
   /** The node has subscriptions that a replica can't serve. */
@@ -74,11 +79,16 @@ export class Links {
     const lose = (error: ConnectionError): void => {
       if (this.drop(node, link)) this.owner.onLoss(node, error, link);
     };
-    let pushes = 0;
+    /** When the first thing came since the last check was sent. */
+    let heardAt: number | undefined;
+    let checking = false;
+    // Until a check has been answered, the handshake is all that is known of the link.
+    let roundTrip = 0;
+    const dialled = now();
     const client = NodeClient.over(node.endpoint, dialling, {
       timeout: Math.max(HEARTBEAT, Math.min(settings.timeout, settings.connectTimeout)),
       onPush: (push) => {
-        pushes++;
+        heardAt ??= now();
         this.owner.onPush(node, push);
       },
       onClose: lose,
@@ -91,19 +101,26 @@ export class Links {
       if (unlisted > MOST_BEATS_UNLISTED) {
         lose(new ConnectionError(`${node.address} has left the cluster.`, 'CONNECTION_LOST'));
       }
-      const before = pushes;
+      if (checking) return;
+      checking = true;
+      heardAt = undefined;
+      const sent = now();
       const asked = performance.now();
       try {
         const { role } = await (await client).call<Hello>(['HELLO', '3']);
+        const waited = (heardAt ?? now()) - sent;
+        if (waited > roundTrip + LONGEST_HANG) this.owner.onHang(node, link);
+        else roundTrip = Math.min(roundTrip, now() - sent);
         link.answeredAt = asked;
         if (role === 'master') link.primaryAt = asked;
         else if (this.owner.needsPrimary(node)) demoted();
       } catch (error) {
         // Behind a flood of messages the answer may be late on a link that is well.
-        if (error instanceof TimeoutError && pushes === before) {
+        if (error instanceof TimeoutError && heardAt === undefined) {
           lose(new ConnectionError(`${node.address} has gone silent.`, 'CONNECTION_LOST'));
         }
       }
+      checking = false;
     };
     const demoted = (): void => {
       this.router.refresher.soon();
@@ -117,7 +134,10 @@ export class Links {
     const link: Link = { dialling, client, heartbeat, answeredAt: opened, primaryAt: opened };
     this.links.set(node, link);
     client.then(
-      ({ hello }) => hello.role === 'master' && this.seenAsPrimary.add(node),
+      ({ hello }) => {
+        roundTrip = now() - dialled;
+        if (hello.role === 'master') this.seenAsPrimary.add(node);
+      },
       () => this.drop(node, link),
     );
     return link;

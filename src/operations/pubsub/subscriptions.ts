@@ -48,6 +48,17 @@ export class Subscriptions {
           if (topic.places.get(node)?.confirmed) this.lose(topic, node, error, workedAt(topic, worked));
         }
       },
+      onHang: (node, worked) => {
+        if (router.map.layout.mode !== 'cluster') return;
+        for (const topic of this.all()) {
+          if (topic.kind === 'SSUBSCRIBE' || topic.everywhere || !topic.places.get(node)?.confirmed) continue;
+          topic.markLost(
+            new ConnectionError(`${node.address} hung for a moment.`, 'CONNECTION_LOST'),
+            worked.answeredAt,
+          );
+          this.tend(topic);
+        }
+      },
       isMember: (node) => this.primaries.has(node),
       needsPrimary: (node) => [...this.gathered].some((topic) => topic.places.has(node)),
     });
