@@ -188,10 +188,12 @@ export class SlotOrder {
     gate.again = [];
     gate.againByKey = undefined;
     const owner = this.routes.ownerOf(slot);
-    if (owner.trouble !== undefined && gate.waiting.length > 0) {
+    const troubled = owner.trouble !== undefined && gate.waiting.length > 0;
+    if (troubled) {
       this.recount(gate);
       this.routes.checkHealth(owner);
-      return;
+      // A primary that the Sentinels are replacing still answers reads.
+      if (owner.trouble !== owner.hold) return;
     }
 
     const kept: Call[] = [];
@@ -206,7 +208,8 @@ export class SlotOrder {
       const { rests = 0, notBefore = 0 } = call.detour ?? {};
       if (notBefore > time) this.alarm.ringBy(notBefore);
       const ahead = doubtful?.conflictWith(call);
-      const free = notBefore <= time && !keptByKey.conflictWith(call) && (!ahead || sameKeys(ahead, call));
+      const due = notBefore <= time && (!troubled || (call.reads && call.lane !== 'pooled'));
+      const free = due && !keptByKey.conflictWith(call) && (!ahead || sameKeys(ahead, call));
       if (free && call.lane === 'pooled' && chosen === undefined) {
         call.succeed(owner);
         continue;
@@ -254,7 +257,8 @@ export class SlotOrder {
       gate.waiting = gate.waiting.filter(lives);
       this.recount(gate);
       count += gate.counted;
-      if (gate.node.trouble === undefined || gate.counted === 0) this.openSoon(gate);
+      if (gate.node.trouble === undefined || gate.node.trouble === gate.node.hold || gate.counted === 0)
+        this.openSoon(gate);
     }
     // A review costs time for each call, so many calls are reviewed less often.
     this.alarm.ringBy(Math.max(earliest, time + 1 + (count >> 11)));

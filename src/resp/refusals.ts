@@ -91,3 +91,10 @@ export function provesNoEffect(text: string): boolean {
 export function isDenial(text: string): boolean {
   return /^(EXECABORT .*: )?(NOPERM\b|ERR unknown (sub)?command)/.test(text);
 }
+
+/** Whether the server will never start a script, however often it is sent. */
+export function barsScript(text: string): boolean {
+  return /^(NOPERM|ERR (Error compiling script|Unexpected flag in script shebang|Can not run script on cluster))/.test(
+    text,
+  );
+}

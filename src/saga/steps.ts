@@ -1,6 +1,8 @@
 /** Going through a plan, forwards or backwards. Nothing is noted on the way: the markers give a repeat the same answers. */
+
 import { ReplyError, ValueTooLargeError } from '../errors.js';
 import type { Wire } from '../resp/encoder.js';
+import { barsScript } from '../resp/refusals.js';
 import type { Courier } from './courier.js';
 import type { Place } from './names.js';
 import { wireOfDatum } from './plan.js';
@@ -11,7 +13,6 @@ import { type Answer, guarded, parseAnswer } from './step-script.js';
 const UNDO_PAUSES = [100, 200, 400, 800];
 const NOTHING = 'return';
 const REFUSE = 'return { err = ARGV[1] }';
-const BARRED = /^(NOPERM|ERR (Error compiling script|Unexpected flag in script shebang|Can not run script on cluster))/;
 
 /** One pass over one revision of a record. */
 export class Pass {
@@ -99,6 +100,6 @@ export function refused(refusal: Refusal): Progress {
 
 /** The script will never be started, however often it is sent. */
 function isBarred(error: unknown): error is Error {
-  if (error instanceof ReplyError) return BARRED.test(error.message);
+  if (error instanceof ReplyError) return barsScript(error.message);
   return error instanceof ValueTooLargeError;
 }

@@ -191,7 +191,11 @@ it.concurrent('reads during a failover, and writes again when it is given up', a
     message: expect.stringContaining(`The Sentinels are replacing ${group.primary.address}`),
   });
   expect(await redis.with({ timeout: 1000 }).get('read')).toBe('me');
+  expect(await redis.run(script(`return redis.call('GET', KEYS[1])`), ['read'])).toBe('me');
+  expect(await redis.get('{n}:same-slot')).toBeNull();
+  const behind = redis.get('n');
   await giveUpAfter(1);
+  expect(await behind).toBe('1');
   expect(await held).toBe(1);
   expect(await group.primary.call('GET', 'n')).toBe('1');
 
