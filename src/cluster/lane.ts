@@ -2,13 +2,13 @@ import { ConnectionError } from '../errors.js';
 import type { CommandInfo } from '../metadata/command-info.js';
 import { lookupCommand } from '../metadata/lookup.js';
 import type { Wire } from '../resp/encoder.js';
-import { isDenial } from '../resp/refusals.js';
 import type { ReplyForm } from '../resp/reply.js';
 import { NEVER } from '../transport/clock.js';
 import { Connection, type ConnectionOwner } from '../transport/connection.js';
 import type { Dialling, Hello } from '../transport/dial.js';
-import { Call, type Carrier, type LaneKind, promiseOf, type Reject, type Resolve } from './call.js';
+import { Call, type Carrier, type LaneKind, promiseOf } from './call.js';
 import { Confirmations } from './confirmations.js';
+import { HelperTrial } from './helper-trial.js';
 import { plainView } from './settings.js';
 
 let lastId = 0;
@@ -23,14 +23,6 @@ export interface LinkCheck {
   readonly argv: Wire[];
   passes(reply: unknown): boolean;
 }
-
-/** The commands that go along with scripts, each in a harmless use. */
-const HELPERS = [
-  ['multi', ['MULTI']],
-  ['multi', ['EXEC']],
-  ['script|exists', ['SCRIPT', 'EXISTS', '0']],
-  ['script|load', ['SCRIPT', 'LOAD', 'return 1']],
-] as const;
 
 /** One of a node's connections. `N` is the node. */
 export class Lane<N> extends Connection<Call> implements Carrier {
@@ -52,8 +44,8 @@ export class Lane<N> extends Connection<Call> implements Carrier {
   /** By the wall clock, which alone goes on while a machine is suspended. */
   private usedAt = 0;
   private usedThisTick = false;
-  /** How many of the helpers' trials have no answer yet. Undefined before the first script. */
-  private trials: number | undefined = undefined;
+  /** It goes before the first script. */
+  private trial: HelperTrial | undefined = undefined;
   private confirmations: Confirmations | undefined = undefined;
 
   constructor(
@@ -75,7 +67,7 @@ export class Lane<N> extends Connection<Call> implements Carrier {
   }
 
   get helpersTried(): boolean {
-    return this.trials === 0;
+    return this.trial?.settled === true;
   }
 
   useCheck(check: LinkCheck): void {
@@ -91,7 +83,10 @@ export class Lane<N> extends Connection<Call> implements Carrier {
   override send(call: Call): void {
     // A call that is meant for this very node, whatever has become of it, neither needs a check nor is one.
     if (!this.usedThisTick && (!call.pinned || this.blocks)) this.checkIfIdle();
-    if (call.info.runsScript && this.trials === undefined && !call.pinned) this.tryHelpers(call.timeout);
+    if (call.info.runsScript && this.trial === undefined && !call.pinned) {
+      this.trial = new HelperTrial(call.timeout);
+      this.sendOwn(this.trial);
+    }
     super.send(call);
   }
 
@@ -128,7 +123,7 @@ export class Lane<N> extends Connection<Call> implements Carrier {
 
   /** Reads don't wait for the check. If it fails, the connection closes before their replies are read. */
   protected override holdsBack(call: Call): boolean {
-    if (this.trials && call.needsHelpers) return true;
+    if (this.trial?.settled === false && call.needsHelpers) return true;
     return this.checking !== undefined && !call.reads;
   }
 
@@ -136,26 +131,10 @@ export class Lane<N> extends Connection<Call> implements Carrier {
     this.usedThisTick = false;
   }
 
-  /** A script that was sent with a helper that is denied would be overtaken by later calls, so that is found out first. */
-  private tryHelpers(timeout: number): void {
-    this.trials = HELPERS.length;
-    for (const [helper, argv] of HELPERS) {
-      const answered = (): void => void (this.trials as number)--;
-      this.put([...argv], timeout, answered, (error) => {
-        if (isDenial(error.message)) this.denied.add(helper);
-        answered();
-      });
-    }
-  }
-
-  /** Queues a question whose answer is dealt with before the next reply is read. */
-  private put(argv: Wire[], timeout: number, resolve: Resolve, reject: Reject): Call {
-    const call = question(argv, timeout, 'report');
+  private sendOwn(call: Call): void {
     call.pinned = true;
-    call.resolve = resolve;
-    call.reject = reject;
+    questions.add(call);
     super.send(call);
-    return call;
   }
 
   private checkIfIdle(): void {
@@ -172,7 +151,10 @@ export class Lane<N> extends Connection<Call> implements Carrier {
       if (check.passes(reply)) return;
       this.close(new ConnectionError(`${this.address} has met or forgotten other nodes.`, 'CONNECTION_LOST'));
     };
-    this.checking = this.put(check.argv, NEVER, judge, answered);
+    this.checking = question(check.argv, NEVER, 'report');
+    this.checking.resolve = judge;
+    this.checking.reject = answered;
+    this.sendOwn(this.checking);
   }
 }
 
