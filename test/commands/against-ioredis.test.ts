@@ -21,7 +21,7 @@ beforeAll(async () => {
   peer = new Redis(standalone.url, { protocol: 2 });
   known = ((await peer.call('COMMAND', 'LIST')) as string[]).map((name) => name.toLowerCase());
   const lacking = METHODS.filter((method) => !isKnown(method)).length;
-  if (lacking > 0) console.warn(`This server lacks the commands of ${lacking} methods. .ci/run tests them on others.`);
+  if (lacking > 0) console.warn(`This server lacks ${lacking} of the methods. .ci/run tests them on others.`);
 });
 afterAll(() => peer.disconnect());
 
