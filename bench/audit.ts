@@ -7,7 +7,7 @@ import { join } from 'node:path';
 const FILES_PER_MODULE = 100;
 /** Of a module's files, this many use Redis, each with one mistake. */
 const REDIS_FILES = 4;
-const AUDIT = new URL('../dist/audit/audit.js', import.meta.url).href;
+const AUDIT = new URL('../dist/tools/audit/audit.js', import.meta.url).href;
 
 function repeated(line: (index: number) => string): string {
   return Array.from({ length: 40 }, (_, index) => line(index)).join('\n');

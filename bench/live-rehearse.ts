@@ -4,8 +4,8 @@ import { appendFileSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { formatTable } from '../src/report/table.js';
-import { formatBytes, formatCount } from '../src/report/units.js';
+import { formatTable } from '../src/tools/shared/table.js';
+import { formatBytes, formatCount } from '../src/tools/shared/units.js';
 
 const TARGET = 500_000;
 const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));

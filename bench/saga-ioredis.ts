@@ -3,7 +3,7 @@
 // itself are left out, since they cost nothing while all goes well.
 import { once } from 'node:events';
 import { Cluster } from 'ioredis';
-import { slotOfName } from '../src/keys/slot.js';
+import { slotOfName } from '../src/protocol/keys/slot.js';
 import type { OpenBank } from './saga-worker.js';
 
 const RETENTION = 86_400_000;

@@ -1,5 +1,5 @@
 import { type LocalNode, startCluster, startServer } from '../src/dev/index.js';
-import { shardOfSlot, slotOfName } from '../src/keys/slot.js';
+import { shardOfSlot, slotOfName } from '../src/protocol/keys/slot.js';
 import { makeCertificates } from '../test/support/certificates.js';
 import { proxyCluster } from '../test/support/proxy.js';
 import { until } from '../test/support/wait.js';

@@ -36,7 +36,7 @@ if (withTypes) rmSync('dist', { recursive: true, force: true });
 // The command line is bundled apart, or what its commands share with the library would cut that into many pieces.
 const [library, commandLine] = await Promise.all([
   buildModules(Object.values(exports).flatMap((entry) => entry.module ?? [])),
-  buildModules([bin.slotwise, 'dist/audit/audit.js']),
+  buildModules([bin.slotwise, 'dist/tools/audit/audit.js']),
 ]);
 chmodSync(bin.slotwise, 0o755);
 // Dependencies are bundled here, because Jest can't require those that are ES modules.

@@ -1,4 +1,4 @@
-// Writes src/metadata/table.ts from the COMMAND replies of real servers:
+// Writes src/protocol/commands/table.ts from the COMMAND replies of real servers:
 //   npm run metadata -- OLDEST-SERVER-BINARY … NEWEST-SERVER-BINARY
 // Where they differ the later one wins, except that the arity is one that admits the calls of all.
 import { spawn } from 'node:child_process';
@@ -7,8 +7,8 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import type { CommandInfo } from '../src/metadata/command-info.js';
-import { parseCommandEntry } from '../src/metadata/parse-entry.js';
+import type { CommandInfo } from '../src/protocol/commands/command-info.js';
+import { parseCommandEntry } from '../src/protocol/commands/parse-entry.js';
 
 async function ask(binary: string): Promise<{ version: string; commands: CommandInfo[] }> {
   const dir = mkdtempSync(join(tmpdir(), 'slotwise-'));
@@ -67,5 +67,5 @@ for (const info of servers.flatMap((server) => server.commands))
   merged.set(info.name, merge(merged.get(info.name), info));
 const sorted = [...merged.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
 const versions = servers.map((server) => server.version);
-writeFileSync(new URL('../src/metadata/table.ts', import.meta.url), render(versions, sorted));
+writeFileSync(new URL('../src/protocol/commands/table.ts', import.meta.url), render(versions, sorted));
 console.log(`${sorted.length} commands from ${versions.join(', ')}`);

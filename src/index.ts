@@ -1,3 +1,22 @@
+export type { CommandEvent, DiagnosticEvents } from './base/diagnostics.js';
+export type { ConnectionCode, ScriptFinding } from './base/errors.js';
+export {
+  AbortError,
+  BatchError,
+  type BatchResult,
+  CodecError,
+  ConnectionError,
+  CrossSlotError,
+  OrderError,
+  type Outcome,
+  ReplicationError,
+  ReplyError,
+  ScriptKeyError,
+  SlotwiseError,
+  TimeoutError,
+  UsageError,
+  ValueTooLargeError,
+} from './base/errors.js';
 export type { Batch } from './client/batch.js';
 export type { Client } from './client/client.js';
 export { connect } from './client/connect.js';
@@ -8,7 +27,9 @@ export type { WatchSession } from './client/session.js';
 export type { Stats } from './client/stats.js';
 export type { Channels, Listener, Subscription } from './client/subscribe.js';
 export type { SlotRange } from './cluster/layout.js';
+export { defineKey, type FamilyOptions, type KeyFamily } from './codecs/define-key.js';
 export { bytes, type Codec, type JsonOptions, json, number, text } from './codecs/index.js';
+export { type Key, type KeyKind, type KeyOf, type Plain, slotOf, type TypedKey } from './codecs/typed-key.js';
 export type { ArGrepOptions, ArInfoOptions, ArLastItemsOptions, ArrayPredicate } from './commands/arrays.js';
 export type { BitfieldOperation, BitfieldRead, BitOperation, BitUnit } from './commands/bitmaps.js';
 export type { IncrExOptions } from './commands/counters.js';
@@ -56,35 +77,14 @@ export type { XAddOptions, XCfgSetOptions, XReadOptions, XSetIdOptions, XTrimOpt
 export type { LcsMatches, LcsOptions, SetOptions, ValueCondition } from './commands/strings.js';
 export type { Bit, Scalar } from './commands/types.js';
 export type { VAddOptions, Vector, VSimOptions } from './commands/vector-sets.js';
-export type { CommandEvent, DiagnosticEvents } from './diagnostics.js';
-export type { ConnectionCode, ScriptFinding } from './errors.js';
-export {
-  AbortError,
-  BatchError,
-  type BatchResult,
-  CodecError,
-  ConnectionError,
-  CrossSlotError,
-  OrderError,
-  type Outcome,
-  ReplicationError,
-  ReplyError,
-  ScriptKeyError,
-  SlotwiseError,
-  TimeoutError,
-  UsageError,
-  ValueTooLargeError,
-} from './errors.js';
-export { defineKey, type FamilyOptions, type KeyFamily } from './keys/define-key.js';
-export type { Id } from './keys/pattern.js';
-export { type Key, type KeyKind, type KeyOf, type Plain, slotOf, type TypedKey } from './keys/typed-key.js';
+export type { CacheOptions } from './engine/cache.js';
+export type { Gap, SubscribeOptions } from './engine/pubsub/topic.js';
+export type { ScriptOptions } from './engine/script.js';
+export { type Library, library, type Script, script } from './engine/script.js';
 export type { LibraryFunction, LuaRule } from './lua/analysis.js';
 export { analyzeScript, type LuaFinding, type ScriptAnalysis } from './lua/analyze.js';
-export type { CacheOptions } from './operations/cache.js';
-export type { Gap, SubscribeOptions } from './operations/pubsub/topic.js';
-export type { ScriptOptions } from './operations/script.js';
-export { type Library, library, type Script, script } from './operations/script.js';
-export type { Reply } from './resp/reply.js';
+export type { Id } from './protocol/keys/pattern.js';
+export type { Reply } from './protocol/resp/reply.js';
 export {
   defineSaga,
   type Recovery,

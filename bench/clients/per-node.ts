@@ -1,4 +1,4 @@
-import { shardOfSlot, slotOfName } from '../../src/keys/slot.js';
+import { shardOfSlot, slotOfName } from '../../src/protocol/keys/slot.js';
 import { type Driver, TTL } from '../driver.js';
 
 /**

@@ -1,5 +1,5 @@
 import type { Client } from '../client/client.js';
-import { escapeGlob } from '../keys/glob.js';
+import { escapeGlob } from '../protocol/keys/glob.js';
 import { orCallback } from './callbacks.js';
 import { keyPages } from './pages.js';
 

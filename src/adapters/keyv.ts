@@ -1,6 +1,6 @@
+import { UsageError } from '../base/errors.js';
 import type { Client } from '../client/client.js';
-import { UsageError } from '../errors.js';
-import { escapeGlob } from '../keys/glob.js';
+import { escapeGlob } from '../protocol/keys/glob.js';
 import { KeyvNames } from './keyv-names.js';
 import { keyPages } from './pages.js';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
+import { UsageError } from '../base/errors.js';
 import type { Client } from '../client/client.js';
-import { UsageError } from '../errors.js';
-import { type Script, script } from '../operations/script.js';
+import { type Script, script } from '../engine/script.js';
 import { nextTick } from '../transport/timers.js';
 
 type Reply = number | string | (number | string)[];

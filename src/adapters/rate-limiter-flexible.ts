@@ -1,6 +1,6 @@
 import type { Client } from '../client/client.js';
 import type { Argument } from '../commands/group.js';
-import { type Script, script } from '../operations/script.js';
+import { type Script, script } from '../engine/script.js';
 import { orCallback } from './callbacks.js';
 
 /** The chained transaction of node-redis, as far as the limiter uses it. Version 2 spells it in lower case. */

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { SlotwiseError } from '../base/errors.js';
 import type { ClusterOptions, LocalCluster } from '../dev/index.js';
-import { SlotwiseError } from '../errors.js';
-import { type OutputOptions, printNotice, printResult } from './output.js';
+import { type OutputOptions, printNotice, printResult } from '../tools/shared/cli/output.js';
 
 const USUAL_PORT = 7000;
 

@@ -1,19 +1,19 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
-import { printError, SHOW_IDS } from './output.js';
+import { printError, SHOW_IDS } from '../tools/shared/cli/output.js';
 
 /** Each module gives its command a description, arguments, options, an example and an action. */
 const COMMANDS: Record<string, () => Promise<{ define(command: Command): void }>> = {
   dev: () => import('./dev.js'),
-  slot: () => import('./slot.js'),
-  audit: () => import('./audit.js'),
-  rehearse: () => import('./rehearse.js'),
-  inspect: () => import('./inspect.js'),
-  bench: () => import('./bench.js'),
-  copy: () => import('./copy.js'),
-  check: () => import('./check.js'),
-  saga: () => import('./saga.js'),
+  slot: () => import('../tools/slot/command.js'),
+  audit: () => import('../tools/audit/command.js'),
+  rehearse: () => import('../tools/rehearse/command.js'),
+  inspect: () => import('../tools/inspect/command.js'),
+  bench: () => import('../tools/bench/command.js'),
+  copy: () => import('../tools/copy/command.js'),
+  check: () => import('../tools/check/command.js'),
+  saga: () => import('../tools/saga/command.js'),
 };
 
 const COULD_NOT_RUN = 2;

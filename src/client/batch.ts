@@ -1,12 +1,12 @@
+import { type SlotwiseError, UsageError } from '../base/errors.js';
 import type { Call } from '../cluster/call.js';
 import type { View } from '../cluster/settings.js';
 import { type Argument, Queued, type Result, type Shape } from '../commands/group.js';
-import { type SlotwiseError, UsageError } from '../errors.js';
-import type { Engine } from '../operations/engine.js';
-import { prepare } from '../operations/prepare.js';
-import { CHUNK, patientView } from '../operations/results.js';
-import type { Script } from '../operations/script.js';
-import { type Queueing, selectedBy } from '../operations/selection.js';
+import type { Engine } from '../engine/engine.js';
+import { prepare } from '../engine/prepare.js';
+import { CHUNK, patientView } from '../engine/results.js';
+import type { Script } from '../engine/script.js';
+import { type Queueing, selectedBy } from '../engine/selection.js';
 import { CommandSet } from './command-set.js';
 
 /** What the callback of `pipeline` or `multi` returns: queued commands whose replies are wanted. */

@@ -1,5 +1,5 @@
-import { ConnectionError } from '../errors.js';
-import type { Engine } from '../operations/engine.js';
+import { ConnectionError } from '../base/errors.js';
+import type { Engine } from '../engine/engine.js';
 import { NEVER, now } from '../transport/clock.js';
 
 /** A command that would wait for ever gets this long, in case its answer is on the way. */

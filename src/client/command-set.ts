@@ -1,9 +1,9 @@
+import { ScriptKeyError, SlotwiseError, UsageError } from '../base/errors.js';
+import type { Key } from '../codecs/typed-key.js';
 import type { Argument, Mode, Result, Shape, Text } from '../commands/group.js';
 import { COMMAND_GROUPS, type Commands, tooManyArguments } from '../commands/index.js';
-import { ScriptKeyError, SlotwiseError, UsageError } from '../errors.js';
-import type { Key } from '../keys/typed-key.js';
-import { Script } from '../operations/script.js';
-import type { Reply } from '../resp/reply.js';
+import { Script } from '../engine/script.js';
+import type { Reply } from '../protocol/resp/reply.js';
 
 type Method = (this: CommandSet<Mode>, ...args: unknown[]) => unknown;
 

@@ -1,8 +1,8 @@
 import { discover } from '../cluster/discover.js';
 import { Router } from '../cluster/router.js';
 import { plainView, viewOf } from '../cluster/settings.js';
-import { Cache } from '../operations/cache.js';
-import { Engine } from '../operations/engine.js';
+import { Cache } from '../engine/cache.js';
+import { Engine } from '../engine/engine.js';
 import { Client } from './client.js';
 import { type ConnectOptions, type ConnectTarget, cacheOptionsOf, settingsOf } from './options.js';
 

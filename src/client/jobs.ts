@@ -1,9 +1,9 @@
 import { Call } from '../cluster/call.js';
 import { clientClosed } from '../cluster/router.js';
 import type { View } from '../cluster/settings.js';
-import type { CommandInfo } from '../metadata/command-info.js';
-import { lookupCommand } from '../metadata/lookup.js';
-import type { Engine } from '../operations/engine.js';
+import type { Engine } from '../engine/engine.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
 import type { Client } from './client.js';
 
 const PING = lookupCommand('PING') as CommandInfo;

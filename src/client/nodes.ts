@@ -1,16 +1,16 @@
+import { UsageError } from '../base/errors.js';
 import { Call } from '../cluster/call.js';
 import type { SlotRange } from '../cluster/layout.js';
 import type { Node } from '../cluster/node.js';
 import { clientClosed } from '../cluster/router.js';
 import type { View } from '../cluster/settings.js';
 import type { Argument } from '../commands/group.js';
-import { UsageError } from '../errors.js';
-import { lookupCommand } from '../metadata/lookup.js';
-import { wiresOf } from '../operations/arguments.js';
-import { blockingOf } from '../operations/blocking.js';
-import type { Engine } from '../operations/engine.js';
-import { refuseIfStateful } from '../operations/policy.js';
-import type { Reply } from '../resp/reply.js';
+import { wiresOf } from '../engine/arguments.js';
+import { blockingOf } from '../engine/blocking.js';
+import type { Engine } from '../engine/engine.js';
+import { refuseIfStateful } from '../engine/policy.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import type { Reply } from '../protocol/resp/reply.js';
 import { commandLine } from './command-set.js';
 
 /** One server, as the client knew it when `nodes()` was called. */

@@ -1,8 +1,8 @@
 import { performance } from 'node:perf_hooks';
+import { type CommandEvent, commandEndChannel, commandStartChannel, slowChannel } from '../base/diagnostics.js';
+import type { SlotwiseError } from '../base/errors.js';
 import type { Call } from '../cluster/call.js';
 import type { Router } from '../cluster/router.js';
-import { type CommandEvent, commandEndChannel, commandStartChannel, slowChannel } from '../diagnostics.js';
-import type { SlotwiseError } from '../errors.js';
 
 const SLOW = 100;
 

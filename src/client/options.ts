@@ -1,9 +1,4 @@
 import type { ConnectionOptions } from 'node:tls';
-import type { Settings } from '../cluster/settings.js';
-import type { CacheOptions } from '../operations/cache.js';
-import { type Address, formatAddress } from '../transport/address.js';
-import type { Credentials } from '../transport/dial.js';
-import type { PoolOptions } from '../transport/pool.js';
 import {
   type Check,
   check,
@@ -14,7 +9,12 @@ import {
   isObject,
   ofType,
   withDefaults,
-} from './check-options.js';
+} from '../base/check-options.js';
+import type { Settings } from '../cluster/settings.js';
+import type { CacheOptions } from '../engine/cache.js';
+import { type Address, formatAddress } from '../transport/address.js';
+import type { Credentials } from '../transport/dial.js';
+import type { PoolOptions } from '../transport/pool.js';
 import { parseUrl, type ServerUrl } from './url.js';
 
 /** A primary that Sentinels watch. Their own credentials, if any, go in their URLs. */

@@ -1,11 +1,11 @@
+import { check, checkOptions, count, ofType } from '../base/check-options.js';
 import type { View } from '../cluster/settings.js';
+import type { Key } from '../codecs/typed-key.js';
 import type { Argument } from '../commands/group.js';
 import { pageShape } from '../commands/scan-pages.js';
-import type { Key } from '../keys/typed-key.js';
-import type { Engine } from '../operations/engine.js';
-import { collectionPages } from '../operations/scan/collection.js';
-import { KeyspaceScan } from '../operations/scan/keyspace.js';
-import { check, checkOptions, count, ofType } from './check-options.js';
+import type { Engine } from '../engine/engine.js';
+import { collectionPages } from '../engine/scan/collection.js';
+import { KeyspaceScan } from '../engine/scan/keyspace.js';
 
 /** What `scan` needs of a key family. */
 interface Family {

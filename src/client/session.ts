@@ -1,10 +1,10 @@
 import type { View } from '../cluster/settings.js';
 import type { Argument, Shape } from '../commands/group.js';
-import type { Engine } from '../operations/engine.js';
-import { prepare } from '../operations/prepare.js';
-import type { Script } from '../operations/script.js';
-import type { Replies } from '../operations/selection.js';
-import type { Attempt } from '../operations/watch.js';
+import type { Engine } from '../engine/engine.js';
+import { prepare } from '../engine/prepare.js';
+import type { Script } from '../engine/script.js';
+import type { Replies } from '../engine/selection.js';
+import type { Attempt } from '../engine/watch.js';
 import { Batch, type Selection } from './batch.js';
 import { CommandSet } from './command-set.js';
 

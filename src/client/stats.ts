@@ -1,4 +1,4 @@
-import type { Engine } from '../operations/engine.js';
+import type { Engine } from '../engine/engine.js';
 
 /** Counts since `connect`, and the state of the moment. */
 export interface Stats {

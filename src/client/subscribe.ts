@@ -1,12 +1,12 @@
 import { AsyncResource } from 'node:async_hooks';
+import { checkOptions, ofType } from '../base/check-options.js';
+import { UsageError } from '../base/errors.js';
 import { clientClosed } from '../cluster/router.js';
 import type { View } from '../cluster/settings.js';
-import { UsageError } from '../errors.js';
-import type { Key } from '../keys/typed-key.js';
-import { wiresOf } from '../operations/arguments.js';
-import type { Engine } from '../operations/engine.js';
-import type { SubscribeOptions, TopicKind } from '../operations/pubsub/topic.js';
-import { checkOptions, ofType } from './check-options.js';
+import type { Key } from '../codecs/typed-key.js';
+import { wiresOf } from '../engine/arguments.js';
+import type { Engine } from '../engine/engine.js';
+import type { SubscribeOptions, TopicKind } from '../engine/pubsub/topic.js';
 
 export type Channels = Key | readonly Key[];
 export type Listener<Text = string> = (message: Text, channel: Text) => unknown;

@@ -1,6 +1,6 @@
+import { invalidOption } from '../base/check-options.js';
 import type { Address } from '../transport/address.js';
 import type { Credentials } from '../transport/dial.js';
-import { invalidOption } from './check-options.js';
 
 export interface ServerUrl extends Address, Credentials {
   readonly secure: boolean;

@@ -1,4 +1,4 @@
-import { AbortError, type Outcome } from '../errors.js';
+import { AbortError, type Outcome } from '../base/errors.js';
 import type { Call } from './call.js';
 import type { Signal } from './signal.js';
 

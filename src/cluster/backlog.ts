@@ -1,6 +1,6 @@
 import { getHeapStatistics } from 'node:v8';
-import { ConnectionError } from '../errors.js';
-import type { CommandInfo } from '../metadata/command-info.js';
+import { ConnectionError } from '../base/errors.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
 
 /** Roughly what a call takes in memory beside the bytes of its arguments, and what each argument adds. */
 const CALL_BYTES = 256;

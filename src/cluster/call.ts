@@ -1,11 +1,11 @@
+import { CodecError, type Outcome, ReplicationError, SlotwiseError, TimeoutError, withReply } from '../base/errors.js';
+import { maskedKey } from '../base/secret-ids.js';
 import type { Shape } from '../commands/group.js';
-import { CodecError, type Outcome, ReplicationError, SlotwiseError, TimeoutError, withReply } from '../errors.js';
-import { maskedKey } from '../keys/secret-ids.js';
-import type { CommandInfo } from '../metadata/command-info.js';
-import { keyPositions } from '../metadata/key-positions.js';
-import { wordOf } from '../metadata/word.js';
-import type { Encoder, Wire } from '../resp/encoder.js';
-import { ErrorReply, type ReplyForm } from '../resp/reply.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { keyPositions } from '../protocol/commands/key-positions.js';
+import { wordOf } from '../protocol/commands/word.js';
+import type { Encoder, Wire } from '../protocol/resp/encoder.js';
+import { ErrorReply, type ReplyForm } from '../protocol/resp/reply.js';
 import type { Request } from '../transport/request.js';
 import type { Backlog } from './backlog.js';
 import type { Endpoint } from './layout.js';

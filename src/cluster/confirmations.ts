@@ -1,4 +1,4 @@
-import { ReplicationError, withReply } from '../errors.js';
+import { ReplicationError, withReply } from '../base/errors.js';
 import { Alarm, NEVER, now } from '../transport/clock.js';
 import { nextTick } from '../transport/timers.js';
 import type { Call } from './call.js';

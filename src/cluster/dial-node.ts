@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { type ConnectionOptions, checkServerIdentity } from 'node:tls';
-import { outsideCallers } from '../context.js';
-import { ConnectionError } from '../errors.js';
+import { outsideCallers } from '../base/context.js';
+import { ConnectionError } from '../base/errors.js';
 import { type Address, formatAddress } from '../transport/address.js';
 import { type Dialling, dial, type Greeting } from '../transport/dial.js';
 import { NodeClient, type NodeClientOptions } from '../transport/node-client.js';

@@ -1,4 +1,4 @@
-import { ConnectionError } from '../errors.js';
+import { ConnectionError } from '../base/errors.js';
 import { Call } from './call.js';
 import type { Node, NodeLane } from './node.js';
 import { changeHealth } from './node-health.js';

@@ -1,7 +1,7 @@
-import { ConnectionError, ReplyError, type SlotwiseError, TimeoutError } from '../errors.js';
-import type { Wire } from '../resp/encoder.js';
-import { isDenial } from '../resp/refusals.js';
-import { ErrorReply } from '../resp/reply.js';
+import { ConnectionError, ReplyError, type SlotwiseError, TimeoutError } from '../base/errors.js';
+import { isDenial } from '../protocol/refusals.js';
+import type { Wire } from '../protocol/resp/encoder.js';
+import { ErrorReply } from '../protocol/resp/reply.js';
 import { NEVER, now, Pauses } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';
 import type { Call } from './call.js';

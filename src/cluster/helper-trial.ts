@@ -1,8 +1,8 @@
-import type { CommandInfo } from '../metadata/command-info.js';
-import { lookupCommand } from '../metadata/lookup.js';
-import type { Encoder } from '../resp/encoder.js';
-import { isDenial } from '../resp/refusals.js';
-import { ErrorReply } from '../resp/reply.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import { isDenial } from '../protocol/refusals.js';
+import type { Encoder } from '../protocol/resp/encoder.js';
+import { ErrorReply } from '../protocol/resp/reply.js';
 import { Call } from './call.js';
 import { plainView } from './settings.js';
 

@@ -1,5 +1,5 @@
 /** Telling this cluster's nodes from those of another, which would accept writes just as well. */
-import type { SlotwiseError } from '../errors.js';
+import type { SlotwiseError } from '../base/errors.js';
 import type { Greeting } from '../transport/dial.js';
 import type { LinkCheck } from './lane.js';
 import { type Endpoint, endpointsOf, type Layout, readLayout } from './layout.js';

@@ -1,8 +1,8 @@
-import { ConnectionError } from '../errors.js';
-import type { CommandInfo } from '../metadata/command-info.js';
-import { lookupCommand } from '../metadata/lookup.js';
-import type { Wire } from '../resp/encoder.js';
-import type { ReplyForm } from '../resp/reply.js';
+import { ConnectionError } from '../base/errors.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import type { Wire } from '../protocol/resp/encoder.js';
+import type { ReplyForm } from '../protocol/resp/reply.js';
 import { NEVER } from '../transport/clock.js';
 import { Connection, type ConnectionOwner } from '../transport/connection.js';
 import type { Dialling, Hello } from '../transport/dial.js';

@@ -1,4 +1,4 @@
-import { largeChannel } from '../diagnostics.js';
+import { largeChannel } from '../base/diagnostics.js';
 import type { Call } from './call.js';
 
 /** A command or a reply of more than this takes the connection for large values. */

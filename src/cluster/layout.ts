@@ -1,4 +1,4 @@
-import { SLOT_COUNT } from '../keys/slot.js';
+import { SLOT_COUNT } from '../protocol/keys/slot.js';
 import type { Address } from '../transport/address.js';
 
 /** A server, by the address that it announces. */

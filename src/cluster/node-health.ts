@@ -13,9 +13,9 @@
  * byte, so it is not stored. The monitor then looks for a promotion too, and `silence.ts` says when it counts as failed.
  */
 
-import type { ConnectionError } from '../errors.js';
-import type { Wire } from '../resp/encoder.js';
-import { ErrorReply } from '../resp/reply.js';
+import type { ConnectionError } from '../base/errors.js';
+import type { Wire } from '../protocol/resp/encoder.js';
+import { ErrorReply } from '../protocol/resp/reply.js';
 
 /** The state is kept as its causes, so that a call learns from one field whether it may go. */
 export interface Health {

@@ -1,5 +1,5 @@
-import { connectionChannel } from '../diagnostics.js';
-import { ConnectionError } from '../errors.js';
+import { connectionChannel } from '../base/diagnostics.js';
+import { ConnectionError } from '../base/errors.js';
 import { formatAddress } from '../transport/address.js';
 import { Alarm, now } from '../transport/clock.js';
 import type { ConnectionOwner } from '../transport/connection.js';

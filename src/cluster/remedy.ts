@@ -1,6 +1,6 @@
-import type { Outcome } from '../errors.js';
-import { provesNoEffect, type Refusal, refusalIn } from '../resp/refusals.js';
-import { ErrorReply } from '../resp/reply.js';
+import type { Outcome } from '../base/errors.js';
+import { provesNoEffect, type Refusal, refusalIn } from '../protocol/refusals.js';
+import { ErrorReply } from '../protocol/resp/reply.js';
 
 /** What to do with a command that got an error. All but `'fail'` mean that the server proved it did not run. */
 export type Remedy =

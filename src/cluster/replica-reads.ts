@@ -2,11 +2,11 @@
  * A Redis replica knows nothing of its primary's slot moves, and takes a key that has left for one that is absent.
  * So its answer counts only if it had the keys. The primary answers otherwise, or redirects.
  */
-import type { SlotwiseError } from '../errors.js';
-import type { CommandInfo } from '../metadata/command-info.js';
-import { lookupCommand } from '../metadata/lookup.js';
-import { isTemporaryRefusal } from '../resp/refusals.js';
-import { ErrorReply } from '../resp/reply.js';
+import type { SlotwiseError } from '../base/errors.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import { isTemporaryRefusal } from '../protocol/refusals.js';
+import { ErrorReply } from '../protocol/resp/reply.js';
 import { Call } from './call.js';
 import { LARGE_BYTES, type LargeKeys } from './large-keys.js';
 import type { NodeLane } from './node.js';

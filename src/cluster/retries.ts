@@ -1,9 +1,9 @@
 /** What becomes of a call that a server refused, or whose connection closed: the only way by which a call turns back. */
 
-import { redirectChannel } from '../diagnostics.js';
-import { ConnectionError, type SlotwiseError } from '../errors.js';
-import { refusalIn } from '../resp/refusals.js';
-import type { ErrorReply } from '../resp/reply.js';
+import { redirectChannel } from '../base/diagnostics.js';
+import { ConnectionError, type SlotwiseError } from '../base/errors.js';
+import { refusalIn } from '../protocol/refusals.js';
+import type { ErrorReply } from '../protocol/resp/reply.js';
 import { formatAddress } from '../transport/address.js';
 import { jitter, now } from '../transport/clock.js';
 import { replyError } from '../transport/reply-error.js';

@@ -1,7 +1,7 @@
-import { connectionChannel } from '../diagnostics.js';
-import { ConnectionError } from '../errors.js';
-import { SLOT_COUNT } from '../keys/slot.js';
-import { ErrorReply } from '../resp/reply.js';
+import { connectionChannel } from '../base/diagnostics.js';
+import { ConnectionError } from '../base/errors.js';
+import { SLOT_COUNT } from '../protocol/keys/slot.js';
+import { ErrorReply } from '../protocol/resp/reply.js';
 import { now, Pauses } from '../transport/clock.js';
 import type { Connection } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';

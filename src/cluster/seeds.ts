@@ -1,4 +1,4 @@
-import { ConnectionError } from '../errors.js';
+import { ConnectionError } from '../base/errors.js';
 import { formatAddress } from '../transport/address.js';
 import type { Dialling, Hello } from '../transport/dial.js';
 import { dialNode } from './dial-node.js';

@@ -1,4 +1,4 @@
-import { ReplyError } from '../errors.js';
+import { ReplyError } from '../base/errors.js';
 import { formatAddress } from '../transport/address.js';
 import type { NodeClient } from '../transport/node-client.js';
 import { type Endpoint, type Layout, singleShard } from './layout.js';

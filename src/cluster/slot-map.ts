@@ -1,6 +1,6 @@
-import { topologyChannel } from '../diagnostics.js';
-import { ConnectionError } from '../errors.js';
-import { SLOT_COUNT } from '../keys/slot.js';
+import { topologyChannel } from '../base/diagnostics.js';
+import { ConnectionError } from '../base/errors.js';
+import { SLOT_COUNT } from '../protocol/keys/slot.js';
 import { formatAddress } from '../transport/address.js';
 import { now } from '../transport/clock.js';
 import { SILENCE } from '../transport/connection.js';

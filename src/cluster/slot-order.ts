@@ -3,8 +3,8 @@
  * follow them there, or one of them is refused, the slot gets a gate, where calls wait until those are answered.
  */
 
-import { OrderError } from '../errors.js';
-import { SLOT_COUNT } from '../keys/slot.js';
+import { OrderError } from '../base/errors.js';
+import { SLOT_COUNT } from '../protocol/keys/slot.js';
 import { Alarm, NEVER, now } from '../transport/clock.js';
 import { nextTick } from '../transport/timers.js';
 import { type Call, Detour } from './call.js';

@@ -1,5 +1,5 @@
-import { CodecError } from '../errors.js';
-import { displayKey } from '../keys/display.js';
+import { displayKey } from '../base/display.js';
+import { CodecError } from '../base/errors.js';
 
 /** A codec's objection to a value. `reason` goes after the key's name in the message, so it must not quote the value. */
 export function refusal(reason: string, options?: ErrorOptions): CodecError {

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { UsageError } from '../errors.js';
-import { displayKey } from '../keys/display.js';
+import { displayKey } from '../base/display.js';
+import { UsageError } from '../base/errors.js';
 import type { Codec } from './codec.js';
 import { describePath, refusal } from './failure.js';
 import { findChange, parseExactly, stringifyExactly } from './json-fidelity.js';

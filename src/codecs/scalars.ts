@@ -1,7 +1,7 @@
+import { isWellFormed } from '../base/unicode.js';
 import type { Codec } from './codec.js';
 import { wouldRound } from './decimal.js';
 import { refusal, roundingRefusal } from './failure.js';
-import { isWellFormed } from './unicode.js';
 
 const DECIMAL = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 

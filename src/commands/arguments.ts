@@ -1,5 +1,5 @@
-import { UsageError } from '../errors.js';
-import type { Key } from '../keys/typed-key.js';
+import { UsageError } from '../base/errors.js';
+import type { Key } from '../codecs/typed-key.js';
 import { stored } from './encoding.js';
 import type { Argument } from './group.js';
 

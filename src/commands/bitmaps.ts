@@ -1,5 +1,5 @@
-import { UsageError } from '../errors.js';
-import type { KeyOf, Plain } from '../keys/typed-key.js';
+import { UsageError } from '../base/errors.js';
+import type { KeyOf, Plain } from '../codecs/typed-key.js';
 import { withAll, withOptional } from './arguments.js';
 import { type Argument, CommandGroup, type Mode, type Result } from './group.js';
 import { BIGINTS, exactStep, safeIntegers } from './numbers.js';

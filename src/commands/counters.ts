@@ -1,4 +1,4 @@
-import type { KeyOf, Plain } from '../keys/typed-key.js';
+import type { KeyOf, Plain } from '../codecs/typed-key.js';
 import { type Flags, GETEX, type GetExOptions, toggle, valued, withFlags } from './flags.js';
 import { type Argument, CommandGroup, type Mode, type Result } from './group.js';
 import { COUNTER, counterShape, exactStep, FLOAT_COUNTER, safeIntegers } from './numbers.js';

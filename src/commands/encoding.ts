@@ -1,7 +1,7 @@
-import { CodecError, type Outcome, ValueTooLargeError } from '../errors.js';
-import { displayKey } from '../keys/display.js';
-import { maskedKey } from '../keys/secret-ids.js';
-import { type Key, TypedKey } from '../keys/typed-key.js';
+import { displayKey } from '../base/display.js';
+import { CodecError, type Outcome, ValueTooLargeError } from '../base/errors.js';
+import { maskedKey } from '../base/secret-ids.js';
+import { type Key, TypedKey } from '../codecs/typed-key.js';
 import type { Argument } from './group.js';
 
 /** Gives a codec's error the name of the key. What a codec from elsewhere throws may quote the value, so it is only the cause. */

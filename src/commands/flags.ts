@@ -1,5 +1,5 @@
-import { UsageError } from '../errors.js';
-import { displayKey } from '../keys/display.js';
+import { displayKey } from '../base/display.js';
+import { UsageError } from '../base/errors.js';
 import type { Argument } from './group.js';
 
 /** Writes one option that was given. `word` is its name in upper case. */

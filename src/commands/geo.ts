@@ -1,4 +1,4 @@
-import type { Key, KeyOf } from '../keys/typed-key.js';
+import type { Key, KeyOf } from '../codecs/typed-key.js';
 import { withAll, withOptional, withValues } from './arguments.js';
 import { encoded, stored } from './encoding.js';
 import { badFlag, elsewhere, type Flags, listed, toggle, valued, withFlags } from './flags.js';

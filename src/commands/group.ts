@@ -1,5 +1,5 @@
-import type { TypedKey } from '../keys/typed-key.js';
-import type { ReplyForm } from '../resp/reply.js';
+import type { TypedKey } from '../codecs/typed-key.js';
+import type { ReplyForm } from '../protocol/resp/reply.js';
 
 /** What a command can carry. Anything else is refused before it is sent. */
 export type Argument = string | number | bigint | Uint8Array | TypedKey;

@@ -1,4 +1,4 @@
-import type { KeyOf } from '../keys/typed-key.js';
+import type { KeyOf } from '../codecs/typed-key.js';
 import { somePairsOf, withCounted, withFields } from './arguments.js';
 import {
   EXPIRE,

@@ -1,4 +1,4 @@
-import type { KeyOf, Plain } from '../keys/typed-key.js';
+import type { KeyOf, Plain } from '../codecs/typed-key.js';
 import { tooManyArguments, withAll, withCounted, withFields, withOptional } from './arguments.js';
 import { stored } from './encoding.js';
 import { type Flags, toggle, withFlags } from './flags.js';

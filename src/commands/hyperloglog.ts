@@ -1,4 +1,4 @@
-import type { KeyOf, Plain } from '../keys/typed-key.js';
+import type { KeyOf, Plain } from '../codecs/typed-key.js';
 import { withAll, withAny } from './arguments.js';
 import { CommandGroup, type Mode, type Result } from './group.js';
 import type { Bit, OneOrMany, Scalar } from './types.js';

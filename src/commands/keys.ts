@@ -1,4 +1,4 @@
-import type { Key, KeyKind, KeyOf, TypedKey } from '../keys/typed-key.js';
+import type { Key, KeyKind, KeyOf, TypedKey } from '../codecs/typed-key.js';
 import { withAny } from './arguments.js';
 import { badFlag, EXPIRE, type ExpireOptions, type Flags, listed, toggle, valued, withFlags } from './flags.js';
 import { type Argument, CommandGroup, type Mode, type Result, type Shape, type Text } from './group.js';

@@ -1,6 +1,6 @@
-import type { Outcome } from '../errors.js';
-import type { Key } from '../keys/typed-key.js';
-import type { ReplyForm } from '../resp/reply.js';
+import type { Outcome } from '../base/errors.js';
+import type { Key } from '../codecs/typed-key.js';
+import type { ReplyForm } from '../protocol/resp/reply.js';
 import type { Shape } from './group.js';
 import { CodecReader, hasCodec, Reader, type Stored } from './reader.js';
 

@@ -1,4 +1,4 @@
-import type { KeyOf } from '../keys/typed-key.js';
+import type { KeyOf } from '../codecs/typed-key.js';
 import { withAll, withCounted, withOptional, withValues } from './arguments.js';
 import { encoded, stored } from './encoding.js';
 import { COUNT, type CountOption, type Flags, valued, withFlags } from './flags.js';

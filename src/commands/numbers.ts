@@ -1,5 +1,5 @@
+import { CodecError, type Outcome, UsageError } from '../base/errors.js';
 import { wouldRound } from '../codecs/decimal.js';
-import { CodecError, type Outcome, UsageError } from '../errors.js';
 import type { Shape } from './group.js';
 
 /** An increment. Past 2^53 a number may already differ from the integer that the caller meant. */

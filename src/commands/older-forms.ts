@@ -1,4 +1,4 @@
-import type { KeyOf } from '../keys/typed-key.js';
+import type { KeyOf } from '../codecs/typed-key.js';
 import { withFields } from './arguments.js';
 import { encoded, stored } from './encoding.js';
 import { type Flags, listed, withFlags } from './flags.js';

@@ -1,4 +1,4 @@
-import type { Key } from '../keys/typed-key.js';
+import type { Key } from '../codecs/typed-key.js';
 import type { Shape } from './group.js';
 import { Layout } from './layout.js';
 import type { Stored } from './reader.js';

@@ -1,4 +1,4 @@
-import type { Key } from '../keys/typed-key.js';
+import type { Key } from '../codecs/typed-key.js';
 import { type Flags, toggle } from './flags.js';
 import type { Mode, Shape } from './group.js';
 import { Layout, VALUES } from './layout.js';

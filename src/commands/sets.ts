@@ -1,4 +1,4 @@
-import type { KeyOf } from '../keys/typed-key.js';
+import type { KeyOf } from '../codecs/typed-key.js';
 import { withAll, withCounted, withOptional, withValues } from './arguments.js';
 import { encoded, withinLimit } from './encoding.js';
 import { LIMIT, type LimitOption, withFlags } from './flags.js';

@@ -1,4 +1,4 @@
-import type { KeyOf } from '../keys/typed-key.js';
+import type { KeyOf } from '../codecs/typed-key.js';
 import { withCounted } from './arguments.js';
 import { type Flags, LIMIT, type LimitOption, listed, valued, withFlags } from './flags.js';
 import { CommandGroup, type Mode, type Result } from './group.js';

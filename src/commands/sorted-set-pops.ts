@@ -1,4 +1,4 @@
-import type { KeyOf } from '../keys/typed-key.js';
+import type { KeyOf } from '../codecs/typed-key.js';
 import { withOptional } from './arguments.js';
 import type { CountOption } from './flags.js';
 import { CommandGroup, type Mode, type Result, type Text } from './group.js';

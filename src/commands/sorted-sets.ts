@@ -1,5 +1,5 @@
-import { UsageError } from '../errors.js';
-import type { KeyOf } from '../keys/typed-key.js';
+import { UsageError } from '../base/errors.js';
+import type { KeyOf } from '../codecs/typed-key.js';
 import { somePairsOf, tooManyArguments, withOptional, withValues } from './arguments.js';
 import { encoded, stored } from './encoding.js';
 import { type Flags, listed, toggle, withFlags } from './flags.js';

@@ -1,4 +1,4 @@
-import type { Key } from '../keys/typed-key.js';
+import type { Key } from '../codecs/typed-key.js';
 import { somePairsOf } from './arguments.js';
 import { type Flags, toggle } from './flags.js';
 import type { Argument, Mode, Text } from './group.js';

@@ -1,4 +1,4 @@
-import type { KeyOf } from '../keys/typed-key.js';
+import type { KeyOf } from '../codecs/typed-key.js';
 import { withAll, withCounted, withOptional } from './arguments.js';
 import { COUNT, type CountOption, elsewhere, type Flags, toggle, valued, withFlags } from './flags.js';
 import { CommandGroup, type Mode, type Result, type Shape } from './group.js';

@@ -1,5 +1,5 @@
-import type { KeyOf } from '../keys/typed-key.js';
-import type { Reply } from '../resp/reply.js';
+import type { KeyOf } from '../codecs/typed-key.js';
+import type { Reply } from '../protocol/resp/reply.js';
 import { type Flags, toggle, valued, withFlags } from './flags.js';
 import { CommandGroup, type Mode, type Result } from './group.js';
 import { Layout } from './layout.js';

@@ -1,5 +1,5 @@
-import { UsageError } from '../errors.js';
-import type { KeyOf } from '../keys/typed-key.js';
+import { UsageError } from '../base/errors.js';
+import type { KeyOf } from '../codecs/typed-key.js';
 import { withAll, withCounted, withFields } from './arguments.js';
 import { badFlag, COUNT, type CountOption, elsewhere, type Flags, listed, toggle, valued, withFlags } from './flags.js';
 import { type Argument, CommandGroup, type Mode, type Result } from './group.js';

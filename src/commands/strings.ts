@@ -1,4 +1,4 @@
-import type { Key, KeyOf, Plain } from '../keys/typed-key.js';
+import type { Key, KeyOf, Plain } from '../codecs/typed-key.js';
 import { pairsOf, somePairsOf, withAny } from './arguments.js';
 import { encoded, stored, withinLimit } from './encoding.js';
 import {

@@ -1,4 +1,4 @@
-import type { KeyKind, KeyOf, Plain, TypedKey } from '../keys/typed-key.js';
+import type { KeyKind, KeyOf, Plain, TypedKey } from '../codecs/typed-key.js';
 import type { Mode, Text } from './group.js';
 
 /** A value, field or member that is stored as it is. A number is stored as its decimal text. */

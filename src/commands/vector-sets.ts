@@ -1,5 +1,5 @@
-import { UsageError } from '../errors.js';
-import type { Key, KeyOf } from '../keys/typed-key.js';
+import { UsageError } from '../base/errors.js';
+import type { Key, KeyOf } from '../codecs/typed-key.js';
 import { withOptional } from './arguments.js';
 import { encoded, stored } from './encoding.js';
 import { elsewhere, type Flags, toggle, valued, withFlags } from './flags.js';

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { SlotwiseError } from '../errors.js';
+import { SlotwiseError } from '../base/errors.js';
 
 /** A server program that has been seen to run. */
 export interface ServerBinary {

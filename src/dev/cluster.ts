@@ -1,5 +1,5 @@
-import { UsageError } from '../errors.js';
-import { SLOT_COUNT, shardOfSlot } from '../keys/slot.js';
+import { UsageError } from '../base/errors.js';
+import { SLOT_COUNT, shardOfSlot } from '../protocol/keys/slot.js';
 import { findServer } from './find-server.js';
 import { configOf, LocalNode, type Site } from './node.js';
 import { type ClusterOptions, checkClusterOptions, refuseOption } from './options.js';

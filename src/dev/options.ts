@@ -1,5 +1,5 @@
 import { isIPv4 } from 'node:net';
-import { UsageError } from '../errors.js';
+import { UsageError } from '../base/errors.js';
 import { BUS_OFFSET } from './ports.js';
 
 /** Server settings, each value as it would stand in redis.conf. */

@@ -1,4 +1,4 @@
-import { SlotwiseError, TimeoutError } from '../errors.js';
+import { SlotwiseError, TimeoutError } from '../base/errors.js';
 import { sleep } from '../transport/timers.js';
 
 /** Asks until `obstacle` names none. Errors from a server count as obstacles, since nodes are changing meanwhile. */

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { createServer, type Server } from 'node:net';
-import { SlotwiseError } from '../errors.js';
+import { SlotwiseError } from '../base/errors.js';
 
 /** A cluster node talks to the others on its port plus this. */
 export const BUS_OFFSET = 10_000;

@@ -1,5 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
-import { SlotwiseError } from '../errors.js';
+import { SlotwiseError } from '../base/errors.js';
 
 const START_TIMEOUT = 30_000;
 const LOG_KEPT = 4000;

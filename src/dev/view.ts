@@ -1,4 +1,4 @@
-import { UsageError } from '../errors.js';
+import { UsageError } from '../base/errors.js';
 import type { LocalNode } from './node.js';
 
 /** One line of CLUSTER NODES. */

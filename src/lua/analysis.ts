@@ -1,5 +1,5 @@
 // The public types. They stay clear of the parser's, which users do not have installed.
-import type { ScriptFinding } from '../errors.js';
+import type { ScriptFinding } from '../base/errors.js';
 
 /** An error makes the verdict `unsafe`, a note makes it `unknown`, and a warning leaves it alone. */
 export const SEVERITIES = {

@@ -1,5 +1,5 @@
 import type { Chunk } from 'luaparse';
-import { UsageError } from '../errors.js';
+import { UsageError } from '../base/errors.js';
 import type { ScriptAnalysis, ScriptNeeds } from './analysis.js';
 import { Findings } from './findings.js';
 import { Library, type Registration } from './library.js';

@@ -1,5 +1,5 @@
-import type { CommandInfo, KeySpec } from '../metadata/command-info.js';
-import { OPTION_GRAMMARS, type OptionGrammar } from '../metadata/key-positions.js';
+import type { CommandInfo, KeySpec } from '../protocol/commands/command-info.js';
+import { OPTION_GRAMMARS, type OptionGrammar } from '../protocol/commands/key-positions.js';
 import { entry, type List } from './list.js';
 import { type Atom, has, isLiteral, isUnknownText, numberOf, sole } from './value.js';
 

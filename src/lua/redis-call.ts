@@ -1,7 +1,7 @@
 import type { Expression, Node } from 'luaparse';
-import type { CommandInfo } from '../metadata/command-info.js';
-import { OPTION_GRAMMARS } from '../metadata/key-positions.js';
-import { lookupCommand } from '../metadata/lookup.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { OPTION_GRAMMARS } from '../protocol/commands/key-positions.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
 import { checkDatabase } from './databases.js';
 import { type KeyRole, keyRoles } from './key-roles.js';
 import { entry, type List } from './list.js';

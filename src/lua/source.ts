@@ -1,5 +1,5 @@
 import luaparse, { type Chunk, type Node } from 'luaparse';
-import { printable } from '../keys/display.js';
+import { printable } from '../base/display.js';
 import { LimitExceeded, MAX_SOURCE_BYTES, TOO_DEEP } from './limits.js';
 import { splitShebang } from './shebang.js';
 

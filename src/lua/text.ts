@@ -1,6 +1,6 @@
 import type { Node } from 'luaparse';
-import { lookupCommand } from '../metadata/lookup.js';
-import { TEMPORARY_REFUSALS } from '../resp/refusals.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import { TEMPORARY_REFUSALS } from '../protocol/refusals.js';
 import type { Findings } from './findings.js';
 import { BUILT, is, isLiteral, type Opaque, sole, unionOf, type Value } from './value.js';
 

@@ -9,7 +9,7 @@ import {
   type TracerProvider,
   trace,
 } from '@opentelemetry/api';
-import type { CommandEvent } from '../diagnostics.js';
+import type { CommandEvent } from '../base/diagnostics.js';
 
 export interface InstrumentOptions {
   /** The global one by default. */

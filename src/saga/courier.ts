@@ -1,6 +1,13 @@
+import {
+  ConnectionError,
+  OrderError,
+  ReplicationError,
+  ReplyError,
+  SlotwiseError,
+  TimeoutError,
+} from '../base/errors.js';
 import type { Client } from '../client/client.js';
-import { ConnectionError, OrderError, ReplicationError, ReplyError, SlotwiseError, TimeoutError } from '../errors.js';
-import { isPassingFailure, isTemporaryRefusal } from '../resp/refusals.js';
+import { isPassingFailure, isTemporaryRefusal } from '../protocol/refusals.js';
 import { jitter } from '../transport/clock.js';
 import { realTime } from '../transport/timers.js';
 import type { Link } from './link.js';

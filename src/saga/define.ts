@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { checkOptions, count, duration, ofType } from '../client/check-options.js';
+import { checkOptions, count, duration, ofType } from '../base/check-options.js';
+import { UsageError } from '../base/errors.js';
+import { isWellFormed } from '../base/unicode.js';
 import type { Client } from '../client/client.js';
 import { stringifyExactly } from '../codecs/json-fidelity.js';
-import { isWellFormed } from '../codecs/unicode.js';
-import { UsageError } from '../errors.js';
 import { DEFAULT_MANNER, type Manner } from './courier.js';
 import { Driver } from './driver.js';
 import { type Link, Links } from './link.js';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { AbortError, SlotwiseError, ValueTooLargeError } from '../errors.js';
+import { AbortError, SlotwiseError, ValueTooLargeError } from '../base/errors.js';
 import { realTime } from '../transport/timers.js';
 import { keepCleaning } from './cleanup.js';
 import { Courier, type Manner } from './courier.js';

@@ -1,4 +1,4 @@
-import { type Outcome, SlotwiseError } from '../errors.js';
+import { type Outcome, SlotwiseError } from '../base/errors.js';
 
 export type SagaCode =
   /** The id was used before, with another input. */

@@ -1,6 +1,6 @@
+import { ReplyError } from '../base/errors.js';
 import type { Client } from '../client/client.js';
 import type { NodeInfo } from '../client/nodes.js';
-import { ReplyError } from '../errors.js';
 import { SagaError } from './error.js';
 
 /** Undefined if the user may ask neither question. It rejects if the node doesn't answer. */

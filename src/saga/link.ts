@@ -1,6 +1,6 @@
+import { UsageError } from '../base/errors.js';
 import { Client } from '../client/client.js';
 import type { Jobs } from '../client/jobs.js';
-import { UsageError } from '../errors.js';
 import { Chores } from './chores.js';
 import { Servers } from './servers.js';
 

@@ -1,6 +1,6 @@
 /** The calls that read and change a saga's record and its entry in the index. */
 import type { Client } from '../client/client.js';
-import { type Script, script } from '../operations/script.js';
+import { type Script, script } from '../engine/script.js';
 import { indexKey, KEPT, type KeptRun, keptSuffix, type Listing, type Place } from './names.js';
 import { decodeRecord, encodeRecord, headOf, headOfRun, type SagaRecord } from './record.js';
 import { NOW } from './step-script.js';

@@ -1,6 +1,6 @@
 /** The keys of sagas. docs/sagas.md promises these names. */
-import { displayKey } from '../keys/display.js';
-import { SLOT_COUNT, slotOfName } from '../keys/slot.js';
+import { displayKey } from '../base/display.js';
+import { SLOT_COUNT, slotOfName } from '../protocol/keys/slot.js';
 
 /** The log lies in every 64th slot: enough to spread its load, and few enough to ask them all. */
 const SPACING = 64;

@@ -1,7 +1,8 @@
 /** What an operator does with sagas. The log holds their plans, so none of it needs the application's code. */
+
+import { displayKey } from '../base/display.js';
+import { UsageError } from '../base/errors.js';
 import type { Client } from '../client/client.js';
-import { UsageError } from '../errors.js';
-import { displayKey } from '../keys/display.js';
 import { DEFAULT_MANNER } from './courier.js';
 import { Driver } from './driver.js';
 import { Link } from './link.js';

@@ -1,12 +1,12 @@
+import { ScriptKeyError, UsageError } from '../base/errors.js';
+import { type Key, TypedKey } from '../codecs/typed-key.js';
 import type { Argument } from '../commands/group.js';
-import { ScriptKeyError, UsageError } from '../errors.js';
-import { crossSlotError } from '../keys/cross-slot.js';
-import { slotOfName } from '../keys/slot.js';
-import { type Key, TypedKey } from '../keys/typed-key.js';
+import { wireOf } from '../engine/arguments.js';
+import { Script } from '../engine/script.js';
 import { analyzeScript } from '../lua/analyze.js';
-import { wireOf } from '../operations/arguments.js';
-import { Script } from '../operations/script.js';
-import type { Wire } from '../resp/encoder.js';
+import { crossSlotError } from '../protocol/keys/cross-slot.js';
+import { slotOfName } from '../protocol/keys/slot.js';
+import type { Wire } from '../protocol/resp/encoder.js';
 import { bySource } from './by-source.js';
 import type { Action, Datum, SagaRecord, StoredStep } from './record.js';
 

@@ -1,4 +1,4 @@
-import { SlotwiseError } from '../errors.js';
+import { SlotwiseError } from '../base/errors.js';
 import { clearTimeout, setTimeout } from '../transport/timers.js';
 import { keepCleaning, removeOverdue } from './cleanup.js';
 import type { Manner } from './courier.js';

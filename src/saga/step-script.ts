@@ -1,7 +1,8 @@
 /** The Lua around a step or an undo, which keeps its marker in the same atomic call. */
+
+import { type Script, script } from '../engine/script.js';
 import { splitShebang } from '../lua/shebang.js';
-import { allCommands } from '../metadata/lookup.js';
-import { type Script, script } from '../operations/script.js';
+import { allCommands } from '../protocol/commands/lookup.js';
 import { bySource } from './by-source.js';
 
 /** Sets `now` to the server's time in milliseconds. */

@@ -1,8 +1,8 @@
 /** Going through a plan, forwards or backwards. Nothing is noted on the way: the markers give a repeat the same answers. */
 
-import { ReplyError, ValueTooLargeError } from '../errors.js';
-import type { Wire } from '../resp/encoder.js';
-import { barsScript } from '../resp/refusals.js';
+import { ReplyError, ValueTooLargeError } from '../base/errors.js';
+import { barsScript } from '../protocol/refusals.js';
+import type { Wire } from '../protocol/resp/encoder.js';
 import type { Courier } from './courier.js';
 import type { Place } from './names.js';
 import { wireOfDatum } from './plan.js';

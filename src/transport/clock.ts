@@ -2,7 +2,7 @@
  * One timer for every deadline in the process, on a clock that stands still while the event loop is blocked.
  * It gives up precision about stalls for that: it sees one only if it lasts over 50 ms, and counts 20 ms of each.
  */
-import { outsideCallers } from '../context.js';
+import { outsideCallers } from '../base/context.js';
 import { clearTimeout, idleTime, realTime, setImmediate, setTimeout } from './timers.js';
 
 const TICK = 20;

@@ -1,8 +1,8 @@
 import type { Socket } from 'node:net';
-import { ConnectionError } from '../errors.js';
-import { Encoder } from '../resp/encoder.js';
-import { Parser, type ReplySink } from '../resp/parser.js';
-import { ErrorReply, type ReplyForm } from '../resp/reply.js';
+import { ConnectionError } from '../base/errors.js';
+import { Encoder } from '../protocol/resp/encoder.js';
+import { Parser, type ReplySink } from '../protocol/resp/parser.js';
+import { ErrorReply, type ReplyForm } from '../protocol/resp/reply.js';
 import { Alarm, NEVER, now, stalledBeforeReading, stalledTime } from './clock.js';
 import { Queue } from './queue.js';
 import { ONLY_IF_ERROR, type Request } from './request.js';

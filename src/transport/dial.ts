@@ -1,7 +1,7 @@
 import net from 'node:net';
 import tls from 'node:tls';
-import { ConnectionError, ReplyError, TimeoutError } from '../errors.js';
-import type { Wire } from '../resp/encoder.js';
+import { ConnectionError, ReplyError, TimeoutError } from '../base/errors.js';
+import type { Wire } from '../protocol/resp/encoder.js';
 import { type Address, formatAddress } from './address.js';
 import { Alarm, NEVER, now } from './clock.js';
 import type { Link } from './connection.js';

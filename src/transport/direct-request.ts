@@ -1,8 +1,8 @@
-import { ConnectionError, type Outcome, type SlotwiseError, TimeoutError } from '../errors.js';
-import { lookupCommand } from '../metadata/lookup.js';
-import type { Encoder, Wire } from '../resp/encoder.js';
-import { provesNoEffect } from '../resp/refusals.js';
-import { ErrorReply, type ReplyForm } from '../resp/reply.js';
+import { ConnectionError, type Outcome, type SlotwiseError, TimeoutError } from '../base/errors.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import { provesNoEffect } from '../protocol/refusals.js';
+import type { Encoder, Wire } from '../protocol/resp/encoder.js';
+import { ErrorReply, type ReplyForm } from '../protocol/resp/reply.js';
 import { Connection } from './connection.js';
 import { replyError } from './reply-error.js';
 import { ONLY_IF_ERROR, type Request } from './request.js';

@@ -1,5 +1,5 @@
-import { ConnectionError } from '../errors.js';
-import type { ReplyForm } from '../resp/reply.js';
+import { ConnectionError } from '../base/errors.js';
+import type { ReplyForm } from '../protocol/resp/reply.js';
 import { type Address, formatAddress } from './address.js';
 import type { Connection } from './connection.js';
 import { type Dialling, type DialOptions, dial, type Hello } from './dial.js';

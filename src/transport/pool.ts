@@ -1,4 +1,4 @@
-import { type SlotwiseError, TimeoutError } from '../errors.js';
+import { type SlotwiseError, TimeoutError } from '../base/errors.js';
 import { Alarm, now } from './clock.js';
 
 export interface PoolOptions {

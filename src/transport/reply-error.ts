@@ -1,7 +1,7 @@
-import { CodecError, type Outcome, ReplyError, type SlotwiseError, withReply } from '../errors.js';
-import { printable } from '../keys/display.js';
-import { withoutSecretIds } from '../keys/secret-ids.js';
-import { type ErrorReply, NotText } from '../resp/reply.js';
+import { printable } from '../base/display.js';
+import { CodecError, type Outcome, ReplyError, type SlotwiseError, withReply } from '../base/errors.js';
+import { withoutSecretIds } from '../base/secret-ids.js';
+import { type ErrorReply, NotText } from '../protocol/resp/reply.js';
 
 /** Where the servers quote a command's arguments, each of which may be a stored value. */
 const QUOTED_ARGUMENTS = new RegExp(

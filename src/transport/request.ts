@@ -1,6 +1,6 @@
-import type { SlotwiseError } from '../errors.js';
-import type { Encoder, Wire } from '../resp/encoder.js';
-import type { ReplyForm } from '../resp/reply.js';
+import type { SlotwiseError } from '../base/errors.js';
+import type { Encoder, Wire } from '../protocol/resp/encoder.js';
+import type { ReplyForm } from '../protocol/resp/reply.js';
 
 /** As `leading`: one reply comes before the request's own if it is an error, and otherwise none. */
 export const ONLY_IF_ERROR = -1;

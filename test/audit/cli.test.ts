@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { audit, RULES } from '../../src/audit/audit.js';
+import { audit, RULES } from '../../src/tools/audit/audit.js';
 import { runCli } from '../support/cli.js';
 import { expectMarked, project } from './project.js';
 

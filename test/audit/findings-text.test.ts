@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { expect, it } from 'vitest';
-import { formatFindings } from '../../src/report/findings-text.js';
+import { formatFindings } from '../../src/tools/shared/findings-text.js';
 
 const plain = (findings) => stripVTControlCharacters(formatFindings(findings));
 

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { audit } from '../../src/audit/audit.js';
+import { audit } from '../../src/tools/audit/audit.js';
 
 type Files = Record<string, string>;
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { globMatcher } from '../../src/keys/glob.js';
-import { Seen } from '../../src/operations/scan/seen.js';
+import { Seen } from '../../src/engine/scan/seen.js';
+import { globMatcher } from '../../src/protocol/keys/glob.js';
 import { range } from '../support/client.js';
 import { useServer } from '../support/cluster.js';
 

@@ -1,6 +1,6 @@
 import { Call } from '../../src/cluster/call.js';
 import { plainView } from '../../src/cluster/settings.js';
-import { lookupCommand } from '../../src/metadata/lookup.js';
+import { lookupCommand } from '../../src/protocol/commands/lookup.js';
 
 type Options = Partial<
   Pick<Call, 'slot' | 'timeout' | 'reads' | 'lane' | 'pinned' | 'written' | 'settled' | 'blocksFor'>

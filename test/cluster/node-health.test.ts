@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
+import { ConnectionError } from '../../src/base/errors.js';
 import { changeHealth, type Health, type HealthEvent, stateOf } from '../../src/cluster/node-health.js';
-import { ConnectionError } from '../../src/errors.js';
-import { ErrorReply } from '../../src/resp/reply.js';
+import { ErrorReply } from '../../src/protocol/resp/reply.js';
 
 const refused = { type: 'refused', cause: new ErrorReply('CLUSTERDOWN The cluster is down'), key: 'a' } as const;
 const failed = { type: 'failed', cause: new ConnectionError('refused', 'CONNECT_FAILED') } as const;

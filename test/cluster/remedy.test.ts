@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { NOT_RUN, REWORD, reasonForDiscard, remedyFor, UNKNOWN } from '../../src/cluster/remedy.js';
-import { isDenial, isTemporaryRefusal } from '../../src/resp/refusals.js';
-import { ErrorReply } from '../../src/resp/reply.js';
+import { isDenial, isTemporaryRefusal } from '../../src/protocol/refusals.js';
+import { ErrorReply } from '../../src/protocol/resp/reply.js';
 import { callOf } from './calls.js';
 
 const LATER = { action: 'rest', refresh: false };

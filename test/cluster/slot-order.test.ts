@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
+import { ConnectionError } from '../../src/base/errors.js';
 import { type Call, Detour } from '../../src/cluster/call.js';
 import { SlotOrder } from '../../src/cluster/slot-order.js';
-import { ConnectionError } from '../../src/errors.js';
-import { ErrorReply } from '../../src/resp/reply.js';
+import { ErrorReply } from '../../src/protocol/resp/reply.js';
 import { seeded } from '../faults/actions.js';
 import { callOf } from './calls.js';
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { defineKey } from '../../src/codecs/define-key.js';
 import { json, number, text } from '../../src/codecs/index.js';
-import { defineKey } from '../../src/keys/define-key.js';
 
 const { keys, values } = JSON.parse(readFileSync(new URL('fixtures/stored-0.1.json', import.meta.url), 'utf8'));
 const codecs = { json: json(), 'json 2': json({ version: 2 }), text: text(), number: number() };

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { bytes, number, text } from '../../src/codecs/index.js';
-import { decodeJdkString, isJdkSerialized } from '../../src/codecs/jdk.js';
+import { decodeJdkString, isJdkSerialized } from '../../src/protocol/jdk.js';
 
 it('gives back any finite number', () => {
   const codec = number();

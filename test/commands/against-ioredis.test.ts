@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { defineKey } from '../../src/codecs/define-key.js';
 import { text } from '../../src/codecs/index.js';
 import { connect } from '../../src/index.js';
-import { defineKey } from '../../src/keys/define-key.js';
 import { useCluster, useResource, useServer } from '../support/cluster.js';
 import { casesFor, type Dice, Spelled } from './cases.js';
 import { METHODS, NOT_COMPARABLE, wordsOf } from './methods.js';

@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
+import { ConnectionError } from '../../src/base/errors.js';
 import { settingsOf } from '../../src/client/options.js';
 import { type Layout, singleShard } from '../../src/cluster/layout.js';
 import { changeHealth } from '../../src/cluster/node-health.js';
 import { SlotMap } from '../../src/cluster/slot-map.js';
-import { ConnectionError } from '../../src/errors.js';
 
 const first = { host: '127.0.0.1', port: 1, id: 'first' };
 const second = { host: '127.0.0.1', port: 2, id: 'second' };

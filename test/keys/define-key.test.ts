@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
+import { defineKey } from '../../src/codecs/define-key.js';
 import { json } from '../../src/codecs/index.js';
-import { defineKey } from '../../src/keys/define-key.js';
-import { KeyPattern } from '../../src/keys/pattern.js';
-import { slotOf } from '../../src/keys/typed-key.js';
+import { slotOf } from '../../src/codecs/typed-key.js';
+import { KeyPattern } from '../../src/protocol/keys/pattern.js';
 
 const stock = defineKey('mall:stock:{sku}', 'string');
 const order = defineKey('mall:order:{sku}:<orderId...>', 'string', json());

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { SlotSurvey } from '../../src/report/slot-survey.js';
+import { SlotSurvey } from '../../src/tools/slot/survey.js';
 import { runCli } from '../support/cli.js';
 
 async function slots(args: string[], input: string | Buffer = '') {

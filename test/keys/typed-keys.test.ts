@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { beforeEach, describe, expect, it } from 'vitest';
 import { z } from 'zod';
+import { defineKey } from '../../src/codecs/define-key.js';
 import { bytes, json, number, text } from '../../src/codecs/index.js';
 import { connect, slotOf } from '../../src/index.js';
-import { defineKey } from '../../src/keys/define-key.js';
 import { useCluster, useResource } from '../support/cluster.js';
 
 const cluster = useCluster({ replicas: 0 });

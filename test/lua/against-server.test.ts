@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { type LocalServer, startServer } from '../../src/dev/index.js';
 import { analyzeScript } from '../../src/lua/analyze.js';
-import { keyPositions } from '../../src/metadata/key-positions.js';
-import { lookupCommand } from '../../src/metadata/lookup.js';
+import { keyPositions } from '../../src/protocol/commands/key-positions.js';
+import { lookupCommand } from '../../src/protocol/commands/lookup.js';
 import { NodeClient } from '../../src/transport/node-client.js';
 import { KEYS, randomScript } from './random-script.js';
 

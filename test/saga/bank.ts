@@ -1,5 +1,5 @@
 import type { Client } from '../../src/client/client.js';
-import { script } from '../../src/operations/script.js';
+import { script } from '../../src/engine/script.js';
 import { defineSaga, type SagaOptions } from '../../src/saga/define.js';
 
 export interface Transfer {

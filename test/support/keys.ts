@@ -1,5 +1,5 @@
 import type { LocalCluster, LocalNode } from '../../src/dev/index.js';
-import { SLOT_COUNT, slotOfName } from '../../src/keys/slot.js';
+import { SLOT_COUNT, slotOfName } from '../../src/protocol/keys/slot.js';
 
 const tags: string[] = [];
 let serial = 0;

@@ -1,0 +1,157 @@
+import { isUtf8 } from 'node:buffer';
+import { displayKey } from '../base/display.js';
+import { UsageError } from '../base/errors.js';
+import { type Id, KeyPattern } from '../protocol/keys/pattern.js';
+import type { Codec } from './codec.js';
+import { type FamilyTraits, KEY_KINDS, type Key, type KeyKind, type Plain, TypedKey } from './typed-key.js';
+
+/** The size from which a value holds up other calls to its node noticeably: 200 KB. */
+export const DEFAULT_MAX_BYTES = 200 * 1024;
+
+type Between<
+  Text,
+  Open extends string,
+  Close extends string,
+> = Text extends `${string}${Open}${infer Name}${Close}${infer Rest}` ? Name | Between<Rest, Open, Close> : never;
+
+type WithoutDots<Part> = Part extends `${infer Name}...` ? Name : Part;
+
+/** The names of a pattern's parts. */
+type PartNames<Pattern extends string> = string extends Pattern
+  ? string
+  : Between<Pattern, '{', '}'> | WithoutDots<Between<Pattern, '<', '>'>>;
+
+export interface FamilyOptions {
+  /** The default lifetime in seconds: a write that creates or replaces the key gives it this lifetime. */
+  ex?: number | undefined;
+  /** The same in milliseconds. */
+  px?: number | undefined;
+  /** The most that one value, field value or member may take once it is encoded. 200 KB unless told. */
+  maxBytes?: number | undefined;
+}
+
+/** Keys of one pattern, kind and value type. Call it with the ids to get a key. */
+export interface KeyFamily<Pattern extends string = string, Kind extends KeyKind = KeyKind, Value = unknown>
+  extends FamilyTraits<Kind, Value> {
+  (
+    ...ids: [PartNames<Pattern>] extends [never] ? [] : [ids: { readonly [Name in PartNames<Pattern>]: Id }]
+  ): TypedKey<Kind, Value>;
+  /** A SCAN pattern that matches all of the family's keys. `parse` tells them from others that it matches. */
+  readonly glob: string;
+  /** The ids of one of the family's keys, as text. Undefined for any other key. */
+  parse(key: Key): { [Name in PartNames<Pattern>]: string } | undefined;
+}
+
+function isCodec(value: unknown): value is Codec<unknown> {
+  const codec = value as Partial<Codec<unknown>> | undefined;
+  return typeof codec?.encode === 'function' && typeof codec.decode === 'function' && typeof codec.binary === 'boolean';
+}
+
+function checkOptions(options: FamilyOptions): void {
+  if (typeof options !== 'object' || options === null || '~standard' in options) {
+    throw new UsageError(
+      'After the kind, defineKey() takes a codec, such as json(), json({ schema }) or text(), and then options.',
+      'INVALID_OPTION',
+    );
+  }
+  for (const [name, value] of Object.entries(options)) {
+    if (!['ex', 'px', 'maxBytes'].includes(name)) {
+      throw new UsageError(
+        `defineKey() has no option "${displayKey(name)}". It has: ex, px, maxBytes.`,
+        'INVALID_OPTION',
+      );
+    }
+    const unlimited = name === 'maxBytes' && value === Number.POSITIVE_INFINITY;
+    if (value !== undefined && !unlimited && !(Number.isSafeInteger(value) && value > 0)) {
+      throw new UsageError(`The option ${name} of defineKey() takes a whole number above 0.`, 'INVALID_OPTION');
+    }
+  }
+  if (options.ex !== undefined && options.px !== undefined) {
+    throw new UsageError('defineKey() takes a lifetime as ex or as px, not both.', 'INVALID_OPTION');
+  }
+}
+
+function textOf(key: Key): string | undefined {
+  if (!(key instanceof Uint8Array)) return String(key);
+  return isUtf8(key) ? Buffer.from(key).toString() : undefined;
+}
+
+/** With the id `1:cart`, a key of `user:<id>` would be one of `user:<id>:cart`. */
+function endsInColonId({ plainEnd }: KeyPattern, ids: Readonly<Record<string, Id>>): boolean {
+  const id = plainEnd === undefined ? undefined : ids[plainEnd];
+  return typeof id === 'string' && id.includes(':');
+}
+
+function nameOf(pattern: KeyPattern, ids: Readonly<Record<string, Id>>): string {
+  const name = pattern.format(ids);
+  if (!endsInColonId(pattern, ids)) return name;
+  const { source, plainEnd } = pattern;
+  throw new UsageError(
+    `The ${plainEnd} of a '${displayKey(source)}' key holds a colon, so the key could be one of another family. ` +
+      `If such ids are meant, and no other family's keys start like these, write the part as <${plainEnd}...>.`,
+  );
+}
+
+/**
+ * Defines a family of keys. In the pattern, `{name}` is the hash tag and keeps its braces, and `<name>` is an ordinary
+ * part. Keys of any families share a slot when their tags are equal. A part that ends the pattern holds no colon, unless
+ * it is written as `<name...>`.
+ *
+ * @example
+ * const order = defineKey('mall:order:{sku}:<orderId>', 'string', json<Order>(), { ex: 86_400 });
+ * await redis.get(order({ sku: 1001, orderId: 7 })); // Order | null
+ */
+export function defineKey<Pattern extends string, Kind extends KeyKind, Value>(
+  pattern: Pattern,
+  kind: Kind,
+  codec: Codec<Value>,
+  options?: FamilyOptions,
+): KeyFamily<Pattern, Kind, Value>;
+export function defineKey<Pattern extends string, Kind extends KeyKind>(
+  pattern: Pattern,
+  kind: Kind,
+  options?: FamilyOptions,
+): KeyFamily<Pattern, Kind, Plain>;
+export function defineKey(
+  source: string,
+  kind: KeyKind,
+  third?: Codec<unknown> | FamilyOptions,
+  fourth?: FamilyOptions,
+): KeyFamily {
+  const pattern = new KeyPattern(source);
+  if (!/[\p{L}\p{N}]/u.test(pattern.prefix + pattern.suffix)) {
+    const shown = displayKey(source);
+    throw new UsageError(
+      `The key pattern '${shown}' must start or end with fixed text that names its owner, such as 'mall:${shown}'. ` +
+        "Otherwise its keys can't be told from those of other applications.",
+    );
+  }
+  if (!KEY_KINDS.includes(kind)) {
+    throw new UsageError(`The kind of '${displayKey(source)}' must be one of: ${KEY_KINDS.join(', ')}.`);
+  }
+  const codec = isCodec(third) ? third : undefined;
+  if (!codec && third !== undefined && fourth !== undefined) {
+    throw new UsageError(
+      'The third of four arguments of defineKey() must be a codec, such as json().',
+      'INVALID_OPTION',
+    );
+  }
+  const options = (codec ? fourth : ((third as FamilyOptions | undefined) ?? fourth)) ?? {};
+  checkOptions(options);
+
+  const traits: FamilyTraits = {
+    pattern: source,
+    kind,
+    codec,
+    maxBytes: options.maxBytes ?? DEFAULT_MAX_BYTES,
+    lifetime: options.ex === undefined ? options.px : options.ex * 1000,
+  };
+  return Object.assign((ids: Readonly<Record<string, Id>>) => new TypedKey(nameOf(pattern, ids), traits), traits, {
+    glob: pattern.glob,
+    parse(key: Key) {
+      const text = textOf(key);
+      const ids = text === undefined ? undefined : pattern.parse(text);
+      return ids === undefined || endsInColonId(pattern, ids) ? undefined : ids;
+    },
+  });
+}

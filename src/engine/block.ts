@@ -1,0 +1,119 @@
+import { ReplicationError, type SlotwiseError, withReply } from '../base/errors.js';
+import { STEPS_BYTES } from '../cluster/backlog.js';
+import { Call } from '../cluster/call.js';
+import { NOT_RUN, type Remedy, reasonForDiscard, remedyFor, UNKNOWN } from '../cluster/remedy.js';
+import { DIVIDED } from '../cluster/router.js';
+import type { View } from '../cluster/settings.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import type { Encoder, Wire } from '../protocol/resp/encoder.js';
+import { ErrorReply, type ReplyForm } from '../protocol/resp/reply.js';
+import { replyError } from '../transport/reply-error.js';
+import { expiriesOf } from './lifetimes.js';
+import { ScriptCall } from './script-call.js';
+
+const EXEC = lookupCommand('EXEC') as CommandInfo;
+const MULTI = ['MULTI'];
+
+/** Calls between MULTI and EXEC, which are sent, and sent again, as one. Its reply is that of EXEC. */
+export class Block extends Call {
+  /** Where each member's reply is in that of EXEC. */
+  private readonly positions: number[] = [];
+  private readonly commands: Wire[][] = [];
+  private discarded = false;
+
+  constructor(
+    private readonly members: readonly Call[],
+    slot: number,
+    view: View,
+  ) {
+    super(['EXEC'], EXEC, slot, view, undefined);
+    const forms: ReplyForm[] = [];
+    for (const member of members) {
+      // NOSCRIPT inside a transaction would let the rest commit without the script, so the code always goes along.
+      if (member instanceof ScriptCall) this.commands.push(...member.withCode());
+      else this.commands.push(member.argv);
+      forms[this.commands.length - 1] = member.form as ReplyForm;
+      this.positions.push(this.commands.length - 1);
+      for (const expiry of expiriesOf(member)) this.commands.push(expiry);
+      if (member.lane === 'large') this.lane = 'large';
+    }
+    this.form = forms;
+    this.weight = members.reduce((total, member) => total + member.weight, STEPS_BYTES);
+    this.reads = members.every((member) => member.reads);
+  }
+
+  override get name(): string {
+    return this.members.length === 1 ? (this.members[0] as Call).name : 'MULTI';
+  }
+
+  override get takes(): boolean {
+    return this.members.some((member) => member.takes);
+  }
+
+  override keys(): Wire[] {
+    return this.members.flatMap((member) => member.keys());
+  }
+
+  protected override encodeCommands(encoder: Encoder): void {
+    this.encodeAsking(encoder);
+    this.encodeLeading(encoder, MULTI);
+    for (const command of this.commands) this.encodeLeading(encoder, command);
+    encoder.command(this.argv);
+  }
+
+  override replyFrom(last: unknown): unknown {
+    if (!(last instanceof ErrorReply)) return last;
+    this.discarded = last.code === 'EXECABORT';
+    return reasonForDiscard(last, this.leadingError);
+  }
+
+  override remedyFor(reply: ErrorReply): Remedy {
+    // Where MULTI itself is denied, the commands after it have run one by one.
+    if (/'multi'|without MULTI/i.test(reply.text)) return this.reads ? NOT_RUN : UNKNOWN;
+    return remedyFor(reply, this.reads || this.discarded);
+  }
+
+  /** A member's element of EXEC's reply. */
+  replyTo(member: number, replies: readonly unknown[]): unknown {
+    return replies[this.positions[member] as number];
+  }
+
+  /** Settles each member with its element of EXEC's reply. */
+  settleMembers(replies: readonly unknown[]): void {
+    for (let i = 0; i < this.members.length; i++) {
+      const member = this.members[i] as Call;
+      const reply = this.replyTo(i, replies);
+      if (!(reply instanceof ErrorReply)) {
+        member.succeed(reply);
+        continue;
+      }
+      const expiries = replies.slice((this.positions[i] as number) + 1, this.positions[i + 1]);
+      const tookEffect =
+        (member.lifetimes !== undefined && expiries.includes(1)) || member.remedyFor(reply) === UNKNOWN;
+      member.fail(replyError(reply, tookEffect ? 'unknown' : 'not-run'));
+    }
+  }
+}
+
+/** The call to send in place of a write to typed keys, so that they get their default lifetime in the same atomic step. */
+export function withLifetimes(call: Call): Call {
+  if (expiriesOf(call).length === 0) return call;
+  const block = new Block([call], call.slot, call.view);
+  block.resolve = settle.bind(undefined, block);
+  block.reject = failOnly.bind(undefined, block, call);
+  block.divide = call.divide && divide.bind(undefined, call);
+  return block;
+}
+
+function settle(block: Block, replies: unknown[] | typeof DIVIDED): void {
+  if (replies !== DIVIDED) block.settleMembers(replies);
+}
+
+function failOnly(block: Block, call: Call, error: SlotwiseError): void {
+  call.fail(error instanceof ReplicationError ? withReply(error, block.replyTo(0, error.reply as unknown[])) : error);
+}
+
+function divide(call: Call): Call[] {
+  return call.divide?.().map(withLifetimes) ?? [];
+}

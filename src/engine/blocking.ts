@@ -1,0 +1,158 @@
+/** Commands that wait on the server. Each has a pooled connection to itself. */
+
+import type { SlotwiseError } from '../base/errors.js';
+import { Call, type Detour, promiseOf } from '../cluster/call.js';
+import { clientClosed } from '../cluster/router.js';
+import { plainView, viewOf } from '../cluster/settings.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { OPTION_GRAMMARS } from '../protocol/commands/key-positions.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import { wordOf } from '../protocol/commands/word.js';
+import type { Wire } from '../protocol/resp/encoder.js';
+import { NEVER, now } from '../transport/clock.js';
+import { realTime } from '../transport/timers.js';
+import { BlockedCall } from './blocked-call.js';
+import type { Engine } from './engine.js';
+import { Lease } from './lease.js';
+import { expiriesOf } from './lifetimes.js';
+
+const XREVRANGE = lookupCommand('XREVRANGE') as CommandInfo;
+const PEXPIRE = lookupCommand('PEXPIRE') as CommandInfo;
+/** An attempt that lasted this long did reach its node, so the wait for a node starts afresh after it. */
+const SETTLED_IN = 100;
+/** Redis 7.0 can round a shorter limit down to 0, which means for ever. */
+const SHORTEST_WAIT = 2;
+/** A dead link is as silent as a wait, so a long wait is made of several, each of which the server must answer. */
+const LONGEST_WAIT = 2000;
+
+/** Where a command's time limit is, and how many milliseconds its unit has. */
+interface Blocking {
+  readonly position: number;
+  readonly unit: number;
+}
+
+/** Undefined if the command, as it is given, does not block. */
+export function blockingOf({ info: { name }, argv }: Call): Blocking | undefined {
+  const options = OPTION_GRAMMARS.get(name);
+  if (options !== undefined) {
+    for (let at = 1; at < argv.length - 1; at += 1 + (options.operands.get(wordOf(argv[at])) ?? 0)) {
+      if (wordOf(argv[at]) === 'block') return { position: at + 1, unit: 1 };
+    }
+    return undefined;
+  }
+  if (name.endsWith('mpop')) return { position: 1, unit: 1000 };
+  // Where a module keeps the limit is not known, so its command has the ordinary deadline.
+  return { position: lookupCommand(name) === undefined ? -1 : argv.length - 1, unit: 1000 };
+}
+
+/** On a second wait `$` would skip what was added since the first, so the ids that it stands for replace it in `argv`. */
+function noteStreamEnds(lease: Lease, whole: Call, argv: Wire[]): Promise<unknown> {
+  const keys = whole.keys();
+  const noting = keys.map(async (key, index) => {
+    const position = argv.length - keys.length + index;
+    if (String(argv[position]) !== '$') return;
+    const last = new Call(['XREVRANGE', key, '+', '-', 'COUNT', '1'], XREVRANGE, whole.slot, whole.view, undefined);
+    last.form = 'report';
+    last.deadline = now() + whole.timeout;
+    argv[position] = (await lease.run<[id: string][]>(last))[0]?.[0] ?? '0-0';
+  });
+  return Promise.allSettled(noting);
+}
+
+/** Replicas get the ordinary deadline, counted from the reply, however long the command itself could wait. */
+function confirm(lease: Lease, whole: Call, reply: unknown): Promise<unknown> {
+  const call = new Call(whole.argv, whole.info, whole.slot, whole.view, undefined);
+  const confirmed = promiseOf(call);
+  call.deadline = now() + whole.timeout;
+  lease.lane.confirm(call, reply);
+  return confirmed;
+}
+
+/** One blocking command, from its first wait to its reply, over as many connections as that takes. */
+class BlockingRun {
+  /** In milliseconds. */
+  private readonly wait: number;
+  private readonly issued = now();
+  private readonly waitEnd: number;
+  /** What is sent, but for its time limit. */
+  private readonly argv: Wire[];
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly whole: Call,
+    private readonly blocking: Blocking,
+  ) {
+    const given = Number(String(whole.argv[blocking.position])) * blocking.unit;
+    this.wait = given === 0 ? NEVER : given > 0 ? Math.ceil(given) : 0;
+    this.waitEnd = this.issued + this.wait;
+    this.argv = [...whole.argv];
+  }
+
+  async run(): Promise<unknown> {
+    const { engine, whole, waitEnd } = this;
+    const { timeout } = whole;
+    let nodeBy = this.issued + timeout;
+    let detour: Detour | undefined;
+    for (;;) {
+      const lease = await Lease.take(engine.router, whole, detour, nodeBy, waitEnd + timeout);
+      const started = now();
+      const late = detour !== undefined || started - this.issued >= SETTLED_IN;
+      try {
+        // `close()` would end it at once.
+        if (engine.closing && this.wait === NEVER && started - this.issued >= SETTLED_IN) throw clientClosed();
+        const reply = await this.waitOn(lease, late);
+        if (reply !== null) await this.afterTaking(lease, reply);
+        return reply;
+      } catch (error) {
+        detour = lease.next;
+        if (detour === undefined || (error as SlotwiseError).outcome === 'unknown') throw error;
+        if (engine.closing && detour.cause?.code === 'CLIENT_CLOSED') throw clientClosed();
+        if (lease.lane.opened && now() - started >= SETTLED_IN) nodeBy = Math.min(now(), waitEnd) + timeout;
+      } finally {
+        lease.release();
+      }
+    }
+  }
+
+  /** Waits until the command is answered or its time is up. `late` says that some of that time is gone. */
+  private async waitOn(lease: Lease, late: boolean): Promise<unknown> {
+    const { whole, wait, waitEnd, blocking } = this;
+    const view = viewOf(whole.view, { timeout: whole.timeout + wait, replicas: 0 });
+    if (whole.info.name === 'xread') {
+      const noting = noteStreamEnds(lease, whole, this.argv);
+      if (wait > LONGEST_WAIT) await noting;
+    }
+    const longest = whole.info.name === 'xread' && this.argv.map(String).includes('$') ? NEVER : LONGEST_WAIT;
+    for (let left = late ? waitEnd - now() : wait, first = !late; ; left = waitEnd - now(), first = false) {
+      const part = Math.min(longest, Math.max(SHORTEST_WAIT, left));
+      const argv = [...this.argv];
+      if (wait > 0 && part !== wait) argv[blocking.position] = `${part / blocking.unit}`;
+      const call = new BlockedCall(argv, whole, view, blocking.position < 0 ? NEVER : part, this.engine.router.pauses);
+      if (!first) call.deadline = waitEnd + whole.timeout;
+      const sent = realTime();
+      const reply = await lease.run(call).catch((error: SlotwiseError) => {
+        if (call.interruption === undefined || error.outcome === 'unknown') throw error;
+        lease.next = undefined;
+        return null;
+      });
+      lease.lane.noteUse();
+      if (reply === null && call.interruption !== undefined) throw call.interruption('not-run');
+      // A wait that ends early was ended by somebody's CLIENT UNBLOCK.
+      if (reply !== null || part >= left || realTime() - sent < part / 2) return reply;
+    }
+  }
+
+  private async afterTaking(lease: Lease, reply: unknown): Promise<void> {
+    const { whole } = this;
+    // What was popped is the caller's whatever becomes of the destination's lifetime, which an abort must not stop.
+    for (const expiry of expiriesOf(whole)) {
+      const call = new Call(expiry, PEXPIRE, whole.slot, plainView(whole.timeout), undefined);
+      await this.engine.router.run(call).catch(() => {});
+    }
+    if (!whole.reads && whole.view.replicas > 0) await confirm(lease, whole, reply);
+  }
+}
+
+export function runBlocking(engine: Engine, whole: Call, blocking: Blocking): Promise<unknown> {
+  return new BlockingRun(engine, whole, blocking).run();
+}

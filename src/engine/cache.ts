@@ -1,0 +1,239 @@
+/** The client-side cache: replies to single-key reads, kept until the server says that their key has changed. */
+
+import { performance } from 'node:perf_hooks';
+import { type SlotwiseError, TimeoutError } from '../base/errors.js';
+import { Call } from '../cluster/call.js';
+import type { NodeLane } from '../cluster/node.js';
+import type { Router, Tracker } from '../cluster/router.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import { now } from '../transport/clock.js';
+import { setImmediate } from '../transport/timers.js';
+import { FieldLifetimes } from './field-lifetimes.js';
+
+export interface CacheOptions {
+  /** The most replies that are kept. */
+  readonly maxEntries: number;
+  /** The most memory that they take, roughly. */
+  readonly maxBytes: number;
+  /** In milliseconds: how long a reply is kept at most. */
+  readonly maxAge: number;
+}
+
+const PTTL = lookupCommand('PTTL') as CommandInfo;
+/** Silence says nothing, for a dead link is silent too. A reply is served only if its connection was heard from lately. */
+const TRUSTED_FOR = 1000;
+const PING_AFTER = 300;
+const MOST_HITS_PER_TURN = 4096;
+const OVERHEAD_BYTES = 200;
+
+interface Entry {
+  /** The calls that wait for the reply. Undefined once it is here. */
+  waiting: Call[] | undefined;
+  reply: unknown;
+  lane: NodeLane | undefined;
+  expiresAt: number;
+  bytes: number;
+}
+
+/** What is kept about one key. */
+interface Shelf {
+  readonly slot: number;
+  readonly entries: Map<unknown, Entry>;
+  /** It has had a hit since eviction last passed it. */
+  used: boolean;
+}
+
+export class Cache implements Tracker {
+  readonly counts = { hits: 0, misses: 0, entries: 0, bytes: 0 };
+  private readonly shelves = new Map<string, Shelf>();
+  private hitsThisTurn = 0;
+  private readonly pinging = new WeakSet<NodeLane>();
+  private readonly fieldLifetimes = new FieldLifetimes();
+
+  constructor(private readonly options: CacheOptions) {}
+
+  /** Gives true if it has taken charge of the call. */
+  intercept(call: Call, router: Router): boolean {
+    if (!call.reads) this.forgetWritten(call);
+    const key = call.argv[1];
+    const { view } = call;
+    if (!call.info.cacheable || typeof key !== 'string' || view.readFrom === 'replica') return false;
+    const signature = signatureOf(call);
+    if (signature === undefined || view.signal?.aborted) return false;
+    const shelf = this.shelves.get(key);
+    const entry = shelf?.entries.get(signature);
+    if (shelf !== undefined && entry?.lane !== undefined && this.vouchesFor(entry, entry.lane, key)) {
+      this.counts.hits++;
+      shelf.used = true;
+      this.serve(call, copyOf(entry.reply));
+      return true;
+    }
+    this.counts.misses++;
+    // Callers share a request only where they would also share its timeout or abort.
+    const first = entry?.waiting?.[0]?.view;
+    if (first === undefined) this.fetch(call, key, signature, router);
+    else if (first.timeout === view.timeout && first.signal === view.signal) entry?.waiting?.push(call);
+    else return false;
+    if (first !== undefined) call.deadline = now() + view.timeout;
+    return true;
+  }
+
+  /** So that the client sees its own writes before the server's invalidation arrives. */
+  forgetWritten(call: Call): void {
+    if (call.reads) return;
+    const keys = call.keys();
+    if (keys.length > 0) this.invalidate(keys);
+    else if (call.info.write) this.invalidate(null);
+  }
+
+  invalidate(keys: (string | Buffer)[] | null): void {
+    for (const key of keys ?? this.shelves.keys()) this.remove(key.toString());
+  }
+
+  dropSlots(affected: (slot: number) => boolean): void {
+    for (const [key, shelf] of this.shelves) if (affected(shelf.slot)) this.remove(key);
+  }
+
+  /** A loop that awaits nothing but hits would never let an invalidation be read, so now and then a hit waits a turn. */
+  private serve(call: Call, reply: unknown): void {
+    if (this.hitsThisTurn++ === 0) setImmediate(this.endTurn);
+    if (this.hitsThisTurn > MOST_HITS_PER_TURN) setImmediate(() => call.succeed(reply));
+    else call.succeed(reply);
+  }
+
+  private readonly endTurn = (): void => {
+    this.hitsThisTurn = 0;
+  };
+
+  private vouchesFor(entry: Entry, lane: NodeLane, key: string): boolean {
+    const time = performance.now();
+    const quiet = time - lane.heardAt;
+    if (quiet > PING_AFTER && !this.pinging.has(lane)) {
+      this.pinging.add(lane);
+      const done = (): boolean => this.pinging.delete(lane);
+      // A primary that has been replaced, or cut off from the others, would still answer PING.
+      lane.ask(['EXISTS', key], TRUSTED_FOR).then(done, done);
+    }
+    return time < entry.expiresAt && quiet < TRUSTED_FOR && lane.error === undefined && lane.node.trouble === undefined;
+  }
+
+  private fetch(first: Call, key: string, signature: unknown, router: Router): void {
+    const { slot, view } = first;
+    const waiting = [first];
+    const entry: Entry = { waiting, reply: undefined, lane: undefined, expiresAt: 0, bytes: 0 };
+    const shelf = this.shelves.get(key) ?? { slot, entries: new Map(), used: false };
+    this.discard(shelf, signature);
+    this.shelves.set(key, shelf);
+    shelf.entries.set(signature, entry);
+    this.counts.entries++;
+    const current = (): boolean => this.shelves.get(key)?.entries.get(signature) === entry;
+    const abandon = (): void => {
+      if (!current()) return;
+      this.discard(shelf, signature);
+      if (shelf.entries.size === 0) this.shelves.delete(key);
+    };
+
+    // The server tells of an expiry only when it gets round to removing the key, so the lifetime is asked for first.
+    const asked = performance.now();
+    const lifetime = new Call(['PTTL', key], PTTL, slot, view, undefined);
+    lifetime.resolve = (left: number) => {
+      // An absent key is not kept: when its slot moves, the server would never invalidate it.
+      if (left !== -2)
+        entry.expiresAt = asked + Math.min(this.options.maxAge, left < 0 ? Number.POSITIVE_INFINITY : left);
+    };
+    const read = new Call(first.argv, first.info, slot, view, undefined);
+    read.form = first.form;
+    const keeps = (): boolean =>
+      current() && entry.expiresAt > 0 && (read.carrier as NodeLane).tracking && !read.detour && !lifetime.detour;
+    const finish = (reply: unknown): void => {
+      entry.waiting = undefined;
+      if (keeps()) {
+        entry.reply = reply;
+        entry.lane = read.carrier as NodeLane;
+        entry.bytes = OVERHEAD_BYTES + key.length + sizeOf(reply);
+        this.counts.bytes += entry.bytes;
+        if (entry.bytes > this.options.maxBytes) abandon();
+        this.evict();
+      } else {
+        abandon();
+      }
+      for (const call of waiting) call.succeed(copyOf(reply));
+    };
+    read.resolve = (reply: unknown) => {
+      const answered = performance.now();
+      const fields = keeps() ? this.fieldLifetimes.of(read, reply) : undefined;
+      if (fields === undefined) finish(reply);
+      void fields?.then((left) => {
+        entry.expiresAt = left > 0 ? Math.min(entry.expiresAt, answered + left - 1) : 0;
+        finish(reply);
+      });
+    };
+    read.reject = (error: SlotwiseError) => {
+      // Those that joined later have time left, and can go on alone unless a write to the key has come between.
+      const goesOn = error instanceof TimeoutError && current();
+      abandon();
+      for (const call of waiting) {
+        if (goesOn && call.deadline > now()) router.submit(call);
+        else call.fail(error);
+      }
+    };
+    router.submit(lifetime);
+    router.submit(read);
+  }
+
+  /** Drops the oldest keys, but gives one that has had a hit another round. */
+  private evict(): void {
+    const { counts, options } = this;
+    if (counts.entries <= options.maxEntries && counts.bytes <= options.maxBytes) return;
+    // Finding a Map's first entry means skipping the deleted ones, so each pass makes room for a good many more.
+    for (const [key, shelf] of this.shelves) {
+      if (counts.entries <= Math.ceil(options.maxEntries * 0.95) && counts.bytes <= options.maxBytes * 0.95) return;
+      if (shelf.used) {
+        shelf.used = false;
+        this.shelves.delete(key);
+        this.shelves.set(key, shelf);
+      } else {
+        this.remove(key);
+      }
+    }
+  }
+
+  private remove(key: string): void {
+    const shelf = this.shelves.get(key);
+    if (shelf === undefined) return;
+    for (const signature of shelf.entries.keys()) this.discard(shelf, signature);
+    this.shelves.delete(key);
+  }
+
+  private discard(shelf: Shelf, signature: unknown): void {
+    const entry = shelf.entries.get(signature);
+    if (entry === undefined) return;
+    shelf.entries.delete(signature);
+    this.counts.entries--;
+    this.counts.bytes -= entry.bytes;
+  }
+}
+
+/** What tells reads of one key apart. Undefined for one with bytes among its arguments. */
+function signatureOf({ argv, info, form }: Call): unknown {
+  if (argv.length === 2 && form === 'text') return info;
+  return argv.every((argument) => typeof argument === 'string') ? `${form}${JSON.stringify(argv)}` : undefined;
+}
+
+/** Each caller gets a reply of its own, so none can change what the next one sees. */
+function copyOf(reply: unknown): unknown {
+  if (typeof reply !== 'object' || reply === null) return reply;
+  if (reply instanceof Buffer) return Buffer.from(reply);
+  if (Array.isArray(reply)) return reply.map(copyOf);
+  const copy: Record<string, unknown> = { ...reply };
+  for (const field in copy) if (typeof copy[field] === 'object') copy[field] = copyOf(copy[field]);
+  return copy;
+}
+
+function sizeOf(reply: unknown): number {
+  if (typeof reply === 'string' || reply instanceof Buffer) return 16 + reply.length;
+  if (typeof reply !== 'object' || reply === null) return 8;
+  const parts = Array.isArray(reply) ? reply : Object.entries(reply).flat();
+  return parts.reduce((total: number, part) => total + sizeOf(part), 16);
+}

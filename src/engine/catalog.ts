@@ -1,0 +1,45 @@
+import type { Router } from '../cluster/router.js';
+import { type CommandInfo, commandInfo } from '../protocol/commands/command-info.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import { parseCommandEntry } from '../protocol/commands/parse-entry.js';
+import { wordOf } from '../protocol/commands/word.js';
+
+/** Routing metadata from the connected server, for the commands that the table lacks: those of modules, above all. */
+export class Catalog {
+  private readonly learned = new Map<string, CommandInfo>();
+  private asking = false;
+
+  constructor(private readonly router: Router) {}
+
+  /** Asking while a call waits would let later calls overtake it, so a server with modules is asked at the start. */
+  async learnAll(): Promise<void> {
+    const names = await this.ask<string[]>(['COMMAND', 'LIST']);
+    await this.learn(names?.filter((name) => !name.includes('|') && lookupCommand(name) === undefined) ?? []);
+  }
+
+  /** For a command that nobody has described yet: a write to its first argument. The server redirects it if that is wrong. */
+  describe(name: string, argv: readonly unknown[]): CommandInfo {
+    const word = name.toLowerCase();
+    const known = this.learned.get(`${word}|${wordOf(argv[1])}`) ?? this.learned.get(word);
+    if (known !== undefined) return known;
+    void this.learn([word]);
+    const first = { start: { index: 1 }, run: { last: 0, step: 1, limit: 0 }, notKey: false, writes: true };
+    return commandInfo([word.slice(0, 64), -1, '', [first], 1]);
+  }
+
+  private async learn(names: string[]): Promise<void> {
+    if (this.asking || names.length === 0) return;
+    this.asking = true;
+    for (const entry of (await this.ask<unknown[]>(['COMMAND', 'INFO', ...names])) ?? []) {
+      for (const info of entry === null ? [] : parseCommandEntry(entry)) this.learned.set(info.name, info);
+    }
+    this.asking = false;
+  }
+
+  /** Undefined if the user may not ask. */
+  private ask<T>(argv: string[]): Promise<T | undefined> {
+    const { router } = this;
+    const lane = router.ownerOf(router.anySlot()).lane('main');
+    return lane.ask<T>(argv, router.settings.connectTimeout).catch(() => undefined);
+  }
+}

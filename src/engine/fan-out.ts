@@ -1,0 +1,154 @@
+/** Commands without keys that concern every shard or every node. */
+
+import { BatchError, type BatchResult, type SlotwiseError } from '../base/errors.js';
+import { obeySignal } from '../cluster/aborts.js';
+import { Call } from '../cluster/call.js';
+import type { Node, NodeLane } from '../cluster/node.js';
+import type { Router } from '../cluster/router.js';
+import { viewOf } from '../cluster/settings.js';
+import type { Wire } from '../protocol/resp/encoder.js';
+import { now } from '../transport/clock.js';
+import { KeyspaceTurn } from './keyspace-turn.js';
+import { reachOf } from './policy.js';
+import { Holdings } from './scan/holdings.js';
+
+type Combine = (replies: never[]) => unknown;
+
+const sum: Combine = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
+const union: Combine = (lists: Wire[][]) => [
+  ...new Map(lists.flat().map((name) => [typeof name === 'string' ? name : name.toString('latin1'), name])).values(),
+];
+
+/** For `[channel, count, channel, count, …]`. */
+const sumPairs: Combine = (lists: unknown[][]) =>
+  lists.reduce((total, list) => total.map((item, i) => (i % 2 === 0 ? item : Number(item) + Number(list[i]))));
+
+/** By command, or else by the server's `response_policy`. Without either, all replies are alike. */
+const COMBINE: Record<string, Combine> = {
+  keys: (lists: unknown[][]) => lists.flat(),
+  randomkey: (keys: unknown[]) => {
+    const found = keys.filter((key) => key !== null);
+    return found[Math.floor(Math.random() * found.length)] ?? null;
+  },
+  'pubsub|channels': union,
+  'pubsub|shardchannels': union,
+  'pubsub|numsub': sumPairs,
+  'pubsub|shardnumsub': sumPairs,
+  'pubsub|numpat': sum,
+  'slowlog|get': (lists: unknown[][]) => lists.flat(),
+  agg_sum: sum,
+  agg_min: (counts: number[]) => Math.min(...counts),
+  agg_max: (counts: number[]) => Math.max(...counts),
+  agg_logical_and: (lists: number[][]) => lists.reduce((all, list) => all.map((flag, i) => flag && Number(list[i]))),
+};
+
+type Answer = BatchResult & {
+  readonly server: Node;
+  /** The nodes that the server is moving slots to. */
+  readonly importers?: Node[];
+};
+
+export async function fanOut(router: Router, whole: Call): Promise<unknown> {
+  if (whole.view.signal !== undefined && !obeySignal(whole, whole.view.signal)) return undefined;
+  whole.deadline = now() + whole.timeout;
+  const turn = whole.info.wholeKeyspace ? new KeyspaceTurn(router, whole) : undefined;
+  try {
+    if (turn !== undefined && !whole.reads) await turn.reached();
+    if (whole.settled) return undefined;
+    whole.written = true;
+    return combine(whole, await gather(router, whole, turn));
+  } finally {
+    turn?.end();
+  }
+}
+
+/** One answer from each primary, or from each node. */
+async function gather(router: Router, whole: Call, turn: KeyspaceTurn | undefined): Promise<Answer[]> {
+  const { map } = router;
+  const { name } = whole.info;
+  const everyNode = reachOf(whole.info) === 'all';
+  const thorough = map.layout.mode === 'cluster' && !/^ping$|\|kill$/.test(name);
+  const concerned = (): Node[] => (everyNode ? map.listed() : map.primaries());
+  const askAll = (nodes: Node[]): Promise<Answer[]> =>
+    Promise.all(nodes.map((node) => ask(router, whole, node, turn, thorough)));
+  if (!thorough) return askAll(concerned());
+
+  // No redirect tells of a shard or a primary that is new since the last refresh.
+  const [first] = await Promise.all([askAll(concerned()), router.refresher.within(whole.deadline - now())]);
+  const current = concerned();
+  // A demoted primary still answers a read, and its shard would count twice. A write has followed the failover.
+  const answers = first.filter(({ server, error }) => error !== undefined || !whole.reads || current.includes(server));
+  const covers = ({ server }: Answer, node: Node): boolean =>
+    server === node || (!everyNode && !whole.reads && node.replicas.includes(server));
+  const isMissing = (node: Node): boolean => !answers.some((answer) => covers(answer, node));
+  answers.push(...(await askAll(current.filter(isMissing))));
+
+  // The map lacks a shard that is importing its first slot. And a key on its way may have reached its new node after
+  // that was asked, yet left the old one before, so a flush or a list goes to the new one once more.
+  const importers = [...new Set(first.concat(answers).flatMap((answer) => answer.importers ?? []))];
+  const again = whole.info.wholeKeyspace && (!whole.reads || whole.info.keysInReply);
+  answers.push(...(await askAll(again ? importers : importers.filter(isMissing))));
+  // A call for a shard that is gone has followed its slot to one that was asked anyway.
+  return [...new Map(answers.map((answer) => [answer.server.address, answer])).values()];
+}
+
+/** A primary is asked by way of one of its slots, so that the call follows a failover. */
+async function ask(
+  router: Router,
+  whole: Call,
+  node: Node,
+  turn: KeyspaceTurn | undefined,
+  withImporters: boolean,
+): Promise<Answer> {
+  const slot = router.map.owners.indexOf(node);
+  const view = viewOf(whole.view, { readFrom: 'primary' });
+  const call = new Call(whole.argv, whole.info, Math.max(slot, 0), view, undefined);
+  call.form = whole.form;
+  call.reads = whole.reads;
+  call.deadline = whole.deadline;
+  // SCRIPT KILL is for a node that is busy, so it must not wait for the node to be well.
+  const direct = slot < 0 || whole.info.name.endsWith('|kill');
+  try {
+    if (turn !== undefined) await turn.reached(direct ? undefined : slot);
+    const moves = withImporters && !direct;
+    const early = moves && node.trouble === undefined ? importersOf(router, node, whole) : undefined;
+    const value = await (direct ? router.runOn(node.lane('main'), call) : router.run(call, turn !== undefined));
+    const server = (call.carrier as NodeLane).node;
+    turn?.noteAnswer(server);
+    if (!moves) return { value, server };
+    return {
+      value,
+      server,
+      importers: (server === node && (await early)) || (await importersOf(router, server, whole)),
+    };
+  } catch (error) {
+    return { error: error as SlotwiseError, server: node };
+  }
+}
+
+/** Undefined if the node doesn't say, as for a user who may not ask. */
+async function importersOf({ map }: Router, source: Node, whole: Call): Promise<Node[] | undefined> {
+  const asking = source.lane('main').ask<string>(['CLUSTER', 'NODES'], Math.max(1, whole.deadline - now()));
+  const text = await asking.catch(() => undefined);
+  if (text === undefined) return undefined;
+  const holdings = new Holdings(text);
+  return [...new Set(holdings.migrating().values())].flatMap((id) => holdings.nodeOf(id, map) ?? []);
+}
+
+function combine(whole: Call, answers: Answer[]): unknown {
+  const { name, response = '' } = whole.info;
+  const results = answers.map(({ value, error }): BatchResult => (error ? { error } : { value }));
+  const values = results.flatMap((result) => (result.error ? [] : [result.value]));
+  const errors = results.flatMap((result) => result.error ?? []);
+  const [error] = errors;
+  if (error === undefined || (response === 'one_succeeded' && values.length > 0)) {
+    // A key that is moving may be in the lists of both its nodes.
+    const repeats = name === 'keys' && answers.some(({ importers }) => importers?.length);
+    const combiner = repeats ? union : (COMBINE[name] ?? COMBINE[response]);
+    return combiner === undefined ? values[0] : combiner(values as never[]);
+  }
+  const ran = !whole.reads && (values.length > 0 || errors.some(({ outcome }) => outcome === 'unknown'));
+  if (values.length === 0 && (!ran || results.length === 1)) throw error;
+  const message = `${whole.name} failed on ${errors.length} of ${results.length} nodes. The first: ${error.message}`;
+  throw new BatchError(message, ran ? 'unknown' : 'not-run', results, { cause: error });
+}

@@ -1,0 +1,47 @@
+/** A family's default lifetime: which writes give it to a key. */
+
+import { UsageError } from '../base/errors.js';
+import { maskedKey } from '../base/secret-ids.js';
+import type { Call } from '../cluster/call.js';
+import { writtenKeyPositions } from '../protocol/commands/key-positions.js';
+import { wordOf } from '../protocol/commands/word.js';
+import type { Wire } from '../protocol/resp/encoder.js';
+import type { Script } from './script.js';
+
+const SET_EXPIRY = ['ex', 'px', 'exat', 'pxat', 'keepttl'];
+
+/** The commands that give a write's typed keys their family's lifetime, where they have none. A SET gets it as a flag. */
+export function expiriesOf({ info, argv, lifetimes }: Call): Wire[][] {
+  if (lifetimes === undefined || !info.creates) return [];
+  if (info.name === 'set') {
+    const lifetime = lifetimes.get(argv[1] as string);
+    const flag = argv
+      .slice(3)
+      .map(wordOf)
+      .find((word) => SET_EXPIRY.includes(word));
+    if (flag === undefined && lifetime !== undefined) argv.push('PX', `${lifetime}`);
+    if (flag !== 'keepttl') return [];
+  }
+  return writtenKeyPositions(info, argv).flatMap((position) => {
+    const key = argv[position] as Wire;
+    const lifetime = typeof key === 'string' ? lifetimes.get(key) : undefined;
+    return lifetime === undefined ? [] : [['PEXPIRE', key, `${lifetime}`, 'NX']];
+  });
+}
+
+/** The next write would undo a PERSIST without a word. */
+export function refuseIfPersisting(call: Call, script: Script | undefined): void {
+  if (!persists(call, script)) return;
+  const key = call.keys().find((name) => call.lifetimes?.has(name as string));
+  if (key === undefined) return;
+  const what = call.info.runsScript ? 'A script that uses PERSIST' : call.name;
+  throw new UsageError(
+    `${what} can't make ${maskedKey(key)} permanent: its family has a default lifetime, which the next write would bring back. Use a family without one, and give expiries where they are wanted.`,
+  );
+}
+
+function persists({ info, argv }: Call, script: Script | undefined): boolean {
+  if (info.name === 'getex') return wordOf(argv[2]) === 'persist';
+  if (info.runsScript) return /call\s*\([^)]*['"]persist['"]/i.test(script?.source ?? `${argv[1]}`);
+  return info.name === 'persist';
+}

@@ -1,0 +1,145 @@
+import { performance } from 'node:perf_hooks';
+import { outsideCallers } from '../../base/context.js';
+import { ConnectionError, TimeoutError } from '../../base/errors.js';
+import { dialNode } from '../../cluster/dial-node.js';
+import type { Node } from '../../cluster/node.js';
+import type { Router } from '../../cluster/router.js';
+import { now } from '../../transport/clock.js';
+import type { Dialling, Hello } from '../../transport/dial.js';
+import { NodeClient } from '../../transport/node-client.js';
+import { clearInterval, setInterval } from '../../transport/timers.js';
+
+const HEARTBEAT = 1000;
+/** A node that hung for longer may have had its links to the other nodes replaced, and what was published on them lost. */
+const LONGEST_HANG = 400;
+/** A planned failover leaves the old primary out of the map for a moment. After this many beats it has left for good. */
+const MOST_BEATS_UNLISTED = 5;
+
+/** When a link's server last answered, and last did so as a primary, as `performance.now()` has it. */
+export interface Worked {
+  answeredAt: number;
+  primaryAt: number;
+}
+
+interface Link extends Worked {
+  readonly dialling: Dialling;
+  readonly client: Promise<NodeClient>;
+  heartbeat?: NodeJS.Timeout;
+}
+
+export interface LinkOwner {
+  onPush(node: Node, push: unknown[]): void;
+  onLoss(node: Node, error: ConnectionError, worked: Worked): void;
+  /** The link stands, but messages from other nodes may not have reached the node since it last worked. */
+  onHang(node: Node, worked: Worked): void;
+  /** A node is part of the cluster, though the map doesn't list it. */
+  isMember(node: Node): boolean;
+  /** The node has subscriptions that a replica can't serve. */
+  needsPrimary(node: Node): boolean;
+}
+
+/** The connections that carry subscriptions: one to each node that has any, each checked for silence. */
+export class Links {
+  private readonly links = new Map<Node, Link>();
+  private readonly seenAsPrimary = new WeakSet<Node>();
+
+  constructor(
+    private readonly router: Router,
+    private readonly owner: LinkOwner,
+  ) {}
+
+  to(node: Node): Promise<NodeClient> {
+    return (this.links.get(node) ?? outsideCallers(() => this.open(node))).client;
+  }
+
+  worked(node: Node): Worked | undefined {
+    return this.links.get(node);
+  }
+
+  /** Closes those to nodes that are not in use. */
+  keepOnly(inUse: (node: Node) => boolean): void {
+    for (const [node, link] of this.links) if (!inUse(node)) this.drop(node, link);
+  }
+
+  /** Gives false if the link had been dropped before. */
+  private drop(node: Node, link: Link): boolean {
+    if (this.links.get(node) !== link) return false;
+    this.links.delete(node);
+    clearInterval(link.heartbeat);
+    link.dialling.cancel();
+    link.client.then((client) => client.close()).catch(() => {});
+    return true;
+  }
+
+  private open(node: Node): Link {
+    const { settings } = this.router;
+    const dialling = dialNode(node.endpoint, settings, (call, hello) =>
+      this.router.map.identity.check(node.endpoint, call, hello),
+    );
+    const lose = (error: ConnectionError): void => {
+      if (this.drop(node, link)) this.owner.onLoss(node, error, link);
+    };
+    /** When the first thing came since the last check was sent. */
+    let heardAt: number | undefined;
+    let checking = false;
+    // Until a check has been answered, the handshake is all that is known of the link.
+    let roundTrip = 0;
+    const dialled = now();
+    const client = NodeClient.over(node.endpoint, dialling, {
+      timeout: Math.max(HEARTBEAT, Math.min(settings.timeout, settings.connectTimeout)),
+      onPush: (push) => {
+        heardAt ??= now();
+        this.owner.onPush(node, push);
+      },
+      onClose: lose,
+    });
+    let unlisted = 0;
+    const beat = async (): Promise<void> => {
+      // A server that was taken out of the cluster still answers, but no message reaches it.
+      unlisted = this.router.map.lists(node) || this.owner.isMember(node) ? 0 : unlisted + 1;
+      if (unlisted > 0) this.router.refresher.soon();
+      if (unlisted > MOST_BEATS_UNLISTED) {
+        lose(new ConnectionError(`${node.address} has left the cluster.`, 'CONNECTION_LOST'));
+      }
+      if (checking) return;
+      checking = true;
+      heardAt = undefined;
+      const sent = now();
+      const asked = performance.now();
+      try {
+        const { role } = await (await client).call<Hello>(['HELLO', '3']);
+        const waited = (heardAt ?? now()) - sent;
+        if (waited > roundTrip + LONGEST_HANG) this.owner.onHang(node, link);
+        else roundTrip = Math.min(roundTrip, now() - sent);
+        link.answeredAt = asked;
+        if (role === 'master') link.primaryAt = asked;
+        else if (this.owner.needsPrimary(node)) demoted();
+      } catch (error) {
+        // Behind a flood of messages the answer may be late on a link that is well.
+        if (error instanceof TimeoutError && heardAt === undefined) {
+          lose(new ConnectionError(`${node.address} has gone silent.`, 'CONNECTION_LOST'));
+        }
+      }
+      checking = false;
+    };
+    const demoted = (): void => {
+      this.router.refresher.soon();
+      // A single endpoint has no map that could change. Its name may lead to the new primary by now.
+      if (this.router.map.layout.mode === 'standalone' && this.seenAsPrimary.has(node)) {
+        lose(new ConnectionError(`${node.address} is no longer the primary.`, 'CONNECTION_LOST'));
+      }
+    };
+    const opened = performance.now();
+    const heartbeat = setInterval(beat, HEARTBEAT);
+    const link: Link = { dialling, client, heartbeat, answeredAt: opened, primaryAt: opened };
+    this.links.set(node, link);
+    client.then(
+      ({ hello }) => {
+        roundTrip = now() - dialled;
+        if (hello.role === 'master') this.seenAsPrimary.add(node);
+      },
+      () => this.drop(node, link),
+    );
+    return link;
+  }
+}

@@ -1,0 +1,133 @@
+import type { AsyncResource } from 'node:async_hooks';
+import { performance } from 'node:perf_hooks';
+import { gapChannel } from '../../base/diagnostics.js';
+import type { SlotwiseError } from '../../base/errors.js';
+import { withReply } from '../../base/errors.js';
+import { maskedKey } from '../../base/secret-ids.js';
+import { Detour } from '../../cluster/call.js';
+import type { Node } from '../../cluster/node.js';
+import { slotOfName } from '../../protocol/keys/slot.js';
+import type { Wire } from '../../protocol/resp/encoder.js';
+import { exactText } from '../../protocol/resp/text.js';
+
+export type TopicKind = 'SUBSCRIBE' | 'PSUBSCRIBE' | 'SSUBSCRIBE';
+
+/** A time in which a subscription may have missed messages. */
+export interface Gap {
+  /** The channel or pattern. */
+  readonly channel: string;
+  /** In milliseconds, from when delivery was last known to work. */
+  readonly duration: number;
+  readonly cause: SlotwiseError;
+}
+
+export interface SubscribeOptions {
+  /** Called once delivery has resumed, which is the moment to reload what messages would have told. */
+  readonly onGap?: (gap: Gap) => void;
+  /** Gets what the listener throws, and the reason when the subscription is lost. It is then renewed until it is back. */
+  readonly onError?: (error: unknown) => void;
+}
+
+export interface Subscriber extends SubscribeOptions {
+  readonly listener: (message: never, channel: never) => unknown;
+  /** The AsyncLocalStorage context of the call that subscribed, in which its callbacks run. */
+  readonly context: AsyncResource;
+  readonly binary: boolean;
+  /** Until the subscription first stands. */
+  starting: { resolve(): void; reject(error: SlotwiseError): void } | undefined;
+}
+
+/** One channel or pattern, with everyone who listens to it and the nodes on which it is subscribed. */
+export class Topic {
+  readonly slot: number;
+  /** Keyspace notifications stay on the node where they arise, so they are gathered from every primary. */
+  readonly everywhere: boolean;
+  readonly subscribers = new Set<Subscriber>();
+  readonly places = new Map<Node, { confirmed: boolean }>();
+  /** Attempts that have failed in a row. */
+  failures = 0;
+  /** Holds the last of those failures, for a caller whose deadline passes. */
+  readonly detour = new Detour();
+  private loss: { at: number; cause: SlotwiseError } | undefined;
+
+  constructor(
+    readonly kind: TopicKind,
+    readonly name: Wire,
+  ) {
+    this.slot = slotOfName(name);
+    this.everywhere = kind !== 'SSUBSCRIBE' && /^__key(space|event|[*?[])/.test(name.toString());
+  }
+
+  deliver(message: Wire, channel: Wire): void {
+    // A copy, since a listener may subscribe, and the newcomer must not get this message.
+    for (const subscriber of [...this.subscribers]) {
+      if (!this.subscribers.has(subscriber)) continue;
+      const { listener, context, binary } = subscriber;
+      try {
+        const result = context.runInAsyncScope(() =>
+          binary
+            ? listener(Buffer.from(message as string) as never, Buffer.from(channel as string) as never)
+            : listener(textOf(message) as never, textOf(channel) as never),
+        );
+        if (result instanceof Promise) result.catch((error) => this.report(subscriber, error));
+      } catch (error) {
+        this.report(subscriber, error);
+      }
+    }
+  }
+
+  /** `since` is when delivery was last known to work, as `performance.now()` has it. */
+  markLost(cause: SlotwiseError, since: number): void {
+    const known = this.loss;
+    this.loss = { at: Math.min(since, known?.at ?? since), cause: known?.cause ?? cause };
+    if (known !== undefined) return;
+    for (const subscriber of this.subscribers) {
+      if (subscriber.starting === undefined && subscriber.onError !== undefined) this.report(subscriber, cause);
+    }
+  }
+
+  /** It is subscribed wherever it should be. */
+  markStanding(): void {
+    const { loss } = this;
+    const gap = loss && {
+      channel: this.name.toString(),
+      duration: Math.ceil(performance.now() - loss.at),
+      cause: loss.cause,
+    };
+    this.loss = undefined;
+    this.failures = 0;
+    if (gap !== undefined) gapChannel.publish({ channel: gap.channel, duration: gap.duration });
+    for (const subscriber of this.subscribers) {
+      const { starting, onGap, context } = subscriber;
+      subscriber.starting = undefined;
+      if (starting !== undefined) starting.resolve();
+      else if (gap === undefined) continue;
+      else if (onGap === undefined) this.warn(`may have missed messages. Give it an onGap. ${gap.cause.message}`);
+      else
+        (async () => context.runInAsyncScope(onGap, undefined, gap))().catch((error) => this.report(subscriber, error));
+    }
+  }
+
+  private report({ onError, context }: Subscriber, error: unknown): void {
+    // What was thrown may quote the message, so the warning gives only its class.
+    const warn = (thrown: unknown): void =>
+      this.warn(
+        `has a listener that threw ${thrown instanceof Error ? thrown.name : 'a value'}. An onError would get it.`,
+      );
+    if (onError === undefined) warn(error);
+    else (async () => context.runInAsyncScope(onError, undefined, error))().catch(warn);
+  }
+
+  private warn(text: string): void {
+    process.emitWarning(`The subscription to ${maskedKey(this.name)} ${text}`, 'SlotwiseWarning');
+  }
+}
+
+/** The bytes go to `onError` if they are not text. */
+function textOf(received: Wire): string {
+  try {
+    return exactText(received, 'not-run');
+  } catch (error) {
+    throw withReply(error as SlotwiseError, received);
+  }
+}

@@ -1,0 +1,203 @@
+/**
+ * A scan of the whole cluster. A pass over a node sees every key of the slots that the node held, whole, at each of
+ * its pages: a cursor covers a range of hashes, so what a slot does between two pages doesn't matter. Those slots are
+ * done. The others are gone over again, wherever they are by then.
+ */
+
+import { ConnectionError, ReplyError, TimeoutError } from '../../base/errors.js';
+import { Call } from '../../cluster/call.js';
+import type { Node } from '../../cluster/node.js';
+import { clientClosed } from '../../cluster/router.js';
+import { type View, viewOf } from '../../cluster/settings.js';
+import type { CommandInfo } from '../../protocol/commands/command-info.js';
+import { lookupCommand } from '../../protocol/commands/lookup.js';
+import { globMatcher, slotOfGlob } from '../../protocol/keys/glob.js';
+import { SLOT_COUNT, slotOfName } from '../../protocol/keys/slot.js';
+import { isTemporaryRefusal } from '../../protocol/refusals.js';
+import type { Wire } from '../../protocol/resp/encoder.js';
+import { now } from '../../transport/clock.js';
+import { wiresOf } from '../arguments.js';
+import type { Engine } from '../engine.js';
+import { Holdings } from './holdings.js';
+import { merged } from './items.js';
+import { Seen } from './seen.js';
+import { ServerProcess } from './server-process.js';
+
+export interface KeyspaceQuery {
+  readonly glob: Wire | undefined;
+  readonly type: string | undefined;
+  readonly count: number;
+}
+
+type Name = string | Buffer;
+
+/** How long a scan goes on without finishing a slot, as while a shard has no primary. */
+const PATIENCE = 30_000;
+const PAUSE = 100;
+const MOST_NODES_AT_ONCE = 32;
+/** Up to this many slots of a node are listed one by one; more are worth another pass. */
+const MOST_LISTED = 64;
+const NODES = ['CLUSTER', 'NODES'];
+
+export class KeyspaceScan {
+  private readonly left = new Set<number>();
+  /** Slots that a pass found half moved. Another pass would be no use. */
+  private readonly halfMoved = new Set<number>();
+  private readonly view: View;
+  /** The options of each SCAN. */
+  private readonly options: Wire[];
+  private trouble: Error | undefined;
+
+  constructor(
+    private readonly engine: Engine,
+    view: View,
+    private readonly query: KeyspaceQuery,
+  ) {
+    this.view = viewOf(view, { readFrom: 'primary', replicas: 0 });
+    const { glob, type, count } = query;
+    const filters = [...(glob === undefined ? [] : ['MATCH', glob]), ...(type === undefined ? [] : ['TYPE', type])];
+    this.options = wiresOf(['SCAN', '0', 'COUNT', count, ...filters]).slice(2);
+    const only = glob === undefined ? undefined : slotOfGlob(glob);
+    for (let slot = only ?? 0; slot <= (only ?? SLOT_COUNT - 1); slot++) this.left.add(slot);
+  }
+
+  async *pages(): AsyncGenerator<Name[]> {
+    const { router } = this.engine;
+    const seen = new Seen();
+    let stuckSince: number | undefined;
+    for (let first = true; this.left.size > 0; first = false) {
+      const before = this.left.size;
+      for await (const page of merged(this.plan(first), MOST_NODES_AT_ONCE))
+        yield page.filter((key) => seen.isNew(key));
+      if (this.left.size === 0) return;
+      stuckSince = this.left.size < before ? undefined : (stuckSince ?? now());
+      if (stuckSince !== undefined && now() - stuckSince > PATIENCE) {
+        const reason = this.trouble?.message ?? 'No node serves them.';
+        const message = `The scan could not read ${this.left.size} slots for ${PATIENCE / 1000} s, so it is incomplete. ${reason}`;
+        throw new TimeoutError(message, 'not-run', 'TIMEOUT', { cause: this.trouble });
+      }
+      if (stuckSince !== undefined) await router.pauses.jittered(PAUSE);
+      await router.refresher.now();
+    }
+  }
+
+  private plan(first: boolean): AsyncGenerator<Name[]>[] {
+    const { router } = this.engine;
+    const slotsOf = new Map<Node, number[]>();
+    for (const slot of this.left) {
+      const slots = slotsOf.get(router.ownerOf(slot));
+      if (slots === undefined) slotsOf.set(router.ownerOf(slot), [slot]);
+      else slots.push(slot);
+    }
+    return [...slotsOf].map(([node, slots]) => {
+      const few = slots.length <= MOST_LISTED || slots.every((slot) => this.halfMoved.has(slot));
+      return this.tolerating(!first && few && this.clustered ? this.list(node, slots) : this.pass(node, slots, first));
+    });
+  }
+
+  private get clustered(): boolean {
+    return this.engine.router.map.layout.mode === 'cluster';
+  }
+
+  /** A node that fails leaves its slots for the next round. */
+  private async *tolerating(pages: AsyncGenerator<Name[]>): AsyncGenerator<Name[]> {
+    try {
+      yield* pages;
+    } catch (error) {
+      if (this.engine.closing || !isPassing(error)) throw error;
+      this.trouble = error as Error;
+    }
+  }
+
+  private async *pass(node: Node, slots: number[], first: boolean): AsyncGenerator<Name[]> {
+    const process = new ServerProcess(node, (argv) => this.ask(node, argv));
+    let held = slots;
+    let summary: string | undefined;
+    let cursor = '0';
+    do {
+      const page = ['SCAN', cursor, ...this.options];
+      const [[next, keys], readings] = await process.run(() => this.witnessed<[string, Name[]]>(node, page));
+      for (const holdings of readings) {
+        if (holdings.summary === summary) continue;
+        const owns = holdings.owns();
+        const migrating = holdings.migrating();
+        for (const slot of migrating.keys()) this.halfMoved.add(slot);
+        held = held.filter((slot) => owns(slot) && !migrating.has(slot));
+        summary = holdings.summary;
+      }
+      if (held.length === 0 || (!this.clustered && this.engine.router.ownerOf(0) !== node)) return;
+      yield first ? keys : keys.filter((key) => this.left.has(slotOfName(key)));
+      cursor = next;
+    } while (cursor !== '0');
+    for (const slot of held) this.left.delete(slot);
+  }
+
+  /** Reads slots in one step each, which a slot that keeps moving can't disturb. */
+  private async *list(source: Node, slots: number[]): AsyncGenerator<Name[]> {
+    for (const slot of slots) {
+      const keys = await this.keysOf(source, slot);
+      if (keys === undefined) continue;
+      yield await this.matching(keys, slot);
+      this.left.delete(slot);
+    }
+  }
+
+  /** Undefined if the slot changed hands meanwhile. */
+  private async keysOf(source: Node, slot: number): Promise<Name[] | undefined> {
+    const { map } = this.engine.router;
+    const read = (node: Node): Promise<[Name[], Holdings[]]> =>
+      this.witnessed<Name[]>(node, ['CLUSTER', 'GETKEYSINSLOT', `${slot}`, `${2 ** 31 - 1}`]);
+    const [keys, readings] = await read(source);
+    const [before, after] = readings as [Holdings, Holdings];
+    const id = after.migrating().get(slot);
+    if (!before.owns()(slot) || !after.owns()(slot) || before.migrating().get(slot) !== id) return undefined;
+    if (id === undefined) return keys;
+
+    // Keys move from the source to the target, so one that had left the source is on the target by now.
+    const target = after.nodeOf(id, map);
+    if (target === undefined) return undefined;
+    const [moved, onTarget] = await read(target);
+    const kept = onTarget.every((at) => (at.imports(slot) || at.owns()(slot)) && !at.migrating().has(slot));
+    // Unless it has come back: with the slot, which raises the source's epoch, or because the move was called off.
+    const [returned, [last]] = await read(source);
+    return kept && last?.epoch === before.epoch ? keys.concat(moved, returned) : undefined;
+  }
+
+  private async matching(keys: Name[], slot: number): Promise<Name[]> {
+    const { glob, type } = this.query;
+    const named = glob === undefined ? keys : keys.filter(globMatcher(glob));
+    if (type === undefined) return named;
+    const types = await Promise.all(
+      named.map((key) => this.engine.router.run<string>(this.callOf(['TYPE', key], slot))),
+    );
+    return named.filter((_, i) => types[i]?.toLowerCase() === type.toLowerCase());
+  }
+
+  /** Runs a command between two readings of the node's slots, all in one write. */
+  private async witnessed<T>(node: Node, argv: Wire[]): Promise<[T, Holdings[]]> {
+    if (!this.clustered) return [await this.ask<T>(node, argv), []];
+    const [before, reply, after] = await Promise.all([
+      this.ask<string>(node, NODES),
+      this.ask<T>(node, argv),
+      this.ask<string>(node, NODES),
+    ]);
+    return [reply, [new Holdings(before), new Holdings(after)]];
+  }
+
+  private ask<T>(node: Node, argv: Wire[]): Promise<T> {
+    if (this.engine.closing) return Promise.reject(clientClosed());
+    return this.engine.router.runOn<T>(node.lane('main'), this.callOf(argv, 0));
+  }
+
+  private callOf(argv: Wire[], slot: number): Call {
+    const call = new Call(argv, lookupCommand(argv[0] as string, argv[1]) as CommandInfo, slot, this.view, undefined);
+    call.form = 'names';
+    call.reads = true;
+    return call;
+  }
+}
+
+function isPassing(error: unknown): boolean {
+  if (error instanceof ReplyError) return isTemporaryRefusal(error.code);
+  return error instanceof ConnectionError || error instanceof TimeoutError;
+}

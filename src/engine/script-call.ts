@@ -1,0 +1,88 @@
+import { Call, type Carrier } from '../cluster/call.js';
+import { type Remedy, remedyFor } from '../cluster/remedy.js';
+import type { View } from '../cluster/settings.js';
+import type { SlotOrder } from '../cluster/slot-order.js';
+import type { Shape } from '../commands/group.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { FROM_A_SCRIPT, refusalIn } from '../protocol/refusals.js';
+import type { Encoder, Wire } from '../protocol/resp/encoder.js';
+import { ErrorReply } from '../protocol/resp/reply.js';
+import type { Request } from '../transport/request.js';
+import type { Script } from './script.js';
+
+/** A call of a script or function that sends the code along whenever a "no such script" could do harm. */
+export class ScriptCall extends Call {
+  private missing = false;
+  /** The code was loaded in the same write, before this call. */
+  private loaded = false;
+
+  constructor(
+    argv: Wire[],
+    info: CommandInfo,
+    view: View,
+    shape: Shape | undefined,
+    private readonly script: Script,
+    private readonly order: SlotOrder,
+  ) {
+    super(argv, info, 0, view, shape);
+    this.reads = script.readOnly;
+  }
+
+  override keys(): Wire[] {
+    return this.argv.slice(3, 3 + Number(this.argv[2]));
+  }
+
+  /** Commands that work on a server which has never seen the code. The last is the call. */
+  withCode(): Wire[][] {
+    const { body, functionName, command } = this.script;
+    if (functionName !== undefined) return [['FUNCTION', 'LOAD', 'REPLACE', body], this.argv];
+    return [[command.replace('SHA', ''), body, ...this.argv.slice(2)]];
+  }
+
+  /** A function is missing for the reason that its library did not load. */
+  override replyFrom(last: unknown): unknown {
+    return last instanceof ErrorReply && last.text === 'ERR Function not found' ? (this.leadingError ?? last) : last;
+  }
+
+  /** The script's text marks each error of its own that could be taken for a refusal. */
+  override remedyFor(reply: ErrorReply): Remedy {
+    const refused = refusalIn(reply.text) !== undefined && !reply.text.includes(FROM_A_SCRIPT);
+    return refused || reply === this.leadingError ? remedyFor(reply, true) : super.remedyFor(reply);
+  }
+
+  override reword(): boolean {
+    // A library that was loaded a moment ago and still lacks the function will never have it.
+    const hopeless = this.missing && this.loaded && this.script.functionName !== undefined;
+    this.missing = true;
+    return !hopeless;
+  }
+
+  protected override encodeCommands(encoder: Encoder, previous: Request | undefined): void {
+    const follows = previous instanceof ScriptCall && previous.loaded && previous.script.body === this.script.body;
+    const commands = follows && !this.missing ? undefined : this.commandsWithCode();
+    if (commands?.length === 2) this.encodeLeading(encoder, commands[0] as Wire[]);
+    this.encodeAsking(encoder);
+    encoder.command(commands?.at(-1) ?? this.argv);
+    this.loaded = follows || commands?.length === 2;
+  }
+
+  /**
+   * If the server lacked the code while a later call on the key was behind this one, that call would overtake it.
+   * So the handle alone is enough only right after the code, or while the slot's later calls are kept back.
+   */
+  private commandsWithCode(): Wire[][] | undefined {
+    const { loadedOn, body } = this.script;
+    const connection = this.carrier as Carrier;
+    if (loadedOn !== undefined) {
+      const known = loadedOn.has(connection) && !this.missing;
+      if (known && !this.pinned && this.lane !== 'replica') this.order.isolate(this.slot);
+      loadedOn.add(connection);
+      return known ? undefined : this.withCode();
+    }
+    if (this.missing || this.pinned) return this.withCode();
+    if (this.lane === 'replica' || this.order.isolate(this.slot)) return undefined;
+    // An EVAL that is redirected loads nothing, so the calls behind this one could not rely on that.
+    const mayLoad = connection.helpersTried && !connection.denied.has('script|load');
+    return mayLoad ? [['SCRIPT', 'LOAD', body], this.argv] : this.withCode();
+  }
+}

@@ -1,0 +1,157 @@
+/** MGET, MSET, DEL, UNLINK, EXISTS and TOUCH over any slots: one command for each slot's keys, all sent at once. */
+
+import type { SlotwiseError } from '../base/errors.js';
+import { Call, type Reject } from '../cluster/call.js';
+import { LARGE_BYTES } from '../cluster/large-keys.js';
+import { DIVIDED, type Router } from '../cluster/router.js';
+import type { View } from '../cluster/settings.js';
+import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
+import { SLOT_COUNT, slotOfName } from '../protocol/keys/slot.js';
+import type { Wire } from '../protocol/resp/encoder.js';
+import { weigh } from './arguments.js';
+import { withLifetimes } from './block.js';
+import { CHUNK, patientView, Results } from './results.js';
+
+const GET = lookupCommand('GET') as CommandInfo;
+const SET = lookupCommand('SET') as CommandInfo;
+
+/** How many keys of the batch that is being split each slot has. All zero in between. */
+const keysPerSlot = new Int32Array(SLOT_COUNT);
+
+/** Keys of one slot that go in one command. */
+interface Group {
+  readonly indexes: number[];
+  length: number;
+}
+
+export function split(router: Router, whole: Call): void {
+  new Split(router, whole).start();
+}
+
+class Split {
+  private readonly step: number;
+  private readonly count: number;
+  private readonly view: View;
+  private readonly results: Results;
+  private readonly rejectSingle: Reject = this.failSingle.bind(this);
+  /** What groups counted without saying which of their keys. */
+  private unassigned = 0;
+
+  constructor(
+    private readonly router: Router,
+    private readonly whole: Call,
+  ) {
+    this.step = whole.info.splitStep;
+    this.count = (whole.argv.length - 1) / this.step;
+    this.view = this.count > CHUNK ? patientView(whole.view) : whole.view;
+    this.results = new Results(this.count, this.view.progress, () => this.finish());
+  }
+
+  start(): void {
+    const { count, step } = this;
+    const { argv } = this.whole;
+    if (count === 0) this.finish();
+    const slots = new Array<number>(count);
+    let groups: Map<number, Group> | undefined;
+    for (let index = 0; index < count; index++) {
+      const slot = slotOfName(argv[1 + index * step] as Wire);
+      slots[index] = slot;
+      if (++(keysPerSlot[slot] as number) !== 2) continue;
+      groups ??= new Map();
+      groups.set(slot, { indexes: [], length: 0 });
+    }
+    for (let index = 0; index < count; index++) keysPerSlot[slots[index] as number] = 0;
+
+    for (let index = 0; index < count; index++) {
+      const slot = slots[index] as number;
+      const at = 1 + index * step;
+      const length = (argv[at] as Wire).length + (step === 2 ? (argv[at + 1] as Wire).length : 0);
+      const group = groups?.get(slot);
+      if (group === undefined) {
+        this.submit(this.single(index, slot), length);
+        continue;
+      }
+      group.indexes.push(index);
+      group.length += length;
+    }
+    for (const [slot, group] of groups ?? []) this.submitGroup(group, slot);
+  }
+
+  private submit(call: Call, length: number): void {
+    const bytes = weigh(call.argv, length, undefined);
+    if (bytes > LARGE_BYTES) {
+      call.lane = 'large';
+      this.router.largeKeys.note(call, 'write', bytes);
+    }
+    this.router.submit(call.lifetimes === undefined ? call : withLifetimes(call));
+  }
+
+  private submitGroup({ indexes, length }: Group, slot: number): void {
+    const { argv, info } = this.whole;
+    const own = [argv[0] as Wire];
+    for (const index of indexes) {
+      own.push(argv[1 + index * this.step] as Wire);
+      if (this.step === 2) own.push(argv[2 + index * 2] as Wire);
+    }
+    const call = this.part(own, info, slot, 0);
+    call.resolve = this.resolveGroup.bind(this, indexes);
+    call.reject = this.rejectGroup.bind(this, indexes);
+    call.divide = this.divide.bind(this, indexes, slot);
+    this.submit(call, length);
+  }
+
+  /** GET and SET cost the server and the parser less than an MGET or MSET of one key. */
+  private single(index: number, slot: number): Call {
+    const { argv, info } = this.whole;
+    const key = argv[1 + index * this.step] as Wire;
+    if (this.step === 2) return this.part(['SET', key, argv[2 + index * 2] as Wire], SET, slot, index);
+    if (info.name === 'mget') return this.part(['GET', key], GET, slot, index);
+    return this.part([argv[0] as string, key], info, slot, index);
+  }
+
+  private part(argv: Wire[], info: CommandInfo, slot: number, index: number): Call {
+    const call = new Call(argv, info, slot, this.view, undefined);
+    call.form = this.whole.form;
+    call.lifetimes = this.whole.lifetimes;
+    call.index = index;
+    call.resolve = this.results.resolve;
+    call.reject = this.rejectSingle;
+    return call;
+  }
+
+  private failSingle(error: SlotwiseError, index: number): void {
+    if (error.code === 'WRONGTYPE' && this.whole.info.name === 'mget') this.results.resolve(null as never, index);
+    else this.results.reject(error, index);
+  }
+
+  private divide(indexes: number[], slot: number): Call[] {
+    return indexes.map((index) => this.single(index, slot));
+  }
+
+  private rejectGroup(indexes: number[], error: SlotwiseError): void {
+    for (const index of indexes) this.results.reject(error, index);
+  }
+
+  private resolveGroup(indexes: number[], reply: unknown): void {
+    if (reply === DIVIDED) return;
+    let each = reply;
+    if (typeof reply === 'number') {
+      // A count says which keys it counted only if that is all or none.
+      each = reply % indexes.length === 0 ? reply / indexes.length : null;
+      if (each === null) this.unassigned += reply;
+    }
+    const replies = Array.isArray(reply) ? reply : undefined;
+    for (let i = 0; i < indexes.length; i++)
+      this.results.resolve((replies ? replies[i] : each) as never, indexes[i] as number);
+  }
+
+  private finish(): void {
+    const { whole, results } = this;
+    const failure = results.failure(whole.name, 'keys', () => whole.reads);
+    if (failure !== undefined) whole.fail(failure);
+    else if (whole.info.name === 'mget') whole.succeed(results.values);
+    else if (this.step === 2) whole.succeed('OK');
+    else whole.succeed(results.values.reduce((sum: number, count) => sum + Number(count), this.unassigned));
+  }
+}

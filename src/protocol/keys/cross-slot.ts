@@ -1,0 +1,55 @@
+import { CrossSlotError } from '../../base/errors.js';
+import { maskedKey } from '../../base/secret-ids.js';
+import { slotOfName, tagOf } from './slot.js';
+
+const MOST_NAMED = 4;
+const PART = /[^:./|_{}-]+/g;
+
+function listOf(items: readonly string[]): string {
+  return items.length < 2 ? items.join('') : `${items.slice(0, -1).join(', ')} and ${items.at(-1)}`;
+}
+
+/**
+ * An id that all the keys are about. A word that they share may as well name their family, and a tag on that would
+ * put all of the family in one slot, so a word counts only where it ends a key whose other parts are no ids.
+ */
+function sharedId(names: readonly string[]): string | undefined {
+  const tags = new Set(names.map((name) => tagOf(name)).filter((tag) => tag !== undefined));
+  if (tags.size > 0) return tags.size === 1 ? [...tags][0] : undefined;
+  const parts = names.map((name): string[] => name.match(PART) ?? []);
+  const shared = (parts[0] ?? []).filter((part) => parts.every((others) => others.includes(part)));
+  const isId = (part: string): boolean => /\d/.test(part) && !/^v\d+$/.test(part);
+  const endsOne = (part: string): boolean => parts.some((others) => others.length > 1 && others.at(-1) === part);
+  const differInFirstPart = new Set(parts.map(([first]) => first)).size === names.length;
+  return (
+    shared.findLast(isId) ?? (differInFirstPart && !parts.flat().some(isId) ? shared.findLast(endsOne) : undefined)
+  );
+}
+
+function withTag(name: string, id: string): string {
+  if (tagOf(name) === id) return name;
+  const bare = name.replace(/[{}]/g, '');
+  const at = [...bare.matchAll(PART)].findLast((match) => match[0] === id)?.index;
+  return at === undefined ? `${bare}:{${id}}` : `${bare.slice(0, at)}{${id}}${bare.slice(at + id.length)}`;
+}
+
+function adviceFor(names: readonly string[]): string {
+  const id = sharedId(names);
+  const examples = listOf(names.map((name) => withTag(name, id ?? '<owner>')));
+  return id === undefined
+    ? `They share no id, so split the work with defineSaga(). If they have one owner, make that their hash tag, such as ${examples}.`
+    : `Give them the same hash tag, such as ${examples}, or split the work with defineSaga().`;
+}
+
+/** `what` needs one slot, and `keys` are in several. */
+export function crossSlotError(what: string, keys: readonly (string | Buffer)[]): CrossSlotError {
+  const slots = keys.map(slotOfName);
+  const bySlot = new Map<number, string>();
+  for (let i = 0; i < keys.length && bySlot.size < MOST_NAMED; i++) {
+    if (!bySlot.has(slots[i] as number)) bySlot.set(slots[i] as number, maskedKey(keys[i] as string | Buffer));
+  }
+  const named = listOf([...bySlot].map(([slot, name]) => `${name} (slot ${slot})`));
+  const among = keys.length > bySlot.size ? `, of its ${keys.length} keys,` : '';
+  const message = `${what} needs one slot, but${among} ${named} are in different ones.\n${adviceFor([...bySlot.values()])}`;
+  return new CrossSlotError(message, keys, slots);
+}

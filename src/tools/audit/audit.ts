@@ -1,0 +1,111 @@
+import { withoutBaseline, writeBaseline } from './baseline.js';
+import { discover } from './files/discover.js';
+import { excerptOf, type FileKind, lineOf, type SourceFile, type Span } from './files/source-file.js';
+import { Project } from './project/project.js';
+import { readCode } from './read-code.js';
+import type { AuditFinding, AuditResult } from './result.js';
+import { deciding, operationIssues } from './rules/operations.js';
+import { Scripts } from './rules/scripts.js';
+import { setupIssues } from './rules/setup.js';
+import { configIssues } from './rules/spring-config.js';
+import { type Issue, SEVERITY_RANK } from './rules/table.js';
+import { summarize } from './summary.js';
+import { applySuppressions } from './suppressions.js';
+
+export type { AuditFinding, AuditResult, AuditSummary } from './result.js';
+export { RULES, type RuleName } from './rules/table.js';
+
+export interface AuditOptions {
+  /** A file of known findings, which are then left out. */
+  readonly baseline?: string;
+  /** Writes all findings to the baseline first. */
+  readonly updateBaseline?: boolean;
+}
+
+const TROUBLES = {
+  syntax: 'This file has a syntax error here, so calls near it may have been missed.',
+  depth: 'This code is nested too deeply to follow, so calls in it may have been missed.',
+};
+
+function unread(place: Span, message: string): Issue {
+  return {
+    rule: 'unread-file',
+    severity: 'note',
+    message,
+    fix: 'Correct the file, or check its use of Redis yourself.',
+    place,
+  };
+}
+
+/** One finding for each rule and line, the most severe, in the order of files and lines. */
+function findingsOf(issues: readonly Issue[]): AuditFinding[] {
+  const byLine = new Map<string, AuditFinding>();
+  for (const { place, keys, ...verdict } of issues) {
+    const line = lineOf(place);
+    const id = `${place.file.path}:${line} ${verdict.rule}`;
+    const known = byLine.get(id);
+    if (known && SEVERITY_RANK[known.severity] >= SEVERITY_RANK[verdict.severity]) continue;
+    byLine.set(id, {
+      ...verdict,
+      file: place.file.name,
+      line,
+      code: verdict.rule === 'unread-file' ? '' : excerptOf(place),
+      ...(keys?.length ? { keys } : {}),
+    });
+  }
+  return [...byLine.values()].sort((a, b) => (a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1));
+}
+
+/** Finds what a Redis Cluster would break in the source and configuration under `paths`. It runs none of it. */
+export async function audit(paths: readonly string[], options: AuditOptions = {}): Promise<AuditResult> {
+  const found = discover(paths);
+  const ofKind = (...kinds: FileKind[]): SourceFile[] => found.files.filter(({ kind }) => kinds.includes(kind));
+  const troubles = found.unread.map(({ file, reason }) =>
+    unread({ file, start: 0, end: 0 }, `This file was not read: ${reason}.`),
+  );
+  const buildFiles = [...ofKind('build'), ...found.context];
+  const project = new Project([...buildFiles, ...ofKind('spring')], (place) =>
+    troubles.push(unread(place, TROUBLES.syntax)),
+  );
+  const sources = ofKind('java', 'typescript', 'javascript');
+  const model = await readCode(sources, buildFiles, project, (place, what) =>
+    troubles.push(unread(place, TROUBLES[what])),
+  );
+  project.learn(model.facts);
+
+  const operations = deciding(model.operations);
+  const scripts = new Scripts(ofKind('lua'));
+  const config = configIssues(project, sources);
+  const issues = [
+    ...operationIssues(operations, project, scripts),
+    ...scripts.issues(model.facts.filter(({ kind }) => kind === 'script-text')),
+    ...setupIssues(model.facts, project),
+    ...config.issues,
+  ];
+  const { kept, suppressed } = applySuppressions([...issues, ...troubles], found.files);
+  const all = findingsOf(kept);
+  if (options.baseline !== undefined && options.updateBaseline) await writeBaseline(options.baseline, all);
+  const findings = options.baseline === undefined ? all : withoutBaseline(options.baseline, all);
+
+  const seen = summarize(operations, model.facts, issues, project, config.evidence);
+  const files = {
+    read: found.files.length,
+    parsed: model.parsed,
+    unread: found.unread.length,
+    testsLeftOut: found.testFiles,
+    otherLanguages: found.otherLanguageFiles,
+  };
+  const usesRedis =
+    operations.length + issues.length + seen.clients.length + seen.configurationFiles.length + scripts.analysed > 0;
+  return {
+    findings,
+    summary: {
+      usesRedis,
+      files,
+      ...seen,
+      scriptsAnalysed: scripts.analysed,
+      suppressed,
+      inBaseline: all.length - findings.length,
+    },
+  };
+}

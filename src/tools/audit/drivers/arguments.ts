@@ -1,0 +1,197 @@
+// Where the keys are among a method's arguments.
+import { keyPositions } from '../../../protocol/commands/key-positions.js';
+import { lookupCommand } from '../../../protocol/commands/lookup.js';
+import { side, spread } from '../evaluate/collections.js';
+import type { Env } from '../evaluate/env.js';
+import { anyElement, isList, itemsOf } from '../evaluate/lists.js';
+import { knownText } from '../evaluate/strings.js';
+import {
+  force,
+  hole,
+  type Item,
+  isNothing,
+  list,
+  NOTHING,
+  primitiveOf,
+  settle,
+  type Value,
+} from '../evaluate/values.js';
+import { option } from './inputs.js';
+
+const PLURAL = /(?<![su])s$|(List|Set|Arr(ay)?|batch|chunk|page)$|^(batch|chunk)|keys(To|For|By|Of)/i;
+const NOT_A_KEY =
+  /timeout|seconds|millis|count$|limit|^(opts?|options|params|args|cb|callback|done|next|weights?|aggregate|direction|unit)$/i;
+const KEYWORD = /^(left|right|min|max|and|or|xor|not)$/i;
+
+/**
+ * The keys of each command that has several, for clients with a method per command. `k` is one key, `m` one or a
+ * collection, `M` a collection, `p` keys with values, `s` streams with offsets, `_` something else, and `*` all the
+ * remaining arguments that can be keys.
+ */
+const SHAPES = new Map(
+  Object.entries({
+    mget: 'M*',
+    'mset msetnx': 'p',
+    'rename renamenx copy smove rpoplpush lmove blmove zrangestore geosearchstore lcs': 'kk',
+    'xread xreadgroup': 's',
+    bitop: '_*',
+    keys: 'k',
+  }).flatMap(([commands, shape]) => commands.split(' ').map((command) => [command, shape])),
+);
+
+export const single = (value: Value): Item => ({ value, regions: [] });
+
+function labelOf(value: Value): string {
+  return value.kind === 'hole' ? value.label : '';
+}
+
+/** The keys in an argument that may be one key or, if its type or name says so, many. */
+export function keysIn(arg: Value, isCollection = false): Item[] {
+  const value = arg.kind === 'spread' ? arg.value : arg;
+  const known = force(value);
+  const isMany =
+    known.kind === 'hole' &&
+    known.type?.kind !== 'scalar' &&
+    (isCollection || arg.kind === 'spread' || PLURAL.test(labelOf(value)));
+  if (isNothing(known)) return [];
+  if (!isMany && !isList(known)) return [single(value)];
+  const items = itemsOf(value);
+  // A collection that seems empty is filled somewhere out of sight.
+  if (items.length === 0) return [anyElement(hole('keys'))];
+  return items.flatMap((item) =>
+    isList(item.value)
+      ? itemsOf(item.value).map((inner) => ({ ...inner, regions: [...item.regions, ...inner.regions] }))
+      : // node-redis's `{ key, weight }`.
+        { ...item, value: (item.value.kind === 'instance' && option(item.value, 'key')) || item.value },
+  );
+}
+
+function canBeKey(arg: Value): boolean {
+  const known = force(arg.kind === 'spread' ? arg.value : arg);
+  if (known.kind === 'literal') return typeof known.value === 'string' && !KEYWORD.test(known.value);
+  if (known.kind !== 'hole') return /^(text|list|either)$/.test(known.kind);
+  const isNumber = known.type?.kind === 'scalar' && !/string|byte|buffer|CharSequence/i.test(known.type.name);
+  return !known.foreign && !isNumber && !NOT_A_KEY.test(labelOf(arg));
+}
+
+/** The keys of a map, an object, a list of pairs, or a list in which keys and values alternate. */
+function keysOfPairs(args: readonly Value[], env: Env): Item[] {
+  const [first = NOTHING] = args;
+  const items =
+    args.length > 1 && first.kind !== 'spread' && canBeKey(first)
+      ? itemsOf(list(args))
+      : itemsOf(first.kind === 'spread' ? first.value : first);
+  if (items.length === 0) return [anyElement(hole('keys'))];
+  return items.flatMap(({ value, regions }, index) => {
+    const key = isList(value) ? side(value, 0, env) : (option(value, 'key') ?? (index % 2 === 0 ? value : undefined));
+    return key ? { value: key, regions } : [];
+  });
+}
+
+/** The streams among arguments: in a map, in `{ key, id }` objects, or in a library's offset objects. */
+function streamsIn(args: readonly Value[], env: Env): Item[] {
+  return itemsOf(list(args.map((arg) => (arg.kind !== 'spread' && isList(arg) ? spread(arg) : arg)))).flatMap(
+    ({ value, regions }) => {
+      const known = settle(value);
+      const [maker, name] = known.kind === 'handle' ? (known.inputs ?? []) : [];
+      if (maker?.kind === 'library') return /StreamOffset/.test(maker.path) && name ? { value: name, regions } : [];
+      const key = option(known, 'key');
+      if (key) return { value: key, regions };
+      const isOptions =
+        known.kind !== 'instance' || [...known.props.keys()].some((prop) => /^(count|block|noack)$/i.test(prop));
+      return isOptions ? [] : keysOfPairs([known], env);
+    },
+  );
+}
+
+/** A call such as `keys.cart(id)`, whose name does not promise more than one key. */
+function isBuilderCall(arg: Value): boolean {
+  return (
+    arg.kind === 'hole' &&
+    arg.op.endsWith('()') &&
+    !/^(map|flat|concat|slice|filter|split|from|toArray)/.test(arg.label)
+  );
+}
+
+export function keysByShape(shape: string, args: readonly Value[], env: Env): Item[] {
+  const keys: Item[] = [];
+  for (const [index, letter] of [...shape].entries()) {
+    const arg = args[index];
+    if (!arg || letter === '_') continue;
+    if (letter === 'p') keys.push(...keysOfPairs(args.slice(index), env));
+    else if (letter === 's') keys.push(...streamsIn(args.slice(index), env));
+    else if (letter === 'k')
+      keys.push(arg.kind === 'spread' ? single(itemsOf(arg.value)[0]?.value ?? arg.value) : single(arg));
+    else if (letter !== '*')
+      keys.push(...keysIn(arg, letter === 'M' && (!shape.endsWith('*') || (args.length === 1 && !isBuilderCall(arg)))));
+    else {
+      for (const each of args.slice(index).filter(canBeKey)) {
+        keys.push(...keysIn(each));
+        if (isList(each)) break;
+      }
+    }
+  }
+  return keys;
+}
+
+/** The shape of a command's method, or undefined if there is no such command. */
+export function shapeOf(command: string): string | undefined {
+  const info = lookupCommand(command);
+  if (SHAPES.has(command) || !info) return SHAPES.get(command);
+  // Their further keys are options, which are rare and which every client spells in its own way.
+  if (info.soleKey === 1 || /^(sort|georadius)/.test(command)) return 'k';
+  return info.keySpecs.some((spec) => !spec.notKey) ? '*' : '';
+}
+
+/** The arguments as they go on the wire, with arrays spread out. */
+function wireItems(args: readonly Value[]): Item[][] {
+  return args.map((arg) => {
+    const known = force(arg);
+    if (known.kind === 'closure') return [];
+    return arg.kind === 'spread' || isList(known) ? itemsOf(arg.kind === 'spread' ? arg.value : arg) : [single(arg)];
+  });
+}
+
+/** The keys of a command whose arguments are in wire order, by the table that the client itself routes with. */
+export function wireKeys(command: string, args: readonly Value[], env: Env): { keys: Item[]; overstated?: number } {
+  const info = lookupCommand(command, knownText(args[0]));
+  const [spec] = info?.keySpecs ?? [];
+  if (!info || !spec) return { keys: keysByShape(shapeOf(command) ?? '', args, env) };
+  if (info.soleKey === 1) return { keys: keysByShape('k', args, env) };
+  const takesAllAsKeys =
+    'last' in spec.run && spec.run.last === -1 && 'index' in spec.start && info.keySpecs.length === 1;
+  if (takesAllAsKeys && spec.start.index === 1)
+    return {
+      keys: keysByShape(
+        shapeOf(command) ?? '*',
+        args.filter((arg) => force(arg).kind !== 'closure'),
+        env,
+      ),
+    };
+  const groups = wireItems(args);
+  const items = groups.flat();
+  const argv: unknown[] = [command, ...items.map(({ value }) => primitiveOf(value) ?? '')];
+  const counted = info.keySpecs.find((each) => 'countAt' in each.run);
+  const countAt = counted && 'index' in counted.start ? counted.start.index : undefined;
+  if (countAt === undefined) return { keys: keyPositions(info, argv).flatMap((at) => items[at - 1] ?? []) };
+  const following = groups[countAt] ?? [];
+  const stated = Number(argv[countAt] === '' ? Number.NaN : argv[countAt]);
+  const isFixed = items.slice(countAt).every((item) => item.regions.length === 0);
+  const available = items.length - countAt;
+  // A count that is computed is the length of the collection that follows it.
+  const count = Number.isInteger(stated) ? stated : following.length;
+  argv[countAt] = Math.min(count, available);
+  const keys = keyPositions(info, argv).flatMap((at) => items[at - 1] ?? []);
+  const unknownMany = !Number.isInteger(stated) && args[countAt] !== undefined && following.length <= 1;
+  if (unknownMany)
+    return { keys: [...keys.slice(0, keys.length - following.length), ...keysIn(args[countAt] as Value, true)] };
+  return {
+    keys,
+    overstated: isFixed && stated > available && !PLURAL.test(labelOf(args.at(-1) ?? NOTHING)) ? stated : undefined,
+  };
+}
+
+/** The keys that a script is given as one collection. Here an empty one means none. */
+export function scriptKeys(keys: Value | undefined): Item[] {
+  return keys && !(isList(keys) && itemsOf(keys).length === 0) ? keysIn(keys, true) : [];
+}

@@ -1,0 +1,166 @@
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
+import ignore, { type Ignore } from 'ignore';
+import { UsageError } from '../../../base/errors.js';
+import { readText } from '../../../base/files.js';
+import type { FileKind, SourceFile } from './source-file.js';
+
+const MEGABYTE = 1024 * 1024;
+const MAX_SOURCE_BYTES = MEGABYTE;
+const MAX_BUILD_FILE_BYTES = 32 * MEGABYTE;
+
+const KINDS: readonly (readonly [FileKind, RegExp])[] = [
+  ['java', /\.java$/],
+  ['typescript', /\.([cm]?ts|tsx)$/],
+  ['javascript', /(?<![.-]min)\.([cm]?js|jsx)$/],
+  ['lua', /\.lua$/],
+  ['spring', /^(application|bootstrap|redisson).*\.(ya?ml|properties)$|redis.*\.properties$/i],
+  ['build', /^(pom\.xml|.*\.gradle(\.kts)?|gradle\.properties|.*\.versions\.toml|package\.json|[tj]sconfig.*\.json)$/],
+  ['build', /^(package-lock\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-lock\.yaml|bun\.lock)$/],
+];
+const OTHER_LANGUAGE = /\.(kt|scala|groovy|py|go|rb|php|cs|rs)$/;
+const TEST =
+  /(^|\/)(src\/test|__tests__|__mocks__)\/|[.-](test|spec)\.[cm]?[jt]sx?$|(^|\/)(tests?|e2e)\/.*\.[cm]?[jt]sx?$/;
+/** Directories of build output, and the file beside them that shows it. */
+const OUTPUT = new Map([
+  ['target', /^pom\.xml$/],
+  ['build', /^build\.gradle/],
+  ['dist', /^src$/],
+]);
+
+export interface Discovery {
+  readonly files: SourceFile[];
+  /** Build files above the given paths: they say which drivers the code is built with. */
+  readonly context: SourceFile[];
+  readonly unread: { readonly file: SourceFile; readonly reason: string }[];
+  testFiles: number;
+  otherLanguageFiles: number;
+}
+
+interface IgnoreFile {
+  readonly directory: string;
+  readonly rules: Ignore;
+}
+
+function kindOf(name: string): FileKind | undefined {
+  return KINDS.find(([, pattern]) => pattern.test(name))?.[0];
+}
+
+function slashed(path: string): string {
+  return path.split(sep).join('/');
+}
+
+function ignoreFileIn(directory: string): IgnoreFile[] {
+  const path = join(directory, '.gitignore');
+  return existsSync(path) ? [{ directory, rules: ignore().add(readText(path)) }] : [];
+}
+
+/** The nearest file that says anything decides, as in Git. */
+function isIgnored(path: string, suffix: string, ignoreFiles: readonly IgnoreFile[]): boolean {
+  for (const { directory, rules } of ignoreFiles) {
+    const { ignored, unignored } = rules.test(slashed(path.slice(join(directory, sep).length)) + suffix);
+    if (ignored || unignored) return ignored;
+  }
+  return false;
+}
+
+/** From `directory` up to the root of its repository; outside a repository, up to the nearest project. */
+function enclosingDirectories(directory: string): string[] {
+  const chain = [directory];
+  for (let at = directory; dirname(at) !== at; at = dirname(at)) chain.push(dirname(at));
+  const holding = (...names: string[]): number =>
+    chain.findIndex((at) => names.some((name) => existsSync(join(at, name))));
+  const top =
+    holding('.git') >= 0 ? holding('.git') : holding('pom.xml', 'build.gradle', 'build.gradle.kts', 'package.json');
+  return chain.slice(0, Math.max(top, 0) + 1);
+}
+
+class Walk {
+  readonly found: Discovery = { files: [], context: [], unread: [], testFiles: 0, otherLanguageFiles: 0 };
+  private readonly seen = new Set<string>();
+
+  read(path: string, name: string, kind: FileKind, into: SourceFile[]): void {
+    if (this.seen.has(path)) return;
+    this.seen.add(path);
+    const limit = kind === 'build' ? MAX_BUILD_FILE_BYTES : MAX_SOURCE_BYTES;
+    const refuse = (reason: string): unknown =>
+      this.found.unread.push({ file: { path, name, kind, text: '' }, reason });
+    try {
+      const stats = statSync(path);
+      if (!stats.isFile()) return;
+      if (stats.size > limit) refuse(`it is larger than ${limit / MEGABYTE} MB`);
+      else {
+        const text = readText(path);
+        if (text.slice(0, 64).includes('\0')) refuse('it is not text in UTF-8, or in UTF-16 with a byte order mark');
+        else into.push({ path, name, kind, text });
+      }
+    } catch (error) {
+      refuse(`it can't be opened (${(error as NodeJS.ErrnoException).code})`);
+    }
+  }
+
+  directory(directory: string, prefix: string, above: readonly IgnoreFile[]): void {
+    const entries = readdirSync(directory, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const ignoreFiles = entries.some(({ name }) => name === '.gitignore')
+      ? [...ignoreFileIn(directory), ...above]
+      : above;
+    for (const entry of entries) {
+      const path = join(directory, entry.name);
+      const name = prefix + entry.name;
+      if (entry.isDirectory()) {
+        const marker = OUTPUT.get(entry.name);
+        const foreign = entry.name === 'node_modules' || entry.name.startsWith('.');
+        if (foreign || (marker && entries.some((beside) => marker.test(beside.name)))) continue;
+        if (!isIgnored(path, '/', ignoreFiles)) this.subdirectory(path, name, ignoreFiles);
+        continue;
+      }
+      const kind = kindOf(entry.name);
+      if (kind === undefined) this.found.otherLanguageFiles += Number(OTHER_LANGUAGE.test(entry.name));
+      // An ignored lockfile still tells the truth about versions.
+      else if (kind !== 'build' && isIgnored(path, '', ignoreFiles)) continue;
+      else if (TEST.test(name)) this.found.testFiles++;
+      else this.read(path, name, kind, this.found.files);
+    }
+  }
+
+  private subdirectory(path: string, name: string, ignoreFiles: readonly IgnoreFile[]): void {
+    try {
+      this.directory(path, `${name}/`, ignoreFiles);
+    } catch (error) {
+      const reason = `it can't be opened (${(error as NodeJS.ErrnoException).code})`;
+      this.found.unread.push({ file: { path, name, kind: 'build', text: '' }, reason });
+    }
+  }
+}
+
+/** Reads the files under `paths` that an audit can use. A path that is named is read even if Git ignores it. */
+export function discover(paths: readonly string[]): Discovery {
+  const walk = new Walk();
+  const roots = new Set<string>();
+  for (const given of paths) {
+    const path = resolve(given);
+    if (!existsSync(path)) throw new UsageError(`There is no file or directory ${given}.`);
+    if (statSync(path).isDirectory()) {
+      const above = enclosingDirectories(path).slice(1).flatMap(ignoreFileIn);
+      walk.directory(path, '', above.length > 0 && isIgnored(path, '/', above) ? [] : above);
+      roots.add(path);
+    } else {
+      const kind = kindOf(basename(path)) ?? (/\.(ya?ml|properties)$/.test(path) ? 'spring' : undefined);
+      if (!kind)
+        throw new UsageError(
+          `${given} is not Java, TypeScript, JavaScript, Lua, Spring configuration or a build file.`,
+        );
+      walk.read(path, basename(path), kind, walk.found.files);
+      roots.add(dirname(path));
+    }
+  }
+  for (const root of roots) {
+    for (const directory of enclosingDirectories(root)) {
+      for (const name of readdirSync(directory).filter((each) => kindOf(each) === 'build')) {
+        const path = join(directory, name);
+        walk.read(path, slashed(relative(root, path)), 'build', walk.found.context);
+      }
+    }
+  }
+  return walk.found;
+}

@@ -1,0 +1,62 @@
+import type { Finding } from '../shared/finding.js';
+
+export interface AuditFinding extends Finding {
+  readonly file: string;
+  readonly line: number;
+  /** The call or the setting, on one line. */
+  readonly code: string;
+}
+
+/** Each place counts once, by its worst finding: an error is broken, a warning at risk, and a note undecided. */
+export interface SiteCounts {
+  readonly safe: number;
+  readonly broken: number;
+  readonly atRisk: number;
+  readonly undecided: number;
+}
+
+/** What an audit saw. No findings means something only together with this. */
+export interface AuditSummary {
+  /** Whether there was any call, client, script or setting of Redis at all. */
+  readonly usesRedis: boolean;
+  readonly files: {
+    readonly read: number;
+    /** Source files that mention Redis, or that a key or a client led to. */
+    readonly parsed: number;
+    readonly unread: number;
+    readonly testsLeftOut: number;
+    readonly otherLanguages: number;
+  };
+  readonly drivers: readonly string[];
+  /** The places where the code makes a client. */
+  readonly clients: readonly {
+    readonly driver: string;
+    readonly cluster: boolean;
+    readonly file: string;
+    readonly line: number;
+  }[];
+  readonly callSites: SiteCounts;
+  /** How many of the call sites are commands, transactions, pipelines or scripts with several keys. */
+  readonly multiKeySites: number;
+  readonly scriptCalls: number;
+  readonly scriptsAnalysed: number;
+  /** The Spring configuration files that were checked. */
+  readonly configurationFiles: readonly string[];
+  /** What the code or its configuration was seen to get right, at least once. Findings say where it does not. */
+  readonly seen: {
+    /** Keys are written as plain strings. */
+    readonly plainKeys: boolean;
+    /** Topology refresh is both periodic and adaptive. */
+    readonly topologyRefresh: boolean;
+    /** There is a connection pool with a bounded wait. */
+    readonly boundedPool: boolean;
+  };
+  readonly suppressed: number;
+  readonly inBaseline: number;
+}
+
+export interface AuditResult {
+  /** In the order of files and lines. */
+  readonly findings: readonly AuditFinding[];
+  readonly summary: AuditSummary;
+}

@@ -1,0 +1,181 @@
+// The rules for one operation, other than those about a script's source.
+import { lookupCommand } from '../../../protocol/commands/lookup.js';
+import { type Operation, patternText } from '../model.js';
+import { DRIVER_NAMES, type Driver } from '../project/project.js';
+import { hasTag, keyTexts, retagged, type Sharing, sharing, tagIn, unknownsOf } from '../slots.js';
+import { acrossSlots, batchingAdvice, reachesAllNodes, refusal } from './behaviour.js';
+import type { RuleName, Verdict } from './table.js';
+
+const FAILURE_RULES: Partial<Record<Operation['kind'], RuleName>> = {
+  transaction: 'cross-slot-transaction',
+  pipeline: 'cross-slot-pipeline',
+  script: 'cross-slot-script',
+};
+
+function concernsEveryNode(command: string): boolean {
+  return command === 'script load' || lookupCommand(command)?.wholeKeyspace === true;
+}
+
+function isSplittable(command: string): boolean {
+  return command === 'pipeline' || Boolean(lookupCommand(command)?.splitStep);
+}
+
+export function capitalized(text: string): string {
+  return /^(ioredis|node-redis|slotwise)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+function commandOf({ kind, command }: Operation): string {
+  return kind === 'transaction' || kind === 'pipeline' ? kind : command;
+}
+
+function subjectOf(operation: Operation): string {
+  return /^(transaction|pipeline|script)$/.test(operation.kind) ? `this ${operation.kind}` : operation.method;
+}
+
+function tagAdvice(operation: Operation, driver: Driver): string {
+  const tagged = retagged(operation.keys);
+  if (tagged) return `Make the id that they share their hash tag: ${tagged.slice(0, 4).join(', ')}.`;
+  const command = commandOf(operation);
+  const oneTag = 'give the keys one hash tag, such as a {userId} that they have in common';
+  if (!isSplittable(command))
+    return `If the keys belong together, ${oneTag}. If not, split the work into steps of one slot each, with compensation.`;
+  if (acrossSlots(driver, command).effect === 'split')
+    return `If the call must be atomic, ${oneTag}. If not, keep the batch small and suppress this finding.`;
+  const each = { mget: 'get(key)', mset: 'set(key, valueOf(key))', pipeline: 'get(key)' }[command] ?? `${command}(key)`;
+  if (driver === 'jedis')
+    return `Queue one command per key, such as try (ClusterPipeline p = cluster.pipelined()) { for (String key : keys) p.${each}; }, or ${oneTag}.`;
+  if (driver.startsWith('spring-')) return `Send one call per key, or ${oneTag}.`;
+  return `Send one command per key, such as await Promise.all(keys.map((key) => redis.${each})), or ${oneTag}.`;
+}
+
+function problem(operation: Operation, shared: Sharing): string {
+  const keys = `The keys of ${subjectOf(operation)}`;
+  if (shared === 'unproven') return `${keys} can't be shown to share a slot. If they don't,`;
+  const allTagged = operation.keys.every(({ forms }) => forms.every(hasTag));
+  return `${keys} ${allTagged ? 'have different hash tags' : 'are in different slots'}. On a cluster,`;
+}
+
+function acrossSlotsVerdict(operation: Operation, driver: Driver): Verdict[] {
+  const { inBatch, kind, keys } = operation;
+  // The batch as a whole is judged, unless it takes any keys.
+  if (inBatch && acrossSlots(driver, inBatch).effect !== 'fine') return [];
+  const { effect, what } = acrossSlots(driver, commandOf(operation));
+  const shared = effect === 'fine' ? 'same' : sharing(keys);
+  if (shared === 'same') return [];
+  const rule =
+    effect === 'split'
+      ? 'split-command'
+      : effect === 'lossy'
+        ? 'lossy-emulation'
+        : (FAILURE_RULES[kind] ?? 'cross-slot-command');
+  const severity =
+    shared === 'different' && effect !== 'split' && !(driver === 'unknown' && isSplittable(operation.command))
+      ? 'error'
+      : 'warning';
+  return [
+    {
+      rule,
+      severity,
+      message: `${problem(operation, shared)} ${DRIVER_NAMES[driver]} ${what}.`,
+      fix: tagAdvice(operation, driver),
+      keys: keyTexts(keys),
+    },
+  ];
+}
+
+function keyspaceVerdict({ command, method, keys, perNode }: Operation, driver: Driver): Verdict[] {
+  const name = capitalized(DRIVER_NAMES[driver]);
+  const isJava = /^(spring|jedis|lettuce|redisson)/.test(driver);
+  const pinned =
+    keys.length > 0 &&
+    keys.every(({ forms }) => forms.every((form) => hasTag(form) && !patternText(tagIn(form) ?? []).includes('*')));
+  if (perNode || (driver === 'jedis' && pinned && command === 'scan')) return [];
+  if (!reachesAllNodes(driver, command) && !(driver === 'jedis' && pinned)) {
+    const partial =
+      command === 'script load'
+        ? 'the others answer EVALSHA with NOSCRIPT'
+        : 'the keys on the others are silently left out';
+    const message =
+      driver === 'jedis'
+        ? `JedisCluster throws IllegalArgumentException from ${method} unless the pattern has a hash tag.`
+        : `${name} sends ${method} to one node of a cluster, so ${partial}.`;
+    const nodes =
+      driver === 'ioredis'
+        ? "for (const node of cluster.nodes('master'))"
+        : 'for (const master of cluster.masters), with cluster.nodeClient(master)';
+    const fix = isJava
+      ? 'Use cluster.scanIteration(count, pattern), which walks through every primary.'
+      : command === 'script load'
+        ? 'Use defineCommand or defineScript, which load the script wherever it is needed.'
+        : `Run it on every primary: ${nodes}${command === 'keys' ? ', and with SCAN, which does not block' : ''}.`;
+    return [{ rule: 'single-node-command', severity: 'error', message, fix, keys: keyTexts(keys) }];
+  }
+  if (command !== 'keys') return [];
+  const scan = driver.startsWith('spring')
+    ? 'redisTemplate.scan(ScanOptions.scanOptions().match(pattern).build())'
+    : 'SCAN';
+  const fix =
+    driver === 'spring-jedis'
+      ? 'Scan each primary with connection.scan(node, options), or keep the names in a set.'
+      : `Use ${scan}, or keep the names in a set.`;
+  return [
+    {
+      rule: 'blocking-keys',
+      severity: 'warning',
+      message: `${name} runs KEYS on ${driver === 'jedis' ? 'the primary of the tag' : 'every primary'}, which blocks until it has walked through all its keys.`,
+      fix,
+      keys: keyTexts(keys),
+    },
+  ];
+}
+
+function loopVerdict({ keys }: Operation, driver: Driver): Verdict {
+  const message = 'The loop waits for one call per key, so its time grows by a round trip for each.';
+  return { rule: 'call-per-key', severity: 'warning', message, fix: batchingAdvice(driver), keys: keyTexts(keys) };
+}
+
+export function commandVerdicts(operation: Operation, driver: Driver): Verdict[] {
+  if (operation.kind === 'loop') return [loopVerdict(operation, driver)];
+  const refused = operation.perNode ? undefined : refusal(driver, commandOf(operation));
+  if (refused) {
+    const message = `On a cluster, ${subjectOf(operation)} does not work: ${DRIVER_NAMES[driver]} ${refused.what}.`;
+    return [{ rule: 'unsupported-call', severity: 'error', message, fix: refused.fix, keys: keyTexts(operation.keys) }];
+  }
+  return concernsEveryNode(operation.command)
+    ? keyspaceVerdict(operation, driver)
+    : acrossSlotsVerdict(operation, driver);
+}
+
+/** Tags that do not do what they were written for. Each verdict is about one pattern. */
+export function tagVerdicts({ keys, command, kind }: Operation): Verdict[] {
+  if (concernsEveryNode(command) || (kind !== 'command' && kind !== 'script')) return [];
+  return keys
+    .flatMap(({ forms }) => forms)
+    .flatMap((pattern): Verdict[] => {
+      const [tag, text] = [tagIn(pattern), patternText(pattern)];
+      if (tag?.length === 0) {
+        const message = `The hash tag of ${text} is empty, so the whole key is hashed and later braces do not count.`;
+        return [
+          {
+            rule: 'empty-hash-tag',
+            severity: 'warning',
+            message,
+            fix: 'Put the id that related keys share between the braces, or remove them.',
+            keys: [text],
+          },
+        ];
+      }
+      const id = unknownsOf(pattern).find((part) => !part.opaque) ?? unknownsOf(pattern.slice(1))[0];
+      if (!tag || unknownsOf(tag).length > 0 || !id) return [];
+      const message = `Every key of the form ${text} has the tag {${patternText(tag)}}, so they are all in one slot, on one node.`;
+      return [
+        {
+          rule: 'constant-hash-tag',
+          severity: 'warning',
+          message,
+          fix: `Make an id the tag, such as {<${id.name}>}, so that the keys spread.`,
+          keys: [text],
+        },
+      ];
+    });
+}

@@ -1,0 +1,154 @@
+import { basename } from 'node:path';
+import { analyzeScript, type LuaFinding, type ScriptAnalysis } from '../../../lua/analyze.js';
+import { type SourceFile, type Span, spanOfLine } from '../files/source-file.js';
+import type { Fact, Operation, ScriptSource } from '../model.js';
+import { closest } from '../project/source-index.js';
+import { keyTexts } from '../slots.js';
+import type { Issue, RuleName, Verdict } from './table.js';
+
+const CALLS_REDIS = /\b(redis|server)\.(p?call|register_function)\b/;
+
+function ruleFor({ rule, severity }: LuaFinding): RuleName {
+  if (rule === 'other-database') return 'database';
+  if (severity === 'error') return 'undeclared-script-key';
+  if (severity === 'note') return 'unresolved-script';
+  return rule === 'key-as-value' ? 'script-key-count' : 'risky-script';
+}
+
+function verdictOf(finding: LuaFinding, where = ''): Verdict {
+  const { severity, message, fix } = finding;
+  return {
+    rule: ruleFor(finding),
+    severity,
+    message: where + message.slice(0, message.length - fix.length).trim(),
+    fix,
+  };
+}
+
+/** One verdict for each rule that the findings fall under. */
+function summarized(findings: readonly LuaFinding[], name: string): Verdict[] {
+  return [...new Set(findings.map(ruleFor))].flatMap((rule) => {
+    const [first, ...others] = findings.filter((finding) => ruleFor(finding) === rule);
+    const more = others.length > 0 ? ` (and ${others.length} more)` : '';
+    return first ? verdictOf(first, `Line ${first.line} of ${name}${more}: `) : [];
+  });
+}
+
+function countVerdicts(
+  { script, keys }: Operation,
+  { keyCount, maxKeyIndex, dynamicKeys, verdict }: ScriptAnalysis,
+): Verdict[] {
+  const given = script?.keyCount;
+  const about = { rule: 'script-key-count', keys: keyTexts(keys) } as const;
+  if (given !== undefined && given < keyCount) {
+    const message = `The script reads KEYS[${keyCount}], but the call declares ${given === 1 ? '1 key' : `${given} keys`}.`;
+    return [
+      {
+        ...about,
+        severity: 'error',
+        message,
+        fix: `Pass all ${keyCount} as keys, before the arguments, and make the stated number of keys agree.`,
+      },
+    ];
+  }
+  if (given === undefined || given <= maxKeyIndex || dynamicKeys || verdict !== 'safe' || given === 1) return [];
+  const message = `The call declares ${given} keys, but the script reads only ${maxKeyIndex}. A value that is passed as a key must be in the same slot too.`;
+  return [
+    {
+      ...about,
+      severity: 'warning',
+      message,
+      fix: `Declare ${maxKeyIndex} as keys, and pass the rest as arguments, in ARGV.`,
+    },
+  ];
+}
+
+/** The Lua of a project, joined to the calls that run it. */
+export class Scripts {
+  private readonly analyses = new Map<string, ScriptAnalysis>();
+  private readonly byName = new Map<string, SourceFile[]>();
+  private readonly called = new Set<string>();
+
+  constructor(private readonly files: readonly SourceFile[]) {
+    for (const file of files)
+      this.byName.set(basename(file.path), [...(this.byName.get(basename(file.path)) ?? []), file]);
+  }
+
+  get analysed(): number {
+    return this.analyses.size;
+  }
+
+  private analysis(text: string): ScriptAnalysis {
+    const analysis = this.analyses.get(text) ?? analyzeScript(text);
+    this.analyses.set(text, analysis);
+    return analysis;
+  }
+
+  private find(source: ScriptSource, from: Span): { text: string; name: string } | undefined {
+    if ('text' in source) return { text: source.text, name: 'the script' };
+    const named = this.byName.get(basename(source.path)) ?? [];
+    const fitting = named.filter(({ path }) => path.replaceAll('\\', '/').endsWith(source.path.replace(/^.*\.\//, '')));
+    return closest(fitting.length > 0 ? fitting : named, from.file);
+  }
+
+  verdicts(operation: Operation): Verdict[] {
+    const { script, place, command } = operation;
+    if (script?.overstated !== undefined) {
+      const message = `The call states ${script.overstated} keys, but has fewer arguments than that.`;
+      return [
+        {
+          rule: 'script-key-count',
+          severity: 'error',
+          message,
+          fix: 'Make the stated number of keys agree with the keys that follow it.',
+        },
+      ];
+    }
+    const found = script?.source && this.find(script.source, place);
+    if (!found) {
+      const what =
+        script?.source && 'path' in script.source
+          ? script.source.path
+          : command === 'fcall'
+            ? 'this function'
+            : 'this script';
+      const message = `The source of ${what} was not found, so it is not known whether it takes every key from KEYS.`;
+      return [
+        {
+          rule: 'unresolved-script',
+          severity: 'note',
+          message,
+          fix: 'Include its .lua file in the audited paths, or check it with analyzeScript().',
+        },
+      ];
+    }
+    this.called.add(found.text);
+    const analysis = this.analysis(found.text);
+    return [...summarized(analysis.findings, found.name), ...countVerdicts(operation, analysis)];
+  }
+
+  /** What is wrong in Lua files, at their own lines, and in strings of Lua for which no call was found. */
+  issues(strings: readonly Fact[]): Issue[] {
+    const inFiles = this.files
+      .filter(({ text }) => CALLS_REDIS.test(text))
+      .flatMap((file) =>
+        this.analysis(file.text).findings.map((finding) => ({
+          ...verdictOf(finding),
+          place: spanOfLine(file, finding.line),
+        })),
+      );
+    const inStrings = strings.flatMap(({ detail = '', place }) => {
+      if (this.called.has(detail)) return [];
+      const { findings } = this.analysis(detail);
+      // A string that does not parse is a piece of a script, or only talks about one.
+      if (!findings.some(({ rule }) => rule === 'syntax-error'))
+        return summarized(
+          findings.filter(({ severity }) => severity !== 'note'),
+          'the script',
+        ).map((verdict) => ({ ...verdict, place }));
+      this.analyses.delete(detail);
+      return [];
+    });
+    return [...inFiles, ...inStrings];
+  }
+}

@@ -1,0 +1,277 @@
+// The rules for what the code sets up.
+import type { Severity } from '../../shared/finding.js';
+import { whereIs } from '../files/source-file.js';
+import type { Api, Fact, FactKind } from '../model.js';
+import { isAtLeast, type Project } from '../project/project.js';
+import { hasTag } from '../slots.js';
+import type { Issue, RuleName, Verdict } from './table.js';
+
+type Rule = (fact: Fact, near: (kind: FactKind) => readonly Fact[], project: Project) => Verdict | Verdict[] | false;
+
+const CLUSTER_CLIENTS: Partial<Record<Api, string>> = {
+  spring: 'Give the connection factory new RedisClusterConfiguration(nodes).',
+  jedis: 'Use new JedisCluster(nodes, clientConfig).',
+  lettuce: 'Use RedisClusterClient.create(uris), with periodic and adaptive topology refresh.',
+  redisson: 'Use config.useClusterServers().addNodeAddress(…).setReadMode(ReadMode.MASTER).',
+  ioredis:
+    "Use new Cluster(nodes, { slotsRefreshInterval: 30_000, redisOptions: { commandTimeout: 3000 } }), or slotwise's connect().",
+  'node-redis': "Use createCluster({ rootNodes }), or slotwise's connect().",
+  glide: 'Use GlideClusterClient.createClient({ addresses }).',
+};
+const STRING_KEYS =
+  'Call setKeySerializer(RedisSerializer.string()) and setHashKeySerializer(RedisSerializer.string()), or use StringRedisTemplate. slotwise copy --decode-keys jdk converts the stored keys.';
+const JSON_VALUES =
+  'Use a serializer for one known type, such as new Jackson2JsonRedisSerializer<>(Order.class), and put a version in the value.';
+
+export function verdict(rule: RuleName, severity: Severity, message: string, fix: string): Verdict {
+  return { rule, severity, message, fix };
+}
+
+export function databaseVerdict(number: string | undefined, isSpring: boolean): Verdict {
+  const fix = 'Use database 0, and keep the data apart with a key prefix.';
+  if (number === undefined)
+    return verdict(
+      'database',
+      'note',
+      'The number of this database could not be worked out. A cluster has only database 0.',
+      fix,
+    );
+  const effect = isSpring
+    ? 'Spring ignores the setting there, so these keys mix with those of database 0'
+    : 'the client fails there, or silently uses database 0';
+  return verdict(
+    'database',
+    'error',
+    `Database ${number} is selected, but a cluster has only database 0: ${effect}.`,
+    fix,
+  );
+}
+
+/** Whether Lettuce switches adaptive refresh on by itself, as it does from 7.0. */
+export function adaptsByDefault(project: Project, file: Fact['place']['file']): boolean {
+  const { lettuceVersion, bootVersion } = project.java.of(file);
+  return isAtLeast(lettuceVersion, 7) ?? isAtLeast(bootVersion, 4, 1) ?? false;
+}
+
+const refreshInCode: Rule = ({ place }, near, project) => {
+  const missing = [
+    near('periodic-refresh').length === 0 && 'periodic',
+    near('adaptive-refresh').length === 0 && !adaptsByDefault(project, place.file) && 'adaptive',
+  ].filter(Boolean);
+  const message = `Lettuce is set up here without ${missing.join(' or ')} topology refresh, so its slot map can stay stale after a failover. Spring Boot's refresh properties do not apply.`;
+  const fix =
+    'Pass ClusterClientOptions.builder().topologyRefreshOptions(ClusterTopologyRefreshOptions.builder().enablePeriodicRefresh(Duration.ofSeconds(30)).enableAllAdaptiveRefreshTriggers().build()).build() as the client options.';
+  return missing.length > 0 && verdict('topology-refresh', 'warning', message, fix);
+};
+
+function usesRedisCache({ place: { file } }: Fact, project: Project): boolean {
+  const { artifacts } = project.java.of(file);
+  const types = project.valuesNear(file, 'spring.cache.type');
+  const hasRedis =
+    [...artifacts].some((id) => id.includes('data-redis')) || project.factsNear(file, 'cache-values').length > 0;
+  return types.length > 0 ? types.includes('redis') : hasRedis;
+}
+
+const RULES: Partial<Record<FactKind, Rule>> = {
+  'standalone-client': ({ api, conditional, place }, near) => {
+    const hasAlternative =
+      conditional &&
+      near('cluster-client').some(
+        (other) => other.place.file === place.file || (other.conditional && other.api === api),
+      );
+    const message =
+      'This client talks to one server and follows no redirects, so on a cluster most commands fail with MOVED.';
+    return !hasAlternative && verdict('standalone-client', 'error', message, CLUSTER_CLIENTS[api] ?? '');
+  },
+  'cluster-client': (fact, near, project) => {
+    if (fact.api === 'lettuce') return refreshInCode(fact, near, project);
+    const message =
+      'On a cluster Redisson reads from replicas unless told otherwise, so a read may miss the write just before it.';
+    return (
+      fact.api === 'redisson' &&
+      near('read-mode').length === 0 &&
+      verdict(
+        'replica-reads',
+        'warning',
+        message,
+        'Call setReadMode(ReadMode.MASTER), or ReadMode.SLAVE if stale reads are fine.',
+      )
+    );
+  },
+  'connection-factory': (fact, near, project) => {
+    const isStandalone = near('cluster-client').length === 0 && near('standalone-client').length > 0;
+    if (fact.detail !== 'LettuceConnectionFactory' || isStandalone) return false;
+    const message =
+      "This factory replaces Spring Boot's and sets no command timeout, so a call to a dead node waits for 60 seconds.";
+    const timeout =
+      near('command-timeout').length === 0 &&
+      verdict(
+        'missing-timeout',
+        'warning',
+        message,
+        'Call commandTimeout(Duration.ofSeconds(3)) on the LettuceClientConfiguration builder.',
+      );
+    return [refreshInCode(fact, near, project), timeout].flat().filter((each) => each !== false);
+  },
+  'client-options': (fact, near, project) =>
+    near('connection-factory').length === 0 && refreshInCode(fact, near, project),
+  database: ({ detail, api, place }) =>
+    databaseVerdict(detail, api === 'spring' && !/\bselect\(/.test(place.file.text.slice(place.start, place.end))),
+  'key-prefix': ({ detail = '' }) => {
+    const [prefix, isCache] = [detail.replace(/^cache /, ''), detail.startsWith('cache ')];
+    const message = `The prefix ${prefix} has a hash tag, so every key of this ${isCache ? 'cache' : 'client'} is in one slot, on one node.`;
+    return (
+      hasTag([prefix]) &&
+      verdict(
+        'constant-hash-tag',
+        'warning',
+        message,
+        'Take the braces out of the prefix, and tag only the keys that are used together, by the id that they share.',
+      )
+    );
+  },
+  'keyspace-events': ({ api, place }, _, project) => {
+    const message =
+      'Each node publishes only the events of its own keys, and this subscription goes to one node, so most events are missed.';
+    const fix =
+      place.file.kind === 'java'
+        ? 'Subscribe on every primary (in Lettuce: connection.setNodeMessagePropagation(true) and upstream().commands().psubscribe(…)), or keep deadlines in a sorted set.'
+        : "Subscribe on every primary, with a connection for each of cluster.nodes('master'), or keep deadlines in a sorted set.";
+    return (
+      !project.driverOf(api, place.file).endsWith('redisson') &&
+      !place.file.text.includes('setNodeMessagePropagation(true') &&
+      verdict('keyspace-events', 'error', message, fix)
+    );
+  },
+  'expiring-entity': () =>
+    verdict(
+      'keyspace-events',
+      'warning',
+      "A repository cleans up an expired entity's indexes on a keyspace event, and hears those of one node only.",
+      'Clean the indexes up in a scheduled job, or store the entity under one key with a TTL.',
+    ),
+  'endless-wait': () =>
+    verdict(
+      'connection-pool',
+      'warning',
+      'Callers wait for a pooled connection without end, so one slow node can hold up every thread.',
+      'Call setMaxWait(Duration.ofSeconds(2)).',
+    ),
+  'jdk-keys': () =>
+    verdict(
+      'jdk-keys',
+      'warning',
+      'This template writes keys with JDK serialization: they are unreadable, match no pattern, and hash to other slots than their text.',
+      STRING_KEYS,
+    ),
+  'injected-template': (fact, near, project) => {
+    const isReplaced = near('template').length + near('plain-keys').length > 0;
+    const isBoot = project.java.of(fact.place.file).bootVersion !== undefined;
+    const message =
+      "No RedisTemplate bean is defined, so this is Spring Boot's own, which writes keys and values with JDK serialization.";
+    return !isReplaced && isBoot && verdict('jdk-keys', 'warning', message, STRING_KEYS);
+  },
+  'jdk-values': () =>
+    verdict(
+      'jdk-values',
+      'warning',
+      'Values are written with JDK serialization: they are large, only Java reads them, and they stop decoding when a class changes.',
+      JSON_VALUES,
+    ),
+  'class-names': () =>
+    verdict(
+      'class-names-in-json',
+      'warning',
+      'The JSON holds Java class names, so stored values stop decoding when a class is renamed or moved.',
+      JSON_VALUES,
+    ),
+  'cache-defaults': (_, near) =>
+    near('cache-values').length === 0 &&
+    verdict(
+      'jdk-values',
+      'warning',
+      'The cache writes its values with JDK serialization, so they stop decoding when a class changes.',
+      `Call serializeValuesWith(…). ${JSON_VALUES}`,
+    ),
+  'cache-clear': (fact, near, project) => {
+    if (!usesRedisCache(fact, project)) return false;
+    if (near('cache-scan').length > 0) return false;
+    return verdict(
+      'blocking-keys',
+      'warning',
+      'Clearing a whole cache runs KEYS on every primary.',
+      'Build the cache writer with BatchStrategies.scan(1000) (on Lettuce), or evict by key.',
+    );
+  },
+  'cache-scan': ({ place }, _, project) =>
+    project.driverOf('spring', place.file) === 'spring-jedis' &&
+    verdict(
+      'unsupported-call',
+      'error',
+      'Spring Data Redis over Jedis cannot scan a cluster, so clearing a cache throws InvalidDataAccessApiUsageException.',
+      'Switch to Lettuce, or evict by key.',
+    ),
+  'transaction-support': ({ place }, near, project) => {
+    const [call] = near('transactional-call');
+    const message = `Inside a Spring transaction this template sends MULTI, which throws on a cluster${call ? `, as it will at ${whereIs(call.place)}` : '. No such call was found'}.`;
+    return (
+      project.driverOf('spring', place.file) !== 'spring-redisson' &&
+      verdict(
+        'unsupported-call',
+        call ? 'error' : 'note',
+        message,
+        'Remove setEnableTransactionSupport(true), and write to Redis after the commit, in TransactionSynchronization.afterCommit().',
+      )
+    );
+  },
+  'sharded-adapter': ({ place }, near, project) =>
+    project.driverOf('node', place.file) === 'ioredis' &&
+    near('sharded-subscribers').length === 0 &&
+    verdict(
+      'unsupported-call',
+      'error',
+      'On an ioredis cluster the sharded adapter silently delivers nothing unless shardedSubscribers is on.',
+      'Create the cluster client with shardedSubscribers: true.',
+    ),
+  'unrouted-command': ({ api, place }, _, project) =>
+    project.driverOf(api, place.file).startsWith('node-redis') &&
+    verdict(
+      'unsupported-call',
+      'error',
+      "The sendCommand of node-redis's cluster client takes a key to route by first, and throws TypeError on this form.",
+      'Call cluster.sendCommand(firstKey, isReadonly, args).',
+    ),
+  unsupported: () =>
+    verdict(
+      'unsupported-call',
+      'error',
+      'With pipeline: false, ioredis may send MULTI, the commands and EXEC to different nodes.',
+      'Use redis.multi().….exec(), with keys that share a hash tag.',
+    ),
+  'unresolved-call': ({ detail, place }, _, project) => {
+    if (detail === 'command')
+      return verdict(
+        'unresolved-call',
+        'note',
+        'The command that this call sends could not be worked out.',
+        'Check that its keys share a slot, or watch it with slotwise rehearse.',
+      );
+    const usesRedis = project.node.of(place.file).length > 0 || /redis/i.test(place.file.text);
+    return (
+      usesRedis &&
+      verdict(
+        'unresolved-call',
+        'note',
+        'This looks like a Redis call, but what it is called on could not be worked out.',
+        'If it is a Redis client, check that the keys share a slot. A type annotation lets the audit do that.',
+      )
+    );
+  },
+};
+
+export function setupIssues(facts: readonly Fact[], project: Project): Issue[] {
+  return facts.flatMap((fact) => {
+    const verdicts = RULES[fact.kind]?.(fact, (kind) => project.factsNear(fact.place.file, kind), project) || [];
+    return [verdicts].flat().map((each) => ({ ...each, place: fact.place }));
+  });
+}

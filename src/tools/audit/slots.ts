@@ -1,0 +1,103 @@
+import { slotOfName } from '../../protocol/keys/slot.js';
+import { type Key, type Pattern, patternText, type Unknown } from './model.js';
+
+/** `unproven`: the keys may share a slot, but the source does not show it. */
+export type Sharing = 'same' | 'unproven' | 'different';
+
+const RANK: Record<Sharing, number> = { same: 0, unproven: 1, different: 2 };
+
+export function unknownsOf(pattern: Pattern): Unknown[] {
+  return pattern.filter((part) => typeof part !== 'string');
+}
+
+/** What lies between the first `{` and the next `}`: empty if that is empty, undefined if there is no such pair. */
+export function tagIn(pattern: Pattern): Pattern | undefined {
+  const symbols = pattern.flatMap((part): (string | Unknown)[] =>
+    typeof part === 'string' ? part.split(/([{}])/).filter(Boolean) : [part],
+  );
+  const open = symbols.indexOf('{');
+  const close = open < 0 ? -1 : symbols.indexOf('}', open);
+  return close < 0 ? undefined : symbols.slice(open + 1, close);
+}
+
+export function hasTag(pattern: Pattern): boolean {
+  return (tagIn(pattern)?.length ?? 0) > 0;
+}
+
+/** The part of a key that is hashed. */
+function hashed(pattern: Pattern): Pattern {
+  return hasTag(pattern) ? (tagIn(pattern) as Pattern) : pattern;
+}
+
+export function mayHideTag(pattern: Pattern): boolean {
+  return tagIn(pattern) === undefined && unknownsOf(pattern).some((part) => part.opaque);
+}
+
+function spelled(pattern: Pattern, spell: (part: Unknown) => string): string {
+  return pattern.map((part) => (typeof part === 'string' ? part : `\0${spell(part)}\0`)).join('');
+}
+
+function withItself(pattern: Pattern): Sharing {
+  if (!unknownsOf(hashed(pattern)).some((part) => part.varies)) return 'same';
+  return mayHideTag(pattern) ? 'unproven' : 'different';
+}
+
+function between(a: Pattern, b: Pattern): Sharing {
+  const [left, right] = [hashed(a), hashed(b)];
+  const alike = (spell: (part: Unknown) => string): boolean => spelled(left, spell) === spelled(right, spell);
+  if (alike((part) => part.id)) return 'same';
+  if (unknownsOf([...left, ...right]).length === 0)
+    return slotOfName(patternText(a)) === slotOfName(patternText(b)) ? 'same' : 'different';
+  // `{order.userId}` and `{userId}` may well be one value.
+  const mayBeEqual = hasTag(a) && hasTag(b) && alike((part) => part.name.toLowerCase());
+  return mayBeEqual || mayHideTag(a) || mayHideTag(b) ? 'unproven' : 'different';
+}
+
+function exclusive(a: Key, b: Key): boolean {
+  const repeats = [a, b].some(({ forms }) => forms.some((form) => unknownsOf(form).some((part) => part.varies)));
+  return !repeats && a.arms.some((arm) => b.arms.some((other) => other !== arm && other.branch === arm.branch));
+}
+
+/** Whether keys that are used together share a slot, on every way through the code. */
+export function sharing(keys: readonly Key[]): Sharing {
+  const results: Sharing[] = ['same'];
+  const ways = Math.max(1, ...keys.map((key) => key.forms.length));
+  for (let way = 0; way < ways; way++) {
+    const form = ({ forms }: Key): Pattern => forms[Math.min(way, forms.length - 1)] ?? [];
+    for (const [index, key] of keys.entries()) {
+      results.push(withItself(form(key)));
+      for (const other of keys.slice(0, index))
+        if (!exclusive(key, other)) results.push(between(form(key), form(other)));
+    }
+  }
+  return results.reduce((worst, result) => (RANK[result] > RANK[worst] ? result : worst));
+}
+
+export function isMultiKey(keys: readonly Key[]): boolean {
+  return (
+    keys.length > 1 || keys.some(({ forms }) => forms.some((form) => unknownsOf(form).some((part) => part.varies)))
+  );
+}
+
+export function keyTexts(keys: readonly Key[]): string[] {
+  return [...new Set(keys.flatMap(({ forms }) => forms.map(patternText)))];
+}
+
+/** The keys with an id that all of them have as their tag, if there is such an id. */
+export function retagged(keys: readonly Key[]): string[] | undefined {
+  const patterns = keys.map(({ forms }) => forms[0] ?? []);
+  const shared = unknownsOf(patterns[0] ?? []).find(
+    ({ id, varies, opaque }) =>
+      !varies && !opaque && patterns.every((each) => unknownsOf(each).some((part) => part.id === id)),
+  );
+  if (!shared) return undefined;
+  const rewritten = patterns.map((pattern) =>
+    patternText(
+      pattern.flatMap(
+        (part): Pattern =>
+          typeof part === 'string' ? [part.replace(/[{}]/g, '')] : part.id === shared.id ? ['{', part, '}'] : [part],
+      ),
+    ),
+  );
+  return [...new Set(rewritten)];
+}

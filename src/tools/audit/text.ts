@@ -1,0 +1,53 @@
+import colors from 'picocolors';
+import { printable } from '../../base/display.js';
+import { counted, formatFindings } from '../shared/findings-text.js';
+import type { AuditResult, AuditSummary } from './result.js';
+
+const MAX_LISTED = 5;
+
+function listed(items: readonly string[]): string {
+  const more = items.length > MAX_LISTED ? `, and ${items.length - MAX_LISTED} more` : '';
+  return printable(items.slice(0, MAX_LISTED).join(', ')) + more;
+}
+
+function whatWasRead(summary: AuditSummary): (readonly [string, string])[] {
+  const { files, drivers, clients, callSites, multiKeySites, scriptCalls, scriptsAnalysed, suppressed, inBaseline } =
+    summary;
+  const ifAny = (count: number, text: string): string[] => (count > 0 ? [text] : []);
+  const leftOut = [
+    ...ifAny(files.testsLeftOut, counted(files.testsLeftOut, 'test file')),
+    ...ifAny(files.otherLanguages, `${counted(files.otherLanguages, 'file')} in other languages`),
+    ...ifAny(files.unread, counted(files.unread, 'unreadable file')),
+    ...ifAny(suppressed, `${counted(suppressed, 'finding')} suppressed`),
+    ...ifAny(inBaseline, `${counted(inBaseline, 'finding')} in the baseline`),
+  ];
+  const { safe, broken, atRisk, undecided } = callSites;
+  const sites = `${safe} safe, ${broken} broken, ${atRisk} at risk, ${undecided} undecided; ${multiKeySites} with several keys`;
+  return [
+    ['Files', `${files.read.toLocaleString('en-US')} read, ${files.parsed.toLocaleString('en-US')} parsed`],
+    ['Drivers', drivers.join(', ')],
+    [
+      'Clients',
+      listed(clients.map(({ cluster, file, line }) => `${file}:${line} (${cluster ? 'cluster' : 'standalone'})`)),
+    ],
+    ['Settings', listed(summary.configurationFiles)],
+    ['Call sites', summary.usesRedis ? sites : ''],
+    [
+      'Scripts',
+      scriptsAnalysed + scriptCalls > 0 ? `${scriptsAnalysed} analysed, ${counted(scriptCalls, 'call')}` : '',
+    ],
+    ['Left out', leftOut.join(', ')],
+  ];
+}
+
+/** The findings, and then what was read. */
+export function formatAudit({ findings, summary }: AuditResult): string {
+  const rows = whatWasRead(summary).flatMap(([label, text]) => (text ? `${colors.bold(label.padEnd(11))}${text}` : []));
+  const nothing = 'No use of Redis was found: no client, call, script or setting. Is this the right path?';
+  const parts = [
+    summary.usesRedis || findings.length > 0 ? formatFindings(findings) : '',
+    summary.usesRedis ? '' : nothing,
+    rows.join('\n'),
+  ];
+  return parts.filter(Boolean).join('\n\n');
+}

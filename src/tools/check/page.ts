@@ -1,0 +1,23 @@
+import { counted } from '../shared/findings-text.js';
+import type { PageContent, Status } from '../shared/html/content.js';
+import type { CheckResult } from './judge.js';
+
+export function verdictOn({ verdict, checklist, findings, interrupted }: CheckResult): PageContent['verdict'] {
+  const count = (wanted: Status): number => checklist.filter(({ status }) => status === wanted).length;
+  const errors = findings.filter(({ severity, tool }) => severity === 'error' && tool !== 'check').length;
+  const detail = [
+    `Of ${checklist.length} lines: ${count('pass')} passed, ${count('fail')} failed, ${count('not checked')} not checked.`,
+    errors > 0 && `${counted(errors, 'error')} must be fixed first.`,
+    interrupted && 'The check was interrupted.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+  if (verdict === 'go') return { status: 'pass', headline: 'Go', detail };
+  if (verdict === 'no-go') return { status: 'fail', headline: 'No go', detail };
+  return { status: 'not checked', headline: 'Not enough evidence', detail };
+}
+
+export function checkPage(result: CheckResult): PageContent {
+  const { subjects, checklist, inspection, bench, findings } = result;
+  return { title: 'Go-live check', subjects, verdict: verdictOn(result), checklist, inspection, bench, findings };
+}

@@ -1,0 +1,82 @@
+/** The checks of the names that the source's keys get. */
+import { displayKey } from '../../base/display.js';
+import { originOf } from '../shared/hash/name.js';
+import type { Context } from './context.js';
+import type { EarlierCopy } from './earlier-copy.js';
+import { Halt } from './problems.js';
+import { type Name, StartOver } from './side.js';
+import { walkSource } from './walk.js';
+
+const MOST_NAMED = 10_000;
+
+/** The ledger keeps no names, so it takes a second walk to say which keys share these new ones. */
+async function reportCollisions(context: Context, contested: ReadonlySet<number>): Promise<void> {
+  const { naming, ledger, problems } = context;
+  const claims = new Map<number, { name: Name; keys: Map<number, Name> }>();
+  await walkSource(context, 'Naming the keys that collide', (keys) => {
+    for (const key of keys) {
+      const name = naming.nameOf(key);
+      const id = name === undefined ? -1 : ledger.find(name);
+      if (name === undefined || !contested.has(id)) continue;
+      const claim = claims.get(id) ?? { name, keys: new Map<number, Name>() };
+      claims.set(id, claim);
+      if (claim.keys.size < 3) claim.keys.set(originOf(key), key);
+    }
+  });
+  for (const { name, keys } of claims.values()) {
+    if (keys.size < 2) continue;
+    problems.addKey(
+      'key-collision',
+      name,
+      `${[...keys.values()].map(displayKey).join(' and ')} would become ${displayKey(name)}.`,
+    );
+  }
+  if (problems.count('key-collision') === 0)
+    throw new StartOver('a key was renamed on the source while names were checked');
+}
+
+/** Gives each source key its name in the ledger. It stops the copy unless each has one, and one of its own. */
+export async function claimNames(context: Context, earlier: EarlierCopy | undefined): Promise<void> {
+  const { naming, ledger, problems } = context;
+  const contested = new Set<number>();
+  problems.forget('undecoded-key', 'ambiguous-rename', 'unencoded-id', 'brace-in-id');
+  await walkSource(context, 'Checking names', (keys) => {
+    const names: Name[] = [];
+    for (const key of keys) {
+      const name = naming.nameOf(key);
+      if (name === undefined) {
+        problems.addKey('ambiguous-rename', key);
+        continue;
+      }
+      names.push(name);
+      const id = ledger.idOf(name);
+      const origin = originOf(key);
+      if (ledger.origins[id] === 0 && naming.resistsDecoding(key)) problems.addKey('undecoded-key', key);
+      if (ledger.origins[id] === 0) for (const warning of naming.warningsOn(key)) problems.addKey(warning, name);
+      ledger.origins[id] ||= origin;
+      if (ledger.origins[id] !== origin && contested.size < MOST_NAMED) contested.add(id);
+    }
+    earlier?.learn(names);
+  });
+  if (contested.size > 0) await reportCollisions(context, contested);
+  if (contested.size > 0 || problems.count('ambiguous-rename') > 0) throw new Halt();
+}
+
+/** Stops the copy if the target has a key under a name that only the first release's encoding gives. */
+export async function checkEncodedNames(context: Context): Promise<void> {
+  const { naming, ledger, target, problems } = context;
+  problems.forget('encoded-name');
+  await walkSource(context, 'Checking the names that were copied', async (keys) => {
+    const names = keys.flatMap((key) => {
+      const encoded = naming.encodedNameOf(key);
+      const id = encoded === undefined ? -1 : ledger.find(encoded);
+      const name = naming.nameOf(key);
+      return encoded !== undefined && ledger.tracks(id) && (name === undefined || ledger.find(name) !== id)
+        ? [encoded]
+        : [];
+    });
+    const expiries = await target.expiries(names);
+    for (const [index, name] of names.entries()) if (expiries[index] !== -2) problems.addKey('encoded-name', name);
+  });
+  if (problems.count('encoded-name') > 0) throw new Halt();
+}

@@ -1,0 +1,106 @@
+import { type Command, Option } from 'commander';
+import {
+  accessFrom,
+  addConnectionOptions,
+  type ConnectionOptions,
+  interruptSignal,
+  parseCount,
+} from '../shared/cli/options.js';
+import { printNotice, printResult } from '../shared/cli/output.js';
+import { addPlanOptions, type PlanOptions, planFrom } from '../shared/cli/plan-options.js';
+import { exitCodeFor } from '../shared/finding.js';
+import { stderrProgress } from '../shared/progress.js';
+
+interface Options extends ConnectionOptions, PlanOptions {
+  dryRun?: boolean;
+  follow?: boolean;
+  match?: string;
+  state?: string;
+  rate?: number;
+  acceptLoss?: number;
+  restoreDeleted?: boolean;
+  sharedTarget?: boolean;
+  format: 'text' | 'json';
+}
+
+const HELP = `
+The source is only read. A key on the target is overwritten or deleted only if this copy wrote it and
+nobody has changed it since. After an interruption, run the same command again to go on.
+It stops if the source has lost data that was copied, or if the target would evict keys.
+It ends by comparing both sides, and exits with 0 only if they agree.
+
+Cut-over, with --follow:
+  1. Wait for "In sync" on standard error.
+  2. Stop everything that writes to the source, stream consumers included.
+  3. Press Ctrl-C once, or send SIGTERM. The copy drains, compares both sides and exits.
+  4. If it exits with 0, switch the application to the target.
+A second Ctrl-C stops it without comparing.
+
+Examples:
+  slotwise copy redis://old:6379 redis://new:7000 --plan keys.plan --dry-run
+  slotwise copy redis://old:6379 redis://new:7000 --rename 'stock:<sku>=mall:stock:{sku}' --follow`;
+
+/** Under --follow the first Ctrl-C is the cut-over, and only the second an interruption. */
+function signalsFor(
+  follow: boolean,
+  notify: (message: string) => void,
+): { cutOver?: AbortSignal; signal: AbortSignal } {
+  if (!follow) return { signal: interruptSignal() };
+  const cutOver = interruptSignal();
+  const stop = new AbortController();
+  cutOver.addEventListener('abort', () => {
+    interruptSignal().addEventListener('abort', () => stop.abort());
+    notify(
+      'Cutting over: copying what is left, and then comparing both sides. Press Ctrl-C again to stop without that.',
+    );
+  });
+  return { cutOver, signal: stop.signal };
+}
+
+async function run(from: string, to: string, options: Options): Promise<void> {
+  const progress = stderrProgress();
+  const notify = (message: string): void => {
+    progress.clear();
+    printNotice(message);
+  };
+  const signals = signalsFor(options.follow === true, notify);
+  const [{ copy }, { formatCopy }] = await Promise.all([import('./copy.js'), import('./text.js')]);
+  const result = await copy(from, to, {
+    sourceAccess: await accessFrom(options, 'source'),
+    targetAccess: await accessFrom(options, 'target'),
+    plan: await planFrom(options),
+    match: options.match,
+    decodeKeys: options.decodeKeys,
+    dryRun: options.dryRun,
+    stateFile: options.state,
+    rate: options.rate,
+    acceptLoss: options.acceptLoss,
+    restoreDeleted: options.restoreDeleted,
+    sharedTarget: options.sharedTarget,
+    ...signals,
+    progress,
+    notify,
+  }).finally(() => progress.clear());
+  printResult(result, options, formatCopy, 2);
+  process.exitCode = exitCodeFor(result.findings);
+}
+
+export function define(command: Command): void {
+  command
+    .description('Copy the data to a cluster under its new names, and verify it.')
+    .argument('<from>', 'URL of the source')
+    .argument('<to>', 'URL of the target')
+    .option('--dry-run', 'say what would be written, and write nothing')
+    .addOption(
+      new Option('--follow', 'keep up with writes and deletes until Ctrl-C, which starts the cut-over').conflicts(
+        'dryRun',
+      ),
+    )
+    .option('--match <glob>', 'copy only the keys that match, by their names before the plan')
+    .option('--state <file>', 'where to record what was written (default: slotwise-copy-HASH.state, here)')
+    .option('--rate <keys>', 'read at most this many keys a second from each shard of the source', parseCount)
+    .option('--accept-loss <keys>', 'go on although the source has lost up to this many of the copied keys', parseCount)
+    .option('--restore-deleted', 'write again the keys that were deleted from the target after a verified run')
+    .option('--shared-target', "the target's other keys are somebody else's, not left from an earlier copy");
+  addConnectionOptions(addPlanOptions(command)).addHelpText('after', HELP).action(run);
+}

@@ -1,0 +1,24 @@
+import type { Progress } from '../shared/progress.js';
+import type { Naming } from './naming.js';
+import type { Problems } from './problems.js';
+import type { CopyCounts } from './result.js';
+import type { SourceLink } from './source/source-link.js';
+import type { Ledger } from './state/ledger.js';
+import type { Target } from './target.js';
+import type { Staging } from './write/staging.js';
+
+/** What the steps of one pass work with. The ledger, the problems and the counts last from pass to pass. */
+export interface Context {
+  readonly link: SourceLink;
+  readonly target: Target;
+  readonly staging: Staging;
+  readonly ledger: Ledger;
+  readonly naming: Naming;
+  readonly problems: Problems;
+  readonly counts: CopyCounts;
+  readonly progress: Progress;
+  /** The most keys in a second from each shard of the source. */
+  readonly rate: number | undefined;
+  /** Fires when the pass must end. Its reason is the error that says why. */
+  readonly signal: AbortSignal;
+}

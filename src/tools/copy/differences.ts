@@ -1,0 +1,92 @@
+/** Reads keys on both sides, and says how they differ. */
+import { rest } from '../shared/deployment/pacer.js';
+import type { Context } from './context.js';
+import type { Route } from './mover.js';
+import { isShifted } from './shifted-expiry.js';
+import { allEnded, type Name } from './side.js';
+import { agree, changedMidway, measure, plainlyAgree, readRun, type Value } from './value/value.js';
+
+/** A key doesn't expire at quite the same moment on two servers. A difference that is only that is gone after this. */
+export const GRACE = 1000;
+const PAGE = 500;
+
+export interface Difference {
+  readonly route: Route;
+  /** `missing`: the target lacks the key. `extra`: the source does. `shifted`: only its expiry time is off, by what a slot's move does to it. */
+  readonly kind: 'content' | 'missing' | 'extra' | 'shifted';
+}
+
+async function kindOf(ours: Value | undefined, theirs: Value | undefined): Promise<Difference['kind'] | undefined> {
+  try {
+    if (await agree(ours, theirs)) return undefined;
+    if (theirs === undefined) return 'missing';
+    if (ours === undefined) return 'extra';
+    return (await isShifted(ours, theirs)) ? 'shifted' : 'content';
+  } catch (error) {
+    if (changedMidway(error)) return 'content';
+    throw error;
+  }
+}
+
+/** `known` are the keys' sizes, which saves asking for them. `onRead` hears of each run of values on the source. */
+export async function differences(
+  context: Context,
+  routes: readonly Route[],
+  known?: readonly number[],
+  onRead?: (routes: readonly Route[], values: readonly (Value | undefined)[]) => Promise<void>,
+): Promise<Difference[]> {
+  const { link, target, ledger, signal } = context;
+  const keys = routes.map(({ key }) => key);
+  const names = routes.map(({ name }) => name);
+  const sizes = known ?? (await measure(link, keys));
+  const found: Difference[] = [];
+  for (const [from, to] of target.room.runsOf(sizes)) {
+    const run = routes.slice(from, to);
+    const [ours, theirs] = await Promise.all([
+      readRun(link, keys.slice(from, to), sizes.slice(from, to)),
+      readRun(target, names.slice(from, to), sizes.slice(from, to)),
+    ]);
+    signal.throwIfAborted();
+    await onRead?.(run, ours);
+    // Tracking also names the keys of other databases, which say nothing about a target key of that name.
+    const isIrrelevant = ({ id }: Route, index: number): boolean => ours[index] === undefined && !ledger.tracks(id);
+    const unclear = run.flatMap((route, index) =>
+      plainlyAgree(ours[index], theirs[index]) || isIrrelevant(route, index) ? [] : [{ route, index }],
+    );
+    await allEnded(
+      unclear.map(async ({ route, index }) => {
+        const kind = await kindOf(ours[index], theirs[index]);
+        if (kind !== undefined) found.push({ route, kind });
+      }),
+    );
+  }
+  return found;
+}
+
+/** Those of the suspects that `look` still gives, at once and again after {@link GRACE}. */
+export async function lookAgain<T>(
+  { signal }: Context,
+  suspects: readonly T[],
+  look: (some: readonly T[]) => Promise<T[]>,
+): Promise<readonly T[]> {
+  let open = suspects;
+  for (const pause of [0, GRACE]) {
+    if (open.length === 0) break;
+    await rest(pause, signal);
+    const left: T[] = [];
+    for (let at = 0; at < open.length; at += PAGE) left.push(...(await look(open.slice(at, at + PAGE))));
+    open = left;
+  }
+  return open;
+}
+
+/** Those of the target's keys that are not just about to expire. */
+export async function stillOnTarget(context: Context, names: readonly Name[]): Promise<Name[]> {
+  const lasting: Name[] = [];
+  const expiring = await lookAgain(context, names, async (some) => {
+    const expiries = await context.target.expiries(some);
+    lasting.push(...some.filter((_, index) => expiries[index] === -1));
+    return some.filter((_, index) => (expiries[index] as number) >= 0);
+  });
+  return [...lasting, ...expiring];
+}

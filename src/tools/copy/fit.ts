@@ -1,0 +1,41 @@
+import { readInfo } from '../shared/deployment/info.js';
+import type { Context } from './context.js';
+import { routesOf } from './mover.js';
+import { Mark } from './state/ledger.js';
+import { measure } from './value/value.js';
+import { walkSource } from './walk.js';
+
+/** What MEMORY USAGE leaves out: a key's place in the server's tables. */
+const KEY_OVERHEAD = 16;
+
+/** Throws unless each shard of the target has room for the keys that it has yet to get. */
+export async function checkFit(context: Context): Promise<void> {
+  const { link, target, ledger, problems } = context;
+  if (!target.room.known) {
+    problems.add({
+      rule: 'not-checked',
+      severity: 'warning',
+      message: "The target doesn't tell of its memory, so it is not known whether it evicts keys to make room.",
+      fix: 'Allow INFO on the target, or see to it that the data fits.',
+    });
+  }
+  if (target.room.least === Number.POSITIVE_INFINITY) return;
+  // Measuring every key takes a walk, which is needless if any one shard could hold the whole source.
+  const infos = await Promise.all(link.nodes.map((node) => readInfo(node, 'memory')));
+  if (infos.reduce((sum, info) => sum + Number(info?.get('used_memory')), 0) <= target.room.least) return;
+  const needs = target.nodes.map(() => 0);
+  await walkSource(context, 'Measuring', async (keys) => {
+    const routes = routesOf(context, keys).filter(({ id }) => !ledger.has(id, Mark.onTarget));
+    const sizes = await measure(
+      link,
+      routes.map(({ key }) => key),
+    );
+    if (link.denied.has('MEMORY')) return;
+    for (const [index, { name }] of routes.entries()) {
+      const shard = target.shardOf(name);
+      needs[shard] = (needs[shard] as number) + (sizes[index] as number) + KEY_OVERHEAD;
+    }
+  });
+  await target.room.read();
+  target.room.check(needs);
+}

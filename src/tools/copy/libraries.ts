@@ -1,0 +1,145 @@
+/** Function libraries, under the same rule of ownership as keys. */
+import { displayKey } from '../../base/display.js';
+import { knows } from './abilities.js';
+import type { Context } from './context.js';
+import { Halt } from './problems.js';
+import { isDenial } from './side.js';
+import { Mark } from './state/ledger.js';
+import { type Fingerprint, fingerprintOf } from './value/digest.js';
+import { itemOf } from './value/page.js';
+
+/** The code of each library, by its name. */
+type Libraries = Map<string, Buffer>;
+type Listing = { library_name: Buffer; library_code: Buffer }[];
+
+const LIST = ['FUNCTION', 'LIST', 'WITHCODE'];
+
+function librariesOf(listing: Listing): Libraries {
+  return new Map(listing.map((library) => [String(library.library_name), library.library_code]));
+}
+
+function fingerprintsOf(code: Buffer | undefined): Fingerprint[] {
+  return code === undefined ? [] : [fingerprintOf({ type: 'string', items: [itemOf(code)] }, -1)];
+}
+
+function stop({ problems }: Context, rule: string, message: string, fix: string): Halt {
+  problems.add({ rule, severity: 'error', message, fix });
+  return new Halt();
+}
+
+/** Undefined if the source won't tell. */
+async function readSource(context: Context): Promise<Libraries | undefined> {
+  const { link, problems } = context;
+  const all: Libraries = new Map();
+  // A server that withholds FUNCTION may have libraries all the same, if it has FCALL.
+  if (!(await knows(link, 'FUNCTION')) && !(await knows(link, 'FCALL'))) return all;
+  try {
+    for (const node of link.nodes) {
+      for (const [name, code] of librariesOf(await node.call<Listing>(LIST, 'bytes'))) {
+        if (all.get(name)?.equals(code) === false) {
+          throw stop(
+            context,
+            'library-conflict',
+            `The source's shards have different versions of the function library ${displayKey(name)}.`,
+            'Load the right one on all of them.',
+          );
+        }
+        all.set(name, code);
+      }
+    }
+    await link.confirm();
+    context.signal.throwIfAborted();
+    return all;
+  } catch (error) {
+    if (!isDenial(error)) throw error;
+    problems.add({
+      rule: 'not-checked',
+      severity: 'warning',
+      message: 'The source denies FUNCTION LIST, so function libraries were neither copied nor compared.',
+      fix: 'If it has any, allow that command or load them on the target yourself.',
+    });
+    return undefined;
+  }
+}
+
+interface Difference {
+  readonly name: string;
+  readonly id: number;
+  readonly wanted: Buffer | undefined;
+  /** The primaries that have something else, and what that is. */
+  readonly behind: { readonly held: Buffer | undefined; send(...argv: (string | Buffer)[]): Promise<unknown> }[];
+}
+
+async function differences(context: Context): Promise<Difference[]> {
+  const { target, ledger, counts } = context;
+  const source = await readSource(context);
+  if (source === undefined) return [];
+  counts.libraries = source.size;
+  const nodes = await Promise.all(
+    target.nodes.map(async (node) => {
+      const listing = await node.call<Listing>(LIST, 'bytes').catch((error) => {
+        if (source.size > 0 || !isDenial(error)) throw error;
+        return [];
+      });
+      return { node, libraries: librariesOf(listing) };
+    }),
+  );
+  const names = new Set([...source.keys(), ...nodes.flatMap(({ libraries }) => [...libraries.keys()])]);
+  return [...names].flatMap((name) => {
+    const id = ledger.idOfLibrary(name);
+    ledger.mark(id, Mark.compared);
+    const wanted = source.get(name);
+    const behind = nodes
+      .map(({ node, libraries }) => ({
+        held: libraries.get(name),
+        send: (...argv: (string | Buffer)[]) => node.call(['FUNCTION', ...argv]),
+      }))
+      .filter(({ held }) => (held && wanted ? !held.equals(wanted) : held !== wanted));
+    return behind.length > 0 && (wanted !== undefined || ledger.tracks(id)) ? [{ name, id, wanted, behind }] : [];
+  });
+}
+
+/** The names of the libraries that the copy wrote, and would now delete or replace. */
+export async function replacedLibraries(context: Context): Promise<string[]> {
+  const all = await differences(context);
+  return all
+    .filter(({ id, behind }) => context.ledger.tracks(id) && behind.some(({ held }) => held))
+    .map(({ name }) => name);
+}
+
+/** Brings the libraries of every primary of the target into line, unless one of somebody else's is in the way. */
+export async function copyLibraries(context: Context, dryRun: boolean): Promise<void> {
+  const { ledger } = context;
+  const all = await differences(context);
+  const foreign = all.find(({ id, behind }) =>
+    behind.some(({ held }) => held && !ledger.owns(id, fingerprintsOf(held)[0])),
+  );
+  if (foreign !== undefined) {
+    throw stop(
+      context,
+      'library-conflict',
+      `The function library ${displayKey(foreign.name)} on the target is not the source's, and this copy did not write it.`,
+      'If it can go, remove it from every primary with FUNCTION DELETE and run the copy again.',
+    );
+  }
+  for (const { name, id, wanted, behind } of dryRun ? [] : all) {
+    for (const fingerprint of fingerprintsOf(wanted)) ledger.intend(id, fingerprint);
+    await ledger.saved();
+    for (const { held, send } of behind) {
+      await (wanted === undefined
+        ? send('DELETE', name)
+        : held
+          ? send('LOAD', 'REPLACE', wanted)
+          : send('LOAD', wanted));
+    }
+    ledger.settle(id, fingerprintsOf(wanted));
+  }
+}
+
+export async function compareLibraries(context: Context): Promise<boolean> {
+  const names = (await differences(context)).map(({ name }) => displayKey(name));
+  if (names.length === 0) return true;
+  const message = `These function libraries did not agree in the final comparison: ${names.join(', ')}.`;
+  context.problems.add({ rule: 'content-differs', severity: 'error', message, fix: 'Run the same command again.' });
+  return false;
+}

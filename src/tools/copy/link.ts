@@ -1,0 +1,162 @@
+import { UsageError } from '../../base/errors.js';
+import type { Shard } from '../../cluster/layout.js';
+import { SLOT_COUNT, slotOfName } from '../../protocol/keys/slot.js';
+import type { Wire } from '../../protocol/resp/encoder.js';
+import { ErrorReply, type ReplyForm } from '../../protocol/resp/reply.js';
+import { formatAddress } from '../../transport/address.js';
+import type { NodeClient, NodeClientOptions } from '../../transport/node-client.js';
+import { replyError } from '../../transport/reply-error.js';
+import { type Batch, Bulk } from '../shared/deployment/bulk.js';
+import type { Source } from '../shared/deployment/deployment.js';
+import { readInfo, unlessRefused } from '../shared/deployment/info.js';
+import { knows } from './abilities.js';
+import { expiriesByClock } from './clock-expiry.js';
+import { type Argv, allEnded, type Name, type Side } from './side.js';
+import type { Integer } from './value/page.js';
+
+/** A server with a `timeout` closes idle connections, and each that is lost costs a whole pass. */
+const KEEP_ALIVE = 1000;
+
+/** Equal for two readings if the same primaries hold the same slots. */
+export function layoutOf(shards: readonly Shard[]): string {
+  return JSON.stringify(shards.map(({ primary, ranges }) => [formatAddress(primary), ranges]));
+}
+
+/**
+ * Connections to each primary of a deployment. It follows no redirect and never reconnects: after either, a scan may
+ * have missed keys and tracking may have missed writes, so the copy starts another pass on a new link.
+ */
+export class Link implements Side {
+  readonly denied = new Set<string>();
+  readonly nodes: NodeClient[] = [];
+  private readonly bulks: Bulk[] = [];
+  private mayExpire = false;
+  private timer: NodeJS.Timeout | undefined;
+  private readonly shardBySlot = new Uint16Array(SLOT_COUNT);
+
+  constructor(readonly deployment: Source) {
+    let unserved = SLOT_COUNT;
+    for (const [index, { ranges }] of deployment.shards.entries()) {
+      for (const [from, to] of ranges) {
+        this.shardBySlot.fill(index, from, to + 1);
+        unserved -= to - from + 1;
+      }
+    }
+    if (unserved > 0)
+      throw new UsageError(`No node of ${deployment.label} serves ${unserved} of its slots. Repair the cluster first.`);
+  }
+
+  /** Close it afterwards, also if this fails. */
+  async connect(listeners?: NodeClientOptions): Promise<void> {
+    await allEnded(
+      this.deployment.shards.map(async ({ primary }, index) => {
+        this.nodes[index] = await this.deployment.open(primary, listeners);
+        this.bulks[index] = await Bulk.open(this.deployment, primary);
+      }),
+    );
+    const pings: Batch = { form: 'text', commandAt: () => ['PING'], replies: [] };
+    // A connection that has failed says so to whoever uses it next.
+    const keepAlive = (): unknown =>
+      Promise.allSettled([this.ping(), ...this.bulks.map((bulk) => bulk.run(pings, [0]))]);
+    this.timer = setInterval(keepAlive, KEEP_ALIVE);
+  }
+
+  call<T>(key: Name, argv: Argv): Promise<T> {
+    return (this.nodes[this.shardOf(key)] as NodeClient).call<T>(argv, 'bytes');
+  }
+
+  /** Runs one command for each key. An error is a reply like any other. */
+  async attempt(keys: readonly Name[], form: ReplyForm, commandAt: Batch['commandAt']): Promise<unknown[]> {
+    const batch = { form, commandAt, replies: new Array<unknown>(keys.length) };
+    await allEnded(this.byShard(keys).map((indexes, shard) => (this.bulks[shard] as Bulk).run(batch, indexes)));
+    return batch.replies;
+  }
+
+  async each<T>(command: readonly string[], keys: readonly Name[], form: ReplyForm = 'bytes'): Promise<T[]> {
+    const argv: Wire[] = [...command, ''];
+    const replies = await this.attempt(keys, form, (index) => {
+      argv[command.length] = keys[index] as Name;
+      return argv;
+    });
+    for (let i = 0; i < replies.length; i++) {
+      if (replies[i] instanceof ErrorReply)
+        replies[i] = await this.recover(replies[i] as ErrorReply, command, keys[i] as Name);
+    }
+    return replies as T[];
+  }
+
+  /** MGET, unlike GET, takes a key of another type without an error. */
+  async strings(keys: readonly Name[]): Promise<(Wire | null)[]> {
+    if (this.deployment.mode === 'cluster')
+      return (await this.each<[Wire | null]>(['MGET'], keys, 'names')).map(([value]) => value);
+    return (this.nodes[0] as NodeClient).call(['MGET', ...keys], 'names');
+  }
+
+  async expiries(keys: readonly Name[]): Promise<Integer[]> {
+    if (await knows(this, 'PEXPIRETIME')) return this.each<Integer>(['PEXPIRETIME'], keys);
+    const expiries = await this.each<Integer>(['PTTL'], keys);
+    await Promise.all(
+      this.byShard(keys).map(async (indexes, shard) => {
+        const expiring = indexes.filter((index) => (expiries[index] as number) >= 0);
+        const times = await expiriesByClock(
+          this.nodes[shard] as NodeClient,
+          expiring.map((index) => keys[index] as Name),
+        );
+        for (const [position, index] of expiring.entries()) expiries[index] = times[position] as Integer;
+      }),
+    );
+    return expiries;
+  }
+
+  async nothingExpires(): Promise<boolean> {
+    if (this.mayExpire) return false;
+    const infos = await Promise.all(this.nodes.map((node) => readInfo(node, 'keyspace')));
+    const database = `db${this.deployment.database}`;
+    this.mayExpire ||= infos.some(
+      (info) => info === undefined || !/\bexpires=0\b/.test(info.get(database) ?? 'expires=0'),
+    );
+    return !this.mayExpire;
+  }
+
+  /** How many keys it has. Undefined if it won't tell. */
+  async size(): Promise<number | undefined> {
+    const sizes = await unlessRefused(Promise.all(this.nodes.map((node) => node.call<number>(['DBSIZE']))));
+    return sizes?.reduce((sum, size) => sum + size);
+  }
+
+  /** Resolves when the pushes that the servers have sent so far have been heard. */
+  async ping(): Promise<void> {
+    await Promise.all(this.nodes.map((node) => node.call(['PING'])));
+  }
+
+  /** The index in `nodes` of the one that held the key's slot when the link was made. */
+  shardOf(key: Name): number {
+    return this.nodes.length === 1 ? 0 : (this.shardBySlot[slotOfName(key)] as number);
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+    for (const connection of [...this.nodes, ...this.bulks]) connection?.close();
+  }
+
+  /** The reply to use for a read that was refused. */
+  protected recover(error: ErrorReply, _command: readonly string[], _key: Name): Promise<unknown> {
+    return Promise.reject(replyError(error, 'not-run'));
+  }
+
+  private byShard(keys: readonly Name[]): number[][] {
+    const groups = this.nodes.map((): number[] => []);
+    for (let i = 0; i < keys.length; i++) groups[this.shardOf(keys[i] as Name)]?.push(i);
+    return groups;
+  }
+}
+
+/** A node's keys, some perhaps twice. `options` gives those of each SCAN. */
+export async function* scan(node: NodeClient, options: () => (string | number)[]): AsyncGenerator<Name[]> {
+  let cursor = '0';
+  do {
+    const [next, keys] = await node.call<[string, Name[]]>(['SCAN', cursor, ...options()], 'names');
+    cursor = next;
+    yield keys;
+  } while (cursor !== '0');
+}

@@ -1,0 +1,136 @@
+import { originOf } from '../shared/hash/name.js';
+import type { Context } from './context.js';
+import { GRACE } from './differences.js';
+import { Halt } from './problems.js';
+import { adoptShifted } from './shifted-expiry.js';
+import { allEnded, type Name, StartOver } from './side.js';
+import { Mark } from './state/ledger.js';
+import { BIG_BYTES, changedMidway, measure, plainlyAgree, readRun, type Value } from './value/value.js';
+import { type SmallTask, type Task, Writer } from './write/writer.js';
+
+/** A source key and where it goes. */
+export interface Route {
+  readonly key: Name;
+  readonly name: Name;
+  /** The name's number in the ledger. */
+  readonly id: number;
+}
+
+/** The routes of source keys. It stops the copy at a key that has no one new name. */
+export function routesOf({ naming, ledger, problems }: Context, keys: readonly Name[]): Route[] {
+  return keys.map((key) => {
+    const name = naming.nameOf(key);
+    if (name !== undefined) return { key, name, id: ledger.idOf(name) };
+    problems.addKey('ambiguous-rename', key);
+    throw new Halt();
+  });
+}
+
+/** Hears of keys that need another look. */
+export interface Watcher {
+  /** It was being moved already, or changed while it was read. */
+  again(key: Name): void;
+  sawStream(stream: Value): void;
+}
+
+/** Reads keys on the source and has them written. The pass and the follower share it, and never move one key at once. */
+export class Mover {
+  private readonly writer: Writer;
+
+  constructor(
+    private readonly context: Context,
+    private readonly dryRun: boolean,
+    private readonly watcher?: Watcher,
+  ) {
+    this.writer = new Writer(context, dryRun);
+  }
+
+  async move(wanted: readonly Route[]): Promise<void> {
+    const { ledger, link, target } = this.context;
+    const routes = wanted.filter(({ id, key }) => ledger.once(id, Mark.busy) || this.watcher?.again(key));
+    const keys = routes.map(({ key }) => key);
+    const sizes = await measure(link, keys);
+    for (const [from, to] of target.room.runsOf(sizes)) {
+      const values = await readRun(link, keys.slice(from, to), sizes.slice(from, to));
+      // If what was read shows the effect of a flush, the pass ends here, before that is copied.
+      await link.confirm(keys.slice(from, to));
+      this.context.signal.throwIfAborted();
+      const tasks: Task[] = [];
+      for (let i = from; i < to; i++) {
+        const { name, id, key } = routes[i] as Route;
+        const value = values[i - from];
+        if (this.claim(id, key, value)) tasks.push({ name, id, value });
+      }
+      await this.write(tasks);
+    }
+    for (const { id } of routes) ledger.mark(id, Mark.busy, false);
+  }
+
+  /** Deletes target keys whose source keys are gone. */
+  remove(names: readonly Name[]): Promise<void> {
+    return this.write(names.map((name) => ({ name, id: this.context.ledger.idOf(name), value: undefined })));
+  }
+
+  /** Whether the target key with this number is this source key's to write or delete. */
+  private claim(id: number, key: Name, value: Value | undefined): boolean {
+    const { ledger } = this.context;
+    const origin = originOf(key);
+    const holder = ledger.origins[id];
+    if (value === undefined) {
+      // Without tracking, nothing would tell a deletion from a flush here. The comparison reports the key.
+      if (this.watcher === undefined) return false;
+      if (holder === origin) ledger.origins[id] = 0;
+      return holder === origin && ledger.tracks(id);
+    }
+    // The other key may be gone by now. The next pass starts with a survey, which tells.
+    if (holder !== 0 && holder !== origin) throw new StartOver('two keys may have come to share a new name');
+    ledger.origins[id] = origin;
+    ledger.noteSize(id, value.size);
+    return true;
+  }
+
+  private async write(tasks: readonly Task[]): Promise<void> {
+    const { ledger, problems, target, signal } = this.context;
+    const fresh: SmallTask[] = [];
+    const others: Task[] = [];
+    for (const task of tasks) {
+      if (!ledger.has(task.id, Mark.onTarget) && !ledger.mustExist(task.id, GRACE) && this.writer.isSmall(task))
+        fresh.push(task);
+      else others.push(task);
+    }
+    others.push(...(await this.inRoom(fresh, () => this.writer.create(fresh))));
+    const names = others.map(({ name }) => name);
+    const sizes = await measure(target, names);
+    for (const [from, to] of target.room.runsOf(sizes)) {
+      const held = await readRun(target, names.slice(from, to), sizes.slice(from, to), 'payloads');
+      signal.throwIfAborted();
+      const run = others.slice(from, to);
+      const changed = run.filter(({ value }, index) => !plainlyAgree(value, held[index]));
+      await this.inRoom(changed, () => allEnded(run.map((task, index) => this.reconcile(task, held[index]))));
+    }
+    if (!this.dryRun && problems.count('target-conflict') > 0) throw new Halt();
+  }
+
+  private inRoom<T>(tasks: readonly Task[], write: () => Promise<T>): Promise<T> {
+    // A big value's size is a guess from samples. It is built in pages, each of which asks for its own room.
+    const bytesOf = ({ value }: Task): number => (value === undefined || value.size > BIG_BYTES ? 0 : value.size);
+    return this.dryRun ? write() : this.context.target.room.spend(tasks, bytesOf, write);
+  }
+
+  private async reconcile(task: Task, held: Value | undefined): Promise<void> {
+    const { ledger, problems } = this.context;
+    const { id, name, value } = task;
+    if (held === undefined && value !== undefined && ledger.mustExist(id, GRACE)) return problems.addDeleted(name);
+    if (held !== undefined && held.expiresAt !== value?.expiresAt) {
+      await adoptShifted(ledger, id, held).catch((error) => {
+        if (!changedMidway(error)) throw error;
+      });
+    }
+    // A deletion is recorded only afterwards. If the copy is killed in between, it must not pass for somebody else's.
+    if (value === undefined) ledger.unverify(id);
+    const settled = await this.writer.reconcile(task, held);
+    if (value === undefined || this.watcher === undefined) return;
+    if (!settled) this.watcher.again(value.key);
+    if ((await value.type()) === 'stream') this.watcher.sawStream(value);
+  }
+}

@@ -1,0 +1,109 @@
+import { UsageError } from '../../base/errors.js';
+import type { Changes } from './changes.js';
+import type { Context } from './context.js';
+import { GRACE } from './differences.js';
+import { checkFit } from './fit.js';
+import { Follower } from './follower.js';
+import { watchLateWrites } from './late-writes.js';
+import { compareLibraries, copyLibraries } from './libraries.js';
+import { Mover, routesOf } from './mover.js';
+import type { CopyStatus } from './result.js';
+import { allEnded } from './side.js';
+import { Mark } from './state/ledger.js';
+import { type SurveyOptions, survey, sweep } from './survey.js';
+import { Comparison } from './verify.js';
+import { walkSource } from './walk.js';
+
+/** Keys that keep expiring could prolong the looks at late writes for ever. */
+const MOST_ROUNDS = 3;
+
+export interface PassOptions extends SurveyOptions {
+  /** Hears what the source's tracking says, once that is on. */
+  readonly changes: Changes;
+  /** Undefined unless the copy follows. */
+  readonly following: { readonly cutOver: AbortSignal; onCaughtUp(): void } | undefined;
+  /** Whether the target has been found to have room, in an earlier pass. */
+  readonly fits: boolean;
+  onFits(): void;
+  /** Throws if the target has other primaries than those that its link leads to. */
+  checkTarget(): Promise<void>;
+  /** Waits until a source that is a replica has every write that its primary has now. */
+  catchUp(): Promise<void>;
+  /** Ends all work of the pass with this error. */
+  abort(error: unknown): void;
+}
+
+function copyAll(context: Context, mover: Mover): Promise<void> {
+  return walkSource(context, 'Copying', (keys) =>
+    mover.move(routesOf(context, keys).filter(({ id }) => context.ledger.once(id, Mark.passed))),
+  );
+}
+
+async function copyAllAndFollow(
+  context: Context,
+  mover: Mover,
+  follower: Follower,
+  { abort }: PassOptions,
+): Promise<void> {
+  const copied = new AbortController();
+  const work = [copyAll(context, mover).then(() => copied.abort()), follower.follow(copied.signal)];
+  await allEnded(work.map((part) => part.catch(abort)));
+  context.signal.throwIfAborted();
+}
+
+async function compare(context: Context, options: PassOptions): Promise<CopyStatus> {
+  const { link, problems } = context;
+  const tracks = options.following !== undefined || (await link.track());
+  const lateWrites = await watchLateWrites(context, tracks ? options.changes : undefined);
+  const comparison = new Comparison(context);
+  await comparison.walk();
+  await comparison.findExtras();
+  await comparison.conclude();
+  const librariesAgree = await compareLibraries(context);
+  // A key that was written after it was compared must not pass. One that only expired will.
+  for (let round = 0; round < MOST_ROUNDS && problems.count('content-differs') === 0; round++) {
+    await options.catchUp();
+    const started = performance.now();
+    comparison.revisit(await lateWrites());
+    await comparison.conclude();
+    if (performance.now() - started < GRACE) break;
+  }
+  await allEnded([options.checkSource(), options.checkTarget()]);
+  context.signal.throwIfAborted();
+  if (!librariesAgree || problems.count('content-differs') > 0) return 'differs';
+  await comparison.record();
+  return 'verified';
+}
+
+/** One go at the whole copy, over one link to the source. It can be cut short and repeated at any point. */
+export async function runPass(context: Context, options: PassOptions): Promise<CopyStatus> {
+  const { dryRun, following, changes, checkSource, checkTarget, catchUp } = options;
+  const mover = new Mover(context, dryRun, following && changes);
+  if (following !== undefined && !(await context.link.track())) {
+    throw new UsageError(
+      '--follow needs CLIENT TRACKING, which the source denies. Allow it, or stop the writers and copy without --follow.',
+    );
+  }
+  await checkSource();
+  const mustSweep = await survey(context, options);
+  if (!options.fits) await checkFit(context);
+  options.onFits();
+  await copyLibraries(context, dryRun);
+  if (mustSweep) await sweep(context, mover, dryRun);
+  context.link.history.acceptedLoss = 0;
+
+  if (following === undefined) {
+    await copyAll(context, mover);
+    if (dryRun) return 'dry-run';
+  } else {
+    const follower = new Follower(context, changes, mover);
+    await copyAllAndFollow(context, mover, follower, options);
+    await catchUp();
+    await follower.drain();
+    following.onCaughtUp();
+    await follower.follow(following.cutOver, () => allEnded([checkSource(), checkTarget()]));
+    await catchUp();
+    await follower.drain();
+  }
+  return compare(context, options);
+}

@@ -1,0 +1,230 @@
+import { ReplyError, UsageError } from '../../base/errors.js';
+import type { Client } from '../../client/client.js';
+import { formatAddress } from '../../transport/address.js';
+import type { NodeClient } from '../../transport/node-client.js';
+import type { Source } from '../shared/deployment/deployment.js';
+import { rest } from '../shared/deployment/pacer.js';
+import { Changes } from './changes.js';
+import type { Context } from './context.js';
+import { refuseSameDeployment } from './guards.js';
+import { layoutOf } from './link.js';
+import { movesOf, movesToNewNode } from './moves.js';
+import { runPass } from './pass.js';
+import { Halt } from './problems.js';
+import type { CopyStatus } from './result.js';
+import { TargetFull } from './room.js';
+import { allEnded, isPassing, StartOver } from './side.js';
+import { ConfirmedStaging } from './source/confirmed-staging.js';
+import { History } from './source/history.js';
+import { catchUp, Unsynced } from './source/replica.js';
+import { SourceLink } from './source/source-link.js';
+import type { State } from './state/state.js';
+import { Target } from './target.js';
+
+export interface PassesOptions {
+  readonly dryRun?: boolean | undefined;
+  /** Go on although the source has lost up to this many of the keys that were copied from it. */
+  readonly acceptLoss?: number | undefined;
+  /** The target's keys that the source lacks are somebody else's, and not left from an earlier copy. */
+  readonly sharedTarget?: boolean | undefined;
+  /** Follow the source's writes until this fires; then drain and compare. */
+  readonly cutOver?: AbortSignal | undefined;
+  /** Stop at once. */
+  readonly signal?: AbortSignal | undefined;
+  /** Hears what the person at the terminal needs to know before the end. */
+  notify?(message: string): void;
+}
+
+/** What it takes to reach both deployments afresh. */
+interface Sides {
+  findSource(): Promise<Source>;
+  findTarget(): Promise<Source>;
+  /** Of the target. */
+  readonly client: Client;
+  readonly state: State;
+}
+
+/** With the rests between them, this many failures in a row take about a minute: time enough for a failover. */
+const MOST_FAILURES = 16;
+const LONGEST_REST = 5000;
+
+function explained(cause: unknown): unknown {
+  if (!(cause instanceof ReplyError) && !isPassing(cause)) return cause;
+  const why =
+    cause instanceof ReplyError && cause.code === 'ASK'
+      ? 'a slot of the source is half moved'
+      : (cause as Error).message;
+  return new Error(`The copy could not go on: ${why}\nWhen that is put right, run the same command again.`, { cause });
+}
+
+function refusal({ message }: Unsynced): UsageError {
+  return new UsageError(
+    `The copy can't begin: ${message}. It may lack writes, so repair that or copy from its primary. If the primary is gone for good, promote the replica with REPLICAOF NO ONE.`,
+  );
+}
+
+function primariesOf({ shards }: Source): string {
+  return shards
+    .map(({ primary }) => formatAddress(primary))
+    .sort()
+    .join();
+}
+
+/** Runs passes until one gets to its end. */
+export class Passes {
+  count = 0;
+  private failures = 0;
+  private caughtUp = false;
+  private wasCurrent = false;
+  private fits = false;
+  private readonly history: History;
+
+  constructor(
+    private readonly shared: Omit<Context, 'link' | 'target' | 'staging' | 'signal'>,
+    private readonly sides: Sides,
+    private readonly options: PassesOptions,
+  ) {
+    this.history = new History(shared.ledger.notes, sides.state.sourceIds, options.acceptLoss ?? 0);
+  }
+
+  async run(): Promise<CopyStatus> {
+    const { signal, cutOver, notify } = this.options;
+    while (!signal?.aborted) {
+      try {
+        return await this.runOne();
+      } catch (error) {
+        if (error instanceof Halt) return 'stopped';
+        if (error instanceof TargetFull || (error instanceof ReplyError && error.code === 'OOM'))
+          return this.full(error);
+        if (signal?.aborted) break;
+        if (error instanceof Unsynced && !this.wasCurrent) throw refusal(error);
+        const patient = this.caughtUp && !cutOver?.aborted;
+        if (!isPassing(error) || (++this.failures > MOST_FAILURES && !patient)) throw explained(error);
+        notify?.(`Going over all keys again: ${(error as Error).message}`);
+        await rest(Math.min(LONGEST_REST, 50 * 2 ** this.failures), signal);
+      }
+    }
+    return 'interrupted';
+  }
+
+  private async runOne(): Promise<CopyStatus> {
+    const { dryRun = false, sharedTarget = false, cutOver, signal, notify } = this.options;
+    const { state } = this.sides;
+    const ending = new AbortController();
+    const abort = (error: unknown): void => ending.abort(error);
+    const link = new SourceLink(await this.sides.findSource(), this.history);
+    const target = new Target(await this.sides.findTarget(), this.sides.client);
+    const changes = new Changes(this.shared.naming, () => abort(this.onFlush(link)), abort);
+    // Closing the link ends even the reading of a big key.
+    const interrupt = (): void => link.close();
+    const waitForReplica = (): Promise<void> =>
+      allEnded(
+        link.nodes.map((node) =>
+          catchUp(link.deployment, node, ending.signal, () =>
+            notify?.('The source is a replica that lags. Waiting for it.'),
+          ),
+        ),
+      );
+    signal?.addEventListener('abort', interrupt);
+    this.count++;
+    try {
+      await allEnded([link.connect({ onPush: changes.onPush, onClose: abort }), target.connect({ onClose: abort })]);
+      signal?.throwIfAborted();
+      // The source's address may have been pointed at the target since the last pass.
+      if (this.count > 1) await refuseSameDeployment(link, target);
+      await waitForReplica();
+      this.wasCurrent = true;
+      await allEnded([link.introduce(), target.room.read()]);
+      const moves = await movesOf(link);
+      const staging = new ConfirmedStaging(link, target, state.id);
+      return await runPass(
+        { ...this.shared, link, target, staging, signal: ending.signal },
+        {
+          dryRun,
+          sharedTarget,
+          state,
+          changes,
+          following: cutOver && !dryRun ? { cutOver, onCaughtUp: () => this.onCaughtUp() } : undefined,
+          fits: this.fits,
+          onFits: () => {
+            this.fits = true;
+          },
+          checkSource: () => this.checkSource(link, moves),
+          checkTarget: () => this.checkTarget(target),
+          catchUp: waitForReplica,
+          abort,
+        },
+      );
+    } catch (error) {
+      const { reason } = ending.signal;
+      throw reason instanceof Halt || reason instanceof TargetFull ? reason : error;
+    } finally {
+      signal?.removeEventListener('abort', interrupt);
+      link.close();
+      target.close();
+      if (link.denied.has('MEMORY')) {
+        const message =
+          'The source denies MEMORY USAGE, so big keys could not be told from small ones, and were read whole.';
+        this.shared.problems.add({
+          rule: 'not-checked',
+          severity: 'note',
+          message,
+          fix: 'Allow that command if the source has big keys.',
+        });
+      }
+    }
+  }
+
+  private onCaughtUp(): void {
+    const { cutOver, notify } = this.options;
+    this.caughtUp = true;
+    if (cutOver?.aborted) return;
+    this.failures = 0;
+    notify?.('In sync, and following writes. To cut over, stop the writers and then press Ctrl-C (or send SIGTERM).');
+  }
+
+  /** `moves` is as it was read when the pass began. */
+  private async checkSource(link: SourceLink, moves: string): Promise<void> {
+    await link.confirm();
+    const { mode, shards } = link.deployment;
+    if (mode === 'standalone') return;
+    // A primary that has been replaced may keep its connections, and say nothing, for many seconds.
+    if (layoutOf((await this.sides.findSource()).shards) !== layoutOf(shards) || (await movesOf(link)) !== moves) {
+      throw new StartOver('the source has failed over or moved slots');
+    }
+    const hidesKeys = await movesToNewNode(link);
+    if (hidesKeys) throw new StartOver('a slot of the source is half moved');
+    if (hidesKeys !== undefined) return;
+    this.shared.problems.add({
+      rule: 'not-checked',
+      severity: 'warning',
+      message:
+        'The source denies CLUSTER NODES, so keys that are on their way to a node without slots would be missed.',
+      fix: 'Allow that command, or make sure that no slot of the source is being moved.',
+    });
+  }
+
+  /** Another primary has function libraries, memory and keys that the link doesn't see. */
+  private async checkTarget({ deployment }: Target): Promise<void> {
+    if (deployment.mode !== 'standalone' && primariesOf(await this.sides.findTarget()) !== primariesOf(deployment)) {
+      throw new StartOver('the target has other primaries now');
+    }
+  }
+
+  /** The next pass finds out whether anything that was copied is lost. */
+  private onFlush({ nodes }: SourceLink): StartOver {
+    // A replica flushes itself whenever it loads its primary's data afresh, and its position tells if that lost any.
+    if ((nodes[0] as NodeClient).hello.role !== 'replica') this.history.suspect('flushed');
+    return new StartOver('a database of the source was flushed');
+  }
+
+  private full({ message }: Error): CopyStatus {
+    this.shared.problems.add({
+      rule: 'target-full',
+      severity: 'error',
+      message: `The target has too little memory. ${message}`,
+      fix: 'Raise its maxmemory, add shards or leave keys out with --match. The same command then goes on.',
+    });
+    return 'stopped';
+  }
+}

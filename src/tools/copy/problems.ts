@@ -1,0 +1,115 @@
+import { Examples } from '../shared/examples.js';
+import type { Finding, Severity } from '../shared/finding.js';
+import { counted } from '../shared/findings-text.js';
+import { NAME_WARNINGS, type NameWarning } from '../shared/name-warnings.js';
+import type { Name } from './side.js';
+
+function wordsOf(warning: NameWarning): [Severity, string, string] {
+  const { severity, message, fix } = NAME_WARNINGS[warning];
+  return [severity, message, fix];
+}
+
+/** What can be wrong with keys: the severity, what is said after the count, and the fix. */
+const KEY_RULES = {
+  'key-collision': [
+    'error',
+    'on the target would be written from more than one source key.',
+    'Change the plan so that each key has a name of its own, or leave some out with --match.',
+  ],
+  'ambiguous-rename': [
+    'error',
+    'can be renamed by the plan in more than one way.',
+    'Add a narrower rule for these keys, or leave them out with --match.',
+  ],
+  'target-conflict': [
+    'error',
+    'on the target would have to be written or deleted, but this copy did not leave them as they are.',
+    'Find out who writes to the target. If what is there can go, delete it and run the copy again. If an earlier copy wrote it, give its --state.',
+  ],
+  'leftover-keys': [
+    'error',
+    'that only the target has may be left from an earlier copy with another state file, and deleted from the source since.',
+    "Give that copy's --state, or delete these keys from the target. If they are somebody else's, add --shared-target.",
+  ],
+  'encoded-name': [
+    'error',
+    'got a percent-encoded name from the release of slotwise that began this copy. A rule now keeps the bytes of a name.',
+    'For the new names, delete these keys from the target and run the same command again. For the encoded ones, finish with that release, which can still use the state file.',
+  ],
+  'not-copied': [
+    'error',
+    "can't be stored on the target.",
+    'Use a target with the module or version that these keys need, or leave them out with --match.',
+  ],
+  'content-differs': [
+    'error',
+    'did not agree between source and target in the final comparison.',
+    'Do not switch yet. Stop all writers to the source and run the same command again, or use --follow while they run.',
+  ],
+  'key-name-in-value': [
+    'warning',
+    'had a value that seems to hold the old name of a renamed key. Values are copied as they are.',
+    'Have the application turn such names into the new ones when it reads them, or rewrite the values.',
+  ],
+  'unencoded-id': wordsOf('unencoded-id'),
+  'brace-in-id': wordsOf('brace-in-id'),
+  'undecoded-key': [
+    'warning',
+    'had a JDK-serialized name that is not a String, and kept that name.',
+    'Go on reading these keys with the JDK serializer, or rewrite them from the application.',
+  ],
+  'other-target-keys': [
+    'warning',
+    'on the target came from somewhere else, and had no part in the copy or the comparison.',
+    'Nothing, if the target is shared. Delete what an earlier attempt with another plan or state file left.',
+  ],
+} as const satisfies Record<string, readonly [Severity, string, string]>;
+
+const DELETED =
+  'Keys were deleted there after a verified copy, and would come back. If the application has been switched, do not copy again. If it has not, --restore-deleted writes them again.';
+
+export type KeyRule = keyof typeof KEY_RULES;
+
+/** The copy must not go on. The reason is among its problems. */
+export class Halt extends Error {}
+
+/** Collects a copy's findings. However many keys a rule applies to, they are one finding. */
+export class Problems {
+  private readonly ofKeys = new Map<KeyRule, { examples: Examples; details: Set<string> }>();
+  private readonly others = new Map<string, Finding>();
+
+  addKey(rule: KeyRule, key: Name, detail?: string): void {
+    const entry = this.ofKeys.get(rule) ?? { examples: new Examples(), details: new Set<string>() };
+    this.ofKeys.set(rule, entry);
+    entry.examples.add(key);
+    if (detail !== undefined && entry.details.size < 8) entry.details.add(detail);
+  }
+
+  /** It replaces an earlier one with the same message. */
+  add(finding: Finding): void {
+    this.others.set(finding.message, finding);
+  }
+
+  count(rule: KeyRule): number {
+    return this.ofKeys.get(rule)?.examples.count ?? 0;
+  }
+
+  /** For rules whose keys a new pass will meet again. */
+  forget(...rules: KeyRule[]): void {
+    for (const rule of rules) this.ofKeys.delete(rule);
+  }
+
+  /** A key that the target has lost since a verified run. */
+  addDeleted(name: Name): void {
+    this.addKey('target-conflict', name, DELETED);
+  }
+
+  findings(): Finding[] {
+    const ofKeys = [...this.ofKeys].map(([rule, { examples, details }]): Finding => {
+      const [severity, said, fix] = KEY_RULES[rule];
+      const message = [`${counted(examples.count, 'key')} ${said}`, ...details].join('\n');
+      return { rule, severity, message, fix, keys: examples.keys };
+    });
+    return [...ofKeys, ...this.others.values()];
+  }
+}

@@ -1,0 +1,34 @@
+import type { Finding } from '../shared/finding.js';
+
+/** `'stopped'`: it would not go on, for the reason in its findings. Only `'verified'` means that the target can be used. */
+export type CopyStatus = 'verified' | 'differs' | 'stopped' | 'interrupted' | 'dry-run';
+
+/** What was done to the target or, in a dry run, would be. Under `--follow` a key counts each time it is written. */
+export interface CopyCounts {
+  created: number;
+  replaced: number;
+  deleted: number;
+  /** Keys that the target had already, as they are on the source. */
+  unchanged: number;
+  /** Of the keys that were created, those with a new name. */
+  renamed: number;
+  /** Of the keys that were created, the memory that they take on the source. */
+  bytes: number;
+  libraries: number;
+  /** By the final comparison. */
+  compared: number;
+  different: number;
+}
+
+export interface CopyResult {
+  readonly source: string;
+  readonly target: string;
+  readonly status: CopyStatus;
+  readonly stateFile: string;
+  readonly counts: CopyCounts;
+  /** For each rule that was applied, one key's old and new name. */
+  readonly renames: readonly { readonly from: string; readonly to: string }[];
+  readonly passes: number;
+  readonly milliseconds: number;
+  readonly findings: readonly Finding[];
+}

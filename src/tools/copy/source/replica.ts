@@ -1,0 +1,82 @@
+/** A replica is a source only as far as it can be shown to have all that its primary has. */
+import { UsageError } from '../../../base/errors.js';
+import { formatAddress } from '../../../transport/address.js';
+import type { NodeClient } from '../../../transport/node-client.js';
+import type { Source } from '../../shared/deployment/deployment.js';
+import { rest } from '../../shared/deployment/pacer.js';
+import { StartOver } from '../side.js';
+import { hasReached, type Position, readPosition } from './position.js';
+
+const POLL_PERIOD = 20;
+const NOTABLE_WAIT = 1000;
+/** A replica that takes in nothing for this long is not just lagging. */
+const LONGEST_STALL = 60_000;
+const LONGEST_CHAIN = 16;
+
+/** The replica can't be shown to be current. That may pass, but it is no way to begin. */
+export class Unsynced extends StartOver {}
+
+/** Where the primary stands from which this replica's data comes, perhaps through other replicas. */
+async function positionOfPrimary(deployment: Source, replica: Position): Promise<Position> {
+  let position = replica;
+  for (let hops = 0; position.primary !== undefined; hops++) {
+    const { host, port, link } = position.primary;
+    const address = formatAddress({ host, port });
+    if (link === 'syncing') throw new StartOver(`the source is a replica that is still loading the data of ${address}`);
+    if (link === 'down' || hops === LONGEST_CHAIN)
+      throw new Unsynced(`the source is a replica whose link to ${address} is down`);
+    const unasked = (why: string): Unsynced =>
+      new Unsynced(`the source is a replica, and ${address} can't be asked how far it lags (${why})`);
+    let node: NodeClient | undefined;
+    let next: Position | undefined;
+    try {
+      node = await deployment.open({ host, port });
+      next = await readPosition(node);
+    } catch (error) {
+      throw unasked((error as Error).message);
+    } finally {
+      node?.close();
+    }
+    if (next === undefined) throw unasked('it denies INFO');
+    position = next;
+  }
+  return position;
+}
+
+/** Resolves when the node has every write that its primary had acknowledged at the call. At once, if it is a primary. */
+export async function catchUp(
+  deployment: Source,
+  node: NodeClient,
+  signal: AbortSignal,
+  onWait: () => void,
+): Promise<void> {
+  let own = await readPosition(node);
+  if (own === undefined && node.hello.role === 'replica') {
+    throw new UsageError(
+      "The source is a replica that denies INFO, so the copy can't tell whether it is current. Allow INFO, or copy from its primary.",
+    );
+  }
+  if (own?.primary === undefined) return;
+  const goal = await positionOfPrimary(deployment, own);
+  let movedAt = performance.now();
+  let tellAt = movedAt + NOTABLE_WAIT;
+  while (!hasReached(own, goal)) {
+    if (own.primary?.link !== 'up' || own.replicationId !== goal.replicationId) {
+      throw new StartOver('the source is a replica that has lost its primary');
+    }
+    if (performance.now() - movedAt > LONGEST_STALL) {
+      throw new UsageError(
+        'The source is a replica that lags, and has taken in nothing for a minute. Repair its link, or copy from its primary.',
+      );
+    }
+    if (performance.now() > tellAt) {
+      tellAt = Number.POSITIVE_INFINITY;
+      onWait();
+    }
+    await rest(POLL_PERIOD, signal);
+    signal.throwIfAborted();
+    const now: Position = (await readPosition(node)) ?? own;
+    if (now.offset !== own.offset) movedAt = performance.now();
+    own = now;
+  }
+}

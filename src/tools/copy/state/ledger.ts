@@ -1,0 +1,252 @@
+import { HashIndex, widened } from '../../shared/hash/hash-index.js';
+import { hashOfKey, hashOfLibrary } from '../../shared/hash/name.js';
+import type { Name } from '../side.js';
+import type { Fingerprint } from '../value/digest.js';
+import { Journal, type OnRecord } from './journal.js';
+import type { Lock } from './lock.js';
+import { Notes } from './notes.js';
+
+/** Stands for a target key that agreed with the source without the copy having written it. No value has it. */
+export const FOUND_THERE: Fingerprint = 1;
+
+/** What one pass has learnt of a target key. */
+export const Mark = {
+  onTarget: 1,
+  busy: 2,
+  stranger: 4,
+  passed: 8,
+  compared: 16,
+  counted: 32,
+  mentions: 64,
+  unstorable: 128,
+} as const;
+/** These keep a key from being reported twice, so they last. */
+const REPORTED = Mark.counted | Mark.mentions | Mark.unstorable;
+
+/** Times are kept as seconds from here, so that they fit 31 bits. */
+const EPOCH = Date.UTC(2020, 0);
+const NEVER = 2 ** 31 - 1;
+/** In place of such a time: the key has been tracked, and is no longer. */
+const GONE = -1;
+
+/** An expiry time as the ledger keeps it. */
+export function secondsOf(expiresAt: number): number {
+  return expiresAt < 0 ? NEVER : Math.min(NEVER, Math.max(1, Math.floor((expiresAt - EPOCH) / 1000)));
+}
+
+/**
+ * What the copy knows of each target key, by a number that it gives to the key's name. The lasting part is the set of
+ * fingerprints that the key has if it is as the copy left it. A new one is on disk before the write that it stands for
+ * is sent, and the old ones go only when that write is confirmed, so the set is right wherever the process dies.
+ */
+export class Ledger {
+  /** The source key that goes to each name, or 0. */
+  origins = new Int32Array(0);
+  readonly notes = new Notes();
+  /** For a key that a verified run left and that has not been written since, when it expires. Otherwise 0 or GONE. */
+  private ends = new Int32Array(0);
+  private lock: Lock | undefined;
+  private marks = new Uint8Array(0);
+  private magnitudes = new Uint8Array(0);
+  private readonly index = new HashIndex();
+  private first = new Float64Array(0);
+  private readonly further = new Map<number, Fingerprint[]>();
+  private journal: Journal | undefined;
+  private rewrite: (() => Journal) | undefined;
+  private rewriteAt = 0;
+  private flushing: Promise<void> | undefined;
+
+  readonly replay: OnRecord = (high, low, value) => {
+    if (!this.notes.replay(high, low, value)) this.apply(this.add(high, low), value);
+  };
+
+  get size(): number {
+    return this.index.size;
+  }
+
+  /** From now on, changes go to this file. */
+  keepIn(path: string, header: object, lock: Lock): void {
+    this.lock = lock;
+    this.rewrite = () =>
+      new Journal(path, header, (append) => {
+        const { hashes, size } = this.index;
+        for (let id = 0; id < size; id++) {
+          const [high, low, end] = [hashes[2 * id] as number, hashes[2 * id + 1] as number, this.ends[id] as number];
+          for (const fingerprint of this.fingerprintsOf(id)) append(high, low, fingerprint);
+          if (end !== 0) append(high, low, end + 0.5);
+        }
+        this.notes.save(append, 'all');
+      });
+    this.compact();
+  }
+
+  idOf(name: Name): number {
+    const { high, low } = hashOfKey(name);
+    return this.add(high, low);
+  }
+
+  idOfLibrary(name: string): number {
+    const { high, low } = hashOfLibrary(name);
+    return this.add(high, low);
+  }
+
+  /** -1 for a name that it has not met. */
+  find(name: Name): number {
+    const { high, low } = hashOfKey(name);
+    return this.index.find(high, low);
+  }
+
+  has(id: number, mark: number): boolean {
+    return ((this.marks[id] ?? 0) & mark) !== 0;
+  }
+
+  mark(id: number, mark: number, on = true): void {
+    this.marks[id] = on ? (this.marks[id] as number) | mark : (this.marks[id] as number) & ~mark;
+  }
+
+  /** Sets the mark, and says whether it is new. */
+  once(id: number, mark: number): boolean {
+    const isNew = !this.has(id, mark);
+    this.mark(id, mark);
+    return isNew;
+  }
+
+  /** Forgets all that is not lasting. */
+  startPass(): void {
+    for (let id = 0; id < this.index.size; id++) this.mark(id, ~REPORTED, false);
+    this.origins.fill(0);
+  }
+
+  /** The key's size on the source when it was last read, rounded up to a power of two. 0 if it was not. */
+  sizeOf(id: number): number {
+    return this.magnitudes[id] ? 2 ** (this.magnitudes[id] as number) : 0;
+  }
+
+  noteSize(id: number, bytes: number): void {
+    this.magnitudes[id] = Math.ceil(Math.log2(Math.max(2, bytes)));
+  }
+
+  /** Whether the name stands, or stood, for a source key. */
+  tracks(id: number): boolean {
+    return (this.first[id] ?? 0) !== 0;
+  }
+
+  /** Whether the name stood for a source key that has since been deleted on both sides. */
+  tracked(id: number): boolean {
+    return this.ends[id] === GONE;
+  }
+
+  /** Whether the name stands for a key that this pass has not found on the source. */
+  isOrphan(id: number): boolean {
+    return this.tracks(id) && this.origins[id] === 0;
+  }
+
+  /** The final comparison has passed, and the key expires at `end`, which comes from {@link secondsOf}. */
+  verify(id: number, end: number): void {
+    if (this.tracks(id) && this.ends[id] !== end) this.record(id, end + 0.5);
+  }
+
+  unverify(id: number): void {
+    if ((this.ends[id] as number) > 0) this.record(id, 0.5);
+  }
+
+  /** Whether a verified run left the key on the target, and it can't have expired by a clock that is `lead` ms ahead. */
+  mustExist(id: number, lead: number): boolean {
+    const end = this.ends[id] ?? 0;
+    return end > 0 && end > secondsOf(Date.now() + lead);
+  }
+
+  tracksAnyWithout(mark: number): boolean {
+    for (let id = 0; id < this.index.size; id++) if (this.tracks(id) && !this.has(id, mark)) return true;
+    return false;
+  }
+
+  wrote(id: number): boolean {
+    return this.fingerprintsOf(id).some((fingerprint) => fingerprint !== FOUND_THERE);
+  }
+
+  owns(id: number, fingerprint: Fingerprint | undefined): boolean {
+    return fingerprint !== undefined && this.fingerprintsOf(id).includes(fingerprint);
+  }
+
+  /** A write with this result is about to be sent. Await {@link saved} first. */
+  intend(id: number, fingerprint: Fingerprint): void {
+    this.record(id, fingerprint);
+  }
+
+  /** The write that was last intended, with this many fingerprints, is known not to have happened. */
+  withdraw(id: number, count = 1): void {
+    if (count === 0) return;
+    this.settle(id, this.fingerprintsOf(id).slice(0, -count));
+    // What is in the way was never the copy's.
+    if (this.tracked(id)) this.record(id, 0.5);
+  }
+
+  /** The key is known to have one of these fingerprints or, if there are none, to be none of the copy's business. */
+  settle(id: number, fingerprints: readonly Fingerprint[]): void {
+    const only = fingerprints[0] ?? 0;
+    if (this.first[id] !== only || this.further.has(id)) this.record(id, -only);
+    for (let i = 1; i < fingerprints.length; i++) this.record(id, fingerprints[i] as Fingerprint);
+  }
+
+  /** Resolves when all that was recorded is in the file. The callers of one tick share one write. */
+  saved(): Promise<void> {
+    this.flushing ??= new Promise<void>((resolve) => process.nextTick(resolve)).then(() => {
+      this.flushing = undefined;
+      this.lock?.check();
+      this.notes.beforeWrite();
+      this.saveNotes();
+      this.journal?.flush();
+      if (this.journal !== undefined && this.journal.records > this.rewriteAt + 3 * this.index.size) this.compact();
+    });
+    return this.flushing;
+  }
+
+  close(): void {
+    this.saveNotes();
+    this.journal?.close();
+    this.journal = undefined;
+  }
+
+  private saveNotes(): void {
+    const { journal } = this;
+    if (journal !== undefined) this.notes.save((high, low, value) => journal.append(high, low, value), 'changed');
+  }
+
+  private compact(): void {
+    this.close();
+    this.journal = this.rewrite?.();
+    this.rewriteAt = (this.journal?.records ?? 0) + 1_000_000;
+  }
+
+  private fingerprintsOf(id: number): Fingerprint[] {
+    return this.tracks(id) ? [this.first[id] as Fingerprint, ...(this.further.get(id) ?? [])] : [];
+  }
+
+  private record(id: number, value: number): void {
+    this.apply(id, value);
+    this.journal?.append(this.index.hashes[2 * id] as number, this.index.hashes[2 * id + 1] as number, value);
+  }
+
+  /** A whole number is a further fingerprint or, if it is not positive, the only one. One with a half sets `ends`. */
+  private apply(id: number, value: number): void {
+    this.ends[id] = Number.isInteger(value) ? (value === 0 ? GONE : 0) : Math.floor(value);
+    if (!Number.isInteger(value)) return;
+    if (value <= 0) this.further.delete(id);
+    if (value <= 0 || this.first[id] === 0) this.first[id] = Math.abs(value);
+    else if (this.further.get(id)?.push(value) === undefined) this.further.set(id, [value]);
+  }
+
+  private add(high: number, low: number): number {
+    const id = this.index.add(high, low);
+    if (id === this.first.length) {
+      const length = Math.max(1024, 2 * id);
+      this.first = widened(this.first, length);
+      this.origins = widened(this.origins, length);
+      this.ends = widened(this.ends, length);
+      this.marks = widened(this.marks, length);
+      this.magnitudes = widened(this.magnitudes, length);
+    }
+    return id;
+  }
+}

@@ -1,0 +1,77 @@
+import { BatchError } from '../../base/errors.js';
+import type { Client } from '../../client/client.js';
+import type { ErrorReply } from '../../protocol/resp/reply.js';
+import type { Source } from '../shared/deployment/deployment.js';
+import { Link, scan } from './link.js';
+import { movesOf, movesToNewNode } from './moves.js';
+import { Room } from './room.js';
+import type { Argv, Name } from './side.js';
+
+/** About what a server adds to an element of a collection. */
+const ELEMENT_OVERHEAD = 24;
+
+function bytesIn(commands: readonly Argv[]): number {
+  let bytes = 0;
+  for (const argv of commands) {
+    for (const argument of argv)
+      bytes += ELEMENT_OVERHEAD + (typeof argument === 'number' ? 0 : Buffer.byteLength(argument));
+  }
+  return bytes;
+}
+
+/** The deployment that is copied to. What a node refuses goes through the client, so slots may move meanwhile. */
+export class Target extends Link {
+  readonly redis: Client<true>;
+  readonly room = new Room(this);
+
+  constructor(deployment: Source, client: Client) {
+    super(deployment);
+    this.redis = client.with({ binary: true });
+  }
+
+  override call<T>(_key: Name, [command, ...args]: Argv): Promise<T> {
+    return this.redis.call<T>(command, args);
+  }
+
+  /** Runs all the commands, which are for one key or only delete, and throws the error of the first that fails. */
+  async run(commands: readonly Argv[]): Promise<void> {
+    const stored = commands.filter(([command]) => command !== 'UNLINK');
+    // A command with a subcommand has its key elsewhere, but each page of a draft ends with one that has it first.
+    const name = stored.at(-1)?.[1] as Name;
+    try {
+      await this.room.spend(
+        stored.length === 0 ? [] : [{ name }],
+        () => bytesIn(stored),
+        () =>
+          this.redis.pipeline((batch) => {
+            for (const [command, ...args] of commands) batch.call(command, args);
+          }),
+      );
+    } catch (error) {
+      throw error instanceof BatchError ? error.cause : error;
+    }
+  }
+
+  /** Every key, some perhaps twice. The client's own scan would remember them all so as not to repeat any. */
+  async *pages(): AsyncGenerator<Name[]> {
+    for (const node of this.nodes) yield* scan(node, () => ['COUNT', 1000]);
+  }
+
+  /** Visits the keys as {@link pages} gives them. False if it may have missed some, since slots were moving. */
+  async scanAll(signal: AbortSignal, visit: (name: Name) => void): Promise<boolean> {
+    const before = await movesOf(this);
+    for await (const names of this.pages()) {
+      signal.throwIfAborted();
+      for (const name of names) visit(name);
+    }
+    return before === (await movesOf(this)) && !(await movesToNewNode(this));
+  }
+
+  protected override recover(
+    _error: ErrorReply,
+    [command = '', ...args]: readonly string[],
+    key: Name,
+  ): Promise<unknown> {
+    return this.redis.call(command, args, key);
+  }
+}

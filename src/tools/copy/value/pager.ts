@@ -1,0 +1,118 @@
+import { ReplyError } from '../../../base/errors.js';
+import type { Shard } from '../../../cluster/layout.js';
+import { NodeClient } from '../../../transport/node-client.js';
+import { TIMEOUT } from '../../shared/deployment/deployment.js';
+import { readInfo } from '../../shared/deployment/info.js';
+import { type Argv, type Name, type Side, shardIndexOf } from '../side.js';
+import { MOST_ELEMENTS, PAGE_BYTES } from './page.js';
+
+const FIRST_COUNT = 16;
+const MOST_BYTES = 4 * PAGE_BYTES;
+
+function bytesIn(reply: unknown): number {
+  if (Buffer.isBuffer(reply)) return reply.length;
+  if (typeof reply !== 'object' || reply === null) return 0;
+  return Object.values(reply).reduce((sum: number, part) => sum + bytesIn(part), 0);
+}
+
+async function runIdOf(node: NodeClient): Promise<string | undefined> {
+  return (await readInfo(node, 'server'))?.get('run_id');
+}
+
+/**
+ * Reads one key in pages of about a megabyte. Commands count elements and not bytes, and nothing tells how big the next
+ * ones are. So a big key is read over a connection of its own, which is closed if a reply grows too long.
+ */
+export class Pager {
+  private count = FIRST_COUNT;
+  /** A reply was too long, so the next `elements` are read `count` at a time, or fewer. */
+  private caution = { count: 0, elements: 0 };
+  private connection: NodeClient | undefined;
+  private bytesLeft = 0;
+  /** False once the key's node has shown to be out of that connection's reach. */
+  private direct = true;
+
+  constructor(
+    readonly side: Side,
+    readonly key: Name,
+    private readonly big: boolean,
+  ) {}
+
+  /** The side's connection to the key's node. */
+  get node(): NodeClient {
+    return this.side.nodes[shardIndexOf(this.side, this.key)] as NodeClient;
+  }
+
+  /** For a reply whose length does not depend on a count. */
+  call<T>(argv: Argv): Promise<T> {
+    return this.side.call<T>(this.key, argv);
+  }
+
+  /** The reply to a command that asks for `count` elements, and the count that was chosen. */
+  async read<T>(commandFor: (count: number) => Argv): Promise<[reply: T, count: number]> {
+    const [[reply], count] = await this.readAll<T>((count) => [commandFor(count)]);
+    return [reply as T, count];
+  }
+
+  /** The same, where it takes several commands to ask for `count` elements. */
+  async readAll<T>(commandsFor: (count: number) => Argv[]): Promise<[replies: T[], count: number]> {
+    for (;;) {
+      const most = this.caution.elements > 0 ? this.caution.count : this.direct ? MOST_ELEMENTS : FIRST_COUNT;
+      const count = Math.min(this.count, most);
+      const commands = commandsFor(count);
+      // A side that was closed must end the reading, and says so to whoever calls it.
+      const limited = this.big && this.direct && count > 1 && !this.node.closed;
+      const replies = await (limited ? this.limited<T>(commands) : Promise.all(commands.map((c) => this.call<T>(c))));
+      if (replies === undefined) {
+        this.caution = { count: Math.ceil(count / 16), elements: count };
+        continue;
+      }
+      this.caution.elements -= count;
+      this.count = Math.max(1, Math.min(count * 8, Math.floor((count * PAGE_BYTES) / (bytesIn(replies) + 1))));
+      return [replies, count];
+    }
+  }
+
+  close(): void {
+    this.connection?.close();
+    this.connection = undefined;
+  }
+
+  /** Undefined if the commands must be sent again, for fewer elements. */
+  private async limited<T>(commands: readonly Argv[]): Promise<T[] | undefined> {
+    this.bytesLeft = MOST_BYTES;
+    const connection = this.connection ?? (await this.connect());
+    try {
+      if (this.direct) return await Promise.all(commands.map((command) => connection.call<T>(command, 'bytes')));
+    } catch (error) {
+      // The side's own call will follow a redirect, or meet the same error.
+      if (error instanceof ReplyError) this.direct = false;
+      else if (this.bytesLeft >= 0) throw error;
+    }
+    this.close();
+    return undefined;
+  }
+
+  private async connect(): Promise<NodeClient> {
+    const { deployment } = this.side;
+    const { primary } = deployment.shards[shardIndexOf(this.side, this.key)] as Shard;
+    const dialling = deployment.dial(primary);
+    const connection = await NodeClient.over(primary, dialling, { timeout: TIMEOUT });
+    this.connection = connection;
+    const { link } = await dialling.done;
+    const { receiver } = link;
+    link.receiver = {
+      close: (error) => receiver.close(error),
+      receive: (piece, length) => {
+        this.bytesLeft -= length;
+        if (this.bytesLeft >= 0) return receiver.receive(piece, length);
+        connection.close();
+        return undefined;
+      },
+    };
+    // An address may have been pointed at another server since the side connected.
+    const [ours, theirs] = await Promise.all([runIdOf(connection), runIdOf(this.node)]);
+    this.direct = ours === theirs;
+    return connection;
+  }
+}

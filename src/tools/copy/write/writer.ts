@@ -1,0 +1,215 @@
+import type { Wire } from '../../../protocol/resp/encoder.js';
+import type { Context } from '../context.js';
+import { Mentions } from '../mentions.js';
+import type { Name } from '../side.js';
+import { FOUND_THERE, Mark } from '../state/ledger.js';
+import { Digest, type Fingerprint, fingerprintOf } from '../value/digest.js';
+import { bytesOf, type Elements, type Item, type Page } from '../value/page.js';
+import { agree, changedMidway, readValue, type Value } from '../value/value.js';
+import { storablePages, storableState, Unstorable } from './storable.js';
+import { type Change, swap } from './swap.js';
+
+/** One target key, and what it should become. */
+export interface Task {
+  readonly name: Name;
+  /** Its number in the ledger. */
+  readonly id: number;
+  /** Undefined if the source has no such key. */
+  readonly value: Value | undefined;
+}
+
+/** A task whose whole value is at hand. */
+export interface SmallTask extends Task {
+  readonly value: Value & { readonly elements: Elements };
+}
+
+/** A payload changes while its server rehashes, though the content doesn't, so a failed check is no conflict yet. */
+const ATTEMPTS = 5;
+
+/** Brings target keys into line with the source, and keeps the ledger true while it does. */
+export class Writer {
+  private readonly mentions: Mentions;
+
+  constructor(
+    private readonly context: Context,
+    private readonly dryRun: boolean,
+  ) {
+    this.mentions = new Mentions(context.naming.plan);
+  }
+
+  /** Whether one command can create the key. */
+  isSmall(task: Task): task is SmallTask {
+    const type = task.value?.elements?.type;
+    return type === 'string' || (type !== undefined && this.context.staging.loadsPayloads);
+  }
+
+  /** Creates keys that are thought not to exist, by commands that can't overwrite. Gives those that it didn't create. */
+  async create(tasks: readonly SmallTask[]): Promise<Task[]> {
+    const { ledger, target } = this.context;
+    if (this.dryRun || tasks.length === 0) {
+      for (const task of tasks) this.countWrite(task, false, this.mentions.areIn(task.value.elements));
+      return [];
+    }
+    const fingerprints = tasks.map(({ value }) => fingerprintOf(value.elements, value.expiresAt));
+    for (let i = 0; i < tasks.length; i++) ledger.intend((tasks[i] as Task).id, fingerprints[i] as Fingerprint);
+    await ledger.saved();
+    // A write that is refused or redirected did not run, and is left to `reconcile`, which has the client send it.
+    const replies = await target.attempt(
+      tasks.map(({ name }) => name),
+      'text',
+      (index) => creationOf(tasks[index] as SmallTask),
+    );
+    return tasks.filter((task, index) => {
+      if (replies[index] !== 'OK') {
+        ledger.withdraw(task.id);
+        return true;
+      }
+      ledger.settle(task.id, [fingerprints[index] as Fingerprint]);
+      this.countWrite(task, false, this.mentions.areIn(task.value.elements));
+      return false;
+    });
+  }
+
+  /** `found` is the target's key as it was just read. False if the source's key changed while it was read. */
+  async reconcile(task: Task, found: Value | undefined): Promise<boolean> {
+    const { target, problems } = this.context;
+    try {
+      for (let attempt = 0, held = found; attempt < ATTEMPTS; attempt++, held = await readValue(target, task.name)) {
+        if (await agree(task.value, held)) return this.leave(task, held);
+        // A key that expires while it is read looks like somebody else's.
+        if (held !== undefined && !(await this.isOwn(task, held))) {
+          if (attempt === 0) continue;
+          break;
+        }
+        if (await this.write(task, held)) return true;
+      }
+      problems.addKey('target-conflict', task.name);
+    } catch (error) {
+      if (changedMidway(error)) return false;
+      if (!(error instanceof Unstorable)) throw error;
+      if (this.context.ledger.once(task.id, Mark.unstorable))
+        problems.addKey('not-copied', task.value?.key ?? task.name, error.message);
+    }
+    return true;
+  }
+
+  private leave({ id }: Task, held: Value | undefined): true {
+    const { ledger, counts } = this.context;
+    if (held === undefined) ledger.settle(id, []);
+    else if (!ledger.tracks(id)) ledger.settle(id, [FOUND_THERE]);
+    if (held !== undefined && ledger.once(id, Mark.counted)) counts.unchanged++;
+    ledger.mark(id, Mark.onTarget, held !== undefined);
+    return true;
+  }
+
+  private async isOwn({ id }: Task, held: Value | undefined): Promise<boolean> {
+    const { ledger } = this.context;
+    if (held === undefined || !ledger.wrote(id)) return false;
+    if (ledger.owns(id, (await held.fingerprints())[0])) return true;
+    if ((await held.type()) !== 'array') return false;
+    // A state file may know an array by its payload, as it knows a module's type.
+    const digest = new Digest(false);
+    for await (const page of held.pages('opaque')) digest.add(page);
+    return ledger.owns(id, digest.fingerprint(held.expiresAt));
+  }
+
+  private async write(task: Task, held: Value | undefined): Promise<boolean> {
+    const { staging, target } = this.context;
+    const { value } = task;
+    let mentions = false;
+    const onPage = (page: Page): void => {
+      mentions ||= this.mentions.areIn(page);
+    };
+    let written = true;
+    if (this.dryRun) {
+      if ((await value?.type()) === 'stream') await storableState(target, value as Value);
+      if (value !== undefined) for await (const page of storablePages(target, value)) onPage(page);
+    } else if (value === undefined) {
+      written = await this.commit(task, held, { kind: 'delete' }, []);
+    } else if (this.isSmall(task)) {
+      try {
+        written = await this.commit(task, held, replacementOf(task), await value.fingerprints(onPage));
+      } catch (error) {
+        if (value.elements?.type === 'string' || !staging.refusesPayload(error)) throw error;
+        written = await this.commitDraft(task, value, held, onPage);
+      }
+    } else {
+      written = await this.commitDraft(task, value, held, onPage);
+    }
+    if (written) this.countWrite(task, held !== undefined, mentions);
+    return written;
+  }
+
+  private async commitDraft(
+    task: Task,
+    value: Value,
+    held: Value | undefined,
+    onPage: (page: Page) => void,
+  ): Promise<boolean> {
+    const { target, staging } = this.context;
+    const draft = staging.draftFor(task.name);
+    let renamed = false;
+    try {
+      await staging.build(draft, value, await value.type());
+      // What is read in several steps may change between them, so it is the draft that tells what will be written.
+      const built = value.elements === undefined ? value.copiedTo(target, draft) : value;
+      const change = { kind: 'rename', draft, expiresAt: value.expiresAt } as const;
+      renamed = await this.commit(task, held, change, await built.fingerprints(onPage));
+      return renamed;
+    } finally {
+      // If the target can't be reached, the next pass removes the draft.
+      if (!renamed) await target.run([['UNLINK', draft]]).catch(() => {});
+    }
+  }
+
+  private async commit(
+    task: Task,
+    held: Value | undefined,
+    change: Change,
+    fingerprints: Fingerprint[],
+  ): Promise<boolean> {
+    const { ledger, target, signal } = this.context;
+    for (const fingerprint of fingerprints) ledger.intend(task.id, fingerprint);
+    await ledger.saved();
+    signal.throwIfAborted();
+    const stillOwn = async (): Promise<boolean> => this.isOwn(task, await readValue(target, task.name));
+    const done = await swap(target, task.name, held, change, stillOwn);
+    if (done) ledger.settle(task.id, fingerprints);
+    else ledger.withdraw(task.id, fingerprints.length);
+    return done;
+  }
+
+  private countWrite({ id, name, value }: Task, existed: boolean, mentions: boolean): void {
+    const { ledger, counts, problems } = this.context;
+    ledger.mark(id, Mark.onTarget, value !== undefined);
+    ledger.mark(id, Mark.counted);
+    counts[value === undefined ? 'deleted' : existed ? 'replaced' : 'created']++;
+    if (value === undefined) return;
+    if (mentions && ledger.once(id, Mark.mentions)) problems.addKey('key-name-in-value', value.key);
+    if (existed) return;
+    counts.bytes += value.size;
+    if (name !== value.key) counts.renamed++;
+  }
+}
+
+/** What SET or RESTORE takes. */
+function argumentOf({ string, elements, payload }: SmallTask['value']): Wire {
+  return string ?? (elements.type === 'string' ? bytesOf(elements.items[0] as Item) : (payload as Buffer));
+}
+
+function creationOf({ name, value }: SmallTask): Wire[] {
+  const { elements, expiresAt } = value;
+  if (elements.type !== 'string')
+    return ['RESTORE', name, String(expiresAt === -1 ? 0 : expiresAt), argumentOf(value), 'ABSTTL'];
+  return expiresAt < 0
+    ? ['SET', name, argumentOf(value), 'NX']
+    : ['SET', name, argumentOf(value), 'NX', 'PXAT', String(expiresAt)];
+}
+
+function replacementOf({ value }: SmallTask): Change {
+  return {
+    kind: value.elements.type === 'string' ? 'set' : 'restore',
+    bytes: argumentOf(value),
+    expiresAt: value.expiresAt,
+  };
+}

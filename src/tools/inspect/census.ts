@@ -1,0 +1,100 @@
+import { displayKey } from '../../base/display.js';
+import { isJdkSerialized } from '../../protocol/jdk.js';
+import { decoded } from '../../protocol/plan/decoded.js';
+import type { RenamePlan } from '../../protocol/plan/plan.js';
+import { Examples } from '../shared/examples.js';
+import { type KeyShape, KeyShapes } from '../shared/key-shapes.js';
+import { Collisions } from './collisions.js';
+import type { PatternLoad } from './result.js';
+import { leaders, Spread } from './spread.js';
+
+const LISTED_PATTERNS = 20;
+
+/** Anything before a colon, or a word before another separator. */
+const PREFIX = /^(?:[^:]+:|\{?\p{L}+[._/|#={}-])/u;
+const EMPTY_TAG = /^[^{]*\{\}/;
+
+/** All that follows from the keys' names and sizes, in bounded memory. */
+export class Census {
+  keys = 0;
+  bytes = 0;
+  renamedKeys = 0;
+  readonly current = new Spread();
+  readonly planned: Spread | undefined;
+  readonly shapes = new KeyShapes();
+  private readonly collisions = new Collisions();
+  /** By the names that the keys will have. */
+  readonly odd = {
+    'jdk-key': new Examples(),
+    'binary-key': new Examples(),
+    'no-prefix': new Examples(),
+    'empty-tag': new Examples(),
+    'ambiguous-rename': new Examples(),
+    'key-collision': this.collisions.found,
+    'unencoded-id': new Examples(),
+    'brace-in-id': new Examples(),
+  };
+  private readonly byShape = new Map<KeyShape, { keys: number; bytes: number }>();
+
+  constructor(
+    readonly plan: RenamePlan,
+    private readonly decodeJdk: boolean,
+  ) {
+    this.planned = plan.isEmpty && !decodeJdk ? undefined : new Spread();
+  }
+
+  add(key: string | Buffer, bytes: number): KeyShape {
+    this.keys++;
+    this.bytes += bytes;
+    this.current.add(key, bytes);
+    const name = this.newName(key);
+    this.planned?.add(name, bytes);
+    if (this.planned !== undefined) this.collisions.add(key, name);
+    this.judge(name);
+    const shape = this.shapes.of(key);
+    addTo(this.byShape, shape, 1, bytes);
+    return shape;
+  }
+
+  patterns(): PatternLoad[] {
+    const settled = new Map<KeyShape, { keys: number; bytes: number }>();
+    for (const [shape, { keys, bytes }] of this.byShape) addTo(settled, this.shapes.settled(shape), keys, bytes);
+    const loads = Array.from(settled, ([{ pattern, example }, load]) => ({
+      pattern: displayKey(pattern),
+      example: displayKey(example),
+      ...load,
+    }));
+    return leaders(loads, LISTED_PATTERNS, this.keys);
+  }
+
+  private newName(key: string | Buffer): string | Buffer {
+    const text = decoded(key, this.decodeJdk);
+    const renaming = this.plan.rename(text);
+    if (renaming === 'ambiguous') this.odd['ambiguous-rename'].add(key);
+    if (typeof renaming === 'object') for (const warning of renaming.warnings) this.odd[warning].add(renaming.name);
+    const name = typeof renaming === 'string' ? text : renaming.name;
+    if (name !== key) this.renamedKeys++;
+    return name;
+  }
+
+  private judge(name: string | Buffer): void {
+    if (typeof name !== 'string') this.odd[isJdkSerialized(name) ? 'jdk-key' : 'binary-key'].add(name);
+    else if (!PREFIX.test(name)) this.odd['no-prefix'].add(name);
+    if (name.includes('{}') && EMPTY_TAG.test(name.toString())) this.odd['empty-tag'].add(name);
+  }
+}
+
+function addTo(
+  loads: Map<KeyShape, { keys: number; bytes: number }>,
+  shape: KeyShape,
+  keys: number,
+  bytes: number,
+): void {
+  const load = loads.get(shape);
+  if (load === undefined) {
+    loads.set(shape, { keys, bytes });
+  } else {
+    load.keys += keys;
+    load.bytes += bytes;
+  }
+}

@@ -1,0 +1,141 @@
+import { displayKey } from '../../base/display.js';
+import { SlotwiseError } from '../../base/errors.js';
+import { slotOfName } from '../../protocol/keys/slot.js';
+import type { Source } from '../shared/deployment/deployment.js';
+import { MonitorRefused } from '../shared/traffic/monitor.js';
+import { formatShare } from '../shared/units.js';
+import type { Gaps } from './gaps.js';
+import type { Looker } from './looker.js';
+import type { Name } from './pages.js';
+import type { Heat, InspectFinding } from './result.js';
+import { Top } from './top.js';
+import { sampleTraffic } from './traffic-sample.js';
+
+const LISTED = 10;
+const HOT_SHARE = 0.1;
+/** A lower score is too little use to call a key hot. For LFU it stands for about 500 uses. */
+const LEAST_SCORE: Record<Heat['method'], number> = { lfu: 15, hotkeys: 1000, monitor: 20 };
+const LFU_CEILING = 255;
+const HOUR = 3_600_000;
+const NO_SUCH_KEY = '(a name that no key has)';
+
+export const HEAT_SOURCES: Record<Heat['method'], string> = {
+  lfu: "the server's LFU counters",
+  hotkeys: "the server's HOTKEYS session",
+  monitor: 'a moment of live traffic',
+};
+
+interface HotkeysSession {
+  readonly 'collection-start-time-unix-ms': number;
+  readonly 'collection-duration-ms': number;
+  readonly 'all-commands-all-slots-us': number;
+  readonly 'by-cpu-time-us'?: (Name | number)[];
+}
+
+interface Reading {
+  readonly key: Name;
+  readonly score: number;
+  readonly weight: number;
+  /** The name may be a value, and is not to be printed. */
+  readonly hidden?: boolean;
+}
+
+/** A counter starts at 5, and with the default lfu-log-factor each step takes 10 more uses than the one before. */
+function usesBehind(counter: number): number {
+  return 5 * Math.max(0, counter - 5) ** 2;
+}
+
+function isRecent(session: HotkeysSession | undefined): session is HotkeysSession {
+  if (session?.['by-cpu-time-us'] === undefined) return false;
+  return session['collection-start-time-unix-ms'] + session['collection-duration-ms'] > Date.now() - HOUR;
+}
+
+/** Finds hot keys in whatever the servers offer. It changes no setting, and starts no HOTKEYS session. */
+export class Heatmeter {
+  private method: Heat['method'] | undefined;
+  private total = 0;
+  private readonly top = new Top<Reading>(LISTED, ({ weight }) => weight);
+
+  constructor(private readonly gaps: Gaps) {}
+
+  /** Picks the method, and takes its readings unless they come with the walk. */
+  async listen(source: Source, lookers: readonly Looker[], monitor: boolean, signal?: AbortSignal): Promise<void> {
+    if (lookers.every(({ policy }) => policy?.includes('lfu'))) {
+      this.method = 'lfu';
+      return;
+    }
+    // Older servers would count the unknown command as an error.
+    const asked = source.server === 'redis' && Number.parseInt(source.version, 10) >= 8 ? lookers : [];
+    const replies = await Promise.all(asked.map((looker) => looker.ask<HotkeysSession[] | null>(['HOTKEYS', 'GET'])));
+    const sessions = replies.map((reply) => reply?.[0]);
+    if (sessions.length > 0 && sessions.every(isRecent)) await this.readSessions(sessions, asked);
+    else if (monitor) await this.readTraffic(source, signal);
+    else this.gaps.add('hot-keys', 'The server keeps no figures on them, and MONITOR was ruled out.');
+  }
+
+  async readCounters(looker: Looker, keys: readonly Name[]): Promise<void> {
+    if (this.method !== 'lfu') return;
+    const counters = await looker.askEach<number | null>(['OBJECT', 'FREQ', 'key'], keys, 'hot-keys');
+    for (const [index, counter] of counters.entries()) {
+      const weight = usesBehind(counter ?? 0);
+      this.total += weight;
+      if (counter && weight > 0) this.top.add({ key: keys[index] as Name, score: counter, weight });
+    }
+  }
+
+  result(newName: (key: string | Buffer) => string | Buffer): Heat | undefined {
+    const keys = this.top.items.map(({ key, score, weight, hidden }) => ({
+      key: hidden ? NO_SUCH_KEY : displayKey(key),
+      slot: slotOfName(newName(key)),
+      score,
+      share: weight / this.total,
+    }));
+    return this.method && { method: this.method, keys };
+  }
+
+  /** HOTKEYS counts all that a script was given in KEYS, values too. */
+  private async readSessions(sessions: readonly HotkeysSession[], lookers: readonly Looker[]): Promise<void> {
+    this.method = 'hotkeys';
+    for (const [index, session] of sessions.entries()) {
+      const { 'by-cpu-time-us': pairs = [], 'all-commands-all-slots-us': total } = session;
+      this.total += total;
+      for (let i = 0; i < pairs.length; i += 2) {
+        const [key, score] = [pairs[i] as Name, pairs[i + 1] as number];
+        const type = (await lookers[index]?.ask<string>(['TYPE', key])) ?? 'none';
+        this.top.add({ key, score, weight: score, hidden: type === 'none' });
+      }
+    }
+  }
+
+  private async readTraffic(source: Source, signal: AbortSignal | undefined): Promise<void> {
+    try {
+      for (const [key, score] of await sampleTraffic(source, signal)) {
+        this.total += score;
+        this.top.add({ key, score, weight: score });
+      }
+      if (this.total >= LEAST_SCORE.monitor) this.method = 'monitor';
+      else this.gaps.add('hot-keys', 'The server keeps no figures on them, and had next to no traffic to listen to.');
+    } catch (error) {
+      if (!(error instanceof MonitorRefused || error instanceof SlotwiseError)) throw error;
+      const why = error instanceof MonitorRefused ? 'refuses MONITOR.' : `could not be listened to: ${error.message}`;
+      this.gaps.add('hot-keys', `The server keeps no figures on them, and ${why}`);
+    }
+  }
+}
+
+export function heatFindings(heat: Heat | undefined): InspectFinding[] {
+  if (heat === undefined) return [];
+  const { method } = heat;
+  // A full counter has stopped counting, so its key's share is too low by any amount.
+  const hot = heat.keys.filter(
+    ({ score, share }) =>
+      (score >= LEAST_SCORE[method] && share >= HOT_SHARE) || (method === 'lfu' && score === LFU_CEILING),
+  );
+  return hot.map(({ key, slot, share }) => ({
+    rule: 'hot-key',
+    severity: 'warning',
+    message: `${key} gets about ${formatShare(share, 1)} of all use, going by ${HEAT_SOURCES[method]}. The one shard with slot ${slot} has to serve it all.`,
+    fix: 'Cache it in the client, read it from replicas, or spread a counter over several keys.',
+    keys: [key],
+  }));
+}

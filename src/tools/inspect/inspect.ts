@@ -1,0 +1,145 @@
+import { SlotwiseError } from '../../base/errors.js';
+import { decoded } from '../../protocol/plan/decoded.js';
+import { RenamePlan } from '../../protocol/plan/plan.js';
+import { formatAddress } from '../../transport/address.js';
+import type { Source } from '../shared/deployment/deployment.js';
+import { unlessRefused } from '../shared/deployment/info.js';
+import { counted } from '../shared/findings-text.js';
+import { NO_PROGRESS, type Progress } from '../shared/progress.js';
+import { formatBytes, formatCount } from '../shared/units.js';
+import { balanceFindings } from './balance-findings.js';
+import { BigKeys } from './big-keys.js';
+import { Census } from './census.js';
+import { Gaps } from './gaps.js';
+import { healthOf, otherDatabases } from './health.js';
+import { Heatmeter, heatFindings } from './heat.js';
+import { gapFindings, nameFindings, sizeFindings, valueFindings } from './key-findings.js';
+import { Looker } from './looker.js';
+import type { Inspection } from './result.js';
+import { evenShards, sum } from './spread.js';
+import { ValueProbe } from './value-probe.js';
+import { type Tallies, walk } from './walk.js';
+
+export interface InspectOptions {
+  /** Shows the keys on this many even shards. By default a cluster's own, and 3 for a single server. */
+  readonly shards?: number | undefined;
+  readonly plan?: RenamePlan | undefined;
+  /** JDK-serialized String keys become text before the plan applies. */
+  readonly decodeJdk?: boolean | undefined;
+  /** Looks at about this many keys, picked evenly, and not at all. */
+  readonly sample?: number | undefined;
+  /** The most keys in a second, on each shard. */
+  readonly rate?: number | undefined;
+  /** False keeps it from listening to a moment of MONITOR where the server has no figures on hot keys. */
+  readonly monitor?: boolean | undefined;
+  /** Ends it early, with what it has. */
+  readonly signal?: AbortSignal | undefined;
+  readonly progress?: Progress | undefined;
+}
+
+const USUAL_SHARDS = 3;
+
+/** The primaries that can be reached. One that is down must not hide what the others have to say about it. */
+async function openPrimaries(source: Source, gaps: Gaps): Promise<Looker[]> {
+  const attempts = await Promise.allSettled(source.shards.map(({ primary }) => Looker.open(source, primary, gaps)));
+  const lookers = attempts.flatMap((attempt) => (attempt.status === 'fulfilled' ? [attempt.value] : []));
+  for (const attempt of attempts) {
+    if (attempt.status === 'fulfilled') continue;
+    if (lookers.length === 0) throw attempt.reason;
+    gaps.add('keyspace', `A primary could not be reached: ${attempt.reason.message}`);
+  }
+  return lookers;
+}
+
+async function walkAll(
+  lookers: readonly Looker[],
+  tallies: Tallies,
+  gaps: Gaps,
+  { sample, rate, signal, progress = NO_PROGRESS }: InspectOptions,
+): Promise<Pick<Inspection, 'coverage' | 'totalKeys'>> {
+  const sizes = await Promise.all(lookers.map(({ node }) => unlessRefused(node.call<number>(['DBSIZE']))));
+  const totalKeys = sizes.every((size) => size !== undefined) ? sum(sizes) : null;
+  if (sample !== undefined && totalKeys === null) {
+    throw new Error('A sample needs the number of keys, but the server refuses DBSIZE. Use --rate for a gentle walk.');
+  }
+  const share = sample && totalKeys ? Math.min(1, sample / totalKeys) : 1;
+  const { census } = tallies;
+  const expected = totalKeys === null ? '' : ` of ${formatCount(totalKeys * share)}`;
+  const onPage = (): void =>
+    progress.update(() => `inspect: ${formatCount(census.keys)}${expected} keys, ${formatBytes(census.bytes)}`);
+  await Promise.all(
+    lookers.map((looker, index) =>
+      walk(looker, tallies, { share, size: sizes[index] ?? 0, rate, signal, onPage }).catch((error) => {
+        if (!(error instanceof SlotwiseError)) throw error;
+        gaps.add('keyspace', `The walk of a shard stopped: ${error.message}`);
+      }),
+    ),
+  ).finally(() => progress.clear());
+
+  if (signal?.aborted) gaps.add('keyspace', `It was interrupted after ${formatCount(census.keys)}${expected} keys.`);
+  if (share < 1) gaps.add('sizes', 'Big keys outside the sample were not seen.');
+  const disturbed = await tallies.values.finish(census.shapes);
+  if (disturbed > 0) {
+    gaps.add(
+      'values',
+      `A read here may count against eviction, so just one recently used key of a pattern was read: ${counted(disturbed, 'key')} in all.`,
+    );
+  }
+  return { coverage: gaps.has('keyspace') ? 'interrupted' : share < 1 ? 'sample' : 'all', totalKeys };
+}
+
+async function examine(source: Source, lookers: Looker[], gaps: Gaps, options: InspectOptions): Promise<Inspection> {
+  const started = performance.now();
+  const { plan = new RenamePlan(), decodeJdk = false, monitor = true, signal } = options;
+  const census = new Census(plan, decodeJdk);
+  const tallies = { census, bigKeys: new BigKeys(), values: new ValueProbe(), heat: new Heatmeter(gaps) };
+  const nodes = lookers.map(({ node }) => node);
+  const health = [...(await healthOf(source, nodes, gaps)), ...(await otherDatabases(source, nodes, gaps))];
+  // This comes before the walk, whose own commands would drown the application's.
+  await tallies.heat.listen(source, lookers, monitor, signal);
+  const walked = await walkAll(lookers, tallies, gaps, options);
+
+  const projected = options.shards !== undefined || source.mode !== 'cluster';
+  const places = projected
+    ? evenShards(options.shards ?? USUAL_SHARDS)
+    : source.shards.map(({ primary, ranges }) => ({ name: formatAddress(primary), ranges }));
+  const current = census.current.over(places);
+  const planned = census.planned && { ...census.planned.over(places), renamedKeys: census.renamedKeys };
+  const heat = tallies.heat.result((key) => plan.nameOf(decoded(key, decodeJdk)));
+  const notChecked = gaps.list();
+  return {
+    source: { url: source.label, mode: source.mode, server: source.server, version: source.version },
+    ...walked,
+    keys: census.keys,
+    bytes: census.bytes,
+    milliseconds: Math.round(performance.now() - started),
+    projected,
+    current,
+    planned,
+    patterns: census.patterns(),
+    bigKeys: tallies.bigKeys.list(),
+    heat,
+    notChecked,
+    findings: [
+      ...health,
+      // A walk that stopped has seen some shards or slots more than others, which would look like a skew.
+      ...(gaps.has('keyspace') ? [] : balanceFindings(planned ?? current, census, !projected && !planned)),
+      ...heatFindings(heat),
+      ...sizeFindings(tallies.bigKeys),
+      ...nameFindings(census),
+      ...valueFindings(tallies.values),
+      ...gapFindings(notChecked),
+    ],
+  };
+}
+
+/** Walks the keys of all shards at once, and only reads. What a server refuses is listed in `notChecked`. */
+export async function inspect(source: Source, options: InspectOptions = {}): Promise<Inspection> {
+  const gaps = new Gaps();
+  const lookers = await openPrimaries(source, gaps);
+  try {
+    return await examine(source, lookers, gaps, options);
+  } finally {
+    for (const looker of lookers) looker.close();
+  }
+}

@@ -1,0 +1,109 @@
+import { ReplyError } from '../../base/errors.js';
+import type { Endpoint } from '../../cluster/layout.js';
+import { ErrorReply } from '../../protocol/resp/reply.js';
+import type { NodeClient } from '../../transport/node-client.js';
+import { replyError } from '../../transport/reply-error.js';
+import { Bulk } from '../shared/deployment/bulk.js';
+import { avoidTouching, type Source } from '../shared/deployment/deployment.js';
+import { readInfo } from '../shared/deployment/info.js';
+import { Company } from './company.js';
+import type { Gaps } from './gaps.js';
+import type { Name } from './pages.js';
+import type { Aspect } from './result.js';
+
+/** Asks one node about its keys, and notes what it refuses. */
+export class Looker {
+  /** The commands that it has refused outright, which are not sent again, each with what the server said. */
+  private readonly denied = new Map<unknown, string>();
+
+  private constructor(
+    readonly node: NodeClient,
+    readonly company: Company,
+    private readonly bulk: Bulk,
+    private readonly gaps: Gaps,
+    /** Undefined if the server won't say. */
+    readonly policy: string | undefined,
+    /** Whether reading a key could change which keys are evicted. SCAN, TYPE, MEMORY USAGE and OBJECT never do. */
+    readonly readsDisturb: boolean,
+  ) {}
+
+  static async open(source: Source, endpoint: Endpoint, gaps: Gaps): Promise<Looker> {
+    const node = await source.open(endpoint);
+    try {
+      const policy = (await readInfo(node, 'memory'))?.get('maxmemory_policy');
+      const byUse = policy === undefined || /lru|lfu/.test(policy);
+      const readsDisturb = byUse && !(await avoidTouching(node));
+      const company = new Company(node);
+      // The first reading is only a baseline. Taken now, it lets the walk start at the right pace.
+      await company.isPresent();
+      return new Looker(node, company, await Bulk.open(source, endpoint), gaps, policy, readsDisturb);
+    } catch (error) {
+      node.close();
+      throw error;
+    }
+  }
+
+  denies(command: string): boolean {
+    return this.denied.has(command);
+  }
+
+  /** The reply, or undefined if it is an error. That is a gap in `aspect`, if one is given. */
+  async ask<T>(argv: readonly Name[], aspect?: Aspect): Promise<T | undefined> {
+    const refusal = this.denied.get(argv[0]);
+    if (refusal !== undefined) return this.missed(aspect, refusal);
+    return this.node.call<T>(argv, 'names').catch((error) => this.afterError<T>(error, argv, aspect));
+  }
+
+  /** `ask` for each of many keys, which takes the place of the third word of `argv`. */
+  async askEach<T>(argv: readonly Name[], keys: readonly Name[], aspect: Aspect): Promise<(T | undefined)[]> {
+    const refusal = this.denied.get(argv[0]);
+    if (refusal !== undefined) return [this.missed(aspect, refusal)];
+    const command = [...argv];
+    const replies = new Array<T | ErrorReply>(keys.length);
+    const commandAt = (index: number): Name[] => {
+      command[2] = keys[index] as Name;
+      return command;
+    };
+    await this.bulk.run(
+      { form: 'names', commandAt, replies },
+      keys.map((_, index) => index),
+    );
+    if (!replies.some((reply) => reply instanceof ErrorReply)) return replies as T[];
+    const mended = replies.map((reply, i) =>
+      reply instanceof ErrorReply
+        ? this.afterError<T>(replyError(reply, 'not-run'), argv.with(2, keys[i] as Name), aspect)
+        : reply,
+    );
+    return Promise.all(mended);
+  }
+
+  close(): void {
+    this.node.close();
+    this.bulk.close();
+  }
+
+  private missed(aspect: Aspect | undefined, reason: string): undefined {
+    if (aspect !== undefined) this.gaps.add(aspect, reason);
+  }
+
+  private async afterError<T>(
+    error: unknown,
+    argv: readonly Name[],
+    aspect: Aspect | undefined,
+  ): Promise<T | undefined> {
+    if (!(error instanceof ReplyError)) throw error;
+    // The key has been replaced by one of another type, or has left for another node.
+    if (error.code === 'WRONGTYPE' || error.code === 'ASK') return undefined;
+    if (error.code === 'MOVED') {
+      // A key that has arrived in a slot that is still moving answers only after ASKING.
+      const [, reply] = await Promise.allSettled([this.node.call(['ASKING']), this.node.call<T>(argv, 'names')]);
+      if (reply.status === 'fulfilled') return reply.value;
+    }
+    const outright = error.code === 'ERR' || (error.code === 'NOPERM' && error.message.includes('to run the'));
+    // The server's text may name the key, which would make each refusal a reason of its own.
+    if (!outright) return this.missed(aspect, `${argv[0]} was refused for some keys (${error.code}).`);
+    const refusal = this.denied.get(argv[0]) ?? `${argv[0]} was refused: ${error.message}`;
+    this.denied.set(argv[0], refusal);
+    return this.missed(aspect, refusal);
+  }
+}

@@ -1,0 +1,36 @@
+import { counted } from '../shared/findings-text.js';
+import type { PageContent } from '../shared/html/content.js';
+import type { Inspection } from './result.js';
+import { describeCoverage, describeSkew } from './tables.js';
+
+/** Whether every shard was walked to its end. */
+export function isComplete({ notChecked }: Inspection): boolean {
+  return notChecked.every(({ aspect }) => aspect !== 'keyspace');
+}
+
+function verdictOn(inspection: Inspection): PageContent['verdict'] {
+  const { findings, planned, current } = inspection;
+  const [errors = 0, warnings = 0, notes = 0] = ['error', 'warning', 'note'].map(
+    (severity) => findings.filter((finding) => finding.severity === severity).length,
+  );
+  const complete = isComplete(inspection);
+  const detail = [
+    (inspection.coverage !== 'all' || inspection.keys === 0) && describeCoverage(inspection),
+    complete &&
+      inspection.keys > 0 &&
+      describeSkew(planned ?? current, inspection).replace('The', planned ? 'With the plan, the' : 'The'),
+    notes > 0 && `${counted(notes, 'point')} could not be fully checked.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+  if (errors > 0) return { status: 'fail', headline: `${counted(errors, 'problem')} to fix`, detail };
+  if (!complete) return { status: 'not checked', headline: 'The inspection is incomplete', detail };
+  if (warnings > 0)
+    return { status: 'warn', headline: `No blockers, but ${counted(warnings, 'risk')} to weigh`, detail };
+  return { status: 'pass', headline: 'No problems found', detail };
+}
+
+export function inspectionPage(inspection: Inspection): PageContent {
+  const { source, findings } = inspection;
+  return { title: 'Keyspace inspection', subjects: [source.url], verdict: verdictOn(inspection), inspection, findings };
+}

@@ -1,0 +1,76 @@
+import { LANES, Pacer, rest } from '../shared/deployment/pacer.js';
+import { type BigKeys, WORTH_MEASURING } from './big-keys.js';
+import type { Census } from './census.js';
+import type { Heatmeter } from './heat.js';
+import type { Looker } from './looker.js';
+import { type Name, pagesOf } from './pages.js';
+import type { ValueProbe } from './value-probe.js';
+
+/** What the walks of all shards add to. */
+export interface Tallies {
+  readonly census: Census;
+  readonly bigKeys: BigKeys;
+  readonly values: ValueProbe;
+  readonly heat: Heatmeter;
+}
+
+export interface WalkOptions {
+  /** The part of the keys to look at, up to 1. */
+  readonly share: number;
+  /** How many keys the node has. It matters only to a sample. */
+  readonly size: number;
+  readonly rate: number | undefined;
+  readonly signal: AbortSignal | undefined;
+  onPage(): void;
+}
+
+/** The server's default of 5 samples would often miss the one large field of an ordinary hash. */
+const MEMORY_USAGE = ['MEMORY', 'USAGE', 'key', 'SAMPLES', '64'];
+
+/** Counts a page of keys, and starts the further looks that some of them need. */
+function count(
+  looker: Looker,
+  keys: readonly Name[],
+  sizes: (number | null | undefined)[],
+  tallies: Tallies,
+): Promise<void>[] {
+  const { census, bigKeys, values } = tallies;
+  const byLengthAlone = looker.denies('MEMORY') && !looker.readsDisturb;
+  const looks: Promise<void>[] = [];
+  for (let i = 0; i < keys.length; i++) {
+    const key = keys[i] as Name;
+    const memory = sizes[i];
+    // It has gone since it was listed.
+    if (memory === null) continue;
+    const bytes = memory ?? 0;
+    const shape = census.add(key, bytes);
+    if (bytes >= WORTH_MEASURING || byLengthAlone) looks.push(bigKeys.measure(looker, key, bytes));
+    if (values.wants(shape)) looks.push(values.offer(looker, shape, key, memory));
+  }
+  return looks;
+}
+
+/** Goes through one node's keys. */
+export async function walk(looker: Looker, tallies: Tallies, options: WalkOptions): Promise<void> {
+  const pacer = new Pacer(options.rate);
+  const pages = pagesOf(looker.node, pacer, options.share, options.size);
+
+  async function lane(): Promise<void> {
+    let started = performance.now();
+    for await (const { keys, visited } of pages) {
+      const [sizes, shared] = await Promise.all([
+        looker.askEach<number | null>(MEMORY_USAGE, keys, 'sizes'),
+        looker.company.isPresent(),
+        tallies.heat.readCounters(looker, keys),
+      ]);
+      await Promise.all(count(looker, keys, sizes, tallies));
+      options.onPage();
+      await rest(pacer.restAfter(visited, performance.now() - started, shared), options.signal);
+      if (options.signal?.aborted) return;
+      started = performance.now();
+    }
+  }
+
+  const lanes = Array.from({ length: LANES }, lane);
+  await Promise.all(lanes).finally(() => Promise.allSettled(lanes));
+}

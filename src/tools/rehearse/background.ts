@@ -1,0 +1,44 @@
+import type { NodeClient } from '../../transport/node-client.js';
+import type { Source } from '../shared/deployment/deployment.js';
+import { unlessRefused } from '../shared/deployment/info.js';
+import type { Tally } from './tally.js';
+import { type Name, UsedKey } from './used-key.js';
+
+const SCAN_PAGES = 20;
+const SCAN_PAGE = 250;
+
+/** The proposed rules must leave alone keys of other patterns, also those that nobody happens to use. */
+async function sampleKeys(node: NodeClient, tally: Tally): Promise<void> {
+  for (let page = 0, cursor = '0'; page < SCAN_PAGES; page++) {
+    const reply = await unlessRefused(node.call<[string, Name[]]>(['SCAN', cursor, 'COUNT', SCAN_PAGE], 'names'));
+    for (const name of reply?.[1] ?? []) tally.seenShapes.add(UsedKey.named(name, tally).shape);
+    cursor = reply?.[0] ?? '0';
+    if (cursor === '0') return;
+  }
+}
+
+async function learnCommands(node: NodeClient, tally: Tally): Promise<void> {
+  tally.vocabulary.learn((await unlessRefused(node.call<unknown[]>(['COMMAND']))) ?? []);
+  const libraries = await unlessRefused(node.call<{ library_code: string }[]>(['FUNCTION', 'LIST', 'WITHCODE']));
+  for (const library of libraries ?? []) tally.scripts.loadLibrary(library.library_code);
+}
+
+async function learnClientNames(node: NodeClient, tally: Tally): Promise<void> {
+  const list = (await unlessRefused(node.call<string>(['CLIENT', 'LIST']))) ?? '';
+  for (const [, address = '', name = ''] of list.matchAll(/ addr=(\S+) .*? name=(\S+)/g))
+    tally.nameClient(address, name);
+}
+
+/** What happened before MONITOR starts, and so will not be in it. Whatever a server refuses is done without. */
+export async function learnBackground(source: Source, tally: Tally): Promise<void> {
+  for (const [index, { primary }] of source.shards.entries()) {
+    const node = await source.open(primary);
+    try {
+      if (index === 0) await learnCommands(node, tally);
+      await learnClientNames(node, tally);
+      await sampleKeys(node, tally);
+    } finally {
+      node.close();
+    }
+  }
+}

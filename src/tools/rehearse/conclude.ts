@@ -1,0 +1,75 @@
+import { counted } from '../shared/findings-text.js';
+import type { Ending } from '../shared/traffic/monitor.js';
+import { groupFinding, scriptFindings } from './findings.js';
+import { loadFindings } from './load.js';
+import { isConflict, propose, samplesOf } from './propose.js';
+import type { Rehearsal, RehearsalFinding } from './result.js';
+import type { Tally } from './tally.js';
+import { learnWordIds } from './word-ids.js';
+
+export interface Judging {
+  readonly shards: number;
+  /** The application's client splits batches by slot, and sends commands without keys to every shard. */
+  readonly clusterAware?: boolean | undefined;
+}
+
+const EARLY: Record<Exclude<Ending, 'complete'>, Pick<RehearsalFinding, 'message' | 'fix'>> = {
+  interrupted: { message: 'It was interrupted, so this is a part of the traffic.', fix: 'Let it run to its end.' },
+  'fell-behind': {
+    message:
+      "Traffic came faster than it could be read, so MONITOR was stopped before the server's buffer grew further.",
+    fix: 'Run it closer to the server or at a quieter time, or raise --max-buffer if the server has the memory.',
+  },
+  'connection-lost': {
+    message: 'A connection was lost, so this is a part of the traffic.',
+    fix: 'See whether the server restarted or failed over, and run it again.',
+  },
+};
+
+function coverageFindings({ totals }: Tally, ending: Ending, idle: boolean): RehearsalFinding[] {
+  const findings: RehearsalFinding[] = [];
+  if (ending !== 'complete') findings.push({ rule: 'stopped-early', severity: 'note', ...EARLY[ending] });
+  if (totals.unreadLines > 0) {
+    findings.push({
+      rule: 'unread-lines',
+      severity: 'note',
+      message: `Skipped ${counted(totals.unreadLines, 'line')}: cut off, not from MONITOR, or with over 64 MB of short arguments.`,
+      fix: 'Nothing, if it is the last line of a capture that was stopped. Otherwise save the log again, unedited.',
+      count: totals.unreadLines,
+    });
+  }
+  if (idle) {
+    findings.push({
+      rule: 'no-traffic',
+      severity: 'note',
+      message: 'No command on keys was seen, so nothing was checked.',
+      fix: 'Rehearse while the application, or its test suite, is running.',
+    });
+  }
+  return findings;
+}
+
+export function conclude(
+  tally: Tally,
+  facts: Pick<Rehearsal, 'source' | 'ending' | 'milliseconds' | 'monitor'>,
+  { shards, clusterAware = false }: Judging,
+): Rehearsal {
+  learnWordIds(tally.incidents.settled().filter(isConflict).flatMap(samplesOf), tally.shapes);
+  const groups = tally.incidents.settled();
+  const { rules, verdicts } = propose(groups, tally);
+  const load = tally.load.over(shards);
+  // Sentinels and health checks send commands to a server that no application uses.
+  const idle = load.uses === 0 && tally.totals.scripts === 0 && groups.length === 0;
+  return {
+    ...facts,
+    totals: tally.totals,
+    load,
+    plan: { given: tally.plan.rules.map(({ source }) => source), proposed: rules },
+    findings: [
+      ...groups.map((group) => groupFinding(group, tally, { verdict: verdicts.get(group), clusterAware })),
+      ...scriptFindings(tally),
+      ...loadFindings(load),
+      ...coverageFindings(tally, facts.ending, idle),
+    ],
+  };
+}

@@ -1,0 +1,117 @@
+import { displayKey, printable } from '../../base/display.js';
+import { counted } from '../shared/findings-text.js';
+import { formatCount } from '../shared/units.js';
+import { adviceOn, type Circumstances } from './advice.js';
+import type { Group } from './incidents.js';
+import type { ClientCount, RehearsalFinding } from './result.js';
+import type { KnownScript } from './scripts.js';
+import type { Tally } from './tally.js';
+
+const CLIENTS_LISTED = 10;
+const NAMED = 3;
+
+function some(items: readonly string[], more: string): string {
+  return items.slice(0, NAMED).join(', ') + (items.length > NAMED ? ` and ${more}` : '');
+}
+
+function clientsOf({ clients }: Group, { clientNames }: Tally): ClientCount[] {
+  return [...clients]
+    .sort(([, a], [, b]) => b.count - a.count)
+    .slice(0, CLIENTS_LISTED)
+    .map(([address, { count }]) => {
+      const name = clientNames.get(address);
+      return { address: displayKey(address), name: name ? printable(name) : undefined, count };
+    });
+}
+
+export function groupFinding(group: Group, tally: Tally, circumstances: Circumstances): RehearsalFinding {
+  const { rule, command, members, count, samples, detail } = group;
+  const { severity, problem, fix, remedy } = adviceOn(group, circumstances);
+  const keys = (samples[0] ?? []).map(({ newName }) => displayKey(newName));
+  const patterns = members.map(({ shape }) => displayKey(shape.pattern));
+  const listed = patterns.map((pattern, i) => (members[i]?.several ? `${pattern} (several)` : pattern));
+  const on = listed.length > 0 ? ` on ${listed.join(', ')}` : keys.length > 0 ? ' on further patterns' : '';
+  const clients = clientsOf(group, tally);
+  const senders = clients.map(({ address, name }) => (name ? `${address} (${name})` : address));
+  const lines = [
+    `${command}${on}: ${problem}`,
+    `Seen ${counted(count, 'time')}, from ${some(senders, 'others')}.${detail ? ` Example: ${printable(detail)}` : ''}`,
+  ];
+  if (/-(transaction|watch)$/.test(rule) && clients.some(({ address }) => address.startsWith('unix:'))) {
+    lines.push("Clients of a Unix socket all have one address, so this may mix up several clients' commands.");
+  }
+  return {
+    rule,
+    severity,
+    message: lines.join('\n'),
+    fix: printable(fix),
+    keys,
+    command,
+    patterns,
+    count,
+    clients,
+    remedy,
+  };
+}
+
+/** The analyzer's messages quote the source, which may hold values. So only the places are named. */
+function placesIn(
+  { label, analysis }: KnownScript,
+  wanted: (finding: { rule: string; severity: string }) => boolean,
+): string | undefined {
+  const lines = new Set(analysis?.findings.filter(wanted).map(({ line }) => `line ${line}`));
+  return lines.size > 0 ? `${printable(label)} (${some([...lines], 'more')})` : undefined;
+}
+
+const SCRIPT_RULES: readonly (Pick<RehearsalFinding, 'rule' | 'severity' | 'message' | 'fix'> & {
+  /** How to name a script that it applies to. */
+  name(script: KnownScript): string | undefined;
+})[] = [
+  {
+    rule: 'unsafe-script',
+    severity: 'warning',
+    message: 'A key does not come whole from KEYS, though no call was seen to touch an undeclared one',
+    fix: 'Pass every key in KEYS. slotwise audit on the source shows each place.',
+    name: (script) =>
+      script.strayed
+        ? undefined
+        : placesIn(script, ({ rule, severity }) => severity === 'error' && rule !== 'other-database'),
+  },
+  {
+    rule: 'unsafe-script',
+    severity: 'warning',
+    message: 'A script has a command for another database, and a cluster has only database 0',
+    fix: 'Keep the data apart with a key prefix, and pass those keys in KEYS.',
+    name: (script) => placesIn(script, ({ rule }) => rule === 'other-database'),
+  },
+  {
+    rule: 'key-as-value',
+    severity: 'warning',
+    message: 'An entry of KEYS is never used as a key, yet it has to be in the same slot as the others',
+    fix: 'Pass it in ARGV.',
+    name: (script) => placesIn(script, ({ rule }) => rule === 'key-as-value'),
+  },
+  {
+    rule: 'unproven-script',
+    severity: 'note',
+    message: 'The source was never seen or could not be followed, so only the calls that ran were checked',
+    fix: 'Run slotwise audit on the source, or start the rehearsal before the application loads its scripts.',
+    name: ({ label, analysis, strayed }) =>
+      !strayed && (analysis?.verdict ?? 'unknown') === 'unknown' ? printable(label) : undefined,
+  },
+];
+
+export function scriptFindings({ scriptsRun }: Tally): RehearsalFinding[] {
+  const scripts = [...scriptsRun].sort(([, a], [, b]) => b - a);
+  return SCRIPT_RULES.flatMap(({ name, message, ...rest }) => {
+    const affected = scripts.flatMap(([script, runs]) => {
+      const label = name(script);
+      return label === undefined ? [] : [{ label, runs }];
+    });
+    if (affected.length === 0) return [];
+    const labels = affected.map(({ label }) => label);
+    const count = affected.reduce((sum, { runs }) => sum + runs, 0);
+    const named = some(labels, `${formatCount(labels.length - NAMED)} more`);
+    return [{ ...rest, message: `${message}: ${named}.\nCalled ${counted(count, 'time')}.`, count }];
+  });
+}

@@ -1,0 +1,147 @@
+import { detached } from '../shared/key-segments.js';
+import type { KeyShape, KeyShapes } from '../shared/key-shapes.js';
+import type { RehearsalRule } from './result.js';
+import type { UsedKey } from './used-key.js';
+
+/** One call that would go wrong on a cluster. */
+export interface Incident {
+  readonly rule: RehearsalRule;
+  readonly command: string;
+  readonly client: string;
+  readonly keys?: readonly UsedKey[];
+  /** Tells incidents of one rule apart, for the words or the severity. It never holds a value. */
+  readonly variant?: string | undefined;
+  /** Bytes, for a rule on sizes. */
+  readonly size?: number;
+  /** Words on the example, such as a script's SHA-1. */
+  readonly detail?: string | undefined;
+}
+
+/** The keys of one pattern in an operation. */
+export interface Member {
+  readonly shape: KeyShape;
+  several: boolean;
+}
+
+/** All incidents of one rule and command on the same patterns. */
+export interface Group extends Pick<Incident, 'rule' | 'command' | 'variant' | 'detail'> {
+  /** Empty if there are no keys, or if this gathers what is left when there are too many groups. */
+  readonly members: readonly Member[];
+  count: number;
+  largest: number;
+  /** The keys of the first incident, and of others that are drawn evenly from all. */
+  samples: (readonly UsedKey[])[];
+  readonly clients: Map<string, { count: number }>;
+}
+
+const MOST_GROUPS = 500;
+const MOST_SAMPLES = 32;
+/** Past the first, further connections are counted by host; past the second, all together. */
+const MOST_CLIENTS = { addresses: 24, hosts: 48 };
+
+function membersOf(keys: readonly UsedKey[], shapeOf: (key: UsedKey) => KeyShape): Member[] {
+  const members: Member[] = [];
+  for (const key of keys) {
+    const shape = shapeOf(key);
+    const known = members.find((member) => member.shape === shape);
+    if (known === undefined) members.push({ shape, several: false });
+    else known.several = true;
+  }
+  return members;
+}
+
+/** The same for the same members in any order. */
+function signatureOf(members: readonly Member[]): number {
+  let sum = 0;
+  for (const { shape, several } of members) {
+    let mixed = Math.imul(shape.index * 2 + (several ? 2 : 1), 0x9e3779b1);
+    mixed = Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b);
+    sum += mixed ^ (mixed >>> 13);
+  }
+  return sum | 0;
+}
+
+function isAlike(group: Group, { rule, command, variant }: Incident | Group, members: readonly Member[]): boolean {
+  return (
+    group.rule === rule &&
+    group.command === command &&
+    group.variant === variant &&
+    group.members.length === members.length &&
+    members.every((a) => group.members.some((b) => a.shape === b.shape && a.several === b.several))
+  );
+}
+
+function countClient({ clients }: Group, address: string, count: number): void {
+  let id = address;
+  if (clients.size >= MOST_CLIENTS.addresses && !clients.has(id)) id = `${id.slice(0, id.lastIndexOf(':'))}:*`;
+  if (clients.size >= MOST_CLIENTS.hosts && !clients.has(id)) id = '*:*';
+  const known = clients.get(id);
+  if (known === undefined) clients.set(detached(id), { count });
+  else known.count += count;
+}
+
+const provisionalShape = (key: UsedKey): KeyShape => key.shape;
+
+/** Groups any number of incidents in bounded memory. */
+export class Incidents {
+  private bySignature = new Map<number, Group[]>();
+  private groups: Group[] = [];
+  private added = 0;
+  private nextRegrouping = 0;
+  /** Seeded, so that one log always gives one report. */
+  private random = 1;
+
+  constructor(private readonly shapes: KeyShapes) {}
+
+  add(incident: Incident): void {
+    if (++this.added >= this.nextRegrouping && this.groups.length >= MOST_GROUPS) {
+      this.settled();
+      this.nextRegrouping = this.added * 2;
+    }
+    const { keys = [], size = 0 } = incident;
+    const group = this.groupFor(incident, membersOf(keys, provisionalShape));
+    countClient(group, incident.client, 1);
+    group.largest = Math.max(group.largest, size);
+    const at = group.count++ < MOST_SAMPLES ? group.samples.length : 1 + this.below(group.count);
+    if (at < MOST_SAMPLES) group.samples[at] = keys.map((key) => key.kept());
+  }
+
+  /** The groups, the largest first, once those whose patterns have turned out to be the same are joined. */
+  settled(): Group[] {
+    const earlier = this.groups;
+    this.groups = [];
+    this.bySignature = new Map();
+    for (const old of earlier) {
+      const keys = old.members.length > 0 ? (old.samples[0] ?? []) : [];
+      const group = this.groupFor(
+        old,
+        membersOf(keys, (key) => this.shapes.of(key.name)),
+      );
+      for (const [address, { count }] of old.clients) countClient(group, address, count);
+      group.largest = Math.max(group.largest, old.largest);
+      group.count += old.count;
+      for (const sample of old.samples) {
+        if (group.samples.length < MOST_SAMPLES) group.samples.push(sample);
+        else if (this.below(group.count) < old.count) group.samples[1 + this.below(MOST_SAMPLES - 1)] = sample;
+      }
+    }
+    return this.groups.toSorted((a, b) => b.count - a.count);
+  }
+
+  private groupFor(kind: Incident | Group, members: readonly Member[]): Group {
+    const signature = signatureOf(members);
+    const candidates = this.bySignature.get(signature) ?? [];
+    for (const group of candidates) if (isAlike(group, kind, members)) return group;
+    if (this.groups.length >= MOST_GROUPS && members.length > 0) return this.groupFor(kind, []);
+    const { rule, command, variant, detail } = kind;
+    const group = { rule, command, variant, detail, members, count: 0, largest: 0, samples: [], clients: new Map() };
+    this.bySignature.set(signature, [...candidates, group]);
+    this.groups.push(group);
+    return group;
+  }
+
+  private below(limit: number): number {
+    this.random = (this.random * 48_271) % 0x7fffffff;
+    return this.random % limit;
+  }
+}

@@ -1,0 +1,89 @@
+import { displayKey } from '../../base/display.js';
+import { SLOT_COUNT, shardOfSlot, tagOf } from '../../protocol/keys/slot.js';
+import { formatCount, formatShare } from '../shared/units.js';
+import { HotNames } from './hot-names.js';
+import type { RehearsalFinding, TrafficLoad } from './result.js';
+import type { Name, UsedKey } from './used-key.js';
+
+const LISTED = 10;
+/** With fewer uses, shares say more about chance than about the application. */
+export const ENOUGH_USES = 200;
+const HOT_SHARE = 0.1;
+const UNEVEN = 1.5;
+
+/** Counts the uses of keys, tags and slots. */
+export class LoadMeter {
+  private readonly bySlot = new Float64Array(SLOT_COUNT);
+  private readonly bySlotBefore = new Float64Array(SLOT_COUNT);
+  private readonly keys = new HotNames();
+  private readonly tags = new HotNames();
+
+  add({ newName, slot, slotBefore }: UsedKey): void {
+    (this.bySlot[slot] as number)++;
+    (this.bySlotBefore[slotBefore] as number)++;
+    const tag = tagOf(newName) as Name | undefined;
+    this.keys.add(newName, slot, tag === undefined);
+    if (tag !== undefined) this.tags.add(tag, slot, true);
+  }
+
+  over(shardCount: number): TrafficLoad {
+    const shards = Array.from({ length: shardCount }, (_, shard) => ({ shard, uses: 0, usesBefore: 0 }));
+    const slots = Array.from(this.bySlot, (uses, slot) => ({ slot, shard: shardOfSlot(slot, shardCount), uses }));
+    for (const { slot, shard, uses } of slots) {
+      const load = shards[shard] as (typeof shards)[number];
+      load.uses += uses;
+      load.usesBefore += this.bySlotBefore[slot] as number;
+    }
+    return {
+      uses: shards.reduce((sum, { uses }) => sum + uses, 0),
+      shards,
+      hottestKeys: this.keys.top(LISTED).map(({ name, slot, uses }) => ({ key: displayKey(name), slot, uses })),
+      hottestTags: this.tags.top(LISTED).map(({ name, slot, uses }) => ({ tag: displayKey(name), slot, uses })),
+      hottestSlots: slots
+        .filter(({ uses }) => uses > 0)
+        .sort((a, b) => b.uses - a.uses)
+        .slice(0, LISTED),
+    };
+  }
+}
+
+export function loadFindings({ uses: all, shards, hottestKeys, hottestTags }: TrafficLoad): RehearsalFinding[] {
+  if (all < ENOUGH_USES) return [];
+  const share = (uses: number): string => `${formatShare(uses, all)} of all uses of keys (${formatCount(uses)})`;
+  const isHot = (uses: number): boolean => uses > all * HOT_SHARE;
+  const findings: RehearsalFinding[] = [];
+  for (const { tag, slot, uses } of hottestTags) {
+    const inside = hottestKeys.filter((key) => key.slot === slot);
+    // One hot key would be as hot without its tag.
+    if (!isHot(uses) || (inside[0]?.uses ?? 0) > uses * 0.9) continue;
+    findings.push({
+      rule: 'hot-tag',
+      severity: 'warning',
+      message: `The tag {${tag}} puts ${share(uses)} in slot ${slot}. A slot can't be split, so more shards will not help.`,
+      fix: 'Tag keys by an id that takes many values, and only those that are used together atomically.',
+      keys: inside.map(({ key }) => key),
+      count: uses,
+    });
+  }
+  for (const { key, slot, uses } of hottestKeys.filter((key) => isHot(key.uses))) {
+    findings.push({
+      rule: 'hot-key',
+      severity: 'warning',
+      message: `${key} gets ${share(uses)}, all on the shard with slot ${slot}.`,
+      fix: 'Cache it in the client or read it from replicas. If it is written often, spread it over several keys.',
+      keys: [key],
+      count: uses,
+    });
+  }
+  const busiest = shards.reduce((a, b) => (b.uses > a.uses ? b : a));
+  const even = all / shards.length;
+  if (even >= ENOUGH_USES / 3 && busiest.uses > even * UNEVEN) {
+    findings.push({
+      rule: 'uneven-load',
+      severity: 'warning',
+      message: `Of ${shards.length} shards, shard ${busiest.shard} would get ${share(busiest.uses)}.`,
+      fix: 'Relieve the hottest keys and tags, or give that shard fewer slots.',
+    });
+  }
+  return findings;
+}

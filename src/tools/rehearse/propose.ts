@@ -1,0 +1,187 @@
+/** Turns the conflicts into rename rules: where keys that are used together share an id, that id becomes their tag. */
+
+import { printable } from '../../base/display.js';
+import { UsageError } from '../../base/errors.js';
+import { lookupCommand } from '../../protocol/commands/lookup.js';
+import type { Ids } from '../../protocol/keys/pattern.js';
+import { slotOfName, tagOf } from '../../protocol/keys/slot.js';
+import { matchSameKeys, RenamePlan } from '../../protocol/plan/plan.js';
+import { parseRule, type RenameRule, ruleOf } from '../../protocol/plan/rule.js';
+import { idName, type KeyShape } from '../shared/key-shapes.js';
+import { masked } from '../shared/secrets/mask.js';
+import type { Group } from './incidents.js';
+import { chooseTag, gluedPatterns, NEARLY_ALL, type Taggable } from './shared-id.js';
+import type { Tally } from './tally.js';
+import { HIDDEN, type Name } from './used-key.js';
+
+/** What the proposed rules do for one group of conflicts, as tried on its samples. */
+export interface Verdict {
+  /** `some` is when a part of the keys comes together, and `taken` when another operation needs a different tag. */
+  readonly outcome: 'all' | 'some' | 'taken' | 'unwritable' | 'none';
+  readonly rules: readonly string[];
+  /** The patterns that stay apart, for `some`. */
+  readonly apart: readonly string[];
+}
+
+const MOST_KEPT = 200;
+
+export function isConflict({ rule, variant }: Group): boolean {
+  return rule.startsWith('cross-slot-') || (rule === 'undeclared-key' && variant === undefined);
+}
+
+/** Whether one call for each slot gives the same replies. */
+export function isSplittable({ rule, command }: Group): boolean {
+  return rule === 'cross-slot-command' && Boolean(lookupCommand(command)?.splitStep);
+}
+
+export function samplesOf(group: Group): Name[][] {
+  return group.samples.map((keys) => keys.map(({ name }) => name).filter((name) => name !== HIDDEN));
+}
+
+/** Undefined if the pattern language, or a line of a plan file, can't say it, or if it would put a secret in the plan. */
+function writableRule(from: string, to: string): RenameRule | undefined {
+  if (printable(from) !== from || /^(\(JDK\) |#|<other>$)|\s#|^[^\p{L}\p{N}]*<id>$/u.test(from)) return undefined;
+  if (masked(from) !== from) return undefined;
+  try {
+    const rule = ruleOf(from, to);
+    return parseRule(rule.source).from.source === from ? rule : undefined;
+  } catch (error) {
+    if (error instanceof UsageError) return undefined;
+    throw error;
+  }
+}
+
+function taggingRule(pattern: string, name: string): RenameRule | undefined {
+  return writableRule(pattern, pattern.replace(`<${name}>`, `{${name}}`));
+}
+
+/** A word in braces reads as a part, so different patterns can make rules for the same keys. */
+function withoutTwins(rules: readonly RenameRule[], given: readonly RenameRule[]): RenameRule[] {
+  return rules.filter((rule, at) => ![...given, ...rules.slice(0, at)].some((other) => matchSameKeys(rule, other)));
+}
+
+class Planner {
+  private readonly glued = new Map<Group, RenameRule[]>();
+  private readonly tagged = new Map<KeyShape, { readonly option: number; readonly rule: RenameRule }>();
+
+  constructor(private readonly tally: Tally) {}
+
+  /** With `onlyWhole`, it adds rules only if they bring all of the group's keys together. */
+  consider(group: Group, onlyWhole: boolean): void {
+    const samples = samplesOf(group).map((names) => names.map((name) => this.taggable(name)));
+    // A batch can be split, so it is not worth a tag that makes a few slots hot, as a region would.
+    const choice = chooseTag(samples, isSplittable(group) ? Math.max(2, samples.length / 4) : 2);
+    const [first = []] = samplesOf(group);
+    if (choice === undefined || (onlyWhole && samples[0]?.some(({ shape }) => !choice.has(shape)))) return;
+    const open = first.filter((name) => this.settledTag(name) === undefined).map((name) => this.tally.shapes.of(name));
+    const added = [...choice]
+      .filter(([shape]) => open.includes(shape))
+      .map(([shape, option]) => ({ shape, option, rule: taggingRule(shape.pattern, idName(option)) }));
+    if (added.some(({ rule }) => rule === undefined)) return;
+    for (const { shape, option, rule } of added) this.tagged.set(shape, { option, rule: rule as RenameRule });
+  }
+
+  /** For a group in which no shared id was found. */
+  considerGlued(group: Group): void {
+    const samples = samplesOf(group);
+    if (samples.flat().some((name) => typeof name !== 'string' || this.settledTag(name) !== undefined)) return;
+    const rules = gluedPatterns(samples as string[][])?.map((pattern) => taggingRule(pattern, 'id'));
+    if (rules?.every((rule) => rule !== undefined)) this.glued.set(group, rules);
+  }
+
+  /** The rules that tag, and those that keep them from catching other keys. */
+  rules(): RenameRule[] {
+    const { plan, shapes, seenShapes } = this.tally;
+    const chosen = [...this.tagged.values()].map(({ rule }) => rule);
+    const glued = [...this.glued.values()].flat();
+    const tagging = withoutTwins([...chosen, ...glued], plan.rules);
+    const wider = new RenamePlan([...plan.rules, ...tagging]);
+    const keeping = new Map<string, RenameRule>();
+    for (const seen of tagging.length > 0 ? seenShapes : []) {
+      const shape = shapes.settled(seen);
+      const caught = wider.rename(seen.example);
+      if (this.tagged.has(shape) || caught === 'unchanged' || plan.rename(seen.example) !== 'unchanged') continue;
+      if (caught !== 'ambiguous' && this.isIdOf(caught.rule, seen.example)) continue;
+      const rule = writableRule(shape.pattern, shape.pattern);
+      if (rule !== undefined && keeping.size < MOST_KEPT) keeping.set(rule.source, rule);
+    }
+    tagging.sort((a, b) => a.source.localeCompare(b.source));
+    return withoutTwins([...tagging, ...keeping.values()], plan.rules);
+  }
+
+  verdict(group: Group, full: RenamePlan): Verdict {
+    const { shapes } = this.tally;
+    const samples = samplesOf(group);
+    const [first = []] = samples;
+    const slotOf = (name: Name): number => slotOfName(full.nameOf(name));
+    const own = this.glued.get(group) ?? group.members.flatMap(({ shape }) => this.tagged.get(shape)?.rule ?? []);
+    const rules = own.map(({ source }) => source);
+    const ended = samples.filter((names) => new Set(names.map(slotOf)).size === 1);
+    if (ended.length >= samples.length * NEARLY_ALL) return { outcome: 'all', rules, apart: [] };
+    const choice = chooseTag(samples.map((names) => names.map((name) => this.byIds(name))));
+    if (choice === undefined) return { outcome: 'none', rules: [], apart: [] };
+    const sharing = first.filter((name) => choice.has(shapes.of(name)));
+    const apart = group.members.filter(({ shape }) => !choice.has(shape)).map(({ shape }) => shape.pattern);
+    if (apart.length > 0) {
+      const together = new Set(sharing.map(slotOf)).size === 1;
+      return { outcome: 'some', rules: together ? rules : [], apart };
+    }
+    return {
+      outcome: first.some((name) => this.settledTag(name) !== undefined) ? 'taken' : 'unwritable',
+      rules: [],
+      apart,
+    };
+  }
+
+  /** Beside user:bob42, the word in user:alice is an id. Beside stock:1001, that in stock:total is not. */
+  private isIdOf(rule: RenameRule, name: Name): boolean {
+    const [shape] = [...this.tagged].find(([, tagging]) => tagging.rule.source === rule.source) ?? [];
+    // A glued rule was cut from the names themselves.
+    if (shape === undefined) return /^\d+$/.test((rule.from.match(name.toString()) as Ids).id ?? '');
+    const model = this.tally.shapes.segmentsOf(shape.example);
+    const segments = this.tally.shapes.segmentsOf(name);
+    const wordlike = (text: string): boolean => /^\p{L}[\p{L}\d._-]{0,30}$/u.test(text);
+    return (
+      model.length === segments.length &&
+      model.every(({ text, isId }, i) => !isId || segments[i]?.isId || wordlike(text))
+    );
+  }
+
+  /** The tag that a key has already, by its name or by a rule; empty if a given rule leaves it without one. */
+  private settledTag(name: Name): string | undefined {
+    const renaming = this.tally.plan.rename(name);
+    const tag = tagOf(typeof renaming === 'string' ? name : renaming.name)?.toString();
+    if (tag !== undefined || renaming !== 'unchanged') return tag ?? '';
+    const { shape, options } = this.byIds(name);
+    const option = this.tagged.get(shape)?.option;
+    if (option !== undefined) return options[option];
+    return this.tally.plan.matches(name) ? '' : undefined;
+  }
+
+  private byIds(name: Name): Taggable {
+    const { shapes } = this.tally;
+    return { shape: shapes.of(name), options: shapes.segmentsOf(name).flatMap(({ text, isId }) => (isId ? text : [])) };
+  }
+
+  private taggable(name: Name): Taggable {
+    const tag = this.settledTag(name);
+    return tag === undefined ? this.byIds(name) : { shape: this.tally.shapes.of(name), options: [tag] };
+  }
+}
+
+/** A pattern can have only one tag, so what must be atomic chooses first, and among that the most frequent. */
+export function propose(groups: readonly Group[], tally: Tally): { rules: string[]; verdicts: Map<Group, Verdict> } {
+  const conflicts = groups.filter((group) => isConflict(group) && group.members.length > 0);
+  const atomic = conflicts.filter((group) => !isSplittable(group));
+  const planner = new Planner(tally);
+  for (const group of atomic) planner.consider(group, true);
+  for (const group of atomic) planner.consider(group, false);
+  for (const group of conflicts.filter(isSplittable)) planner.consider(group, true);
+  for (const group of atomic) planner.considerGlued(group);
+  const rules = planner.rules();
+  const full = new RenamePlan([...tally.plan.rules, ...rules]);
+  return {
+    rules: rules.map(({ source }) => source),
+    verdicts: new Map(conflicts.map((group) => [group, planner.verdict(group, full)])),
+  };
+}

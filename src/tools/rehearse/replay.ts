@@ -1,0 +1,201 @@
+import { displayKey } from '../../base/display.js';
+import { DEFAULT_MAX_BYTES } from '../../codecs/define-key.js';
+import type { CommandInfo } from '../../protocol/commands/command-info.js';
+import { wordOf } from '../../protocol/commands/word.js';
+import { MonitorLine, sizeOf, unescaped } from '../shared/traffic/monitor-line.js';
+import { HeldCall, mayHoldValue } from './held-call.js';
+import { keyNames, keyTest } from './long-command.js';
+import { ScriptRun } from './script-run.js';
+import { isValue, type KnownScript } from './scripts.js';
+import { Sessions } from './sessions.js';
+import type { Tally } from './tally.js';
+import { KeySet, type Name, UsedKey } from './used-key.js';
+import type { Verb } from './vocabulary.js';
+import { Waiters, waits } from './waiters.js';
+
+/** What redis-cli writes around the lines. */
+const PREAMBLE = /^\s*(\+?OK|Warning: Using a password.*)?\s*$/;
+
+const MANY_KEYS = 1000;
+
+/** Replays the lines of one server against a cluster's rules. */
+export class Replay {
+  private readonly line = new MonitorLine();
+  private readonly sessions: Sessions;
+  private readonly waiters: Waiters;
+  /** The script whose calls the next `lua` lines are. */
+  private run: ScriptRun | undefined;
+  /** A script's call that may have a value in KEYS, until the lines of its own calls have shown which keys it uses. */
+  private held: HeldCall | undefined;
+  private firstTime: number | undefined;
+
+  constructor(private readonly tally: Tally) {
+    this.sessions = new Sessions(tally);
+    this.waiters = new Waiters(tally.totals);
+  }
+
+  /** The time between the first line and the last. */
+  get milliseconds(): number {
+    return this.firstTime === undefined ? 0 : Math.max(0, this.line.time - this.firstTime) * 1000;
+  }
+
+  feed(text: string): void {
+    if (this.held?.takes(text)) return;
+    this.release();
+    this.replay(text);
+  }
+
+  private replay(text: string, call?: HeldCall): void {
+    if (this.line.readLeniently(text)) {
+      this.firstTime ??= this.line.time;
+      if (this.replayLine(call)) return;
+    }
+    if (!PREAMBLE.test(text)) this.tally.totals.unreadLines++;
+  }
+
+  finish(): void {
+    this.release();
+    this.run?.end();
+    this.run = undefined;
+    this.sessions.endAll();
+  }
+
+  private release(): void {
+    const call = this.held;
+    if (call === undefined) return;
+    this.held = undefined;
+    for (const text of call.lines) this.replay(text, call);
+  }
+
+  /** False if the line is cut off. */
+  private replayLine(call: HeldCall | undefined): boolean {
+    const { line, tally } = this;
+    const { args } = line;
+    let verb = tally.vocabulary.verb(args[0] as string);
+    if (verb.info?.container && line.readUpTo(2)) verb = tally.vocabulary.verb(args[0] as string, args[1]);
+    const { info } = verb;
+    const long = line.text.length > DEFAULT_MAX_BYTES;
+    const ordinary = !long && verb.check === undefined && line.database === 0 && !line.fromScript;
+    if (ordinary && info?.soleKey === 1) return this.replayOneKey(verb);
+    if (!line.readUpTo(Number.POSITIVE_INFINITY)) return false;
+    const names = keyNames(info, line);
+
+    if (line.fromScript) {
+      if (this.run === undefined) return true;
+      for (const name of names) this.run.touch(name);
+      this.checkAnySlot(verb, `${verb.label} in a script`, this.run.client);
+      return true;
+    }
+    const script = this.scriptOf(verb);
+    if (script !== undefined && call === undefined && mayHoldValue(script, names)) {
+      this.held = new HeldCall(line.text, tally);
+      return true;
+    }
+    this.startCommand(verb);
+    const keys = this.keysOf(names, script, call);
+    if (info !== undefined && waits(info, args)) this.waiters.add(line.client);
+    else if (keys.length > 0) this.waiters.other(line);
+    if (verb.check !== undefined || info === undefined) this.checkAnySlot(verb, verb.label, line.client);
+    if (line.database !== 0 && keys.length > 0) {
+      const variant = String(line.database);
+      tally.incidents.add({ rule: 'other-database', command: 'Commands', client: line.client, variant });
+    }
+    if (verb.role === 'session') this.followSession(info as CommandInfo, keys);
+    else if (verb.role === 'definition') this.define(info as CommandInfo);
+    else this.useKeys(verb, keys, script);
+    if (long && verb.role !== 'definition') this.checkSizes(verb, keys);
+    if (script !== undefined) this.run = new ScriptRun(tally, script, verb.label, line.client, names, keys);
+    return true;
+  }
+
+  /** Most lines are of this kind, and need nothing read past their key. */
+  private replayOneKey(verb: Verb): boolean {
+    const argument = this.line.peek();
+    if (argument === undefined) return false;
+    this.startCommand(verb);
+    this.waiters.other(this.line);
+    const key = this.tally.use(unescaped(argument), this.line);
+    this.sessions.queueOf(this.line)?.add(key);
+    return true;
+  }
+
+  private startCommand({ info }: Verb): void {
+    this.run?.end();
+    this.run = undefined;
+    this.tally.totals.commands++;
+    if (info?.write) this.tally.totals.writes++;
+  }
+
+  /** All are counted, but of thousands only those are kept that a `KeySet` would keep. */
+  private keysOf(names: Iterable<Name>, script: KnownScript | undefined, call: HeldCall | undefined): UsedKey[] {
+    const { tally, line } = this;
+    const keys: UsedKey[] = [];
+    let set: KeySet | undefined;
+    let index = 0;
+    for (const name of names) {
+      if (++index > MANY_KEYS) set ??= new KeySet(keys);
+      const hidden = script !== undefined && (isValue(script, index, name) || call?.showsValue(script, index, name));
+      const key = hidden ? UsedKey.hiding(name, tally) : tally.use(name, line);
+      if (set === undefined) keys.push(key);
+      else set.add(key);
+    }
+    return set?.keys ?? keys;
+  }
+
+  private useKeys({ label }: Verb, keys: readonly UsedKey[], script: KnownScript | undefined): void {
+    const queue = this.sessions.queueOf(this.line);
+    if (queue !== undefined) for (const key of keys) queue.add(key);
+    if (keys.length < 2 || (queue !== undefined && script === undefined)) return;
+    const rule = script === undefined ? 'cross-slot-command' : 'cross-slot-script';
+    this.tally.together(new KeySet(keys), rule, label, this.line.client, script?.label);
+  }
+
+  private scriptOf({ role }: Verb): KnownScript | undefined {
+    const { scripts } = this.tally;
+    const subject = this.line.args[1] ?? '';
+    if (role === 'source') return scripts.withSource(subject);
+    if (role === 'sha') return scripts.withSha(subject);
+    return role === 'function' ? scripts.withName(subject) : undefined;
+  }
+
+  private define({ name }: CommandInfo): void {
+    const source = this.line.args.at(-1) as string;
+    if (name === 'script|load') this.tally.scripts.withSource(source);
+    else this.tally.scripts.loadLibrary(unescaped(source).toString());
+  }
+
+  private followSession({ name }: CommandInfo, keys: readonly UsedKey[]): void {
+    const { client, args } = this.line;
+    if (name === 'multi') this.sessions.begin(client);
+    else if (name === 'watch') this.sessions.watch(client, keys);
+    else if (name === 'unwatch') this.sessions.unwatch(client);
+    // A handshake ends a session too: it comes from a new connection that got the port of an old one.
+    else this.sessions.end(client);
+    const at = args.length > 2 ? args.findIndex((arg) => wordOf(arg) === 'setname') : -1;
+    if (at > 0) this.tally.nameClient(client, args[at + 1] ?? '');
+  }
+
+  private checkAnySlot({ info, check }: Verb, command: string, client: string): void {
+    const { incidents } = this.tally;
+    if (info === undefined) incidents.add({ rule: 'unknown-command', command, client });
+    const breach = check?.(this.line.args);
+    if (breach === undefined) return;
+    const { rule, variant, subject } = breach;
+    incidents.add({ rule, command, client, variant, detail: subject && displayKey(unescaped(subject)) });
+  }
+
+  private checkSizes({ info, label, role }: Verb, keys: readonly UsedKey[]): void {
+    const { line, tally } = this;
+    const isKey = keyTest(info, line);
+    let at = 0;
+    let owner: string | undefined;
+    for (const argument of line.everyArgument()) {
+      if (role === undefined && isKey(at)) owner = argument;
+      const isSource = at++ === 1 && role === 'source';
+      const size = argument.length > DEFAULT_MAX_BYTES / 256 && !isSource ? sizeOf(argument) : 0;
+      if (size <= DEFAULT_MAX_BYTES) continue;
+      const owners = owner === undefined ? keys.slice(0, 1) : [UsedKey.named(unescaped(owner), tally)];
+      tally.incidents.add({ rule: 'big-value', command: label, client: line.client, keys: owners, size });
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import type { Finding } from '../shared/finding.js';
+import type { NameWarning } from '../shared/name-warnings.js';
+import type { Ending } from '../shared/traffic/monitor.js';
+
+export type RehearsalRule =
+  | 'cross-slot-command'
+  | 'cross-slot-transaction'
+  | 'cross-slot-watch'
+  | 'cross-slot-script'
+  | 'undeclared-key'
+  | 'unsafe-script'
+  | 'unproven-script'
+  | 'script-key-count'
+  | 'key-as-value'
+  | 'other-database'
+  | 'node-local'
+  | 'keyspace-events'
+  | 'sort-pattern'
+  | 'big-value'
+  | 'jdk-key'
+  | 'binary-key'
+  | 'empty-tag'
+  | 'ambiguous-rename'
+  | 'key-collision'
+  | NameWarning
+  | 'hot-key'
+  | 'hot-tag'
+  | 'uneven-load'
+  | 'unknown-command'
+  | 'unread-lines'
+  | 'stopped-early'
+  | 'no-traffic';
+
+/** What ends a conflict: the proposed rules, one call for each slot, or steps with compensation. */
+export type Remedy = 'rename' | 'split' | 'saga';
+
+export interface ClientCount {
+  /** `host:*` stands for further connections from one host. */
+  readonly address: string;
+  readonly name?: string | undefined;
+  readonly count: number;
+}
+
+/** `keys` are those of one example, under the names that the given plan makes. */
+export interface RehearsalFinding extends Finding {
+  readonly rule: RehearsalRule;
+  readonly command?: string;
+  readonly patterns?: readonly string[];
+  readonly count?: number;
+  /** Those that sent it most. */
+  readonly clients?: readonly ClientCount[];
+  readonly remedy?: Remedy | undefined;
+}
+
+/** How often keys were used. Among very many keys or tags, their figures can be slightly low. */
+export interface TrafficLoad {
+  readonly uses: number;
+  /** With a plan, `usesBefore` is the load under the old names. */
+  readonly shards: readonly { readonly shard: number; readonly uses: number; readonly usesBefore: number }[];
+  readonly hottestKeys: readonly { readonly key: string; readonly slot: number; readonly uses: number }[];
+  readonly hottestTags: readonly { readonly tag: string; readonly slot: number; readonly uses: number }[];
+  readonly hottestSlots: readonly { readonly slot: number; readonly shard: number; readonly uses: number }[];
+}
+
+export interface Totals {
+  /** Those of clients; not the calls that scripts made. */
+  commands: number;
+  /** Commands, transactions and scripts with more than one key. */
+  multiKey: number;
+  transactions: number;
+  scripts: number;
+  writes: number;
+  /** Commands that wait on the server, such as BLPOP. */
+  blocking: number;
+  /** Other commands with keys, on the connections that had sent those. */
+  besideBlocking: number;
+  /** Operations across slots, under the given plan. */
+  conflicts: number;
+  /** Operations that the given plan brings into one slot. */
+  resolved: number;
+  unreadLines: number;
+}
+
+/** Names in it are printable, and it holds no value. */
+export interface Rehearsal {
+  /** A URL without credentials, or a log's path. */
+  readonly source: string;
+  readonly ending: Ending;
+  /** The time that the traffic spans. */
+  readonly milliseconds: number;
+  /** What watching cost the servers. Absent for a log. */
+  readonly monitor?: { readonly bytes: number; readonly peakBuffer: number | null } | undefined;
+  readonly totals: Readonly<Totals>;
+  readonly load: TrafficLoad;
+  /** The rules that were given, and those that are proposed in addition. */
+  readonly plan: { readonly given: readonly string[]; readonly proposed: readonly string[] };
+  readonly findings: readonly RehearsalFinding[];
+}

@@ -1,0 +1,73 @@
+/** Finds the id that the keys of an operation have in common. */
+import type { KeyShape } from '../shared/key-shapes.js';
+
+/** One key of a sampled operation. */
+export interface Taggable {
+  readonly shape: KeyShape;
+  /** What could be its tag: its ids in order, or only its tag if that is settled. */
+  readonly options: readonly string[];
+}
+
+/** Which option becomes the tag, for each pattern that has the shared id. */
+export type Choice = ReadonlyMap<KeyShape, number>;
+
+/** Small ids are sometimes equal by chance, and an application may break its own habit now and then. */
+export const NEARLY_ALL = 0.8;
+const ENOUGH_VALUES = 4;
+
+function valuesAt(sample: readonly Taggable[], shape: KeyShape, option: number): Set<string | undefined> {
+  return new Set(sample.filter((key) => key.shape === shape).map((key) => key.options[option]));
+}
+
+/** The value of an option, if all of the sample's keys of that pattern have the same. */
+function valueAt(sample: readonly Taggable[], shape: KeyShape, option: number): string | undefined {
+  const values = valuesAt(sample, shape, option);
+  return values.size === 1 ? [...values][0] || undefined : undefined;
+}
+
+/**
+ * The choice that brings most patterns together, and of those the one that spreads best. Undefined if no two keys
+ * share an id, or only one that takes too few values while all patterns have others that vary, as a year would.
+ */
+export function chooseTag(samples: readonly (readonly Taggable[])[], leastSpread = 2): Choice | undefined {
+  const [first = []] = samples;
+  const places = [...new Map(first.map((key) => [key.shape, key]))].flatMap(([shape, { options }]) =>
+    options.map((_, option) => {
+      const values = samples.map((sample) => valueAt(sample, shape, option));
+      const spread = new Set(samples.flatMap((sample) => [...valuesAt(sample, shape, option)])).size;
+      return { shape, option, values, spread };
+    }),
+  );
+  let best: { choice: Choice; spread: number } | undefined;
+  for (const { values, spread } of places) {
+    const choice = new Map<KeyShape, number>();
+    for (const other of places) {
+      const agreeing = values.filter((value, i) => value !== undefined && value === other.values[i]).length;
+      if (agreeing >= samples.length * NEARLY_ALL && !choice.has(other.shape)) choice.set(other.shape, other.option);
+    }
+    const varies = (shape: KeyShape): boolean =>
+      places.some((place) => place.shape === shape && place.spread >= ENOUGH_VALUES);
+    if (first.filter(({ shape }) => choice.has(shape)).length < 2) continue;
+    if (spread < leastSpread && [...choice.keys()].every(varies)) continue;
+    if (best === undefined || (choice.size - best.choice.size || spread - best.spread) > 0) best = { choice, spread };
+  }
+  return best?.choice;
+}
+
+/**
+ * Patterns for keys whose shared number is glued to a word, as in buyer-19 and basket-19. Each name looks like one id
+ * by itself, so only their use together shows where to cut.
+ */
+export function gluedPatterns(samples: readonly (readonly string[])[]): string[] | undefined {
+  const cut = samples.map((names) => {
+    const number = names[0]
+      ?.match(/\d+/g)
+      ?.find((digits) => names.every((name) => name.match(/\d+/g)?.includes(digits)));
+    const patterns = names.map((name) => name.replace(new RegExp(`(?<!\\d)${number}(?!\\d)`), '<id>')).sort();
+    return { number, patterns };
+  });
+  const { patterns = [] } = cut.find(({ number }) => number !== undefined) ?? {};
+  const alike = cut.filter((sample) => sample.number !== undefined && String(sample.patterns) === String(patterns));
+  const varies = new Set(alike.map(({ number }) => number)).size > 1;
+  return varies && alike.length >= samples.length * NEARLY_ALL ? patterns : undefined;
+}

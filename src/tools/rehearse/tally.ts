@@ -1,0 +1,80 @@
+import { isJdkSerialized } from '../../protocol/jdk.js';
+import type { RenamePlan } from '../../protocol/plan/plan.js';
+import { detached } from '../shared/key-segments.js';
+import { type KeyShape, KeyShapes } from '../shared/key-shapes.js';
+import { Incidents } from './incidents.js';
+import { LoadMeter } from './load.js';
+import { Novelty } from './novelty.js';
+import type { RehearsalRule, Totals } from './result.js';
+import { type KnownScript, Scripts } from './scripts.js';
+import { type KeySet, type Name, type Naming, UsedKey } from './used-key.js';
+import { Vocabulary } from './vocabulary.js';
+
+const MOST_NAMES = 20_000;
+
+/** What has been learned from the traffic of all servers. */
+export class Tally implements Naming {
+  readonly shapes = new KeyShapes();
+  readonly incidents = new Incidents(this.shapes);
+  readonly load = new LoadMeter();
+  readonly scripts = new Scripts();
+  readonly vocabulary = new Vocabulary();
+  /** Of every key that was seen, also outside any conflict. */
+  readonly seenShapes = new Set<KeyShape>();
+  readonly scriptsRun = new Map<KnownScript, number>();
+  readonly clientNames = new Map<string, string>();
+  readonly totals: Totals = {
+    commands: 0,
+    multiKey: 0,
+    transactions: 0,
+    scripts: 0,
+    writes: 0,
+    blocking: 0,
+    besideBlocking: 0,
+    conflicts: 0,
+    resolved: 0,
+    unreadLines: 0,
+  };
+
+  private readonly novelty = new Novelty();
+
+  constructor(
+    readonly plan: RenamePlan,
+    readonly decodeJdk: boolean,
+  ) {}
+
+  /** Counts one use of a key, and reports what is wrong with its name. */
+  use(name: Name, origin: { readonly client: string }): UsedKey {
+    const key = UsedKey.named(name, this);
+    this.load.add(key);
+    if (this.novelty.mayBeNew(key.name)) this.seenShapes.add(key.shape);
+    const flaw = flawOf(key);
+    for (const rule of flaw === undefined ? key.planFlaws : [...key.planFlaws, flaw]) {
+      this.incidents.add({ rule, command: 'Commands', client: origin.client, keys: [key] });
+    }
+    return key;
+  }
+
+  /** Judges an operation whose keys must share a slot. */
+  together(set: KeySet, rule: RehearsalRule, command: string, client: string, detail?: string): void {
+    if (set.keys.length > 1) this.totals.multiKey++;
+    if (set.crossesSlots) {
+      this.totals.conflicts++;
+      this.incidents.add({ rule, command, client, keys: set.keys, detail });
+    } else if (set.merged !== undefined) {
+      this.incidents.add({ rule: 'key-collision', command, client, keys: set.merged });
+    } else if (set.crossedSlotsBefore) {
+      this.totals.resolved++;
+    }
+  }
+
+  nameClient(address: string, name: string): void {
+    if (this.clientNames.size < MOST_NAMES) this.clientNames.set(detached(address), detached(name.slice(0, 64)));
+  }
+}
+
+function flawOf({ newName }: UsedKey): RehearsalRule | undefined {
+  if (typeof newName !== 'string') return isJdkSerialized(newName) ? 'jdk-key' : 'binary-key';
+  const open = newName.indexOf('{');
+  return open >= 0 && newName[open + 1] === '}' ? 'empty-tag' : undefined;
+}

@@ -1,0 +1,105 @@
+import { slotOfName } from '../../protocol/keys/slot.js';
+import { decoded } from '../../protocol/plan/decoded.js';
+import type { RenamePlan } from '../../protocol/plan/plan.js';
+import { detached } from '../shared/key-segments.js';
+import type { KeyShape, KeyShapes } from '../shared/key-shapes.js';
+import type { NameWarning } from '../shared/name-warnings.js';
+
+export type Name = string | Buffer;
+
+export interface Naming {
+  readonly plan: RenamePlan;
+  /** JDK-serialized String keys become text before the plan applies. */
+  readonly decodeJdk: boolean;
+  readonly shapes: KeyShapes;
+}
+
+type PlanFlaw = NameWarning | 'ambiguous-rename';
+
+const NO_FLAWS: readonly PlanFlaw[] = [];
+const AMBIGUOUS: readonly PlanFlaw[] = ['ambiguous-rename'];
+
+export const HIDDEN = '(a value)';
+
+/** A key that a command named. */
+export class UsedKey {
+  private constructor(
+    /** As the plan's rules see it. */
+    readonly name: Name,
+    readonly newName: Name,
+    /** That of the new name. */
+    readonly slot: number,
+    readonly slotBefore: number,
+    /** What the plan has to report about it. */
+    readonly planFlaws: readonly PlanFlaw[],
+    private readonly shapes: KeyShapes,
+    private knownShape: KeyShape | undefined,
+  ) {}
+
+  static named(sent: Name, { plan, decodeJdk, shapes }: Naming): UsedKey {
+    const name = decoded(sent, decodeJdk);
+    const renaming = plan.rename(name);
+    const newName = typeof renaming === 'string' ? name : renaming.name;
+    const slotBefore = slotOfName(sent);
+    const slot = newName === sent ? slotBefore : slotOfName(newName);
+    const flaws = renaming === 'unchanged' ? NO_FLAWS : renaming === 'ambiguous' ? AMBIGUOUS : renaming.warnings;
+    return new UsedKey(name, newName, slot, slotBefore, flaws, shapes, undefined);
+  }
+
+  /** Stands for a value that was passed where a key belongs, and so chooses a slot as a key would. */
+  static hiding(value: Name, { shapes }: Naming): UsedKey {
+    const slot = slotOfName(value);
+    return new UsedKey(HIDDEN, HIDDEN, slot, slot, NO_FLAWS, shapes, undefined);
+  }
+
+  /** Worked out on demand, since most keys are in no finding. */
+  get shape(): KeyShape {
+    this.knownShape ??= this.shapes.of(this.name);
+    return this.knownShape;
+  }
+
+  /** A copy that can be kept without keeping its line. */
+  kept(): UsedKey {
+    const name = detached(this.name);
+    const newName = this.newName === this.name ? name : detached(this.newName);
+    return new UsedKey(name, newName, this.slot, this.slotBefore, this.planFlaws, this.shapes, this.knownShape);
+  }
+}
+
+/** Text that is equal for equal names only. No UTF-8 decodes to half of a surrogate pair. */
+export function identityOf(name: Name): string {
+  return typeof name === 'string' ? name : `\ud800${name.toString('latin1')}`;
+}
+
+const ENOUGH_KEYS = 12;
+const MOST_KEYS = 24;
+
+/** The different keys of one operation. Of very many it keeps the first, and those that tell something new. */
+export class KeySet {
+  readonly keys: UsedKey[] = [];
+  crossesSlots = false;
+  crossedSlotsBefore = false;
+  /** Two of them that the plan gives one name. */
+  merged: readonly UsedKey[] | undefined;
+
+  constructor(keys: Iterable<UsedKey> = []) {
+    for (const key of keys) this.add(key);
+  }
+
+  add(key: UsedKey): void {
+    const { keys } = this;
+    const first = keys[0] ?? key;
+    const firstElsewhere = !this.crossesSlots && key.slot !== first.slot;
+    this.crossesSlots ||= firstElsewhere;
+    this.crossedSlotsBefore ||= key.slotBefore !== first.slotBefore;
+    if (!firstElsewhere) {
+      if (keys.length >= MOST_KEYS) return;
+      for (const kept of keys) {
+        if (kept.slotBefore === key.slotBefore && identityOf(kept.name) === identityOf(key.name)) return;
+        if (kept.slot === key.slot && kept.newName === key.newName) this.merged = [kept, key];
+      }
+      if (keys.length >= ENOUGH_KEYS && keys.filter(({ shape }) => shape === key.shape).length > 1) return;
+    }
+    keys.push(key);
+  }
+}

@@ -1,0 +1,57 @@
+import type { CommandInfo } from '../../protocol/commands/command-info.js';
+import { lookupCommand } from '../../protocol/commands/lookup.js';
+import { parseCommandEntry } from '../../protocol/commands/parse-entry.js';
+import { wordOf } from '../../protocol/commands/word.js';
+import { detached } from '../shared/key-segments.js';
+import { CHECKS } from './keyless.js';
+
+/** What a command does beside using keys. */
+export type Role = 'source' | 'sha' | 'function' | 'session' | 'definition' | undefined;
+
+/** All that replaying needs to know about a command, found with one look-up. */
+export interface Verb {
+  /** In upper case, as findings name it. */
+  readonly label: string;
+  /** Undefined for a command that nobody has described. */
+  readonly info: CommandInfo | undefined;
+  readonly role: Role;
+  readonly check: ReturnType<typeof CHECKS.get>;
+}
+
+const ROLES: readonly (readonly [Role, RegExp])[] = [
+  ['source', /^eval(_ro)?$/],
+  ['sha', /^evalsha(_ro)?$/],
+  ['function', /^fcall(_ro)?$/],
+  ['session', /^(multi|exec|discard|watch|unwatch|reset|quit|hello|client\|set(name|info))$/],
+  ['definition', /^(script|function)\|load$/],
+];
+const MOST_SPELLINGS = 2000;
+const OTHER: Verb = { label: 'Other commands', info: undefined, role: undefined, check: undefined };
+
+function roleOf(name: string): Role {
+  return ROLES.find(([, names]) => names.test(name))?.[0];
+}
+
+export class Vocabulary {
+  private readonly bySpelling = new Map<string, Verb>();
+  private readonly learned = new Map<string, CommandInfo>();
+
+  /** Takes in a server's reply to COMMAND, for the commands of its modules. */
+  learn(entries: readonly unknown[]): void {
+    for (const info of entries.flatMap(parseCommandEntry)) this.learned.set(info.name, info);
+  }
+
+  /** For a container such as OBJECT, ask again with the subcommand. */
+  verb(name: string, subcommand?: string): Verb {
+    const spelling = subcommand === undefined ? name : `${name}|${subcommand}`;
+    let verb = this.bySpelling.get(spelling);
+    if (verb !== undefined) return verb;
+    const info = lookupCommand(name, subcommand) ?? this.learned.get(wordOf(spelling));
+    const known = info?.name ?? wordOf(name);
+    if (info === undefined && (!/^[\w.-]+$/.test(known) || this.bySpelling.size >= MOST_SPELLINGS)) return OTHER;
+    const role = roleOf(known);
+    verb = { label: detached(known.replace('|', ' ').toUpperCase()), info, role, check: CHECKS.get(known) };
+    if (this.bySpelling.size < MOST_SPELLINGS) this.bySpelling.set(detached(spelling), verb);
+    return verb;
+  }
+}

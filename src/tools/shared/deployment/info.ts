@@ -1,0 +1,42 @@
+import { ReplyError } from '../../../base/errors.js';
+import type { NodeClient } from '../../../transport/node-client.js';
+
+/** The call's reply, or undefined if the server refuses it, as a managed service or an ACL may. */
+export async function unlessRefused<T>(call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (error instanceof ReplyError) return undefined;
+    throw error;
+  }
+}
+
+/** The fields of one section of INFO. Undefined if the server refuses it. */
+export async function readInfo(node: NodeClient, section: string): Promise<Map<string, string> | undefined> {
+  const text = await unlessRefused(node.call<string>(['INFO', section]));
+  if (text === undefined) return undefined;
+  return new Map(Array.from(text.matchAll(/^([\w|]+):(.*)$/gm), ([, field = '', value = '']) => [field, value]));
+}
+
+/** The number of keys in each database that has any. Undefined if the server refuses INFO. */
+export async function keysByDatabase(node: NodeClient): Promise<Map<number, number> | undefined> {
+  const info = await readInfo(node, 'keyspace');
+  if (info === undefined) return undefined;
+  const databases = [...info].filter(([field]) => /^db\d+$/.test(field));
+  return new Map(databases.map(([field, value]) => [Number(field.slice(2)), Number(/keys=(\d+)/.exec(value)?.[1])]));
+}
+
+/** How often the commands whose names fit have run since the server started. Undefined if it won't tell. */
+export async function countCalls(node: NodeClient, commands: RegExp): Promise<number | undefined> {
+  return callsIn(await readInfo(node, 'commandstats'), commands);
+}
+
+/** The same, from a reading of INFO commandstats. A subcommand is named as in `xgroup|create`. */
+export function callsIn(stats: Map<string, string> | undefined, commands: RegExp): number | undefined {
+  if (stats === undefined || stats.size === 0) return undefined;
+  let calls = 0;
+  for (const [field, value] of stats) {
+    if (commands.test(field.slice('cmdstat_'.length))) calls += Number(/^calls=(\d+)/.exec(value)?.[1] ?? 0);
+  }
+  return calls;
+}

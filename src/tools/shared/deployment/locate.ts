@@ -1,0 +1,57 @@
+import { UsageError } from '../../../base/errors.js';
+import type { ConnectOptions, ConnectTarget } from '../../../client/options.js';
+import { parseUrl } from '../../../client/url.js';
+import { formatAddress } from '../../../transport/address.js';
+
+/** What it takes, beside its URL, to get into a deployment. */
+export interface Access {
+  /** Used if the URL has none. */
+  readonly password?: string | undefined;
+  /** That of the Sentinels themselves. */
+  readonly sentinelPassword?: string | undefined;
+  /** The PEM text of the authorities to trust. It applies only to a URL that asks for TLS. */
+  readonly ca?: string | undefined;
+}
+
+/** A URL from the command line, as the arguments of `connect`. */
+export interface Location {
+  readonly target: ConnectTarget;
+  readonly options: ConnectOptions;
+  readonly database: number;
+  /** The URL without its credentials. */
+  readonly label: string;
+}
+
+const PARTS =
+  /^(?:(?<scheme>[a-z]+)(?<sentinel>\+sentinel)?:\/\/)?(?<user>[^/]*@)?(?<hosts>[^/?#@=;\s]+)(?<path>\/[^?#@]*)?$/i;
+const SERVER_PATH = /^(?:\/(?<database>\d{1,9}))?\/?$/;
+const SENTINEL_PATH = /^\/(?<name>[^/]+)(?:\/(?<database>\d{1,9}))?\/?$/;
+const FORMS = `The URL is not valid. These are its forms, with rediss for TLS:
+  redis://[user:password@]host[:port][/database]
+  redis+sentinel://[user:password@]host[:port][,host[:port]…]/name[/database]
+Percent-encode "/", "?", "#" and "%" in a password, or give it in the environment.`;
+
+/** No error repeats any part of the URL, since a mistyped one may have its password anywhere. */
+export function locate(url: string, access: Access = {}): Location {
+  const { scheme = 'redis', sentinel = '', user = '', hosts, path = '' } = PARTS.exec(url.trim())?.groups ?? {};
+  const selected = (sentinel ? SENTINEL_PATH : SERVER_PATH).exec(path)?.groups;
+  if (hosts === undefined || selected === undefined) throw new UsageError(FORMS);
+  const servers = hosts.split(',').map((host) => {
+    try {
+      return parseUrl(`${scheme}://${user}${host}`, sentinel ? 26379 : 6379);
+    } catch {
+      throw new UsageError(FORMS);
+    }
+  });
+  const { username, password = access.password, secure } = servers[0] ?? {};
+  const addresses = servers.map(formatAddress);
+  const { name, database = '0' } = selected;
+  const sentinelUser = access.sentinelPassword ? `:${encodeURIComponent(access.sentinelPassword)}@` : '';
+  const sentinels = addresses.map((address) => `redis://${sentinelUser}${address}`);
+  return {
+    target: name === undefined ? addresses : { sentinels, name },
+    options: { username, password, tls: secure ? { ca: access.ca } : undefined, connectTimeout: 5000 },
+    database: Number(database),
+    label: `${scheme}${sentinel}://${addresses.join(',')}${path.replace(/\/$/, '')}`,
+  };
+}

@@ -1,0 +1,13 @@
+import { displayKey } from '../../base/display.js';
+
+const KEPT = 8;
+
+/** Counts the keys of some kind, and keeps the first few. */
+export class Examples {
+  count = 0;
+  readonly keys: string[] = [];
+
+  add(key: string | Buffer): void {
+    if (this.count++ < KEPT) this.keys.push(displayKey(key));
+  }
+}

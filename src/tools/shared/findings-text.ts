@@ -1,0 +1,73 @@
+import colors from 'picocolors';
+import { displayKey, printable } from '../../base/display.js';
+import type { Finding, Severity } from './finding.js';
+
+/** A finding may quote the source line, or the command, that it is about. */
+type Shown = Finding & { readonly code?: string };
+
+const PAINT: Record<Severity, (text: string) => string> = {
+  error: colors.red,
+  warning: colors.yellow,
+  note: colors.cyan,
+};
+const SEVERITIES = Object.keys(PAINT) as Severity[];
+const MAX_KEYS = 8;
+
+/** `1 error`, `2 errors`. */
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+function lines(text: string, indent: string): string {
+  return text.split('\n').map(printable).join(`\n${indent}`);
+}
+
+function formatKeys(keys: readonly string[]): string {
+  const more = keys.length > MAX_KEYS ? `, and ${keys.length - MAX_KEYS} more` : '';
+  return keys.slice(0, MAX_KEYS).map(displayKey).join(', ') + more;
+}
+
+function formatFix(fix: string): string {
+  return `  ${colors.green('fix:')} ${lines(fix, '       ')}`;
+}
+
+function formatFinding({ file, line, code, message, keys }: Shown): string[] {
+  const place = file === undefined ? undefined : printable(line === undefined ? file : `${file}:${line}`);
+  const indent = place === undefined ? '  ' : '    ';
+  return [
+    ...(place === undefined ? [] : [`  ${colors.underline(place)}`]),
+    ...(code ? [`${indent}${colors.dim(`| ${printable(code)}`)}`] : []),
+    `${indent}${lines(message, indent)}`,
+    ...(keys?.length ? [`${indent}${colors.dim('keys:')} ${formatKeys(keys)}`] : []),
+  ];
+}
+
+function formatGroup(severity: Severity, rule: string, group: readonly Shown[]): string {
+  const heading = `${colors.bold(`${PAINT[severity](severity)} ${printable(rule)}`)} (${group.length})`;
+  const entries = group.map((finding, index) => {
+    // A fix that neighbours share is said once, after the last of them.
+    const fix = finding.fix === group[index + 1]?.fix ? [] : [formatFix(finding.fix)];
+    return [...formatFinding(finding), ...fix].join('\n');
+  });
+  return `${heading}\n${entries.join('\n\n')}`;
+}
+
+/**
+ * Findings for a terminal: errors first, grouped by rule, in the given order within a rule, and a last line that counts
+ * them. The text has no final newline, and is coloured only where standard output takes colour.
+ */
+export function formatFindings(findings: readonly Shown[]): string {
+  if (findings.length === 0) return colors.green('No findings.');
+  const groups: string[] = [];
+  const totals: string[] = [];
+  for (const severity of SEVERITIES) {
+    const alike = findings.filter((finding) => finding.severity === severity);
+    for (const rule of new Set(alike.map((finding) => finding.rule))) {
+      const group = alike.filter((finding) => finding.rule === rule);
+      groups.push(formatGroup(severity, rule, group));
+    }
+    const total = counted(alike.length, severity);
+    totals.push(alike.length > 0 ? PAINT[severity](total) : total);
+  }
+  return [...groups, totals.join(', ')].join('\n\n');
+}

@@ -1,0 +1,69 @@
+import { createHash } from 'node:crypto';
+import { access, constants, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { benchTables, describeBench } from '../../bench/text.js';
+import { checklistSection, LOOKS } from '../../check/checklist-section.js';
+import { balanceSection } from '../../inspect/balance-section.js';
+import { inspectionTables } from '../../inspect/tables.js';
+import type { Table } from '../table.js';
+import type { PageContent } from './content.js';
+import { findingsSection } from './findings.js';
+import { html, type Markup, trusted } from './markup.js';
+import { SCRIPT } from './script.js';
+import { STYLE } from './style.js';
+import { tableCards } from './tables.js';
+
+function hashOf(text: string): string {
+  return `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+}
+
+/** A second line of defence: even markup that got into the page could run nothing and fetch nothing. */
+const POLICY = `default-src 'none'; img-src data:; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}; base-uri 'none'; form-action 'none'`;
+
+function tablesSection(id: string, title: string, lead: string, tables: readonly Table[]): Markup | undefined {
+  if (tables.length === 0) return undefined;
+  return html`<section id="${id}"><header><h2>${title}</h2><p>${lead}</p></header>${tableCards(tables)}</section>`;
+}
+
+/** One HTML document that needs no other file and no network. */
+export function renderPage({ title, subjects, verdict, checklist, inspection, bench, findings }: PageContent): string {
+  const sections = [
+    { id: 'checklist', name: 'Checklist', markup: checklist && checklistSection(checklist) },
+    { id: 'balance', name: 'Balance', markup: inspection && balanceSection(inspection) },
+    { id: 'findings', name: 'Findings', markup: findingsSection(findings) },
+    { id: 'keys', name: 'Keys', markup: inspection && tablesSection('keys', 'Keys', '', inspectionTables(inspection)) },
+    {
+      id: 'load',
+      name: 'Load test',
+      markup: bench && tablesSection('load', 'Load test', describeBench(bench), benchTables(bench)),
+    },
+  ].filter(({ markup }) => markup !== undefined);
+  const { tone, sign } = LOOKS[verdict.status];
+  const written = new Date().toISOString().slice(0, 16).replace('T', ' ');
+  return html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>${title}: ${verdict.headline}</title><style>${trusted(STYLE)}</style></head>
+<body><header><h1>${title}</h1><p>${subjects.map((subject) => html`<code>${subject}</code> `)}</p>
+<nav>${sections.map(({ id, name }) => html`<a href="#${id}">${name}</a>`)}</nav></header>
+<main><div class="verdict ${tone}"><span class="sign" aria-hidden="true">${sign}</span>
+<div><h2>${verdict.headline}</h2><p>${verdict.detail}</p></div></div>
+${sections.map(({ markup }) => markup)}</main>
+<footer>Written by slotwise on ${written} UTC. This page holds key names, but no stored values and no passwords.</footer>
+<script>${trusted(SCRIPT)}</script></body></html>
+`.text;
+}
+
+function refuse(file: string, cause: Error): never {
+  throw new Error(`The page can't be written to ${file}: ${cause.message}`, { cause });
+}
+
+/** Finds a mistyped folder before the long work, and not after it. */
+export function checkPageFile(file: string): Promise<void> {
+  return access(dirname(file), constants.W_OK).catch((cause) => refuse(file, cause));
+}
+
+export function writePage(file: string, content: PageContent): Promise<void> {
+  return writeFile(file, renderPage(content)).catch((cause) => refuse(file, cause));
+}

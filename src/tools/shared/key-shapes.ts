@@ -1,0 +1,156 @@
+/**
+ * Infers patterns such as `stock:<id>` from key names. A segment is an id if it looks like one (digits, a UUID, an
+ * e-mail address, bytes), or once too many different words have stood in its place.
+ */
+import { isUtf8 } from 'node:buffer';
+import { decodeJdkString } from '../../protocol/jdk.js';
+import { detached, Segments } from './key-segments.js';
+
+/** One object stands for all keys of a pattern, so it can be the key of a Map. */
+export interface KeyShape {
+  /** Such as `order:{id}:<id2>`. Untrusted text. */
+  readonly pattern: string;
+  /** The first key that had this shape. */
+  readonly example: string | Buffer;
+  /** Counts up from 0 in the order in which shapes were found. */
+  readonly index: number;
+}
+
+/** What follows the same first segments, in keys with the same separators. */
+interface Branch {
+  /** Undefined once the words in this place have turned out to be ids. */
+  words: Map<string, Branch> | undefined;
+  id: Branch | undefined;
+  /** Words further on are ids, which makes it likely that those in this place name families. */
+  leadsToIds: boolean;
+  shape: KeyShape | undefined;
+}
+
+/** How many different words may stand in one place: at the start, in a key that has an id elsewhere, or else. */
+const MOST_WORDS = { first: 200, besideId: 64, alone: 12 };
+const MAX_BRANCHES = 50_000;
+const MAX_EXAMPLE_LENGTH = 1024;
+const JDK_MARK = '(JDK) ';
+
+export class KeyShapes {
+  private readonly segments = new Segments();
+  private readonly roots = new Map<number, Branch>();
+  private readonly byPattern = new Map<string, KeyShape>();
+  private branches = 0;
+
+  /**
+   * The shape of a key, as far as is known by now: `user:alice` is its own until enough other users have been seen.
+   * So count by the shapes that this gives, and in the end add up those that `settled` maps to one.
+   */
+  of(key: string | Buffer): KeyShape {
+    return this.walk(key)?.shape ?? this.shapeFor('<other>', key);
+  }
+
+  /** What an earlier shape has become. */
+  settled(shape: KeyShape): KeyShape {
+    return shape.pattern === '<other>' ? shape : this.of(shape.example);
+  }
+
+  /** Takes the words in one segment's place for ids from now on, in all keys that start as this one does. */
+  learnId(key: string | Buffer, segment: number): void {
+    this.walk(key, segment);
+  }
+
+  /** The pieces of a key between its separators, and which of them are the ids of its pattern. */
+  segmentsOf(key: string | Buffer): { readonly text: string; readonly isId: boolean }[] {
+    this.walk(key);
+    const { segments } = this;
+    return Array.from({ length: segments.count }, (_, i) => ({
+      text: segments.text(i),
+      isId: (segments.ids & (1 << i)) !== 0,
+    }));
+  }
+
+  private walk(key: string | Buffer, idAt = -1): Branch | undefined {
+    const jdk = typeof key === 'string' ? undefined : decodeJdkString(key);
+    const binary = typeof key !== 'string' && jdk === undefined && !isUtf8(key);
+    const segments = this.segments.cut(jdk ?? key.toString(binary ? 'latin1' : 'utf8'), binary);
+    const hasId = segments.ids !== 0;
+    const kind = segments.skeleton * 4 + (hasId ? 2 : 0) + (jdk === undefined ? 0 : 1);
+    let branch = this.roots.get(kind);
+    if (branch === undefined) {
+      if (this.branches >= MAX_BRANCHES) return undefined;
+      branch = this.newBranch();
+      this.roots.set(kind, branch);
+    }
+    let parent: Branch | undefined;
+    for (let i = 0; i < segments.count; i++) {
+      if (i === idAt) this.collapse(branch);
+      let next: Branch | undefined;
+      if (branch.words !== undefined && !(segments.ids & (1 << i))) {
+        const word = segments.text(i);
+        next = branch.words.get(word);
+        if (next === undefined) {
+          const wide = hasId || branch.leadsToIds || segments.count === 1;
+          const most = MOST_WORDS[i === 0 && segments.count > 1 ? 'first' : wide ? 'besideId' : 'alone'];
+          if (this.branches >= MAX_BRANCHES) return undefined;
+          if (branch.words.size < most) {
+            next = this.newBranch();
+            branch.words.set(detached(word), next);
+          } else {
+            this.collapse(branch);
+            if (parent !== undefined) parent.leadsToIds = true;
+          }
+        }
+      }
+      if (next === undefined) {
+        segments.ids |= 1 << i;
+        if (branch.id === undefined && this.branches >= MAX_BRANCHES) return undefined;
+        next = branch.id ??= this.newBranch();
+      }
+      parent = branch;
+      branch = next;
+    }
+    branch.shape ??= this.shapeFor((jdk === undefined ? '' : JDK_MARK) + patternOf(segments), key);
+    return branch;
+  }
+
+  private newBranch(): Branch {
+    this.branches++;
+    return { words: new Map(), id: undefined, leadsToIds: false, shape: undefined };
+  }
+
+  private collapse(branch: Branch): void {
+    for (const child of branch.words?.values() ?? []) branch.id = this.merged(branch.id, child);
+    branch.words = undefined;
+  }
+
+  /** `into` with all that `from` has learned. The shapes of `from` are left behind, for their patterns are outdated. */
+  private merged(into: Branch = this.newBranch(), from: Branch): Branch {
+    if (from.words === undefined) this.collapse(into);
+    for (const [word, child] of from.words ?? []) {
+      if (into.words === undefined) into.id = this.merged(into.id, child);
+      else into.words.set(word, this.merged(into.words.get(word), child));
+    }
+    if (from.id !== undefined) into.id = this.merged(into.id, from.id);
+    return into;
+  }
+
+  private shapeFor(pattern: string, key: string | Buffer): KeyShape {
+    let shape = this.byPattern.get(pattern);
+    if (shape === undefined) {
+      const example = detached(key.slice(0, MAX_EXAMPLE_LENGTH));
+      shape = { pattern: detached(pattern), example, index: this.byPattern.size };
+      this.byPattern.set(shape.pattern, shape);
+    }
+    return shape;
+  }
+}
+
+/** The name of a key's nth id, from 0. */
+export function idName(ordinal: number): string {
+  return ordinal === 0 ? 'id' : `id${ordinal + 1}`;
+}
+
+function patternOf(segments: Segments): string {
+  let pattern = '';
+  for (let i = 0, ordinal = 0; i < segments.count; i++) {
+    pattern += (segments.ids & (1 << i) ? `<${idName(ordinal++)}>` : segments.text(i)) + segments.separatorAfter(i);
+  }
+  return pattern.replace(/\{<(id\d*)>\}/, '{$1}');
+}
