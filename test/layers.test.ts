@@ -1,42 +1,82 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, sep } from 'node:path';
+import { posix } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
 
 const SRC = fileURLToPath(new URL('../src', import.meta.url));
 const ROWS = [
-  ['cli', 'index.ts'],
-  ['audit', 'live', 'report', 'dev'],
-  ['saga', 'adapters', 'otel'],
+  ['cli'],
+  ['tools'],
+  ['tools/shared'],
+  ['index.ts'],
+  ['saga', 'adapters', 'otel', 'dev'],
   ['client'],
-  ['operations'],
+  ['engine'],
   ['cluster'],
-  ['transport', 'commands', 'lua'],
-  ['resp', 'keys', 'codecs', 'metadata'],
-  ['errors.ts', 'diagnostics.ts', 'context.ts', 'files.ts'],
+  ['transport', 'commands', 'lua', 'codecs'],
+  ['protocol'],
+  ['base'],
 ];
 
-const rowOf = (file: string) => ROWS.findIndex((row) => row.includes(file.split(sep)[0] as string));
-const files = readdirSync(SRC, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
+const isIn = (file: string, folder: string) => file === folder || file.startsWith(`${folder}/`);
+const rowOf = (file: string) => ROWS.findLastIndex((row) => row.some((folder) => isIn(file, folder)));
+const files = readdirSync(SRC, { recursive: true, encoding: 'utf8' })
+  .filter((file) => file.endsWith('.ts'))
+  .map((file) => file.replaceAll('\\', '/'));
+const textOf = (file: string) => readFileSync(`${SRC}/${file}`, 'utf8');
 
 function importsOf(file: string) {
-  const found = readFileSync(join(SRC, file), 'utf8').matchAll(/(?:from |import\()'(\.[^']*)\.js'/g);
-  return [...found].map(([, path]) => join(dirname(file), `${path}.ts`));
+  const found = textOf(file).matchAll(/(?:from |import\()'(\.[^']*)\.js'/g);
+  return [...found].map(([, path]) => posix.join(file, '..', `${path}.ts`));
 }
+
+const imports = files.flatMap((from) => importsOf(from).map((to) => ({ from, to })));
+const those = (breaks: (from: string, to: string) => boolean) =>
+  imports.flatMap(({ from, to }) => (breaks(from, to) ? `${from} → ${to}` : []));
 
 it('has every source file in a layer', () => {
   expect(files.filter((file) => rowOf(file) < 0)).toEqual([]);
 });
 
 it('imports only down the layers', () => {
-  const upward = files.flatMap((file) =>
-    importsOf(file).flatMap((to) => (rowOf(to) < rowOf(file) ? `${file} → ${to}` : [])),
-  );
-  expect(upward).toEqual([]);
+  expect(those((from, to) => rowOf(to) < rowOf(from))).toEqual([]);
+});
+
+it('has no cycle between folders, at any depth', () => {
+  /** The two folders, side by side, between which an import runs. */
+  const sidesOf = (from: string, to: string) => {
+    const [a, b] = [from, to].map((file) => file.split('/').slice(0, -1)) as [string[], string[]];
+    const depth = a.findIndex((name, i) => name !== b[i]);
+    return depth < 0 || depth >= b.length ? [] : [a, b].map((names) => names.slice(0, depth + 1).join('/'));
+  };
+  const edges = imports.map(({ from, to }) => sidesOf(from, to));
+  const reaches = (start: string, goal: string) => {
+    const seen = new Set([start]);
+    for (const folder of seen) for (const [from, to] of edges) if (from === folder) seen.add(to);
+    return seen.has(goal);
+  };
+  const inCycle = (from: string, to: string) => {
+    const [a, b] = sidesOf(from, to);
+    return a !== undefined && reaches(b, a);
+  };
+  expect(those(inCycle)).toEqual([]);
+});
+
+it('lets no tool but check import another', () => {
+  const toolOf = (file: string) => (rowOf(file) === 1 ? file.split('/')[1] : undefined);
+  const borrows = (from: string, to: string) => Boolean(toolOf(from) && toolOf(to)) && toolOf(from) !== toolOf(to);
+  expect(those((from, to) => borrows(from, to) && toolOf(from) !== 'check')).toEqual([]);
+});
+
+it('has no I/O in the protocol', () => {
+  const io = /from 'node:(fs|net|tls|child_process|timers)|base\/files\.js/;
+  expect(
+    files.filter((file) => isIn(file, 'protocol') && io.test(textOf(file).replace(/^import type .*/gm, ''))),
+  ).toEqual([]);
 });
 
 it("loads nothing of the command line or the tools with the package's main entry", () => {
   const loaded = new Set(['index.ts']);
   for (const file of loaded) for (const to of importsOf(file)) loaded.add(to);
-  expect([...loaded].filter((file) => rowOf(file) < 2)).toEqual(['index.ts']);
+  expect([...loaded].filter((file) => rowOf(file) < rowOf('index.ts'))).toEqual([]);
 });

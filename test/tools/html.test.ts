@@ -6,6 +6,7 @@ import { pathToFileURL } from 'node:url';
 import { type Browser, type BrowserContextOptions, chromium } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { slotOf } from '../../src/index.js';
+import { checkPage } from '../../src/tools/check/page.js';
 import { SHADES } from '../../src/tools/inspect/heat-map.js';
 import { writePage } from '../../src/tools/shared/html/page.js';
 import { runCli } from '../support/cli.js';
@@ -116,10 +117,8 @@ describe.skipIf(!executablePath)('the page (needs Chromium on PATH or in SLOTWIS
 
   it('shows a checklist, and filters findings by severity, rule and text', async () => {
     const [hostile] = HOSTILE;
-    await writePage(join(folder, 'check.html'), {
-      title: hostile,
+    const content = checkPage({
       subjects: HOSTILE,
-      verdict: { status: 'fail', headline: hostile, detail: hostile },
       checklist: (['pass', 'fail', 'not checked'] as const).map((status) => ({
         title: hostile,
         status,
@@ -131,6 +130,8 @@ describe.skipIf(!executablePath)('the page (needs Chromium on PATH or in SLOTWIS
         { rule: 'two', severity: 'warning', message: 'second', fix: '' },
       ],
     });
+    const verdict = { status: 'fail', headline: hostile, detail: hostile } as const;
+    await writePage(join(folder, 'check.html'), { ...content, title: hostile, verdict });
     const { page, trouble } = await open('check.html');
     const shown = () => page.locator('.finding:visible p:first-child').allTextContents();
     expect(await page.locator('.checklist .badge').allTextContents()).toEqual(['✓ pass', '✕ fail', '? not checked']);

@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { displayKey } from '../../base/display.js';
 import { UsageError } from '../../base/errors.js';
-import { type NameWarning, warningsOn } from '../../tools/shared/name-warnings.js';
 import { type Ids, KeyPattern } from '../keys/pattern.js';
 import { tagOf } from '../keys/slot.js';
 import { parseRule, type RenameRule } from './rule.js';
+import { type NameWarning, warningsOn } from './warnings.js';
 
 interface Renamed {
   /** Text, unless it is not valid UTF-8. */

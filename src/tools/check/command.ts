@@ -58,7 +58,7 @@ async function run(options: Options): Promise<void> {
     progress: stderrProgress(),
   });
   printResult(result, options, formatCheck);
-  if (html !== undefined) await savePage(html, checkPage(result), options);
+  if (html !== undefined) await savePage(html, result, options, checkPage);
   process.exitCode = exitCodeFor(result.findings) || (result.interrupted ? 2 : 0);
 }
 

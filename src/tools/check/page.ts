@@ -1,5 +1,9 @@
+import { benchTables, describeBench } from '../bench/text.js';
+import { inspectionSections } from '../inspect/page.js';
 import { counted } from '../shared/findings-text.js';
 import type { PageContent, Status } from '../shared/html/content.js';
+import { tablesSection } from '../shared/html/tables.js';
+import { checklistSection } from './checklist-section.js';
 import type { CheckResult } from './judge.js';
 
 export function verdictOn({ verdict, checklist, findings, interrupted }: CheckResult): PageContent['verdict'] {
@@ -19,5 +23,10 @@ export function verdictOn({ verdict, checklist, findings, interrupted }: CheckRe
 
 export function checkPage(result: CheckResult): PageContent {
   const { subjects, checklist, inspection, bench, findings } = result;
-  return { title: 'Go-live check', subjects, verdict: verdictOn(result), checklist, inspection, bench, findings };
+  const sections = [
+    { id: 'checklist', name: 'Checklist', markup: checklistSection(checklist) },
+    ...inspectionSections(inspection, findings),
+    ...(bench ? [tablesSection('load', 'Load test', describeBench(bench), benchTables(bench))] : []),
+  ];
+  return { title: 'Go-live check', subjects, verdict: verdictOn(result), sections };
 }

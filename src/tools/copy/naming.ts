@@ -3,8 +3,8 @@ import { isJdkSerialized } from '../../protocol/jdk.js';
 import { globMatcher } from '../../protocol/keys/glob.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
+import type { NameWarning } from '../../protocol/plan/warnings.js';
 import type { Finding } from '../shared/finding.js';
-import type { NameWarning } from '../shared/name-warnings.js';
 import type { Name } from './side.js';
 
 /** Which keys are copied, and under what names. */

@@ -1,7 +1,8 @@
+import type { NameWarning } from '../../protocol/plan/warnings.js';
 import { Examples } from '../shared/examples.js';
 import type { Finding, Severity } from '../shared/finding.js';
 import { counted } from '../shared/findings-text.js';
-import { NAME_WARNINGS, type NameWarning } from '../shared/name-warnings.js';
+import { NAME_WARNINGS } from '../shared/name-warnings.js';
 import type { Name } from './side.js';
 
 function wordsOf(warning: NameWarning): [Severity, string, string] {

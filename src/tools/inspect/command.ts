@@ -46,7 +46,7 @@ async function run(url: string, options: Options): Promise<void> {
     progress: stderrProgress(),
   });
   printResult(inspection, options, formatInspection);
-  if (html !== undefined) await savePage(html, inspectionPage(inspection), options);
+  if (html !== undefined) await savePage(html, inspection, options, inspectionPage);
   // Half a walk without errors must not pass for a clean result.
   process.exitCode = exitCodeFor(inspection.findings) || (isComplete(inspection) ? 0 : 2);
 }

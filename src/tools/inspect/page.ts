@@ -1,7 +1,11 @@
+import type { Finding } from '../shared/finding.js';
 import { counted } from '../shared/findings-text.js';
-import type { PageContent } from '../shared/html/content.js';
+import type { PageContent, Section } from '../shared/html/content.js';
+import { findingsSection } from '../shared/html/findings.js';
+import { tablesSection } from '../shared/html/tables.js';
+import { balanceSection } from './balance-section.js';
 import type { Inspection } from './result.js';
-import { describeCoverage, describeSkew } from './tables.js';
+import { describeCoverage, describeSkew, inspectionTables } from './tables.js';
 
 /** Whether every shard was walked to its end. */
 export function isComplete({ notChecked }: Inspection): boolean {
@@ -30,7 +34,16 @@ function verdictOn(inspection: Inspection): PageContent['verdict'] {
   return { status: 'pass', headline: 'No problems found', detail };
 }
 
+/** The findings, between what an inspection has to show, if there is one. */
+export function inspectionSections(inspection: Inspection | undefined, findings: readonly Finding[]): Section[] {
+  return [
+    { id: 'balance', name: 'Balance', markup: inspection && balanceSection(inspection) },
+    { id: 'findings', name: 'Findings', markup: findingsSection(findings) },
+    tablesSection('keys', 'Keys', '', inspection ? inspectionTables(inspection) : []),
+  ];
+}
+
 export function inspectionPage(inspection: Inspection): PageContent {
-  const { source, findings } = inspection;
-  return { title: 'Keyspace inspection', subjects: [source.url], verdict: verdictOn(inspection), inspection, findings };
+  const sections = inspectionSections(inspection, inspection.findings);
+  return { title: 'Keyspace inspection', subjects: [inspection.source.url], verdict: verdictOn(inspection), sections };
 }

@@ -1,6 +1,6 @@
 import type { Layout, SlotRange } from '../../cluster/layout.js';
+import type { NameWarning } from '../../protocol/plan/warnings.js';
 import type { Finding } from '../shared/finding.js';
-import type { NameWarning } from '../shared/name-warnings.js';
 
 /** Bytes are memory on the server, as MEMORY USAGE gives it. */
 export interface Load {

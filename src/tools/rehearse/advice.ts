@@ -1,7 +1,8 @@
 /** The words of each finding on a group of incidents. */
 import { DEFAULT_MAX_BYTES } from '../../codecs/define-key.js';
+import type { NameWarning } from '../../protocol/plan/warnings.js';
 import type { Severity } from '../shared/finding.js';
-import { NAME_WARNINGS, type NameWarning } from '../shared/name-warnings.js';
+import { NAME_WARNINGS } from '../shared/name-warnings.js';
 import { formatBytes } from '../shared/units.js';
 import type { Group } from './incidents.js';
 import { isSplittable, type Verdict } from './propose.js';

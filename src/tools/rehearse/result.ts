@@ -1,5 +1,5 @@
+import type { NameWarning } from '../../protocol/plan/warnings.js';
 import type { Finding } from '../shared/finding.js';
-import type { NameWarning } from '../shared/name-warnings.js';
 import type { Ending } from '../shared/traffic/monitor.js';
 
 export type RehearsalRule =

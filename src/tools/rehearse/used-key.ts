@@ -1,9 +1,9 @@
 import { slotOfName } from '../../protocol/keys/slot.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
+import type { NameWarning } from '../../protocol/plan/warnings.js';
 import { detached } from '../shared/key-segments.js';
 import type { KeyShape, KeyShapes } from '../shared/key-shapes.js';
-import type { NameWarning } from '../shared/name-warnings.js';
 
 export type Name = string | Buffer;
 

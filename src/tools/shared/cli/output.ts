@@ -18,9 +18,14 @@ export function printResult<T>(result: T, options: OutputOptions, render: (resul
   console.log(options.format === 'json' ? JSON.stringify(shown, undefined, indent) : render(shown));
 }
 
-export async function savePage(file: string, content: PageContent, options: Masking): Promise<void> {
+export async function savePage<T>(
+  file: string,
+  result: T,
+  options: Masking,
+  pageOf: (result: T) => PageContent,
+): Promise<void> {
   const { writePage } = await import('../html/page.js');
-  await writePage(file, masked(content, options));
+  await writePage(file, pageOf(masked(result, options)));
 }
 
 /** One line on standard error. */

@@ -1,17 +1,15 @@
-import type { BenchResult } from '../../bench/result.js';
-import type { Inspection } from '../../inspect/result.js';
-import type { Finding } from '../finding.js';
+import type { Markup } from './markup.js';
 
 export type Status = 'pass' | 'fail' | 'not checked';
 
-export interface ChecklistLine {
-  readonly title: string;
-  readonly status: Status;
-  /** One or more sentences. */
-  readonly evidence: string | readonly string[];
+/** One part of a page, with its entry in the navigation. */
+export interface Section {
+  readonly id: string;
+  readonly name: string;
+  readonly markup: Markup | undefined;
 }
 
-/** What `renderPage` of page.ts shows. All of it is plain, untrusted text. */
+/** What `renderPage` of page.ts shows. Its strings are plain, untrusted text. */
 export interface PageContent {
   /** Such as `Go-live check`. */
   readonly title: string;
@@ -19,9 +17,14 @@ export interface PageContent {
   readonly subjects: readonly string[];
   /** `headline` is a few words, such as `No go`; `detail` is a sentence or two. */
   readonly verdict: { readonly status: Status | 'warn'; readonly headline: string; readonly detail: string };
-  readonly checklist?: readonly ChecklistLine[] | undefined;
-  readonly inspection?: Inspection | undefined;
-  readonly bench?: BenchResult | undefined;
-  /** All that are to be listed, those of `inspection` and `bench` included. */
-  readonly findings: readonly Finding[];
+  /** Those without markup are left out. */
+  readonly sections: readonly Section[];
 }
+
+/** The class that colours a status, and a sign for those who can't tell the colours apart. */
+export const LOOKS: Record<PageContent['verdict']['status'], { tone: string; sign: string }> = {
+  pass: { tone: 'good', sign: '✓' },
+  fail: { tone: 'error', sign: '✕' },
+  warn: { tone: 'warning', sign: '!' },
+  'not checked': { tone: 'note', sign: '?' },
+};

@@ -1,17 +1,10 @@
 import { createHash } from 'node:crypto';
 import { access, constants, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { benchTables, describeBench } from '../../bench/text.js';
-import { checklistSection, LOOKS } from '../../check/checklist-section.js';
-import { balanceSection } from '../../inspect/balance-section.js';
-import { inspectionTables } from '../../inspect/tables.js';
-import type { Table } from '../table.js';
-import type { PageContent } from './content.js';
-import { findingsSection } from './findings.js';
-import { html, type Markup, trusted } from './markup.js';
+import { LOOKS, type PageContent } from './content.js';
+import { html, trusted } from './markup.js';
 import { SCRIPT } from './script.js';
 import { STYLE } from './style.js';
-import { tableCards } from './tables.js';
 
 function hashOf(text: string): string {
   return `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
@@ -20,24 +13,9 @@ function hashOf(text: string): string {
 /** A second line of defence: even markup that got into the page could run nothing and fetch nothing. */
 const POLICY = `default-src 'none'; img-src data:; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}; base-uri 'none'; form-action 'none'`;
 
-function tablesSection(id: string, title: string, lead: string, tables: readonly Table[]): Markup | undefined {
-  if (tables.length === 0) return undefined;
-  return html`<section id="${id}"><header><h2>${title}</h2><p>${lead}</p></header>${tableCards(tables)}</section>`;
-}
-
 /** One HTML document that needs no other file and no network. */
-export function renderPage({ title, subjects, verdict, checklist, inspection, bench, findings }: PageContent): string {
-  const sections = [
-    { id: 'checklist', name: 'Checklist', markup: checklist && checklistSection(checklist) },
-    { id: 'balance', name: 'Balance', markup: inspection && balanceSection(inspection) },
-    { id: 'findings', name: 'Findings', markup: findingsSection(findings) },
-    { id: 'keys', name: 'Keys', markup: inspection && tablesSection('keys', 'Keys', '', inspectionTables(inspection)) },
-    {
-      id: 'load',
-      name: 'Load test',
-      markup: bench && tablesSection('load', 'Load test', describeBench(bench), benchTables(bench)),
-    },
-  ].filter(({ markup }) => markup !== undefined);
+export function renderPage({ title, subjects, verdict, sections: given }: PageContent): string {
+  const sections = given.filter(({ markup }) => markup !== undefined);
   const { tone, sign } = LOOKS[verdict.status];
   const written = new Date().toISOString().slice(0, 16).replace('T', ' ');
   return html`<!doctype html>

@@ -1,4 +1,5 @@
 import type { Column, Table } from '../table.js';
+import type { Section } from './content.js';
 import { html, type Markup } from './markup.js';
 
 function classOf({ right, literal }: Column<unknown>): string {
@@ -13,6 +14,11 @@ function tableCard({ title, columns, rows }: Table): Markup {
 <tbody>${rows.map((row) => html`<tr>${cells(row)}</tr>`)}</tbody></table></div></div>`;
 }
 
-export function tableCards(tables: readonly Table[]): Markup {
+function tableCards(tables: readonly Table[]): Markup {
   return html`<div class="pair">${tables.map(tableCard)}</div>`;
+}
+
+export function tablesSection(id: string, name: string, lead: string, tables: readonly Table[]): Section {
+  const markup = html`<section id="${id}"><header><h2>${name}</h2><p>${lead}</p></header>${tableCards(tables)}</section>`;
+  return { id, name, markup: tables.length === 0 ? undefined : markup };
 }
