@@ -3,9 +3,9 @@ import { expiriesByClock } from '../../src/tools/copy/clock-expiry.js';
 import { Target } from '../../src/tools/copy/target.js';
 import { fingerprintOf } from '../../src/tools/copy/value/digest.js';
 import { decodePayload } from '../../src/tools/copy/value/payload.js';
-import { readValue, Value } from '../../src/tools/copy/value/value.js';
+import { KeyValue, readValue } from '../../src/tools/copy/value/value.js';
 import { swap } from '../../src/tools/copy/write/swap.js';
-import { openSource } from '../../src/tools/shared/deployment/deployment.js';
+import { openDeployment } from '../../src/tools/shared/deployment/deployment.js';
 import { HashIndex } from '../../src/tools/shared/hash/hash-index.js';
 import { Hasher } from '../../src/tools/shared/hash/hasher.js';
 import type { NodeClient } from '../../src/transport/node-client.js';
@@ -18,7 +18,7 @@ const server = useServer();
 async function open() {
   await server.call('FLUSHALL');
   const redis = await connectForTest(server.url);
-  const target = new Target(await openSource(server.url), redis);
+  const target = new Target(await openDeployment(server.url), redis);
   onTestFinished(() => target.close());
   await target.connect();
   return { redis, target };
@@ -29,10 +29,10 @@ describe('a fingerprint', () => {
     const { redis, target } = await open();
     let decoded = 0;
     for (const key of (await fillEveryKind(callOf(redis))) as string[]) {
-      const value = (await readValue(target, key)) as Value;
+      const value = (await readValue(target, key)) as KeyValue;
       if (value.elements !== undefined) decoded++;
       expect(await value.fingerprints()).toEqual(
-        await new Value(target, key, value.expiresAt, undefined, 0).fingerprints(),
+        await new KeyValue(target, key, value.expiresAt, undefined, 0).fingerprints(),
       );
     }
     expect(decoded).toBeGreaterThan(40);

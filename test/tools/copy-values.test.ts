@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { type ServerOptions, startServer } from '../../src/dev/index.js';
 import { expiriesByClock } from '../../src/tools/copy/clock-expiry.js';
+import { Connections } from '../../src/tools/copy/connections.js';
 import { copy } from '../../src/tools/copy/copy.js';
-import { Link } from '../../src/tools/copy/link.js';
 import { Target } from '../../src/tools/copy/target.js';
 import { Digest } from '../../src/tools/copy/value/digest.js';
-import { agree, readValue, type Value } from '../../src/tools/copy/value/value.js';
-import { openSource } from '../../src/tools/shared/deployment/deployment.js';
+import { agree, type KeyValue, readValue } from '../../src/tools/copy/value/value.js';
+import { openDeployment } from '../../src/tools/shared/deployment/deployment.js';
 import { NodeClient } from '../../src/transport/node-client.js';
 import { connectForTest, range } from '../support/client.js';
 import { atLeast } from '../support/version.js';
@@ -28,10 +28,10 @@ async function start(options: ServerOptions = {}) {
 }
 
 async function read(url: string, key: string) {
-  const link = new Link(await openSource(url));
+  const link = new Connections(await openDeployment(url));
   onTestFinished(() => link.close());
   await link.connect();
-  return (await readValue(link, key)) as Value;
+  return (await readValue(link, key)) as KeyValue;
 }
 
 /** Copies as a user of the target who can't RESTORE, so that every value is rebuilt. */
@@ -253,7 +253,7 @@ describe('big elements that follow small ones', () => {
   });
 
   it('are read from a slot of the target that is being moved', async () => {
-    const target = new Target(await openSource(pair.cluster.url), pair.to);
+    const target = new Target(await openDeployment(pair.cluster.url), pair.to);
     onTestFinished(() => target.close());
     await target.connect();
     const move = await pair.cluster.beginMove(15495);

@@ -4,7 +4,7 @@ import { slotOf } from '../../src/index.js';
 import { RenamePlan } from '../../src/protocol/plan/plan.js';
 import { type InspectOptions, inspect } from '../../src/tools/inspect/inspect.js';
 import type { Inspection } from '../../src/tools/inspect/result.js';
-import { openSource } from '../../src/tools/shared/deployment/deployment.js';
+import { openDeployment } from '../../src/tools/shared/deployment/deployment.js';
 import { runCli, startCli } from '../support/cli.js';
 import { connectForTest, range } from '../support/client.js';
 import { useCluster, useServer } from '../support/cluster.js';
@@ -12,7 +12,7 @@ import { atLeast } from '../support/version.js';
 import { until } from '../support/wait.js';
 
 const look = async (url: string, options: InspectOptions = {}) =>
-  inspect(await openSource(url), { monitor: false, ...options });
+  inspect(await openDeployment(url), { monitor: false, ...options });
 const rules = ({ findings }: Inspection) => findings.map(({ rule }) => rule).filter((rule) => rule !== 'not-checked');
 const finding = ({ findings }: Inspection, rule: string) => findings.find((one) => one.rule === rule);
 const gaps = ({ notChecked }: Inspection) => notChecked.map(({ aspect }) => aspect);

@@ -7,7 +7,7 @@ import { afterAll, describe, expect, it } from 'vitest';
 import { defineKey } from '../../src/codecs/define-key.js';
 import { tagOf } from '../../src/protocol/keys/slot.js';
 import { RenamePlan } from '../../src/protocol/plan/plan.js';
-import { KeyShapes } from '../../src/tools/shared/key-shapes.js';
+import { KeyGroups } from '../../src/tools/shared/key-groups.js';
 import { formatPlanFile, readPlanFile } from '../../src/tools/shared/plan-file.js';
 
 const bytes = (text: string) => Buffer.from(text, 'latin1');
@@ -252,13 +252,13 @@ describe('key patterns', () => {
     [bytes('blob:\xff:\x00'), 'blob:<id>'],
     [bytes('\xac\xed\x00\x05t\x00\x06user:7'), '(JDK) user:<id>'],
   ])('sees %s as %s', (key, pattern) => {
-    expect(new KeyShapes().of(key).pattern).toBe(pattern);
+    expect(new KeyGroups().of(key).pattern).toBe(pattern);
   });
 
   const word = (n: number) => n.toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[Number(digit)] as string);
 
   it('takes words for ids once there are many, and keeps the names of families', () => {
-    const shapes = new KeyShapes();
+    const shapes = new KeyGroups();
     const keys = Array.from({ length: 30 }, (_, n) => [`user:${word(n)}:cart`, `app:${word(n)}:${n}`]).flat();
     const patterns = new Set(keys.map((key) => shapes.of(key)).map((shape) => shapes.settled(shape).pattern));
     expect([...patterns].filter((pattern) => pattern.startsWith('user'))).toEqual(['user:<id>:cart']);
@@ -266,7 +266,7 @@ describe('key patterns', () => {
   });
 
   it('makes a bounded number of patterns from names without any order', () => {
-    const shapes = new KeyShapes();
+    const shapes = new KeyGroups();
     const names = fc.sample(fc.string({ unit: fc.constantFrom(...'ab:{}1'), maxLength: 30, size: 'max' }), {
       numRuns: 60_000,
       seed: 1,

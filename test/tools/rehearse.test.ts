@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { type LiveOptions, rehearseLive } from '../../src/tools/rehearse/rehearse.js';
-import { openSource } from '../../src/tools/shared/deployment/deployment.js';
+import { openDeployment } from '../../src/tools/shared/deployment/deployment.js';
 import { NodeClient } from '../../src/transport/node-client.js';
 import { runCli, startCli } from '../support/cli.js';
 import { connectForTest, range } from '../support/client.js';
@@ -24,7 +24,7 @@ async function watch(
   const controller = new AbortController();
   let ended = false;
   let running: Promise<unknown> | undefined;
-  const rehearsal = await rehearseLive(await openSource(url), {
+  const rehearsal = await rehearseLive(await openDeployment(url), {
     shards: 3,
     duration: 30_000,
     signal: controller.signal,
@@ -129,7 +129,7 @@ describe('on a running server', () => {
   });
 
   it('ends by itself, and says so if nothing happened', async () => {
-    const { ending, findings } = await rehearseLive(await openSource(server.url), { shards: 3, duration: 100 });
+    const { ending, findings } = await rehearseLive(await openDeployment(server.url), { shards: 3, duration: 100 });
     expect(ending).toBe('complete');
     expect(findings).toMatchObject([{ rule: 'no-traffic' }]);
   });

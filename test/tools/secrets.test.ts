@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the cases are source text
 import { createHash } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { KeyShapes } from '../../src/tools/shared/key-shapes.js';
+import { KeyGroups } from '../../src/tools/shared/key-groups.js';
 import { masked, mayHoldSecret } from '../../src/tools/shared/secrets/mask.js';
 import { range } from '../support/client.js';
 
@@ -154,7 +154,7 @@ describe('ids in key names', () => {
   });
 
   it('are spelled out by no pattern, though they hold separators', () => {
-    const shapes = new KeyShapes();
+    const shapes = new KeyGroups();
     const tokens = range(500).map((n) => createHash('sha256').update(`${n}`).digest('base64url'));
     const patternsOf = (keyOf) => new Set(tokens.map((token) => shapes.of(keyOf(token)).pattern));
     expect(patternsOf((token) => `sess_${token}`)).toEqual(new Set(['sess_<id>']));

@@ -1,7 +1,7 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { startServer } from '../../src/dev/index.js';
 import { countUpTo, parseCount, parseDuration } from '../../src/tools/shared/cli/options.js';
-import { connectTarget, openSource } from '../../src/tools/shared/deployment/deployment.js';
+import { connectTarget, openDeployment } from '../../src/tools/shared/deployment/deployment.js';
 import { locate } from '../../src/tools/shared/deployment/locate.js';
 import { formatBytes } from '../../src/tools/shared/units.js';
 import { makeCertificates } from '../support/certificates.js';
@@ -43,7 +43,7 @@ describe('a server with a password', () => {
   const inspect = (url: string, env = {}) => runCli(['inspect', url, '--no-monitor'], { env });
 
   it('is opened on the database in its URL', async () => {
-    const source = await openSource(`redis://:${IN_URL}@${server.address}/2`);
+    const source = await openDeployment(`redis://:${IN_URL}@${server.address}/2`);
     const node = await source.open(source.shards[0].primary);
     onTestFinished(() => node.close());
     expect(source).toMatchObject({ mode: 'standalone', label: `${server.url}/2` });
@@ -73,9 +73,9 @@ describe('a server with a password', () => {
 it('finds a primary through its Sentinels', async () => {
   await using group = await startSentinel({ password: 'secret' });
   const hosts = group.sentinels.map(({ address }) => address).join(',');
-  const source = await openSource(`redis+sentinel://${hosts}/main`, { password: 'secret' });
+  const source = await openDeployment(`redis+sentinel://${hosts}/main`, { password: 'secret' });
   expect(source).toMatchObject({ mode: 'sentinel', shards: [{ primary: { port: group.primary.port } }] });
-  expect((await failureOf(openSource(group.sentinels[0].url))).message).toContain('redis+sentinel://');
+  expect((await failureOf(openDeployment(group.sentinels[0].url))).message).toContain('redis+sentinel://');
 });
 
 it('trusts the authority in --ca, and refuses a file that holds none', async () => {

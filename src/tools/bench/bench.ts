@@ -1,5 +1,5 @@
 import { SlotwiseError, UsageError } from '../../base/errors.js';
-import { type Access, connectTarget, openSource } from '../shared/deployment/deployment.js';
+import { type Access, connectTarget, openDeployment } from '../shared/deployment/deployment.js';
 import { counted } from '../shared/findings-text.js';
 import { NO_PROGRESS, type Progress } from '../shared/progress.js';
 import { formatBytes, formatDuration } from '../shared/units.js';
@@ -64,7 +64,7 @@ export async function bench(url: string, options: BenchOptions = {}): Promise<Be
       `That would store ${formatBytes(keys * valueBytes)}, and the limit is ${formatBytes(MOST_DATA)}. Use fewer keys or smaller values.`,
     );
   }
-  const { label, mode, shards } = await openSource(url, access);
+  const { label, mode, shards } = await openDeployment(url, access);
   const redis = await connectTarget(url, access);
   const workload = new Workload(
     redis,

@@ -4,12 +4,12 @@ import { type InspectOptions, inspect } from '../inspect/inspect.js';
 import type { InspectRule } from '../inspect/result.js';
 import { type LiveOptions, rehearseLive, rehearseLog } from '../rehearse/rehearse.js';
 import type { Rehearsal } from '../rehearse/result.js';
-import { type Access, openSource, type Source } from '../shared/deployment/deployment.js';
+import { type Access, type Deployment, openDeployment } from '../shared/deployment/deployment.js';
 import { MonitorRefused } from '../shared/traffic/monitor.js';
 import { withRule } from './evidence.js';
 import { type CheckFinding, type CheckResult, judge } from './judge.js';
 
-interface Deployment {
+interface Address {
   readonly url: string;
   readonly access?: Access | undefined;
 }
@@ -18,22 +18,22 @@ export interface CheckOptions extends Omit<LiveOptions, 'shards'>, Pick<InspectO
   /** Source code. */
   readonly paths?: readonly string[] | undefined;
   /** What runs today. It is only read. */
-  readonly from?: Deployment | undefined;
+  readonly from?: Address | undefined;
   /** A saved MONITOR log, to take the traffic from in place of `from`. */
   readonly log?: string | undefined;
   /** The cluster. The load test writes keys of its own to it. */
-  readonly to?: Deployment | undefined;
+  readonly to?: Address | undefined;
   readonly benchDuration?: number | undefined;
 }
 
 const HEALTH: InspectRule[] = ['uncovered-slots', 'open-slot', 'failed-node', 'no-replica'];
 
-function open(deployment: Deployment | undefined): Promise<Source> | undefined {
-  return deployment && openSource(deployment.url, deployment.access);
+function open(deployment: Address | undefined): Promise<Deployment> | undefined {
+  return deployment && openDeployment(deployment.url, deployment.access);
 }
 
 async function rehearse(
-  source: Source | undefined,
+  source: Deployment | undefined,
   options: CheckOptions & { shards: number },
   notes: CheckFinding[],
 ): Promise<Rehearsal | undefined> {

@@ -1,8 +1,8 @@
-import type { Link } from './link.js';
+import type { Connections } from './connections.js';
 import type { Watcher } from './mover.js';
 import type { Naming } from './naming.js';
 import { type Name, StartOver } from './side.js';
-import { BIG_BYTES, type Value } from './value/value.js';
+import { BIG_BYTES, type KeyValue } from './value/value.js';
 
 /** Beyond this, going over all keys again is no slower than working off the list. */
 const MOST_WAITING = 5_000_000;
@@ -51,7 +51,7 @@ export class Changes implements Watcher {
   };
 
   /** The keys that have been written to, up to this moment. */
-  async takeAll(link: Link): Promise<Name[]> {
+  async takeAll(link: Connections): Promise<Name[]> {
     // A server sends its notices at the end of a turn of its loop, so they may follow the first reply, but not the second.
     for (let turn = 0; turn < 2; turn++) await link.ping();
     return this.keys.take();
@@ -61,7 +61,7 @@ export class Changes implements Watcher {
     this.keys.add(key);
   }
 
-  sawStream({ key, size }: Value): void {
+  sawStream({ key, size }: KeyValue): void {
     (size > BIG_BYTES ? this.bigStreams : this.streams).add(key);
   }
 }

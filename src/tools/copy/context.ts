@@ -2,14 +2,14 @@ import type { Progress } from '../shared/progress.js';
 import type { Naming } from './naming.js';
 import type { Problems } from './problems.js';
 import type { CopyCounts } from './result.js';
-import type { SourceLink } from './source/source-link.js';
+import type { Source } from './source/source.js';
 import type { Ledger } from './state/ledger.js';
 import type { Target } from './target.js';
 import type { Staging } from './write/staging.js';
 
 /** What the steps of one pass work with. The ledger, the problems and the counts last from pass to pass. */
 export interface Context {
-  readonly link: SourceLink;
+  readonly link: Source;
   readonly target: Target;
   readonly staging: Staging;
   readonly ledger: Ledger;

@@ -1,9 +1,9 @@
 import { displayKey } from '../../base/display.js';
 import { RenamePlan } from '../../protocol/plan/plan.js';
-import { type Access, connectTarget, openSource, type Source } from '../shared/deployment/deployment.js';
+import { type Access, connectTarget, type Deployment, openDeployment } from '../shared/deployment/deployment.js';
 import { NO_PROGRESS, type Progress } from '../shared/progress.js';
+import { Connections } from './connections.js';
 import { clockSkew, identityOf, otherDatabases, refuseSameDeployment } from './guards.js';
-import { Link } from './link.js';
 import { Naming } from './naming.js';
 import { Passes, type PassesOptions } from './passes.js';
 import { Problems } from './problems.js';
@@ -28,8 +28,12 @@ export interface CopyOptions extends PassesOptions {
 }
 
 /** Checks that the two deployments can be copied between, and says which they are. */
-async function meet(source: Source, target: Source, problems: Problems): Promise<Pick<Job, 'source' | 'target'>> {
-  const [from, to] = [new Link(source), new Link(target)];
+async function meet(
+  source: Deployment,
+  target: Deployment,
+  problems: Problems,
+): Promise<Pick<Job, 'source' | 'target'>> {
+  const [from, to] = [new Connections(source), new Connections(target)];
   try {
     await allEnded([from.connect(), to.connect()]);
     await refuseSameDeployment(from, to);
@@ -49,9 +53,9 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
   const { plan = new RenamePlan(), progress = NO_PROGRESS, rate, dryRun = false } = options;
   const naming = new Naming(plan, options.match, options.decodeKeys === 'jdk');
   const problems = new Problems();
-  const findSource = (): Promise<Source> => openSource(from, options.sourceAccess);
+  const findSource = (): Promise<Deployment> => openDeployment(from, options.sourceAccess);
   const source = await findSource();
-  const findTarget = (): Promise<Source> => openSource(to, options.targetAccess);
+  const findTarget = (): Promise<Deployment> => openDeployment(to, options.targetAccess);
   const destination = await findTarget();
   const sides = await meet(source, destination, problems);
   for (const { message } of problems.findings()) options.notify?.(message);

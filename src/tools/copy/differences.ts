@@ -4,7 +4,7 @@ import type { Context } from './context.js';
 import type { Route } from './mover.js';
 import { isShifted } from './shifted-expiry.js';
 import { allEnded, type Name } from './side.js';
-import { agree, changedMidway, measure, plainlyAgree, readRun, type Value } from './value/value.js';
+import { agree, changedMidway, type KeyValue, measure, plainlyAgree, readRun } from './value/value.js';
 
 /** A key doesn't expire at quite the same moment on two servers. A difference that is only that is gone after this. */
 export const GRACE = 1000;
@@ -16,7 +16,10 @@ export interface Difference {
   readonly kind: 'content' | 'missing' | 'extra' | 'shifted';
 }
 
-async function kindOf(ours: Value | undefined, theirs: Value | undefined): Promise<Difference['kind'] | undefined> {
+async function kindOf(
+  ours: KeyValue | undefined,
+  theirs: KeyValue | undefined,
+): Promise<Difference['kind'] | undefined> {
   try {
     if (await agree(ours, theirs)) return undefined;
     if (theirs === undefined) return 'missing';
@@ -33,7 +36,7 @@ export async function differences(
   context: Context,
   routes: readonly Route[],
   known?: readonly number[],
-  onRead?: (routes: readonly Route[], values: readonly (Value | undefined)[]) => Promise<void>,
+  onRead?: (routes: readonly Route[], values: readonly (KeyValue | undefined)[]) => Promise<void>,
 ): Promise<Difference[]> {
   const { link, target, ledger, signal } = context;
   const keys = routes.map(({ key }) => key);

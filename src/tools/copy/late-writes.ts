@@ -1,7 +1,7 @@
 import { countCalls, readInfo } from '../shared/deployment/info.js';
 import type { Changes } from './changes.js';
+import { type Connections, scan } from './connections.js';
 import type { Context } from './context.js';
-import { type Link, scan } from './link.js';
 import { TargetFull } from './room.js';
 import { type Name, StartOver } from './side.js';
 import { FLUSHES } from './source/position.js';
@@ -11,14 +11,14 @@ const STREAM_WRITES = /^x(?!(info|len|pending|range|revrange|read)\b)/;
 
 /** What the servers count of a kind of event. Undefined if one of them won't tell. */
 async function countOn(
-  link: Link,
-  count: (node: Link['nodes'][number]) => Promise<number | undefined>,
+  link: Connections,
+  count: (node: Connections['nodes'][number]) => Promise<number | undefined>,
 ): Promise<string | undefined> {
   const counts = await Promise.all(link.nodes.map(count));
   return counts.includes(undefined) ? undefined : counts.join();
 }
 
-function fieldOn(link: Link, section: string, field: string): Promise<string | undefined> {
+function fieldOn(link: Connections, section: string, field: string): Promise<string | undefined> {
   return countOn(link, async (node) => {
     const value = (await readInfo(node, section))?.get(field);
     return value === undefined ? undefined : Number(value);

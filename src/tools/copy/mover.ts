@@ -5,7 +5,7 @@ import { Halt } from './problems.js';
 import { adoptShifted } from './shifted-expiry.js';
 import { allEnded, type Name, StartOver } from './side.js';
 import { Mark } from './state/ledger.js';
-import { BIG_BYTES, changedMidway, measure, plainlyAgree, readRun, type Value } from './value/value.js';
+import { BIG_BYTES, changedMidway, type KeyValue, measure, plainlyAgree, readRun } from './value/value.js';
 import { type SmallTask, type Task, Writer } from './write/writer.js';
 
 /** A source key and where it goes. */
@@ -30,7 +30,7 @@ export function routesOf({ naming, ledger, problems }: Context, keys: readonly N
 export interface Watcher {
   /** It was being moved already, or changed while it was read. */
   again(key: Name): void;
-  sawStream(stream: Value): void;
+  sawStream(stream: KeyValue): void;
 }
 
 /** Reads keys on the source and has them written. The pass and the follower share it, and never move one key at once. */
@@ -72,7 +72,7 @@ export class Mover {
   }
 
   /** Whether the target key with this number is this source key's to write or delete. */
-  private claim(id: number, key: Name, value: Value | undefined): boolean {
+  private claim(id: number, key: Name, value: KeyValue | undefined): boolean {
     const { ledger } = this.context;
     const origin = originOf(key);
     const holder = ledger.origins[id];
@@ -117,7 +117,7 @@ export class Mover {
     return this.dryRun ? write() : this.context.target.room.spend(tasks, bytesOf, write);
   }
 
-  private async reconcile(task: Task, held: Value | undefined): Promise<void> {
+  private async reconcile(task: Task, held: KeyValue | undefined): Promise<void> {
     const { ledger, problems } = this.context;
     const { id, name, value } = task;
     if (held === undefined && value !== undefined && ledger.mustExist(id, GRACE)) return problems.addDeleted(name);

@@ -2,12 +2,12 @@ import { ReplyError, UsageError } from '../../base/errors.js';
 import type { Client } from '../../client/client.js';
 import { formatAddress } from '../../transport/address.js';
 import type { NodeClient } from '../../transport/node-client.js';
-import type { Source } from '../shared/deployment/deployment.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
 import { rest } from '../shared/deployment/pacer.js';
 import { Changes } from './changes.js';
+import { layoutOf } from './connections.js';
 import type { Context } from './context.js';
 import { refuseSameDeployment } from './guards.js';
-import { layoutOf } from './link.js';
 import { movesOf, movesToNewNode } from './moves.js';
 import { runPass } from './pass.js';
 import { Halt } from './problems.js';
@@ -17,7 +17,7 @@ import { allEnded, isPassing, StartOver } from './side.js';
 import { ConfirmedStaging } from './source/confirmed-staging.js';
 import { History } from './source/history.js';
 import { catchUp, Unsynced } from './source/replica.js';
-import { SourceLink } from './source/source-link.js';
+import { Source } from './source/source.js';
 import type { State } from './state/state.js';
 import { Target } from './target.js';
 
@@ -37,8 +37,8 @@ export interface PassesOptions {
 
 /** What it takes to reach both deployments afresh. */
 interface Sides {
-  findSource(): Promise<Source>;
-  findTarget(): Promise<Source>;
+  findSource(): Promise<Deployment>;
+  findTarget(): Promise<Deployment>;
   /** Of the target. */
   readonly client: Client;
   readonly state: State;
@@ -63,7 +63,7 @@ function refusal({ message }: Unsynced): UsageError {
   );
 }
 
-function primariesOf({ shards }: Source): string {
+function primariesOf({ shards }: Deployment): string {
   return shards
     .map(({ primary }) => formatAddress(primary))
     .sort()
@@ -112,7 +112,7 @@ export class Passes {
     const { state } = this.sides;
     const ending = new AbortController();
     const abort = (error: unknown): void => ending.abort(error);
-    const link = new SourceLink(await this.sides.findSource(), this.history);
+    const link = new Source(await this.sides.findSource(), this.history);
     const target = new Target(await this.sides.findTarget(), this.sides.client);
     const changes = new Changes(this.shared.naming, () => abort(this.onFlush(link)), abort);
     // Closing the link ends even the reading of a big key.
@@ -184,7 +184,7 @@ export class Passes {
   }
 
   /** `moves` is as it was read when the pass began. */
-  private async checkSource(link: SourceLink, moves: string): Promise<void> {
+  private async checkSource(link: Source, moves: string): Promise<void> {
     await link.confirm();
     const { mode, shards } = link.deployment;
     if (mode === 'standalone') return;
@@ -212,7 +212,7 @@ export class Passes {
   }
 
   /** The next pass finds out whether anything that was copied is lost. */
-  private onFlush({ nodes }: SourceLink): StartOver {
+  private onFlush({ nodes }: Source): StartOver {
     // A replica flushes itself whenever it loads its primary's data afresh, and its position tells if that lost any.
     if ((nodes[0] as NodeClient).hello.role !== 'replica') this.history.suspect('flushed');
     return new StartOver('a database of the source was flushed');

@@ -2,7 +2,7 @@ import { formatAddress } from '../../transport/address.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { readInfo } from '../shared/deployment/info.js';
 import { formatBytes } from '../shared/units.js';
-import type { Link } from './link.js';
+import type { Connections } from './connections.js';
 import type { Name } from './side.js';
 import { runsOf } from './value/value.js';
 
@@ -35,7 +35,7 @@ export class Room {
   private readonly shards: Memory[] = [];
   private readonly underWay: number[] = [];
 
-  constructor(private readonly target: Link) {}
+  constructor(private readonly target: Connections) {}
 
   async read(): Promise<void> {
     await Promise.all(this.target.nodes.map((_, shard) => this.readShard(shard)));

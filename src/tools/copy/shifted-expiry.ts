@@ -1,12 +1,12 @@
 /** MIGRATE sends the time that a key has left, so a slot's move shifts each expiry time by as long as the key took. */
 import type { Ledger } from './state/ledger.js';
 import { type Integer, integerOf } from './value/page.js';
-import type { Value } from './value/value.js';
+import type { KeyValue } from './value/value.js';
 
 const LARGEST_SHIFT = 1000;
 
 /** Whether two values differ in nothing but such a shift. */
-export async function isShifted(a: Value, b: Value): Promise<boolean> {
+export async function isShifted(a: KeyValue, b: KeyValue): Promise<boolean> {
   if (a.expiresAt < 0 || b.expiresAt < 0 || a.expiresAt === b.expiresAt) return false;
   if (Math.abs(Number(BigInt(a.expiresAt) - BigInt(b.expiresAt))) > LARGEST_SHIFT) return false;
   const [ofA, ofB] = await Promise.all([a.digest(), b.digest()]);
@@ -15,7 +15,7 @@ export async function isShifted(a: Value, b: Value): Promise<boolean> {
 }
 
 /** If a target key is as the copy wrote it but for such a shift, the ledger takes it for the copy's own as it is now. */
-export async function adoptShifted(ledger: Ledger, id: number, held: Value): Promise<void> {
+export async function adoptShifted(ledger: Ledger, id: number, held: KeyValue): Promise<void> {
   if (held.expiresAt < 0 || !ledger.wrote(id)) return;
   const digest = await held.digest();
   const shiftedBy = (by: number): Integer => integerOf(BigInt(held.expiresAt) + BigInt(by));

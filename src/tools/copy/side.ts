@@ -3,8 +3,8 @@ import { slotOfName } from '../../protocol/keys/slot.js';
 import { isTemporaryRefusal } from '../../protocol/refusals.js';
 import type { ReplyForm } from '../../protocol/resp/reply.js';
 import type { NodeClient } from '../../transport/node-client.js';
-import type { Batch } from '../shared/deployment/bulk.js';
-import type { Source } from '../shared/deployment/deployment.js';
+import type { BulkCommands } from '../shared/deployment/bulk.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
 import type { Integer } from './value/page.js';
 
 /** A key's name: text, unless it is not valid UTF-8. */
@@ -13,13 +13,13 @@ export type Argv = readonly [command: string, ...args: (string | number | Buffer
 
 /** The source or the target, for code that reads both alike. Strings come back as Buffers. */
 export interface Side {
-  readonly deployment: Source;
+  readonly deployment: Deployment;
   /** A connection to the primary of each of its shards. */
   readonly nodes: readonly NodeClient[];
   /** Sends a command to the server that holds `key`. */
   call<T>(key: Name, argv: Argv): Promise<T>;
   /** Runs one command for each key. An error is a reply like any other. */
-  attempt(keys: readonly Name[], form: ReplyForm, commandAt: Batch['commandAt']): Promise<unknown[]>;
+  attempt(keys: readonly Name[], form: ReplyForm, commandAt: BulkCommands['commandAt']): Promise<unknown[]>;
   /** Runs `command KEY` for each key. */
   each<T>(command: readonly string[], keys: readonly Name[]): Promise<T[]>;
   /** The values of those keys that are strings, as text unless they are not valid UTF-8. */

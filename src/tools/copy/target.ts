@@ -1,8 +1,8 @@
 import { BatchError } from '../../base/errors.js';
 import type { Client } from '../../client/client.js';
 import type { ErrorReply } from '../../protocol/resp/reply.js';
-import type { Source } from '../shared/deployment/deployment.js';
-import { Link, scan } from './link.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
+import { Connections, scan } from './connections.js';
 import { movesOf, movesToNewNode } from './moves.js';
 import { Room } from './room.js';
 import type { Argv, Name } from './side.js';
@@ -20,11 +20,11 @@ function bytesIn(commands: readonly Argv[]): number {
 }
 
 /** The deployment that is copied to. What a node refuses goes through the client, so slots may move meanwhile. */
-export class Target extends Link {
+export class Target extends Connections {
   readonly redis: Client<true>;
   readonly room = new Room(this);
 
-  constructor(deployment: Source, client: Client) {
+  constructor(deployment: Deployment, client: Client) {
     super(deployment);
     this.redis = client.with({ binary: true });
   }

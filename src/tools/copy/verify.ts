@@ -6,7 +6,7 @@ import { differences, lookAgain, stillOnTarget } from './differences.js';
 import { Mover, type Route, routesOf } from './mover.js';
 import { type Name, StartOver } from './side.js';
 import { Mark, secondsOf } from './state/ledger.js';
-import { changedMidway, type Value } from './value/value.js';
+import { changedMidway, type KeyValue } from './value/value.js';
 import { walkSource } from './walk.js';
 
 const MOST_SUSPECTS = 100_000;
@@ -15,7 +15,7 @@ const CAME_BACK = 'Keys that the copy had deleted are on the target again. Delet
 const FIRST_TYPE_WITH_FIELD_EXPIRY = 22;
 
 /** When the last field of a hash expires, and takes the key along. -1 if one of them stays. */
-async function lastFieldExpiry(value: Value): Promise<number> {
+async function lastFieldExpiry(value: KeyValue): Promise<number> {
   let last = -1;
   try {
     for await (const page of value.pages()) {
@@ -111,7 +111,7 @@ export class Comparison {
     return [...found.filter(({ kind }) => kind !== 'shifted'), ...(await compare(shifted))].map(({ route }) => route);
   }
 
-  private async noteEnds(routes: readonly Route[], values: readonly (Value | undefined)[]): Promise<void> {
+  private async noteEnds(routes: readonly Route[], values: readonly (KeyValue | undefined)[]): Promise<void> {
     const hasFieldExpiry = await knows(this.context.link, 'HPEXPIRETIME');
     for (let i = 0; i < routes.length; i++) {
       const { id } = routes[i] as Route;

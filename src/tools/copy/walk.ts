@@ -1,7 +1,7 @@
 import { LANES, Pacer, rest } from '../shared/deployment/pacer.js';
 import { formatCount } from '../shared/units.js';
+import { scan } from './connections.js';
 import type { Context } from './context.js';
-import { scan } from './link.js';
 import { allEnded, type Name } from './side.js';
 
 /** Hands the selected keys of all shards to `visit`, a page at a time. A key may come twice. */

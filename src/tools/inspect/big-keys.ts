@@ -1,5 +1,5 @@
 import { displayKey } from '../../base/display.js';
-import type { Looker } from './looker.js';
+import type { NodeProbe } from './node-probe.js';
 import type { Name } from './pages.js';
 import type { BigKey } from './result.js';
 import { Top } from './top.js';
@@ -29,11 +29,11 @@ export class BigKeys {
   readonly values = new Kind();
   readonly collections = new Kind();
 
-  async measure(looker: Looker, key: Name, memory: number): Promise<void> {
-    const type = (await looker.ask<string>(['TYPE', key], 'sizes')) ?? 'unknown';
+  async measure(probe: NodeProbe, key: Name, memory: number): Promise<void> {
+    const type = (await probe.ask<string>(['TYPE', key], 'sizes')) ?? 'unknown';
     const command = LENGTH_COMMANDS.get(type);
     // Asking for a length counts as a use, and would keep just the largest keys from being evicted.
-    const length = command && !looker.readsDisturb ? await looker.ask<number>([command, key], 'sizes') : undefined;
+    const length = command && !probe.readsDisturb ? await probe.ask<number>([command, key], 'sizes') : undefined;
     const isCollection = command !== undefined && type !== 'string';
     const size = isCollection ? { bytes: memory, elements: length } : { bytes: length ?? memory };
     if (size.bytes <= MOST_BYTES && (size.elements ?? 0) <= MOST_ELEMENTS) return;

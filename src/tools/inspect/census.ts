@@ -3,7 +3,7 @@ import { isJdkSerialized } from '../../protocol/jdk.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
 import { Examples } from '../shared/examples.js';
-import { type KeyShape, KeyShapes } from '../shared/key-shapes.js';
+import { type KeyGroup, KeyGroups } from '../shared/key-groups.js';
 import { Collisions } from './collisions.js';
 import type { PatternLoad } from './result.js';
 import { leaders, Spread } from './spread.js';
@@ -21,7 +21,7 @@ export class Census {
   renamedKeys = 0;
   readonly current = new Spread();
   readonly planned: Spread | undefined;
-  readonly shapes = new KeyShapes();
+  readonly shapes = new KeyGroups();
   private readonly collisions = new Collisions();
   /** By the names that the keys will have. */
   readonly odd = {
@@ -34,7 +34,7 @@ export class Census {
     'unencoded-id': new Examples(),
     'brace-in-id': new Examples(),
   };
-  private readonly byShape = new Map<KeyShape, { keys: number; bytes: number }>();
+  private readonly byShape = new Map<KeyGroup, { keys: number; bytes: number }>();
 
   constructor(
     readonly plan: RenamePlan,
@@ -43,7 +43,7 @@ export class Census {
     this.planned = plan.isEmpty && !decodeJdk ? undefined : new Spread();
   }
 
-  add(key: string | Buffer, bytes: number): KeyShape {
+  add(key: string | Buffer, bytes: number): KeyGroup {
     this.keys++;
     this.bytes += bytes;
     this.current.add(key, bytes);
@@ -57,7 +57,7 @@ export class Census {
   }
 
   patterns(): PatternLoad[] {
-    const settled = new Map<KeyShape, { keys: number; bytes: number }>();
+    const settled = new Map<KeyGroup, { keys: number; bytes: number }>();
     for (const [shape, { keys, bytes }] of this.byShape) addTo(settled, this.shapes.settled(shape), keys, bytes);
     const loads = Array.from(settled, ([{ pattern, example }, load]) => ({
       pattern: displayKey(pattern),
@@ -85,8 +85,8 @@ export class Census {
 }
 
 function addTo(
-  loads: Map<KeyShape, { keys: number; bytes: number }>,
-  shape: KeyShape,
+  loads: Map<KeyGroup, { keys: number; bytes: number }>,
+  shape: KeyGroup,
   keys: number,
   bytes: number,
 ): void {

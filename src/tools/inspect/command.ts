@@ -27,14 +27,14 @@ Examples:
 async function run(url: string, options: Options): Promise<void> {
   const { inspect } = await import('./inspect.js');
   const { stderrProgress } = await import('../shared/progress.js');
-  const { openSource } = await import('../shared/deployment/deployment.js');
+  const { openDeployment } = await import('../shared/deployment/deployment.js');
   const { checkPageFile } = await import('../shared/html/page.js');
   const { inspectionPage, isComplete } = await import('./page.js');
   const { formatInspection } = await import('./text.js');
   const { shards, sample, rate, monitor, html } = options;
   const plan = await planFrom(options);
   if (html !== undefined) await checkPageFile(html);
-  const source = await openSource(url, await accessFrom(options, 'source'));
+  const source = await openDeployment(url, await accessFrom(options, 'source'));
   const inspection = await inspect(source, {
     shards,
     plan,

@@ -1,7 +1,7 @@
 import { SLOT_COUNT } from '../../protocol/keys/slot.js';
 import { formatAddress } from '../../transport/address.js';
 import type { NodeClient } from '../../transport/node-client.js';
-import type { Source } from '../shared/deployment/deployment.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
 import { keysByDatabase, unlessRefused } from '../shared/deployment/info.js';
 import { counted } from '../shared/findings-text.js';
 import { formatCount } from '../shared/units.js';
@@ -15,7 +15,7 @@ function some(items: readonly (string | number)[]): string {
   return items.slice(0, NAMED).join(', ') + (items.length > NAMED ? `, and ${items.length - NAMED} more` : '');
 }
 
-function uncoveredSlots({ shards }: Source): InspectFinding[] {
+function uncoveredSlots({ shards }: Deployment): InspectFinding[] {
   const owners = ownersOf(shards);
   const ranges: string[] = [];
   for (let from = owners.indexOf(-1), to = from; from >= 0; from = owners.indexOf(-1, to + 1)) {
@@ -77,7 +77,11 @@ function membership(view: string): InspectFinding[] {
 }
 
 /** What is wrong with the deployment itself. A standalone server has nothing to judge. */
-export async function healthOf(source: Source, nodes: readonly NodeClient[], gaps: Gaps): Promise<InspectFinding[]> {
+export async function healthOf(
+  source: Deployment,
+  nodes: readonly NodeClient[],
+  gaps: Gaps,
+): Promise<InspectFinding[]> {
   const alone = source.shards.filter(({ replicas }) => replicas.length === 0);
   const byLayout = withoutReplica(alone.map(({ primary }) => formatAddress(primary)));
   if (source.mode !== 'cluster') return source.mode === 'sentinel' ? byLayout : [];
@@ -91,7 +95,7 @@ export async function healthOf(source: Source, nodes: readonly NodeClient[], gap
 }
 
 export async function otherDatabases(
-  source: Source,
+  source: Deployment,
   nodes: readonly NodeClient[],
   gaps: Gaps,
 ): Promise<InspectFinding[]> {

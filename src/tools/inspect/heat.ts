@@ -1,11 +1,11 @@
 import { displayKey } from '../../base/display.js';
 import { SlotwiseError } from '../../base/errors.js';
 import { slotOfName } from '../../protocol/keys/slot.js';
-import type { Source } from '../shared/deployment/deployment.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
 import { MonitorRefused } from '../shared/traffic/monitor.js';
 import { formatShare } from '../shared/units.js';
 import type { Gaps } from './gaps.js';
-import type { Looker } from './looker.js';
+import type { NodeProbe } from './node-probe.js';
 import type { Name } from './pages.js';
 import type { Heat, InspectFinding } from './result.js';
 import { Top } from './top.js';
@@ -59,23 +59,28 @@ export class Heatmeter {
   constructor(private readonly gaps: Gaps) {}
 
   /** Picks the method, and takes its readings unless they come with the walk. */
-  async listen(source: Source, lookers: readonly Looker[], monitor: boolean, signal?: AbortSignal): Promise<void> {
-    if (lookers.every(({ policy }) => policy?.includes('lfu'))) {
+  async listen(
+    source: Deployment,
+    probes: readonly NodeProbe[],
+    monitor: boolean,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    if (probes.every(({ policy }) => policy?.includes('lfu'))) {
       this.method = 'lfu';
       return;
     }
     // Older servers would count the unknown command as an error.
-    const asked = source.server === 'redis' && Number.parseInt(source.version, 10) >= 8 ? lookers : [];
-    const replies = await Promise.all(asked.map((looker) => looker.ask<HotkeysSession[] | null>(['HOTKEYS', 'GET'])));
+    const asked = source.server === 'redis' && Number.parseInt(source.version, 10) >= 8 ? probes : [];
+    const replies = await Promise.all(asked.map((probe) => probe.ask<HotkeysSession[] | null>(['HOTKEYS', 'GET'])));
     const sessions = replies.map((reply) => reply?.[0]);
     if (sessions.length > 0 && sessions.every(isRecent)) await this.readSessions(sessions, asked);
     else if (monitor) await this.readTraffic(source, signal);
     else this.gaps.add('hot-keys', 'The server keeps no figures on them, and MONITOR was ruled out.');
   }
 
-  async readCounters(looker: Looker, keys: readonly Name[]): Promise<void> {
+  async readCounters(probe: NodeProbe, keys: readonly Name[]): Promise<void> {
     if (this.method !== 'lfu') return;
-    const counters = await looker.askEach<number | null>(['OBJECT', 'FREQ', 'key'], keys, 'hot-keys');
+    const counters = await probe.askEach<number | null>(['OBJECT', 'FREQ', 'key'], keys, 'hot-keys');
     for (const [index, counter] of counters.entries()) {
       const weight = usesBehind(counter ?? 0);
       this.total += weight;
@@ -94,20 +99,20 @@ export class Heatmeter {
   }
 
   /** HOTKEYS counts all that a script was given in KEYS, values too. */
-  private async readSessions(sessions: readonly HotkeysSession[], lookers: readonly Looker[]): Promise<void> {
+  private async readSessions(sessions: readonly HotkeysSession[], probes: readonly NodeProbe[]): Promise<void> {
     this.method = 'hotkeys';
     for (const [index, session] of sessions.entries()) {
       const { 'by-cpu-time-us': pairs = [], 'all-commands-all-slots-us': total } = session;
       this.total += total;
       for (let i = 0; i < pairs.length; i += 2) {
         const [key, score] = [pairs[i] as Name, pairs[i + 1] as number];
-        const type = (await lookers[index]?.ask<string>(['TYPE', key])) ?? 'none';
+        const type = (await probes[index]?.ask<string>(['TYPE', key])) ?? 'none';
         this.top.add({ key, score, weight: score, hidden: type === 'none' });
       }
     }
   }
 
-  private async readTraffic(source: Source, signal: AbortSignal | undefined): Promise<void> {
+  private async readTraffic(source: Deployment, signal: AbortSignal | undefined): Promise<void> {
     try {
       for (const [key, score] of await sampleTraffic(source, signal)) {
         this.total += score;

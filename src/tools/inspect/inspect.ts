@@ -2,7 +2,7 @@ import { SlotwiseError } from '../../base/errors.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import { RenamePlan } from '../../protocol/plan/plan.js';
 import { formatAddress } from '../../transport/address.js';
-import type { Source } from '../shared/deployment/deployment.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
 import { unlessRefused } from '../shared/deployment/info.js';
 import { counted } from '../shared/findings-text.js';
 import { NO_PROGRESS, type Progress } from '../shared/progress.js';
@@ -14,7 +14,7 @@ import { Gaps } from './gaps.js';
 import { healthOf, otherDatabases } from './health.js';
 import { Heatmeter, heatFindings } from './heat.js';
 import { gapFindings, nameFindings, sizeFindings, valueFindings } from './key-findings.js';
-import { Looker } from './looker.js';
+import { NodeProbe } from './node-probe.js';
 import type { Inspection } from './result.js';
 import { evenShards, sum } from './spread.js';
 import { ValueProbe } from './value-probe.js';
@@ -40,24 +40,24 @@ export interface InspectOptions {
 const USUAL_SHARDS = 3;
 
 /** The primaries that can be reached. One that is down must not hide what the others have to say about it. */
-async function openPrimaries(source: Source, gaps: Gaps): Promise<Looker[]> {
-  const attempts = await Promise.allSettled(source.shards.map(({ primary }) => Looker.open(source, primary, gaps)));
-  const lookers = attempts.flatMap((attempt) => (attempt.status === 'fulfilled' ? [attempt.value] : []));
+async function openPrimaries(source: Deployment, gaps: Gaps): Promise<NodeProbe[]> {
+  const attempts = await Promise.allSettled(source.shards.map(({ primary }) => NodeProbe.open(source, primary, gaps)));
+  const probes = attempts.flatMap((attempt) => (attempt.status === 'fulfilled' ? [attempt.value] : []));
   for (const attempt of attempts) {
     if (attempt.status === 'fulfilled') continue;
-    if (lookers.length === 0) throw attempt.reason;
+    if (probes.length === 0) throw attempt.reason;
     gaps.add('keyspace', `A primary could not be reached: ${attempt.reason.message}`);
   }
-  return lookers;
+  return probes;
 }
 
 async function walkAll(
-  lookers: readonly Looker[],
+  probes: readonly NodeProbe[],
   tallies: Tallies,
   gaps: Gaps,
   { sample, rate, signal, progress = NO_PROGRESS }: InspectOptions,
 ): Promise<Pick<Inspection, 'coverage' | 'totalKeys'>> {
-  const sizes = await Promise.all(lookers.map(({ node }) => unlessRefused(node.call<number>(['DBSIZE']))));
+  const sizes = await Promise.all(probes.map(({ node }) => unlessRefused(node.call<number>(['DBSIZE']))));
   const totalKeys = sizes.every((size) => size !== undefined) ? sum(sizes) : null;
   if (sample !== undefined && totalKeys === null) {
     throw new Error('A sample needs the number of keys, but the server refuses DBSIZE. Use --rate for a gentle walk.');
@@ -68,8 +68,8 @@ async function walkAll(
   const onPage = (): void =>
     progress.update(() => `inspect: ${formatCount(census.keys)}${expected} keys, ${formatBytes(census.bytes)}`);
   await Promise.all(
-    lookers.map((looker, index) =>
-      walk(looker, tallies, { share, size: sizes[index] ?? 0, rate, signal, onPage }).catch((error) => {
+    probes.map((probe, index) =>
+      walk(probe, tallies, { share, size: sizes[index] ?? 0, rate, signal, onPage }).catch((error) => {
         if (!(error instanceof SlotwiseError)) throw error;
         gaps.add('keyspace', `The walk of a shard stopped: ${error.message}`);
       }),
@@ -88,16 +88,21 @@ async function walkAll(
   return { coverage: gaps.has('keyspace') ? 'interrupted' : share < 1 ? 'sample' : 'all', totalKeys };
 }
 
-async function examine(source: Source, lookers: Looker[], gaps: Gaps, options: InspectOptions): Promise<Inspection> {
+async function examine(
+  source: Deployment,
+  probes: NodeProbe[],
+  gaps: Gaps,
+  options: InspectOptions,
+): Promise<Inspection> {
   const started = performance.now();
   const { plan = new RenamePlan(), decodeJdk = false, monitor = true, signal } = options;
   const census = new Census(plan, decodeJdk);
   const tallies = { census, bigKeys: new BigKeys(), values: new ValueProbe(), heat: new Heatmeter(gaps) };
-  const nodes = lookers.map(({ node }) => node);
+  const nodes = probes.map(({ node }) => node);
   const health = [...(await healthOf(source, nodes, gaps)), ...(await otherDatabases(source, nodes, gaps))];
   // This comes before the walk, whose own commands would drown the application's.
-  await tallies.heat.listen(source, lookers, monitor, signal);
-  const walked = await walkAll(lookers, tallies, gaps, options);
+  await tallies.heat.listen(source, probes, monitor, signal);
+  const walked = await walkAll(probes, tallies, gaps, options);
 
   const projected = options.shards !== undefined || source.mode !== 'cluster';
   const places = projected
@@ -134,12 +139,12 @@ async function examine(source: Source, lookers: Looker[], gaps: Gaps, options: I
 }
 
 /** Walks the keys of all shards at once, and only reads. What a server refuses is listed in `notChecked`. */
-export async function inspect(source: Source, options: InspectOptions = {}): Promise<Inspection> {
+export async function inspect(source: Deployment, options: InspectOptions = {}): Promise<Inspection> {
   const gaps = new Gaps();
-  const lookers = await openPrimaries(source, gaps);
+  const probes = await openPrimaries(source, gaps);
   try {
-    return await examine(source, lookers, gaps, options);
+    return await examine(source, probes, gaps, options);
   } finally {
-    for (const looker of lookers) looker.close();
+    for (const probe of probes) probe.close();
   }
 }

@@ -1,6 +1,6 @@
 import { keyPositions } from '../../protocol/commands/key-positions.js';
 import { lookupCommand } from '../../protocol/commands/lookup.js';
-import type { Source } from '../shared/deployment/deployment.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
 import { detached } from '../shared/key-segments.js';
 import { watchTraffic } from '../shared/traffic/monitor.js';
 import { MonitorLine, unescaped } from '../shared/traffic/monitor-line.js';
@@ -12,7 +12,7 @@ const MOST = { milliseconds: 1000, uses: 20_000, buffer: 4 * 1024 * 1024 };
 const IDLE = 150;
 
 /** How often each key is used during a moment of live traffic. Throws `MonitorRefused`. */
-export async function sampleTraffic(source: Source, signal: AbortSignal | undefined): Promise<[Name, number][]> {
+export async function sampleTraffic(source: Deployment, signal: AbortSignal | undefined): Promise<[Name, number][]> {
   const counts = new Map<string, number>();
   const enough = new AbortController();
   const line = new MonitorLine();

@@ -1,7 +1,7 @@
 import { isJdkSerialized } from '../../protocol/jdk.js';
 import { Examples } from '../shared/examples.js';
-import type { KeyShape, KeyShapes } from '../shared/key-shapes.js';
-import type { Looker } from './looker.js';
+import type { KeyGroup, KeyGroups } from '../shared/key-groups.js';
+import type { NodeProbe } from './node-probe.js';
 import type { Name } from './pages.js';
 import { Top } from './top.js';
 
@@ -22,7 +22,7 @@ const SOME_CONTENT = new Map<string | undefined, (key: Name) => Name[]>([
 ]);
 
 interface Candidate {
-  readonly looker: Looker;
+  readonly probe: NodeProbe;
   readonly key: Name;
   readonly memory: number | undefined;
   /** The higher, the less one more read changes its chance of eviction. */
@@ -34,36 +34,36 @@ export class ValueProbe {
   read = 0;
   readonly jdk = new Examples();
   private readonly seen: number[] = [];
-  private readonly warmest = new Map<KeyShape, Candidate>();
+  private readonly warmest = new Map<KeyGroup, Candidate>();
 
   /** To be asked once for each key. */
-  wants({ index }: KeyShape): boolean {
+  wants({ index }: KeyGroup): boolean {
     const seen = this.seen[index] ?? 0;
     this.seen[index] = seen + 1;
     return seen < FIRST || seen % EVERY === 0;
   }
 
-  async offer(looker: Looker, shape: KeyShape, key: Name, memory: number | undefined): Promise<void> {
-    if (!looker.readsDisturb) return this.probe(looker, key, memory);
-    const lfu = looker.policy?.includes('lfu');
-    const use = (await looker.ask<number | null>(['OBJECT', lfu ? 'FREQ' : 'IDLETIME', key])) ?? 0;
-    keepWarmer(this.warmest, shape, { looker, key, memory, warmth: lfu ? use : -use });
+  async offer(probe: NodeProbe, shape: KeyGroup, key: Name, memory: number | undefined): Promise<void> {
+    if (!probe.readsDisturb) return this.probe(probe, key, memory);
+    const lfu = probe.policy?.includes('lfu');
+    const use = (await probe.ask<number | null>(['OBJECT', lfu ? 'FREQ' : 'IDLETIME', key])) ?? 0;
+    keepWarmer(this.warmest, shape, { probe, key, memory, warmth: lfu ? use : -use });
   }
 
   /** Reads the keys that were held back, and gives their number. */
-  async finish(shapes: KeyShapes): Promise<number> {
-    const settled = new Map<KeyShape, Candidate>();
+  async finish(shapes: KeyGroups): Promise<number> {
+    const settled = new Map<KeyGroup, Candidate>();
     for (const [shape, candidate] of this.warmest) keepWarmer(settled, shapes.settled(shape), candidate);
-    const commonest = new Top<[KeyShape, Candidate]>(MOST_DISTURBED, ([{ index }]) => this.seen[index] ?? 0);
-    for (const entry of settled) if (!entry[1].looker.node.closed) commonest.add(entry);
-    await Promise.all(commonest.items.map(([, { looker, key, memory }]) => this.probe(looker, key, memory)));
+    const commonest = new Top<[KeyGroup, Candidate]>(MOST_DISTURBED, ([{ index }]) => this.seen[index] ?? 0);
+    for (const entry of settled) if (!entry[1].probe.node.closed) commonest.add(entry);
+    await Promise.all(commonest.items.map(([, { probe, key, memory }]) => this.probe(probe, key, memory)));
     return commonest.items.length;
   }
 
-  private async probe(looker: Looker, key: Name, memory = Number.POSITIVE_INFINITY): Promise<void> {
-    const type = await looker.ask<string>(['TYPE', key], 'values');
+  private async probe(probe: NodeProbe, key: Name, memory = Number.POSITIVE_INFINITY): Promise<void> {
+    const type = await probe.ask<string>(['TYPE', key], 'values');
     const argv = type === 'string' || memory < SMALL_COLLECTION ? SOME_CONTENT.get(type)?.(key) : undefined;
-    const content = argv && (await looker.ask(argv, 'values'));
+    const content = argv && (await probe.ask(argv, 'values'));
     if (content === undefined) return;
     this.read++;
     // The header is not valid UTF-8, so whatever has it arrives as bytes.
@@ -71,7 +71,7 @@ export class ValueProbe {
   }
 }
 
-function keepWarmer(candidates: Map<KeyShape, Candidate>, shape: KeyShape, candidate: Candidate): void {
+function keepWarmer(candidates: Map<KeyGroup, Candidate>, shape: KeyGroup, candidate: Candidate): void {
   const known = candidates.get(shape);
   if (known === undefined || candidate.warmth > known.warmth) candidates.set(shape, candidate);
 }

@@ -2,7 +2,7 @@ import { LANES, Pacer, rest } from '../shared/deployment/pacer.js';
 import { type BigKeys, WORTH_MEASURING } from './big-keys.js';
 import type { Census } from './census.js';
 import type { Heatmeter } from './heat.js';
-import type { Looker } from './looker.js';
+import type { NodeProbe } from './node-probe.js';
 import { type Name, pagesOf } from './pages.js';
 import type { ValueProbe } from './value-probe.js';
 
@@ -29,13 +29,13 @@ const MEMORY_USAGE = ['MEMORY', 'USAGE', 'key', 'SAMPLES', '64'];
 
 /** Counts a page of keys, and starts the further looks that some of them need. */
 function count(
-  looker: Looker,
+  probe: NodeProbe,
   keys: readonly Name[],
   sizes: (number | null | undefined)[],
   tallies: Tallies,
 ): Promise<void>[] {
   const { census, bigKeys, values } = tallies;
-  const byLengthAlone = looker.denies('MEMORY') && !looker.readsDisturb;
+  const byLengthAlone = probe.denies('MEMORY') && !probe.readsDisturb;
   const looks: Promise<void>[] = [];
   for (let i = 0; i < keys.length; i++) {
     const key = keys[i] as Name;
@@ -44,26 +44,26 @@ function count(
     if (memory === null) continue;
     const bytes = memory ?? 0;
     const shape = census.add(key, bytes);
-    if (bytes >= WORTH_MEASURING || byLengthAlone) looks.push(bigKeys.measure(looker, key, bytes));
-    if (values.wants(shape)) looks.push(values.offer(looker, shape, key, memory));
+    if (bytes >= WORTH_MEASURING || byLengthAlone) looks.push(bigKeys.measure(probe, key, bytes));
+    if (values.wants(shape)) looks.push(values.offer(probe, shape, key, memory));
   }
   return looks;
 }
 
 /** Goes through one node's keys. */
-export async function walk(looker: Looker, tallies: Tallies, options: WalkOptions): Promise<void> {
+export async function walk(probe: NodeProbe, tallies: Tallies, options: WalkOptions): Promise<void> {
   const pacer = new Pacer(options.rate);
-  const pages = pagesOf(looker.node, pacer, options.share, options.size);
+  const pages = pagesOf(probe.node, pacer, options.share, options.size);
 
   async function lane(): Promise<void> {
     let started = performance.now();
     for await (const { keys, visited } of pages) {
       const [sizes, shared] = await Promise.all([
-        looker.askEach<number | null>(MEMORY_USAGE, keys, 'sizes'),
-        looker.company.isPresent(),
-        tallies.heat.readCounters(looker, keys),
+        probe.askEach<number | null>(MEMORY_USAGE, keys, 'sizes'),
+        probe.company.isPresent(),
+        tallies.heat.readCounters(probe, keys),
       ]);
-      await Promise.all(count(looker, keys, sizes, tallies));
+      await Promise.all(count(probe, keys, sizes, tallies));
       options.onPage();
       await rest(pacer.restAfter(visited, performance.now() - started, shared), options.signal);
       if (options.signal?.aborted) return;

@@ -1,5 +1,5 @@
 import type { NodeClient } from '../../transport/node-client.js';
-import type { Source } from '../shared/deployment/deployment.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
 import { unlessRefused } from '../shared/deployment/info.js';
 import type { Tally } from './tally.js';
 import { type Name, UsedKey } from './used-key.js';
@@ -30,7 +30,7 @@ async function learnClientNames(node: NodeClient, tally: Tally): Promise<void> {
 }
 
 /** What happened before MONITOR starts, and so will not be in it. Whatever a server refuses is done without. */
-export async function learnBackground(source: Source, tally: Tally): Promise<void> {
+export async function learnBackground(source: Deployment, tally: Tally): Promise<void> {
   for (const [index, { primary }] of source.shards.entries()) {
     const node = await source.open(primary);
     try {

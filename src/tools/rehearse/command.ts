@@ -67,8 +67,8 @@ async function rehearse(url: string | undefined, options: Options): Promise<Rehe
   const plan = await planFrom(options);
   const common = { plan, shards, clusterAware, decodeJdk: decodeKeys === 'jdk', progress: stderrProgress() };
   if (log !== undefined) return rehearseLog(log, { ...common, signal: interruptSignal() });
-  const { openSource } = await import('../shared/deployment/deployment.js');
-  const source = await openSource(url as string, await accessFrom(options, 'source'));
+  const { openDeployment } = await import('../shared/deployment/deployment.js');
+  const source = await openDeployment(url as string, await accessFrom(options, 'source'));
   return rehearseLive(source, { ...common, ...watching(options), signal: interruptSignal() });
 }
 

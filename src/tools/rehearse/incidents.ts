@@ -1,5 +1,5 @@
+import type { KeyGroup, KeyGroups } from '../shared/key-groups.js';
 import { detached } from '../shared/key-segments.js';
-import type { KeyShape, KeyShapes } from '../shared/key-shapes.js';
 import type { RehearsalRule } from './result.js';
 import type { UsedKey } from './used-key.js';
 
@@ -19,7 +19,7 @@ export interface Incident {
 
 /** The keys of one pattern in an operation. */
 export interface Member {
-  readonly shape: KeyShape;
+  readonly shape: KeyGroup;
   several: boolean;
 }
 
@@ -39,7 +39,7 @@ const MOST_SAMPLES = 32;
 /** Past the first, further connections are counted by host; past the second, all together. */
 const MOST_CLIENTS = { addresses: 24, hosts: 48 };
 
-function membersOf(keys: readonly UsedKey[], shapeOf: (key: UsedKey) => KeyShape): Member[] {
+function membersOf(keys: readonly UsedKey[], shapeOf: (key: UsedKey) => KeyGroup): Member[] {
   const members: Member[] = [];
   for (const key of keys) {
     const shape = shapeOf(key);
@@ -80,7 +80,7 @@ function countClient({ clients }: Group, address: string, count: number): void {
   else known.count += count;
 }
 
-const provisionalShape = (key: UsedKey): KeyShape => key.shape;
+const provisionalShape = (key: UsedKey): KeyGroup => key.shape;
 
 /** Groups any number of incidents in bounded memory. */
 export class Incidents {
@@ -91,7 +91,7 @@ export class Incidents {
   /** Seeded, so that one log always gives one report. */
   private random = 1;
 
-  constructor(private readonly shapes: KeyShapes) {}
+  constructor(private readonly shapes: KeyGroups) {}
 
   add(incident: Incident): void {
     if (++this.added >= this.nextRegrouping && this.groups.length >= MOST_GROUPS) {

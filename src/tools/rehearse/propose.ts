@@ -7,7 +7,7 @@ import type { Ids } from '../../protocol/keys/pattern.js';
 import { slotOfName, tagOf } from '../../protocol/keys/slot.js';
 import { matchSameKeys, RenamePlan } from '../../protocol/plan/plan.js';
 import { parseRule, type RenameRule, ruleOf } from '../../protocol/plan/rule.js';
-import { idName, type KeyShape } from '../shared/key-shapes.js';
+import { idName, type KeyGroup } from '../shared/key-groups.js';
 import { masked } from '../shared/secrets/mask.js';
 import type { Group } from './incidents.js';
 import { chooseTag, gluedPatterns, NEARLY_ALL, type Taggable } from './shared-id.js';
@@ -62,7 +62,7 @@ function withoutTwins(rules: readonly RenameRule[], given: readonly RenameRule[]
 
 class Planner {
   private readonly glued = new Map<Group, RenameRule[]>();
-  private readonly tagged = new Map<KeyShape, { readonly option: number; readonly rule: RenameRule }>();
+  private readonly tagged = new Map<KeyGroup, { readonly option: number; readonly rule: RenameRule }>();
 
   constructor(private readonly tally: Tally) {}
 

@@ -1,7 +1,7 @@
 import { printable } from '../../base/display.js';
 import { UsageError } from '../../base/errors.js';
 import { RenamePlan } from '../../protocol/plan/plan.js';
-import type { Source } from '../shared/deployment/deployment.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
 import { NO_PROGRESS, type Progress } from '../shared/progress.js';
 import { watchTraffic } from '../shared/traffic/monitor.js';
 import { formatBytes, formatCount, formatDuration } from '../shared/units.js';
@@ -57,7 +57,7 @@ export async function rehearseLog(path: string, options: RehearseOptions): Promi
 }
 
 /** Replays what a running deployment gets, as it comes. Rejects with `MonitorRefused` if MONITOR is denied. */
-export async function rehearseLive(source: Source, options: LiveOptions): Promise<Rehearsal> {
+export async function rehearseLive(source: Deployment, options: LiveOptions): Promise<Rehearsal> {
   const { duration, maxBuffer = DEFAULT_MAX_BUFFER, signal = new AbortController().signal } = options;
   const { progress = NO_PROGRESS } = options;
   const tally = tallyFor(options);

@@ -1,26 +1,26 @@
 /** Finds the id that the keys of an operation have in common. */
-import type { KeyShape } from '../shared/key-shapes.js';
+import type { KeyGroup } from '../shared/key-groups.js';
 
 /** One key of a sampled operation. */
 export interface Taggable {
-  readonly shape: KeyShape;
+  readonly shape: KeyGroup;
   /** What could be its tag: its ids in order, or only its tag if that is settled. */
   readonly options: readonly string[];
 }
 
 /** Which option becomes the tag, for each pattern that has the shared id. */
-export type Choice = ReadonlyMap<KeyShape, number>;
+export type Choice = ReadonlyMap<KeyGroup, number>;
 
 /** Small ids are sometimes equal by chance, and an application may break its own habit now and then. */
 export const NEARLY_ALL = 0.8;
 const ENOUGH_VALUES = 4;
 
-function valuesAt(sample: readonly Taggable[], shape: KeyShape, option: number): Set<string | undefined> {
+function valuesAt(sample: readonly Taggable[], shape: KeyGroup, option: number): Set<string | undefined> {
   return new Set(sample.filter((key) => key.shape === shape).map((key) => key.options[option]));
 }
 
 /** The value of an option, if all of the sample's keys of that pattern have the same. */
-function valueAt(sample: readonly Taggable[], shape: KeyShape, option: number): string | undefined {
+function valueAt(sample: readonly Taggable[], shape: KeyGroup, option: number): string | undefined {
   const values = valuesAt(sample, shape, option);
   return values.size === 1 ? [...values][0] || undefined : undefined;
 }
@@ -40,12 +40,12 @@ export function chooseTag(samples: readonly (readonly Taggable[])[], leastSpread
   );
   let best: { choice: Choice; spread: number } | undefined;
   for (const { values, spread } of places) {
-    const choice = new Map<KeyShape, number>();
+    const choice = new Map<KeyGroup, number>();
     for (const other of places) {
       const agreeing = values.filter((value, i) => value !== undefined && value === other.values[i]).length;
       if (agreeing >= samples.length * NEARLY_ALL && !choice.has(other.shape)) choice.set(other.shape, other.option);
     }
-    const varies = (shape: KeyShape): boolean =>
+    const varies = (shape: KeyGroup): boolean =>
       places.some((place) => place.shape === shape && place.spread >= ENOUGH_VALUES);
     if (first.filter(({ shape }) => choice.has(shape)).length < 2) continue;
     if (spread < leastSpread && [...choice.keys()].every(varies)) continue;

@@ -1,7 +1,7 @@
 import { isJdkSerialized } from '../../protocol/jdk.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
+import { type KeyGroup, KeyGroups } from '../shared/key-groups.js';
 import { detached } from '../shared/key-segments.js';
-import { type KeyShape, KeyShapes } from '../shared/key-shapes.js';
 import { Incidents } from './incidents.js';
 import { LoadMeter } from './load.js';
 import { Novelty } from './novelty.js';
@@ -14,13 +14,13 @@ const MOST_NAMES = 20_000;
 
 /** What has been learned from the traffic of all servers. */
 export class Tally implements Naming {
-  readonly shapes = new KeyShapes();
+  readonly shapes = new KeyGroups();
   readonly incidents = new Incidents(this.shapes);
   readonly load = new LoadMeter();
   readonly scripts = new Scripts();
   readonly vocabulary = new Vocabulary();
   /** Of every key that was seen, also outside any conflict. */
-  readonly seenShapes = new Set<KeyShape>();
+  readonly seenShapes = new Set<KeyGroup>();
   readonly scriptsRun = new Map<KnownScript, number>();
   readonly clientNames = new Map<string, string>();
   readonly totals: Totals = {

@@ -2,8 +2,8 @@ import { slotOfName } from '../../protocol/keys/slot.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
 import type { NameWarning } from '../../protocol/plan/warnings.js';
+import type { KeyGroup, KeyGroups } from '../shared/key-groups.js';
 import { detached } from '../shared/key-segments.js';
-import type { KeyShape, KeyShapes } from '../shared/key-shapes.js';
 
 export type Name = string | Buffer;
 
@@ -11,7 +11,7 @@ export interface Naming {
   readonly plan: RenamePlan;
   /** JDK-serialized String keys become text before the plan applies. */
   readonly decodeJdk: boolean;
-  readonly shapes: KeyShapes;
+  readonly shapes: KeyGroups;
 }
 
 type PlanFlaw = NameWarning | 'ambiguous-rename';
@@ -32,8 +32,8 @@ export class UsedKey {
     readonly slotBefore: number,
     /** What the plan has to report about it. */
     readonly planFlaws: readonly PlanFlaw[],
-    private readonly shapes: KeyShapes,
-    private knownShape: KeyShape | undefined,
+    private readonly shapes: KeyGroups,
+    private knownShape: KeyGroup | undefined,
   ) {}
 
   static named(sent: Name, { plan, decodeJdk, shapes }: Naming): UsedKey {
@@ -53,7 +53,7 @@ export class UsedKey {
   }
 
   /** Worked out on demand, since most keys are in no finding. */
-  get shape(): KeyShape {
+  get shape(): KeyGroup {
     this.knownShape ??= this.shapes.of(this.name);
     return this.knownShape;
   }

@@ -1,7 +1,7 @@
-import type { KeyShapes } from '../shared/key-shapes.js';
+import type { KeyGroups } from '../shared/key-groups.js';
 import type { Name } from './used-key.js';
 
-type Segmented = { readonly name: Name; readonly segments: ReturnType<KeyShapes['segmentsOf']> };
+type Segmented = { readonly name: Name; readonly segments: ReturnType<KeyGroups['segmentsOf']> };
 
 /** A word that all keys of an operation have. */
 interface SharedWord {
@@ -42,7 +42,7 @@ function sharedWords(keys: readonly Segmented[]): SharedWord[] {
 }
 
 /** A few users' names are too few to be known for ids by their number, but keys that are used together give them away. */
-export function learnWordIds(operations: readonly (readonly Name[])[], shapes: KeyShapes): void {
+export function learnWordIds(operations: readonly (readonly Name[])[], shapes: KeyGroups): void {
   const segmented = operations.map((names) => names.map((name) => ({ name, segments: shapes.segmentsOf(name) })));
   const framesWithIds = new Set(segmented.map((keys) => frameOf(keys.map((key) => outlineOf(key)))));
   const shared = segmented.flatMap(sharedWords);

@@ -2,7 +2,7 @@
 import { UsageError } from '../../../base/errors.js';
 import { formatAddress } from '../../../transport/address.js';
 import type { NodeClient } from '../../../transport/node-client.js';
-import type { Source } from '../../shared/deployment/deployment.js';
+import type { Deployment } from '../../shared/deployment/deployment.js';
 import { rest } from '../../shared/deployment/pacer.js';
 import { StartOver } from '../side.js';
 import { hasReached, type Position, readPosition } from './position.js';
@@ -17,7 +17,7 @@ const LONGEST_CHAIN = 16;
 export class Unsynced extends StartOver {}
 
 /** Where the primary stands from which this replica's data comes, perhaps through other replicas. */
-async function positionOfPrimary(deployment: Source, replica: Position): Promise<Position> {
+async function positionOfPrimary(deployment: Deployment, replica: Position): Promise<Position> {
   let position = replica;
   for (let hops = 0; position.primary !== undefined; hops++) {
     const { host, port, link } = position.primary;
@@ -45,7 +45,7 @@ async function positionOfPrimary(deployment: Source, replica: Position): Promise
 
 /** Resolves when the node has every write that its primary had acknowledged at the call. At once, if it is a primary. */
 export async function catchUp(
-  deployment: Source,
+  deployment: Deployment,
   node: NodeClient,
   signal: AbortSignal,
   onWait: () => void,

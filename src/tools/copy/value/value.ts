@@ -26,7 +26,7 @@ const SAMPLES = String(BIG_BYTES / 16);
 const ASSUMED_BYTES = 16 * 1024;
 
 /** A key as it was found on one side. What its payload doesn't tell is read when it is asked for. */
-export class Value {
+export class KeyValue {
   private decoded: Elements | undefined | null = null;
 
   constructor(
@@ -56,8 +56,8 @@ export class Value {
   }
 
   /** A key that was just built from it, of which nothing has been read. */
-  copiedTo(side: Side, key: Name): Value {
-    return new Value(side, key, this.expiresAt, undefined, this.mayBeBig ? Number.POSITIVE_INFINITY : this.size);
+  copiedTo(side: Side, key: Name): KeyValue {
+    return new KeyValue(side, key, this.expiresAt, undefined, this.mayBeBig ? Number.POSITIVE_INFINITY : this.size);
   }
 
   async type(): Promise<string> {
@@ -96,7 +96,7 @@ export function changedMidway(error: unknown): boolean {
 }
 
 /** A quick test for agreement. Values that fail it may still agree. */
-export function plainlyAgree(a: Value | undefined, b: Value | undefined): boolean {
+export function plainlyAgree(a: KeyValue | undefined, b: KeyValue | undefined): boolean {
   if (a === undefined || b === undefined || a.expiresAt !== b.expiresAt) return a === b;
   if (a.payload !== undefined && b.payload !== undefined) return sameBody(a.payload, b.payload);
   if (typeof a.string === 'string' && typeof b.string === 'string') return a.string === b.string;
@@ -104,7 +104,7 @@ export function plainlyAgree(a: Value | undefined, b: Value | undefined): boolea
 }
 
 /** `a` is the source's key, and `b` the target's. */
-export async function agree(a: Value | undefined, b: Value | undefined): Promise<boolean> {
+export async function agree(a: KeyValue | undefined, b: KeyValue | undefined): Promise<boolean> {
   if (plainlyAgree(a, b)) return true;
   if (a === undefined || b === undefined || a.expiresAt !== b.expiresAt) return false;
   const [ofA, ofB] = await Promise.all([a.digest(), b.digest()]);
@@ -169,7 +169,7 @@ export async function readRun(
   keys: readonly Name[],
   sizes: readonly number[],
   form?: 'payloads',
-): Promise<(Value | undefined)[]> {
+): Promise<(KeyValue | undefined)[]> {
   const big = (sizes[0] as number) > BIG_BYTES;
   // Where nothing expires, neither before the values are read nor after, half of the commands can be saved.
   const lasting = keys.length >= MANY_KEYS && (await side.nothingExpires());
@@ -187,10 +187,10 @@ export async function readRun(
     const payload = string === undefined ? payloads?.[next++] : undefined;
     const expiresAt = expiries[index] ?? -1;
     if (payload === null || expiresAt === -2) return undefined;
-    return new Value(side, key, expiresAt, payload, sizes[index] as number, string);
+    return new KeyValue(side, key, expiresAt, payload, sizes[index] as number, string);
   });
 }
 
-export async function readValue(side: Side, key: Name): Promise<Value | undefined> {
+export async function readValue(side: Side, key: Name): Promise<KeyValue | undefined> {
   return (await readRun(side, [key], await measure(side, [key]), 'payloads'))[0];
 }

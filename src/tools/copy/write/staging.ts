@@ -4,7 +4,7 @@ import { runOneRelease, settingOf } from '../abilities.js';
 import { isDenial, type Name } from '../side.js';
 import type { Target } from '../target.js';
 import { isOpaque } from '../value/read-pages.js';
-import { BIG_BYTES, type Value } from '../value/value.js';
+import { BIG_BYTES, type KeyValue } from '../value/value.js';
 import { rebuild } from './rebuild.js';
 import { rebuildStream } from './rebuild-stream.js';
 import { storablePages, storableState, Unstorable } from './storable.js';
@@ -60,7 +60,7 @@ export class Staging {
   }
 
   /** The draft has not got the value's expiry time. It doesn't exist if the value went away meanwhile. */
-  async build(draft: string, value: Value, type: string): Promise<void> {
+  async build(draft: string, value: KeyValue, type: string): Promise<void> {
     if (type === 'none') return;
     if (isOpaque(type)) {
       if (await this.restore(draft, await value.dump())) return;
@@ -81,7 +81,7 @@ export class Staging {
   }
 
   /** A server doesn't look inside a payload that it loads, so another release gets only those that were decoded here. */
-  private async isPortable(value: Value): Promise<boolean> {
+  private async isPortable(value: KeyValue): Promise<boolean> {
     if (!this.loadsPayloads || value.elements !== undefined) return this.loadsPayloads;
     this.oneRelease ??= runOneRelease(value.side, this.target);
     return this.oneRelease;

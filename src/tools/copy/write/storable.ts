@@ -3,7 +3,7 @@ import { knows } from '../abilities.js';
 import type { Side } from '../side.js';
 import type { Page } from '../value/page.js';
 import { readStreamState, type StreamState } from '../value/stream-state.js';
-import type { Value } from '../value/value.js';
+import type { KeyValue } from '../value/value.js';
 
 /** The target has no way to hold a value. The message says why. */
 export class Unstorable extends Error {}
@@ -22,7 +22,7 @@ async function need(target: Side, command: keyof typeof LACKS): Promise<void> {
 }
 
 /** The value's pages, up to the first that the target can't hold. */
-export async function* storablePages(target: Side, value: Value): AsyncGenerator<Page> {
+export async function* storablePages(target: Side, value: KeyValue): AsyncGenerator<Page> {
   for await (const page of value.pages()) {
     if (page.type === 'hash' && page.expiries?.some((at) => at >= 0)) await need(target, 'HPEXPIREAT');
     if (page.type === 'array') await need(target, 'ARMSET');
@@ -34,7 +34,7 @@ export async function* storablePages(target: Side, value: Value): AsyncGenerator
 }
 
 /** The stream's state, without settings that nobody chose and that the target has no place for. */
-export async function storableState(target: Side, stream: Value): Promise<StreamState> {
+export async function storableState(target: Side, stream: KeyValue): Promise<StreamState> {
   const state = await readStreamState(stream);
   if (state.unreadable !== undefined) throw new Unstorable(state.unreadable);
   if (state.released.size > 0) await need(target, 'XNACK');

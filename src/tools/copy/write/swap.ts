@@ -4,7 +4,7 @@ import { script } from '../../../engine/script.js';
 import type { Name } from '../side.js';
 import type { Target } from '../target.js';
 import type { Integer } from '../value/page.js';
-import type { Value } from '../value/value.js';
+import type { KeyValue } from '../value/value.js';
 
 export type Change =
   | { readonly kind: 'delete' }
@@ -60,7 +60,7 @@ function callOf(name: Name, seal: Name, change: Change): [keys: Name[], args: (N
 export async function swap(
   { redis }: Target,
   name: Name,
-  held: Value | undefined,
+  held: KeyValue | undefined,
   change: Change,
   isOwn: () => Promise<boolean>,
 ): Promise<boolean> {

@@ -5,7 +5,7 @@ import type { Name } from '../side.js';
 import { FOUND_THERE, Mark } from '../state/ledger.js';
 import { Digest, type Fingerprint, fingerprintOf } from '../value/digest.js';
 import { bytesOf, type Elements, type Item, type Page } from '../value/page.js';
-import { agree, changedMidway, readValue, type Value } from '../value/value.js';
+import { agree, changedMidway, type KeyValue, readValue } from '../value/value.js';
 import { storablePages, storableState, Unstorable } from './storable.js';
 import { type Change, swap } from './swap.js';
 
@@ -15,12 +15,12 @@ export interface Task {
   /** Its number in the ledger. */
   readonly id: number;
   /** Undefined if the source has no such key. */
-  readonly value: Value | undefined;
+  readonly value: KeyValue | undefined;
 }
 
 /** A task whose whole value is at hand. */
 export interface SmallTask extends Task {
-  readonly value: Value & { readonly elements: Elements };
+  readonly value: KeyValue & { readonly elements: Elements };
 }
 
 /** A payload changes while its server rehashes, though the content doesn't, so a failed check is no conflict yet. */
@@ -71,7 +71,7 @@ export class Writer {
   }
 
   /** `found` is the target's key as it was just read. False if the source's key changed while it was read. */
-  async reconcile(task: Task, found: Value | undefined): Promise<boolean> {
+  async reconcile(task: Task, found: KeyValue | undefined): Promise<boolean> {
     const { target, problems } = this.context;
     try {
       for (let attempt = 0, held = found; attempt < ATTEMPTS; attempt++, held = await readValue(target, task.name)) {
@@ -93,7 +93,7 @@ export class Writer {
     return true;
   }
 
-  private leave({ id }: Task, held: Value | undefined): true {
+  private leave({ id }: Task, held: KeyValue | undefined): true {
     const { ledger, counts } = this.context;
     if (held === undefined) ledger.settle(id, []);
     else if (!ledger.tracks(id)) ledger.settle(id, [FOUND_THERE]);
@@ -102,7 +102,7 @@ export class Writer {
     return true;
   }
 
-  private async isOwn({ id }: Task, held: Value | undefined): Promise<boolean> {
+  private async isOwn({ id }: Task, held: KeyValue | undefined): Promise<boolean> {
     const { ledger } = this.context;
     if (held === undefined || !ledger.wrote(id)) return false;
     if (ledger.owns(id, (await held.fingerprints())[0])) return true;
@@ -113,7 +113,7 @@ export class Writer {
     return ledger.owns(id, digest.fingerprint(held.expiresAt));
   }
 
-  private async write(task: Task, held: Value | undefined): Promise<boolean> {
+  private async write(task: Task, held: KeyValue | undefined): Promise<boolean> {
     const { staging, target } = this.context;
     const { value } = task;
     let mentions = false;
@@ -122,7 +122,7 @@ export class Writer {
     };
     let written = true;
     if (this.dryRun) {
-      if ((await value?.type()) === 'stream') await storableState(target, value as Value);
+      if ((await value?.type()) === 'stream') await storableState(target, value as KeyValue);
       if (value !== undefined) for await (const page of storablePages(target, value)) onPage(page);
     } else if (value === undefined) {
       written = await this.commit(task, held, { kind: 'delete' }, []);
@@ -142,8 +142,8 @@ export class Writer {
 
   private async commitDraft(
     task: Task,
-    value: Value,
-    held: Value | undefined,
+    value: KeyValue,
+    held: KeyValue | undefined,
     onPage: (page: Page) => void,
   ): Promise<boolean> {
     const { target, staging } = this.context;
@@ -164,7 +164,7 @@ export class Writer {
 
   private async commit(
     task: Task,
-    held: Value | undefined,
+    held: KeyValue | undefined,
     change: Change,
     fingerprints: Fingerprint[],
   ): Promise<boolean> {

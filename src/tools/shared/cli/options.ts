@@ -58,7 +58,7 @@ function readAuthorities(file: string): string {
   }
 }
 
-/** The second argument of `openSource` or `connectTarget`, from the options and the environment. */
+/** The second argument of `openDeployment` or `connectTarget`, from the options and the environment. */
 export async function accessFrom({ ca }: ConnectionOptions, side: 'source' | 'target'): Promise<Access> {
   const { env } = process;
   return {

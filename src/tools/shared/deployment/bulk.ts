@@ -5,10 +5,10 @@ import type { ReplyForm } from '../../../protocol/resp/reply.js';
 import { formatAddress } from '../../../transport/address.js';
 import { Connection } from '../../../transport/connection.js';
 import { DirectRequest } from '../../../transport/direct-request.js';
-import { type Source, TIMEOUT } from './deployment.js';
+import { type Deployment, TIMEOUT } from './deployment.js';
 
 /** The commands of a batch, and where their replies go. An error is a reply like any other. */
-export interface Batch {
+export interface BulkCommands {
   readonly form: ReplyForm;
   /** The array may be the same one each time. */
   commandAt(index: number): readonly Wire[];
@@ -21,7 +21,7 @@ class Share extends DirectRequest {
   private answered = 0;
 
   constructor(
-    private readonly batch: Batch,
+    private readonly batch: BulkCommands,
     private readonly indexes: readonly number[],
     resolve: (reply: unknown) => void,
     reject: (error: Error) => void,
@@ -43,7 +43,7 @@ class Share extends DirectRequest {
 export class Bulk {
   private constructor(private readonly connection: Connection<Share>) {}
 
-  static async open(deployment: Source, node: Endpoint): Promise<Bulk> {
+  static async open(deployment: Deployment, node: Endpoint): Promise<Bulk> {
     const { link } = await deployment.dial(node).done;
     const connection = new Connection<Share>(formatAddress(node), {
       onReply: (share, reply) => share.take(reply),
@@ -54,7 +54,7 @@ export class Bulk {
   }
 
   /** Runs the commands of the batch that have these indexes. */
-  run(batch: Batch, indexes: readonly number[]): Promise<unknown> {
+  run(batch: BulkCommands, indexes: readonly number[]): Promise<unknown> {
     return new Promise((resolve, reject) => {
       if (indexes.length === 0) return resolve(undefined);
       if (this.connection.error !== undefined) return reject(this.connection.error);

@@ -13,7 +13,7 @@ import { type Access, locate } from './locate.js';
 export type { Access } from './locate.js';
 
 /** A running deployment, as it was laid out when it was opened. It holds no connection of its own. */
-export interface Source {
+export interface Deployment {
   /** Its URL without credentials, for output. */
   readonly label: string;
   readonly mode: Layout['mode'];
@@ -44,7 +44,7 @@ function firstSlot({ ranges }: Shard): number {
 }
 
 /** Finds the servers of a standalone, Sentinel or cluster deployment of Redis 6.0 or later. */
-export async function openSource(url: string, access?: Access): Promise<Source> {
+export async function openDeployment(url: string, access?: Access): Promise<Deployment> {
   const { target, options, database, label } = locate(url, access);
   const settings = { ...settingsOf(target, { ...options, timeout: TIMEOUT }), oldestVersion: 6 };
   const { layout, hello, sentinels } = await discover(settings).catch((error: Error) => {

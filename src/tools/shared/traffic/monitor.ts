@@ -3,7 +3,7 @@ import { ReplyError } from '../../../base/errors.js';
 import type { Endpoint } from '../../../cluster/layout.js';
 import { formatAddress } from '../../../transport/address.js';
 import type { NodeClient } from '../../../transport/node-client.js';
-import type { Source } from '../deployment/deployment.js';
+import type { Deployment } from '../deployment/deployment.js';
 import { unlessRefused } from '../deployment/info.js';
 
 /** Why watching stopped. All but `complete` mean that it stopped early. */
@@ -45,7 +45,7 @@ class Tap {
   private latest: string | undefined;
   private leastDelay = Number.POSITIVE_INFINITY;
 
-  async open(source: Source, node: Endpoint, listener: (line: string) => void): Promise<void> {
+  async open(source: Deployment, node: Endpoint, listener: (line: string) => void): Promise<void> {
     const control = await source.open(node);
     this.connections.push(control);
     const monitor = await source.open(node, {
@@ -100,7 +100,7 @@ class Tap {
 }
 
 /** Runs MONITOR on every primary, and stops early rather than let a server's buffer for it grow. */
-export async function watchTraffic(source: Source, options: WatchOptions): Promise<Watch> {
+export async function watchTraffic(source: Deployment, options: WatchOptions): Promise<Watch> {
   const taps = new Map(source.shards.map(({ primary }) => [primary, new Tap()]));
   let ending: Ending | undefined;
   // Ctrl-Z would stop the reading but not the sending, and nobody would be there to see the buffer grow.

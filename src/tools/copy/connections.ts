@@ -6,8 +6,8 @@ import { ErrorReply, type ReplyForm } from '../../protocol/resp/reply.js';
 import { formatAddress } from '../../transport/address.js';
 import type { NodeClient, NodeClientOptions } from '../../transport/node-client.js';
 import { replyError } from '../../transport/reply-error.js';
-import { type Batch, Bulk } from '../shared/deployment/bulk.js';
-import type { Source } from '../shared/deployment/deployment.js';
+import { Bulk, type BulkCommands } from '../shared/deployment/bulk.js';
+import type { Deployment } from '../shared/deployment/deployment.js';
 import { readInfo, unlessRefused } from '../shared/deployment/info.js';
 import { knows } from './abilities.js';
 import { expiriesByClock } from './clock-expiry.js';
@@ -26,7 +26,7 @@ export function layoutOf(shards: readonly Shard[]): string {
  * Connections to each primary of a deployment. It follows no redirect and never reconnects: after either, a scan may
  * have missed keys and tracking may have missed writes, so the copy starts another pass on a new link.
  */
-export class Link implements Side {
+export class Connections implements Side {
   readonly denied = new Set<string>();
   readonly nodes: NodeClient[] = [];
   private readonly bulks: Bulk[] = [];
@@ -34,7 +34,7 @@ export class Link implements Side {
   private timer: NodeJS.Timeout | undefined;
   private readonly shardBySlot = new Uint16Array(SLOT_COUNT);
 
-  constructor(readonly deployment: Source) {
+  constructor(readonly deployment: Deployment) {
     let unserved = SLOT_COUNT;
     for (const [index, { ranges }] of deployment.shards.entries()) {
       for (const [from, to] of ranges) {
@@ -54,7 +54,7 @@ export class Link implements Side {
         this.bulks[index] = await Bulk.open(this.deployment, primary);
       }),
     );
-    const pings: Batch = { form: 'text', commandAt: () => ['PING'], replies: [] };
+    const pings: BulkCommands = { form: 'text', commandAt: () => ['PING'], replies: [] };
     // A connection that has failed says so to whoever uses it next.
     const keepAlive = (): unknown =>
       Promise.allSettled([this.ping(), ...this.bulks.map((bulk) => bulk.run(pings, [0]))]);
@@ -66,7 +66,7 @@ export class Link implements Side {
   }
 
   /** Runs one command for each key. An error is a reply like any other. */
-  async attempt(keys: readonly Name[], form: ReplyForm, commandAt: Batch['commandAt']): Promise<unknown[]> {
+  async attempt(keys: readonly Name[], form: ReplyForm, commandAt: BulkCommands['commandAt']): Promise<unknown[]> {
     const batch = { form, commandAt, replies: new Array<unknown>(keys.length) };
     await allEnded(this.byShard(keys).map((indexes, shard) => (this.bulks[shard] as Bulk).run(batch, indexes)));
     return batch.replies;

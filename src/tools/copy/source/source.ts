@@ -1,16 +1,16 @@
 import type { NodeClient } from '../../../transport/node-client.js';
-import type { Source } from '../../shared/deployment/deployment.js';
-import { Link } from '../link.js';
+import type { Deployment } from '../../shared/deployment/deployment.js';
+import { Connections } from '../connections.js';
 import { isDenial, type Name, StartOver } from '../side.js';
 import type { History } from './history.js';
 import { readPosition } from './position.js';
 
 /** The deployment that is copied from. What is read there may be copied only after {@link confirm}. */
-export class SourceLink extends Link {
+export class Source extends Connections {
   private readonly confirming = new Map<number, Promise<void>>();
 
   constructor(
-    deployment: Source,
+    deployment: Deployment,
     readonly history: History,
   ) {
     super(deployment);

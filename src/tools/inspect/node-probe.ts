@@ -4,7 +4,7 @@ import { ErrorReply } from '../../protocol/resp/reply.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { replyError } from '../../transport/reply-error.js';
 import { Bulk } from '../shared/deployment/bulk.js';
-import { avoidTouching, type Source } from '../shared/deployment/deployment.js';
+import { avoidTouching, type Deployment } from '../shared/deployment/deployment.js';
 import { readInfo } from '../shared/deployment/info.js';
 import { Company } from './company.js';
 import type { Gaps } from './gaps.js';
@@ -12,7 +12,7 @@ import type { Name } from './pages.js';
 import type { Aspect } from './result.js';
 
 /** Asks one node about its keys, and notes what it refuses. */
-export class Looker {
+export class NodeProbe {
   /** The commands that it has refused outright, which are not sent again, each with what the server said. */
   private readonly denied = new Map<unknown, string>();
 
@@ -27,7 +27,7 @@ export class Looker {
     readonly readsDisturb: boolean,
   ) {}
 
-  static async open(source: Source, endpoint: Endpoint, gaps: Gaps): Promise<Looker> {
+  static async open(source: Deployment, endpoint: Endpoint, gaps: Gaps): Promise<NodeProbe> {
     const node = await source.open(endpoint);
     try {
       const policy = (await readInfo(node, 'memory'))?.get('maxmemory_policy');
@@ -36,7 +36,7 @@ export class Looker {
       const company = new Company(node);
       // The first reading is only a baseline. Taken now, it lets the walk start at the right pace.
       await company.isPresent();
-      return new Looker(node, company, await Bulk.open(source, endpoint), gaps, policy, readsDisturb);
+      return new NodeProbe(node, company, await Bulk.open(source, endpoint), gaps, policy, readsDisturb);
     } catch (error) {
       node.close();
       throw error;

@@ -7,7 +7,7 @@ import { decodeJdkString } from '../../protocol/jdk.js';
 import { detached, Segments } from './key-segments.js';
 
 /** One object stands for all keys of a pattern, so it can be the key of a Map. */
-export interface KeyShape {
+export interface KeyGroup {
   /** Such as `order:{id}:<id2>`. Untrusted text. */
   readonly pattern: string;
   /** The first key that had this shape. */
@@ -23,7 +23,7 @@ interface Branch {
   id: Branch | undefined;
   /** Words further on are ids, which makes it likely that those in this place name families. */
   leadsToIds: boolean;
-  shape: KeyShape | undefined;
+  shape: KeyGroup | undefined;
 }
 
 /** How many different words may stand in one place: at the start, in a key that has an id elsewhere, or else. */
@@ -32,22 +32,22 @@ const MAX_BRANCHES = 50_000;
 const MAX_EXAMPLE_LENGTH = 1024;
 const JDK_MARK = '(JDK) ';
 
-export class KeyShapes {
+export class KeyGroups {
   private readonly segments = new Segments();
   private readonly roots = new Map<number, Branch>();
-  private readonly byPattern = new Map<string, KeyShape>();
+  private readonly byPattern = new Map<string, KeyGroup>();
   private branches = 0;
 
   /**
    * The shape of a key, as far as is known by now: `user:alice` is its own until enough other users have been seen.
    * So count by the shapes that this gives, and in the end add up those that `settled` maps to one.
    */
-  of(key: string | Buffer): KeyShape {
+  of(key: string | Buffer): KeyGroup {
     return this.walk(key)?.shape ?? this.shapeFor('<other>', key);
   }
 
   /** What an earlier shape has become. */
-  settled(shape: KeyShape): KeyShape {
+  settled(shape: KeyGroup): KeyGroup {
     return shape.pattern === '<other>' ? shape : this.of(shape.example);
   }
 
@@ -131,7 +131,7 @@ export class KeyShapes {
     return into;
   }
 
-  private shapeFor(pattern: string, key: string | Buffer): KeyShape {
+  private shapeFor(pattern: string, key: string | Buffer): KeyGroup {
     let shape = this.byPattern.get(pattern);
     if (shape === undefined) {
       const example = detached(key.slice(0, MAX_EXAMPLE_LENGTH));
