@@ -19,6 +19,8 @@ async function buildModules(files) {
     outdir: 'dist',
     chunkNames: 'chunks/[name]-[hash]',
     splitting: true,
+    // Its main file is UMD, whose calls of `require` a bundler can't follow.
+    alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
     external: Object.keys({ ...dependencies, ...peerDependencies }),
     format: 'esm',
   });

@@ -82,6 +82,18 @@ it('leaves look-alikes and cluster-aware code alone', () =>
       await o.thing.mget('a', 'b'); // !note:unresolved-call
     }`));
 
+it('follows the longest alias of an extended tsconfig, beside entries that are not valid', () =>
+  expectMarked({
+    'tsconfig.json': '{ "extends": ["@tsconfig/not-installed", "./tsconfig.base"] }',
+    'tsconfig.base.json': JSON.stringify({
+      compilerOptions: { paths: { '*/*': ['*'], '@x/*': ['*/*', 5], '@/*': ['other/*'], '@/db/*': ['lib/*'] } },
+    }),
+    'other/db/main.ts': 'export const main = new Map();',
+    'lib/main.ts': "import { Cluster } from 'ioredis'; export const main = new Cluster([]);",
+    'a.ts': `import { main } from '@/db/main';
+      main.del('a', 'b'); // !error:cross-slot-command`,
+  }));
+
 it('reports a wrapper at the callers that break it, through tsconfig paths', () =>
   expectMarked({
     'tsconfig.json': '{ // aliases\n "compilerOptions": { "paths": { "@lib/*": ["lib/*"] }, } }',

@@ -1,4 +1,5 @@
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { createPathsMatcher, type PathsMatcher } from 'get-tsconfig';
 import type { SourceFile } from '../files/source-file.js';
 import { parseJson } from './json.js';
 
@@ -9,30 +10,40 @@ interface TsConfig {
   compilerOptions?: { baseUrl?: string; paths?: Record<string, string[]> };
 }
 
-interface Aliases {
-  readonly base: string;
-  readonly paths: Record<string, unknown>;
+/** A matcher for tsconfig's `paths` or package.json's `imports`, without the entries that TypeScript would refuse. */
+function matcherOf(base: string, aliases: Record<string, unknown>): PathsMatcher {
+  const isValid = (pattern: string): boolean => pattern.indexOf('*') === pattern.lastIndexOf('*');
+  const fromBase = (target: unknown): string => `./${relative(base, resolve(base, String(target)))}`;
+  const entries = Object.entries(aliases).filter(([pattern]) => isValid(pattern));
+  const paths = Object.fromEntries(
+    entries.map(([pattern, to]) => [pattern, [to].flat().map(fromBase).filter(isValid)]),
+  );
+  return createPathsMatcher({
+    path: join(base, 'tsconfig.json'),
+    config: { compilerOptions: { paths } },
+  }) as PathsMatcher;
 }
 
 /** Finds the file that an import means: by its path, by tsconfig `paths`, by `imports`, or as a workspace package. */
 export class NodeModules {
   private readonly packages = new Map<string, { directory: string; main?: string }>();
-  private readonly aliases = new Map<string, Aliases[]>();
+  private readonly aliases = new Map<string, PathsMatcher[]>();
 
   constructor(private readonly files: ReadonlyMap<string, SourceFile>) {
     for (const file of files.values()) {
       const [name, directory] = [basename(file.path), dirname(file.path)];
-      const add = (found: Aliases[]): unknown =>
+      const add = (found: PathsMatcher[]): unknown =>
         this.aliases.set(directory, [...(this.aliases.get(directory) ?? []), ...found]);
       if (/^[tj]sconfig.*\.json$/.test(name)) add(this.aliasesOf(file.path, 0));
       if (name !== 'package.json') continue;
       const manifest = parseJson<{ name?: string; main?: string; imports?: Record<string, unknown> }>(file);
       if (manifest?.name) this.packages.set(manifest.name, { directory, main: manifest.main });
-      if (manifest?.imports) add([{ base: directory, paths: manifest.imports }]);
+      if (manifest?.imports) add([matcherOf(directory, manifest.imports)]);
     }
   }
 
-  private aliasesOf(path: string, depth: number): Aliases[] {
+  /** get-tsconfig could follow `extends`, but only by reading the files itself, as UTF-8 and if none is missing. */
+  private aliasesOf(path: string, depth: number): PathsMatcher[] {
     const file = this.files.get(path) ?? this.files.get(`${path}.json`);
     const config = file && depth < 8 ? parseJson<TsConfig>(file) : undefined;
     const { baseUrl, paths } = config?.compilerOptions ?? {};
@@ -40,7 +51,11 @@ export class NodeModules {
     const inherited = [config?.extends ?? []]
       .flat()
       .flatMap((other) => this.aliasesOf(resolve(dirname(path), String(other)), depth + 1));
-    return [{ base, paths: { ...paths, ...(baseUrl === undefined ? {} : { '*': ['*'] }) } }, ...inherited];
+    return [
+      matcherOf(base, paths ?? {}),
+      ...(baseUrl === undefined ? [] : [matcherOf(base, { '*': '*' })]),
+      ...inherited,
+    ];
   }
 
   private fileAt(path: string): SourceFile | undefined {
@@ -56,19 +71,7 @@ export class NodeModules {
   private *candidates(specifier: string, from: SourceFile): Generator<string> {
     const above: string[] = [];
     for (let at = from.path; dirname(at) !== at; at = dirname(at)) above.push(dirname(at));
-    for (const { base, paths } of above.flatMap((directory) => this.aliases.get(directory) ?? [])) {
-      for (const [pattern, targets] of Object.entries(paths)) {
-        const [before = '', after] = pattern.split('*');
-        if (after === undefined ? specifier !== before : !specifier.startsWith(before) || !specifier.endsWith(after))
-          continue;
-        const middle = specifier.slice(before.length, specifier.length - (after?.length ?? 0));
-        for (const target of [targets].flat())
-          yield resolve(
-            base,
-            String(target).replace('*', () => middle),
-          );
-      }
-    }
+    for (const match of above.flatMap((directory) => this.aliases.get(directory) ?? [])) yield* match(specifier);
     const [, name = '', rest = ''] = /^((?:@[^/]+\/)?[^/]+)(.*)/.exec(specifier) ?? [];
     const local = this.packages.get(name);
     if (local) {

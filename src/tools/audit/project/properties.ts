@@ -1,3 +1,4 @@
+import { Comment, Pair, parseLines } from 'dot-properties';
 import { type Document, isAlias, isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
 import type { SourceFile, Span } from '../files/source-file.js';
 
@@ -26,11 +27,14 @@ function put(into: Properties, written: string, value: string, place: Span, isLi
 
 function readProperties(file: SourceFile): Properties[] {
   const documents: Properties[] = [new Map()];
-  for (const { 0: line, index } of file.text.matchAll(/^(?:.*\\\r?\n)*.*/gm)) {
-    const [, name, value = ''] = /^\s*([^#!\s=:][^\s=:]*)\s*[=:]?\s*(.*)/.exec(line.replace(/\\\r?\n\s*/g, '')) ?? [];
-    const place = { file, start: index, end: index + line.length };
-    if (/^[#!]---\s*$/.test(line)) documents.push(new Map());
-    else if (name) put(documents.at(-1) as Properties, name, value.trim(), place, name.endsWith(']'));
+  for (const line of parseLines(file.text, true)) {
+    if (line instanceof Pair) {
+      const [start = 0, , , end = 0] = line.range ?? [];
+      put(documents.at(-1) as Properties, line.key, line.value.trim(), { file, start, end }, line.key.endsWith(']'));
+    } else if (line instanceof Comment && /^[#!]---\s*$/.test(line.comment)) {
+      // For Spring, an indented one is a comment like any other.
+      if (!/[ \t\f]/.test(file.text.charAt(line.range[0] - 1))) documents.push(new Map());
+    }
   }
   return documents;
 }
