@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { slotOf } from '../../src/index.js';
 import { evenShards, Spread } from '../../src/tools/inspect/spread.js';
-import { LANES, Pacer } from '../../src/tools/shared/deployment/pacer.js';
+import { LANES, Pacer } from '../../src/tools/shared/deployment/walk.js';
 import { range } from '../support/client.js';
 
 it('finds heavy tags that come late among very many, also two in one slot', () => {

@@ -7,7 +7,7 @@ import { afterAll, describe, expect, it } from 'vitest';
 import { defineKey } from '../../src/codecs/define-key.js';
 import { tagOf } from '../../src/protocol/keys/slot.js';
 import { RenamePlan } from '../../src/protocol/plan/plan.js';
-import { KeyGroups } from '../../src/tools/shared/key-groups.js';
+import { PatternFinder } from '../../src/tools/shared/key-patterns.js';
 import { formatPlanFile, readPlanFile } from '../../src/tools/shared/plan-file.js';
 
 const bytes = (text: string) => Buffer.from(text, 'latin1');
@@ -252,25 +252,25 @@ describe('key patterns', () => {
     [bytes('blob:\xff:\x00'), 'blob:<id>'],
     [bytes('\xac\xed\x00\x05t\x00\x06user:7'), '(JDK) user:<id>'],
   ])('sees %s as %s', (key, pattern) => {
-    expect(new KeyGroups().of(key).pattern).toBe(pattern);
+    expect(new PatternFinder().of(key).text).toBe(pattern);
   });
 
   const word = (n: number) => n.toString(26).replace(/\d/g, (digit) => 'qrstuvwxyz'[Number(digit)] as string);
 
   it('takes words for ids once there are many, and keeps the names of families', () => {
-    const shapes = new KeyGroups();
+    const finder = new PatternFinder();
     const keys = Array.from({ length: 30 }, (_, n) => [`user:${word(n)}:cart`, `app:${word(n)}:${n}`]).flat();
-    const patterns = new Set(keys.map((key) => shapes.of(key)).map((shape) => shapes.settled(shape).pattern));
+    const patterns = new Set(keys.map((key) => finder.of(key)).map((pattern) => finder.settled(pattern).text));
     expect([...patterns].filter((pattern) => pattern.startsWith('user'))).toEqual(['user:<id>:cart']);
     expect(patterns.size).toBe(31);
   });
 
   it('makes a bounded number of patterns from names without any order', () => {
-    const shapes = new KeyGroups();
+    const finder = new PatternFinder();
     const names = fc.sample(fc.string({ unit: fc.constantFrom(...'ab:{}1'), maxLength: 30, size: 'max' }), {
       numRuns: 60_000,
       seed: 1,
     });
-    expect(new Set(names.map((name) => shapes.of(name))).size).toBeLessThan(20_000);
+    expect(new Set(names.map((name) => finder.of(name))).size).toBeLessThan(20_000);
   });
 });

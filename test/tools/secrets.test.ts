@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the cases are source text
 import { createHash } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { KeyGroups } from '../../src/tools/shared/key-groups.js';
+import { PatternFinder } from '../../src/tools/shared/key-patterns.js';
 import { masked, mayHoldSecret } from '../../src/tools/shared/secrets/mask.js';
 import { range } from '../support/client.js';
 
@@ -154,13 +154,13 @@ describe('ids in key names', () => {
   });
 
   it('are spelled out by no pattern, though they hold separators', () => {
-    const shapes = new KeyGroups();
+    const finder = new PatternFinder();
     const tokens = range(500).map((n) => createHash('sha256').update(`${n}`).digest('base64url'));
-    const patternsOf = (keyOf) => new Set(tokens.map((token) => shapes.of(keyOf(token)).pattern));
+    const patternsOf = (keyOf) => new Set(tokens.map((token) => finder.of(keyOf(token)).text));
     expect(patternsOf((token) => `sess_${token}`)).toEqual(new Set(['sess_<id>']));
-    expect(shapes.of('sess_Qm9-x2LkP_7vTz0aBcD4eF8g_lock').pattern).toBe('sess_<id>_lock');
-    expect(shapes.of('order_17_Qm9-x2LkP_7vTz0aBcD4eF8g').pattern).toBe('order_<id>_<id2>');
-    expect(shapes.of('token#1f3a9c0e-bbeb-4e2f-acbd-1b0d9e8f7a6b').pattern).toBe('<id>');
+    expect(finder.of('sess_Qm9-x2LkP_7vTz0aBcD4eF8g_lock').text).toBe('sess_<id>_lock');
+    expect(finder.of('order_17_Qm9-x2LkP_7vTz0aBcD4eF8g').text).toBe('order_<id>_<id2>');
+    expect(finder.of('token#1f3a9c0e-bbeb-4e2f-acbd-1b0d9e8f7a6b').text).toBe('<id>');
   });
 
   it('are not seen in the fixed text of a pattern, so a fix can be pasted', () => {

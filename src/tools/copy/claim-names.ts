@@ -9,14 +9,14 @@ import { walkSource } from './walk.js';
 
 const MOST_NAMED = 10_000;
 
-/** The ledger keeps no names, so it takes a second walk to say which keys share these new ones. */
+/** `copiedKeys` keeps no names, so it takes a second walk to say which keys share these new ones. */
 async function reportCollisions(context: Context, contested: ReadonlySet<number>): Promise<void> {
-  const { naming, ledger, problems } = context;
+  const { naming, copiedKeys, problems } = context;
   const claims = new Map<number, { name: Name; keys: Map<number, Name> }>();
   await walkSource(context, 'Naming the keys that collide', (keys) => {
     for (const key of keys) {
       const name = naming.nameOf(key);
-      const id = name === undefined ? -1 : ledger.find(name);
+      const id = name === undefined ? -1 : copiedKeys.find(name);
       if (name === undefined || !contested.has(id)) continue;
       const claim = claims.get(id) ?? { name, keys: new Map<number, Name>() };
       claims.set(id, claim);
@@ -35,9 +35,9 @@ async function reportCollisions(context: Context, contested: ReadonlySet<number>
     throw new StartOver('a key was renamed on the source while names were checked');
 }
 
-/** Gives each source key its name in the ledger. It stops the copy unless each has one, and one of its own. */
+/** Gives each source key its name in `copiedKeys`. It stops the copy unless each has one, and one of its own. */
 export async function claimNames(context: Context, earlier: EarlierCopy | undefined): Promise<void> {
-  const { naming, ledger, problems } = context;
+  const { naming, copiedKeys, problems } = context;
   const contested = new Set<number>();
   problems.forget('undecoded-key', 'ambiguous-rename', 'unencoded-id', 'brace-in-id');
   await walkSource(context, 'Checking names', (keys) => {
@@ -49,12 +49,12 @@ export async function claimNames(context: Context, earlier: EarlierCopy | undefi
         continue;
       }
       names.push(name);
-      const id = ledger.idOf(name);
+      const id = copiedKeys.idOf(name);
       const origin = originOf(key);
-      if (ledger.origins[id] === 0 && naming.resistsDecoding(key)) problems.addKey('undecoded-key', key);
-      if (ledger.origins[id] === 0) for (const warning of naming.warningsOn(key)) problems.addKey(warning, name);
-      ledger.origins[id] ||= origin;
-      if (ledger.origins[id] !== origin && contested.size < MOST_NAMED) contested.add(id);
+      if (copiedKeys.origins[id] === 0 && naming.resistsDecoding(key)) problems.addKey('undecoded-key', key);
+      if (copiedKeys.origins[id] === 0) for (const warning of naming.warningsOn(key)) problems.addKey(warning, name);
+      copiedKeys.origins[id] ||= origin;
+      if (copiedKeys.origins[id] !== origin && contested.size < MOST_NAMED) contested.add(id);
     }
     earlier?.learn(names);
   });
@@ -64,14 +64,14 @@ export async function claimNames(context: Context, earlier: EarlierCopy | undefi
 
 /** Stops the copy if the target has a key under a name that only the first release's encoding gives. */
 export async function checkEncodedNames(context: Context): Promise<void> {
-  const { naming, ledger, target, problems } = context;
+  const { naming, copiedKeys, target, problems } = context;
   problems.forget('encoded-name');
   await walkSource(context, 'Checking the names that were copied', async (keys) => {
     const names = keys.flatMap((key) => {
       const encoded = naming.encodedNameOf(key);
-      const id = encoded === undefined ? -1 : ledger.find(encoded);
+      const id = encoded === undefined ? -1 : copiedKeys.find(encoded);
       const name = naming.nameOf(key);
-      return encoded !== undefined && ledger.tracks(id) && (name === undefined || ledger.find(name) !== id)
+      return encoded !== undefined && copiedKeys.tracks(id) && (name === undefined || copiedKeys.find(name) !== id)
         ? [encoded]
         : [];
     });

@@ -3,16 +3,16 @@ import type { Naming } from './naming.js';
 import type { Problems } from './problems.js';
 import type { CopyCounts } from './result.js';
 import type { Source } from './source/source.js';
-import type { Ledger } from './state/ledger.js';
+import type { CopiedKeys } from './state/copied-keys.js';
 import type { Target } from './target.js';
 import type { Staging } from './write/staging.js';
 
-/** What the steps of one pass work with. The ledger, the problems and the counts last from pass to pass. */
+/** What the steps of one pass work with. `copiedKeys`, the problems and the counts last from pass to pass. */
 export interface Context {
   readonly link: Source;
   readonly target: Target;
   readonly staging: Staging;
-  readonly ledger: Ledger;
+  readonly copiedKeys: CopiedKeys;
   readonly naming: Naming;
   readonly problems: Problems;
   readonly counts: CopyCounts;

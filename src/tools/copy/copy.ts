@@ -64,7 +64,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
   const selection = JSON.stringify([source.database, naming.summary]);
   const state = await openState(options.stateFile, { ...sides, selection }, dryRun);
   try {
-    if (options.restoreDeleted) for (let id = 0; id < state.ledger.size; id++) state.ledger.unverify(id);
+    if (options.restoreDeleted) for (let id = 0; id < state.copiedKeys.size; id++) state.copiedKeys.unverify(id);
     const counts: CopyCounts = {
       created: 0,
       replaced: 0,
@@ -77,7 +77,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
       different: 0,
     };
     const passes = new Passes(
-      { ledger: state.ledger, naming, problems, counts, progress, rate },
+      { copiedKeys: state.copiedKeys, naming, problems, counts, progress, rate },
       { findSource, findTarget, client, state },
       options,
     );

@@ -1,5 +1,5 @@
 /** Reads keys on both sides, and says how they differ. */
-import { rest } from '../shared/deployment/pacer.js';
+import { rest } from '../shared/deployment/walk.js';
 import type { Context } from './context.js';
 import type { Route } from './mover.js';
 import { isShifted } from './shifted-expiry.js';
@@ -38,12 +38,12 @@ export async function differences(
   known?: readonly number[],
   onRead?: (routes: readonly Route[], values: readonly (KeyValue | undefined)[]) => Promise<void>,
 ): Promise<Difference[]> {
-  const { link, target, ledger, signal } = context;
+  const { link, target, copiedKeys, signal } = context;
   const keys = routes.map(({ key }) => key);
   const names = routes.map(({ name }) => name);
   const sizes = known ?? (await measure(link, keys));
   const found: Difference[] = [];
-  for (const [from, to] of target.room.runsOf(sizes)) {
+  for (const [from, to] of target.memory.runsOf(sizes)) {
     const run = routes.slice(from, to);
     const [ours, theirs] = await Promise.all([
       readRun(link, keys.slice(from, to), sizes.slice(from, to)),
@@ -52,7 +52,7 @@ export async function differences(
     signal.throwIfAborted();
     await onRead?.(run, ours);
     // Tracking also names the keys of other databases, which say nothing about a target key of that name.
-    const isIrrelevant = ({ id }: Route, index: number): boolean => ours[index] === undefined && !ledger.tracks(id);
+    const isIrrelevant = ({ id }: Route, index: number): boolean => ours[index] === undefined && !copiedKeys.tracks(id);
     const unclear = run.flatMap((route, index) =>
       plainlyAgree(ours[index], theirs[index]) || isIrrelevant(route, index) ? [] : [{ route, index }],
     );

@@ -1,7 +1,7 @@
 import { readInfo } from '../shared/deployment/info.js';
 import type { Context } from './context.js';
 import { routesOf } from './mover.js';
-import { Mark } from './state/ledger.js';
+import { Mark } from './state/copied-keys.js';
 import { measure } from './value/value.js';
 import { walkSource } from './walk.js';
 
@@ -10,8 +10,8 @@ const KEY_OVERHEAD = 16;
 
 /** Throws unless each shard of the target has room for the keys that it has yet to get. */
 export async function checkFit(context: Context): Promise<void> {
-  const { link, target, ledger, problems } = context;
-  if (!target.room.known) {
+  const { link, target, copiedKeys, problems } = context;
+  if (!target.memory.known) {
     problems.add({
       rule: 'not-checked',
       severity: 'warning',
@@ -19,13 +19,13 @@ export async function checkFit(context: Context): Promise<void> {
       fix: 'Allow INFO on the target, or see to it that the data fits.',
     });
   }
-  if (target.room.least === Number.POSITIVE_INFINITY) return;
+  if (target.memory.least === Number.POSITIVE_INFINITY) return;
   // Measuring every key takes a walk, which is needless if any one shard could hold the whole source.
   const infos = await Promise.all(link.nodes.map((node) => readInfo(node, 'memory')));
-  if (infos.reduce((sum, info) => sum + Number(info?.get('used_memory')), 0) <= target.room.least) return;
+  if (infos.reduce((sum, info) => sum + Number(info?.get('used_memory')), 0) <= target.memory.least) return;
   const needs = target.nodes.map(() => 0);
   await walkSource(context, 'Measuring', async (keys) => {
-    const routes = routesOf(context, keys).filter(({ id }) => !ledger.has(id, Mark.onTarget));
+    const routes = routesOf(context, keys).filter(({ id }) => !copiedKeys.has(id, Mark.onTarget));
     const sizes = await measure(
       link,
       routes.map(({ key }) => key),
@@ -36,6 +36,6 @@ export async function checkFit(context: Context): Promise<void> {
       needs[shard] = (needs[shard] as number) + (sizes[index] as number) + KEY_OVERHEAD;
     }
   });
-  await target.room.read();
-  target.room.check(needs);
+  await target.memory.read();
+  target.memory.check(needs);
 }

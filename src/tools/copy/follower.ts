@@ -1,4 +1,4 @@
-import { rest } from '../shared/deployment/pacer.js';
+import { rest } from '../shared/deployment/walk.js';
 import { formatCount } from '../shared/units.js';
 import type { Changes } from './changes.js';
 import type { Context } from './context.js';

@@ -2,9 +2,9 @@ import { countCalls, readInfo } from '../shared/deployment/info.js';
 import type { Changes } from './changes.js';
 import { type Connections, scan } from './connections.js';
 import type { Context } from './context.js';
-import { TargetFull } from './room.js';
 import { type Name, StartOver } from './side.js';
 import { FLUSHES } from './source/position.js';
+import { TargetFull } from './target-memory.js';
 
 /** Every command for streams but those that only read. Tracking is silent about those that change a group. */
 const STREAM_WRITES = /^x(?!(info|len|pending|range|revrange|read)\b)/;

@@ -4,7 +4,7 @@ import { knows } from './abilities.js';
 import type { Context } from './context.js';
 import { Halt } from './problems.js';
 import { isDenial } from './side.js';
-import { Mark } from './state/ledger.js';
+import { Mark } from './state/copied-keys.js';
 import { type Fingerprint, fingerprintOf } from './value/digest.js';
 import { itemOf } from './value/page.js';
 
@@ -71,7 +71,7 @@ interface Difference {
 }
 
 async function differences(context: Context): Promise<Difference[]> {
-  const { target, ledger, counts } = context;
+  const { target, copiedKeys, counts } = context;
   const source = await readSource(context);
   if (source === undefined) return [];
   counts.libraries = source.size;
@@ -86,8 +86,8 @@ async function differences(context: Context): Promise<Difference[]> {
   );
   const names = new Set([...source.keys(), ...nodes.flatMap(({ libraries }) => [...libraries.keys()])]);
   return [...names].flatMap((name) => {
-    const id = ledger.idOfLibrary(name);
-    ledger.mark(id, Mark.compared);
+    const id = copiedKeys.idOfLibrary(name);
+    copiedKeys.mark(id, Mark.compared);
     const wanted = source.get(name);
     const behind = nodes
       .map(({ node, libraries }) => ({
@@ -95,7 +95,7 @@ async function differences(context: Context): Promise<Difference[]> {
         send: (...argv: (string | Buffer)[]) => node.call(['FUNCTION', ...argv]),
       }))
       .filter(({ held }) => (held && wanted ? !held.equals(wanted) : held !== wanted));
-    return behind.length > 0 && (wanted !== undefined || ledger.tracks(id)) ? [{ name, id, wanted, behind }] : [];
+    return behind.length > 0 && (wanted !== undefined || copiedKeys.tracks(id)) ? [{ name, id, wanted, behind }] : [];
   });
 }
 
@@ -103,16 +103,16 @@ async function differences(context: Context): Promise<Difference[]> {
 export async function replacedLibraries(context: Context): Promise<string[]> {
   const all = await differences(context);
   return all
-    .filter(({ id, behind }) => context.ledger.tracks(id) && behind.some(({ held }) => held))
+    .filter(({ id, behind }) => context.copiedKeys.tracks(id) && behind.some(({ held }) => held))
     .map(({ name }) => name);
 }
 
 /** Brings the libraries of every primary of the target into line, unless one of somebody else's is in the way. */
 export async function copyLibraries(context: Context, dryRun: boolean): Promise<void> {
-  const { ledger } = context;
+  const { copiedKeys } = context;
   const all = await differences(context);
   const foreign = all.find(({ id, behind }) =>
-    behind.some(({ held }) => held && !ledger.owns(id, fingerprintsOf(held)[0])),
+    behind.some(({ held }) => held && !copiedKeys.owns(id, fingerprintsOf(held)[0])),
   );
   if (foreign !== undefined) {
     throw stop(
@@ -123,8 +123,8 @@ export async function copyLibraries(context: Context, dryRun: boolean): Promise<
     );
   }
   for (const { name, id, wanted, behind } of dryRun ? [] : all) {
-    for (const fingerprint of fingerprintsOf(wanted)) ledger.intend(id, fingerprint);
-    await ledger.saved();
+    for (const fingerprint of fingerprintsOf(wanted)) copiedKeys.intend(id, fingerprint);
+    await copiedKeys.saved();
     for (const { held, send } of behind) {
       await (wanted === undefined
         ? send('DELETE', name)
@@ -132,7 +132,7 @@ export async function copyLibraries(context: Context, dryRun: boolean): Promise<
           ? send('LOAD', 'REPLACE', wanted)
           : send('LOAD', wanted));
     }
-    ledger.settle(id, fingerprintsOf(wanted));
+    copiedKeys.settle(id, fingerprintsOf(wanted));
   }
 }
 

@@ -4,7 +4,7 @@ import { GRACE } from './differences.js';
 import { Halt } from './problems.js';
 import { adoptShifted } from './shifted-expiry.js';
 import { allEnded, type Name, StartOver } from './side.js';
-import { Mark } from './state/ledger.js';
+import { Mark } from './state/copied-keys.js';
 import { BIG_BYTES, changedMidway, type KeyValue, measure, plainlyAgree, readRun } from './value/value.js';
 import { type SmallTask, type Task, Writer } from './write/writer.js';
 
@@ -12,15 +12,15 @@ import { type SmallTask, type Task, Writer } from './write/writer.js';
 export interface Route {
   readonly key: Name;
   readonly name: Name;
-  /** The name's number in the ledger. */
+  /** The name's number in `copiedKeys`. */
   readonly id: number;
 }
 
 /** The routes of source keys. It stops the copy at a key that has no one new name. */
-export function routesOf({ naming, ledger, problems }: Context, keys: readonly Name[]): Route[] {
+export function routesOf({ naming, copiedKeys, problems }: Context, keys: readonly Name[]): Route[] {
   return keys.map((key) => {
     const name = naming.nameOf(key);
-    if (name !== undefined) return { key, name, id: ledger.idOf(name) };
+    if (name !== undefined) return { key, name, id: copiedKeys.idOf(name) };
     problems.addKey('ambiguous-rename', key);
     throw new Halt();
   });
@@ -46,11 +46,11 @@ export class Mover {
   }
 
   async move(wanted: readonly Route[]): Promise<void> {
-    const { ledger, link, target } = this.context;
-    const routes = wanted.filter(({ id, key }) => ledger.once(id, Mark.busy) || this.watcher?.again(key));
+    const { copiedKeys, link, target } = this.context;
+    const routes = wanted.filter(({ id, key }) => copiedKeys.once(id, Mark.busy) || this.watcher?.again(key));
     const keys = routes.map(({ key }) => key);
     const sizes = await measure(link, keys);
-    for (const [from, to] of target.room.runsOf(sizes)) {
+    for (const [from, to] of target.memory.runsOf(sizes)) {
       const values = await readRun(link, keys.slice(from, to), sizes.slice(from, to));
       // If what was read shows the effect of a flush, the pass ends here, before that is copied.
       await link.confirm(keys.slice(from, to));
@@ -63,45 +63,45 @@ export class Mover {
       }
       await this.write(tasks);
     }
-    for (const { id } of routes) ledger.mark(id, Mark.busy, false);
+    for (const { id } of routes) copiedKeys.mark(id, Mark.busy, false);
   }
 
   /** Deletes target keys whose source keys are gone. */
   remove(names: readonly Name[]): Promise<void> {
-    return this.write(names.map((name) => ({ name, id: this.context.ledger.idOf(name), value: undefined })));
+    return this.write(names.map((name) => ({ name, id: this.context.copiedKeys.idOf(name), value: undefined })));
   }
 
   /** Whether the target key with this number is this source key's to write or delete. */
   private claim(id: number, key: Name, value: KeyValue | undefined): boolean {
-    const { ledger } = this.context;
+    const { copiedKeys } = this.context;
     const origin = originOf(key);
-    const holder = ledger.origins[id];
+    const holder = copiedKeys.origins[id];
     if (value === undefined) {
       // Without tracking, nothing would tell a deletion from a flush here. The comparison reports the key.
       if (this.watcher === undefined) return false;
-      if (holder === origin) ledger.origins[id] = 0;
-      return holder === origin && ledger.tracks(id);
+      if (holder === origin) copiedKeys.origins[id] = 0;
+      return holder === origin && copiedKeys.tracks(id);
     }
     // The other key may be gone by now. The next pass starts with a survey, which tells.
     if (holder !== 0 && holder !== origin) throw new StartOver('two keys may have come to share a new name');
-    ledger.origins[id] = origin;
-    ledger.noteSize(id, value.size);
+    copiedKeys.origins[id] = origin;
+    copiedKeys.noteSize(id, value.size);
     return true;
   }
 
   private async write(tasks: readonly Task[]): Promise<void> {
-    const { ledger, problems, target, signal } = this.context;
+    const { copiedKeys, problems, target, signal } = this.context;
     const fresh: SmallTask[] = [];
     const others: Task[] = [];
     for (const task of tasks) {
-      if (!ledger.has(task.id, Mark.onTarget) && !ledger.mustExist(task.id, GRACE) && this.writer.isSmall(task))
+      if (!copiedKeys.has(task.id, Mark.onTarget) && !copiedKeys.mustExist(task.id, GRACE) && this.writer.isSmall(task))
         fresh.push(task);
       else others.push(task);
     }
     others.push(...(await this.inRoom(fresh, () => this.writer.create(fresh))));
     const names = others.map(({ name }) => name);
     const sizes = await measure(target, names);
-    for (const [from, to] of target.room.runsOf(sizes)) {
+    for (const [from, to] of target.memory.runsOf(sizes)) {
       const held = await readRun(target, names.slice(from, to), sizes.slice(from, to), 'payloads');
       signal.throwIfAborted();
       const run = others.slice(from, to);
@@ -114,20 +114,20 @@ export class Mover {
   private inRoom<T>(tasks: readonly Task[], write: () => Promise<T>): Promise<T> {
     // A big value's size is a guess from samples. It is built in pages, each of which asks for its own room.
     const bytesOf = ({ value }: Task): number => (value === undefined || value.size > BIG_BYTES ? 0 : value.size);
-    return this.dryRun ? write() : this.context.target.room.spend(tasks, bytesOf, write);
+    return this.dryRun ? write() : this.context.target.memory.spend(tasks, bytesOf, write);
   }
 
   private async reconcile(task: Task, held: KeyValue | undefined): Promise<void> {
-    const { ledger, problems } = this.context;
+    const { copiedKeys, problems } = this.context;
     const { id, name, value } = task;
-    if (held === undefined && value !== undefined && ledger.mustExist(id, GRACE)) return problems.addDeleted(name);
+    if (held === undefined && value !== undefined && copiedKeys.mustExist(id, GRACE)) return problems.addDeleted(name);
     if (held !== undefined && held.expiresAt !== value?.expiresAt) {
-      await adoptShifted(ledger, id, held).catch((error) => {
+      await adoptShifted(copiedKeys, id, held).catch((error) => {
         if (!changedMidway(error)) throw error;
       });
     }
     // A deletion is recorded only afterwards. If the copy is killed in between, it must not pass for somebody else's.
-    if (value === undefined) ledger.unverify(id);
+    if (value === undefined) copiedKeys.unverify(id);
     const settled = await this.writer.reconcile(task, held);
     if (value === undefined || this.watcher === undefined) return;
     if (!settled) this.watcher.again(value.key);

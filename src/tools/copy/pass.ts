@@ -9,7 +9,7 @@ import { compareLibraries, copyLibraries } from './libraries.js';
 import { Mover, routesOf } from './mover.js';
 import type { CopyStatus } from './result.js';
 import { allEnded } from './side.js';
-import { Mark } from './state/ledger.js';
+import { Mark } from './state/copied-keys.js';
 import { type SurveyOptions, survey, sweep } from './survey.js';
 import { Comparison } from './verify.js';
 import { walkSource } from './walk.js';
@@ -35,7 +35,7 @@ export interface PassOptions extends SurveyOptions {
 
 function copyAll(context: Context, mover: Mover): Promise<void> {
   return walkSource(context, 'Copying', (keys) =>
-    mover.move(routesOf(context, keys).filter(({ id }) => context.ledger.once(id, Mark.passed))),
+    mover.move(routesOf(context, keys).filter(({ id }) => context.copiedKeys.once(id, Mark.passed))),
   );
 }
 

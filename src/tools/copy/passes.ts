@@ -3,7 +3,7 @@ import type { Client } from '../../client/client.js';
 import { formatAddress } from '../../transport/address.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
-import { rest } from '../shared/deployment/pacer.js';
+import { rest } from '../shared/deployment/walk.js';
 import { Changes } from './changes.js';
 import { layoutOf } from './connections.js';
 import type { Context } from './context.js';
@@ -12,7 +12,6 @@ import { movesOf, movesToNewNode } from './moves.js';
 import { runPass } from './pass.js';
 import { Halt } from './problems.js';
 import type { CopyStatus } from './result.js';
-import { TargetFull } from './room.js';
 import { allEnded, isPassing, StartOver } from './side.js';
 import { ConfirmedStaging } from './source/confirmed-staging.js';
 import { History } from './source/history.js';
@@ -20,6 +19,7 @@ import { catchUp, Unsynced } from './source/replica.js';
 import { Source } from './source/source.js';
 import type { State } from './state/state.js';
 import { Target } from './target.js';
+import { TargetFull } from './target-memory.js';
 
 export interface PassesOptions {
   readonly dryRun?: boolean | undefined;
@@ -84,7 +84,7 @@ export class Passes {
     private readonly sides: Sides,
     private readonly options: PassesOptions,
   ) {
-    this.history = new History(shared.ledger.notes, sides.state.sourceIds, options.acceptLoss ?? 0);
+    this.history = new History(shared.copiedKeys.notes, sides.state.sourceIds, options.acceptLoss ?? 0);
   }
 
   async run(): Promise<CopyStatus> {
@@ -134,7 +134,7 @@ export class Passes {
       if (this.count > 1) await refuseSameDeployment(link, target);
       await waitForReplica();
       this.wasCurrent = true;
-      await allEnded([link.introduce(), target.room.read()]);
+      await allEnded([link.introduce(), target.memory.read()]);
       const moves = await movesOf(link);
       const staging = new ConfirmedStaging(link, target, state.id);
       return await runPass(

@@ -1,5 +1,5 @@
 /** MIGRATE sends the time that a key has left, so a slot's move shifts each expiry time by as long as the key took. */
-import type { Ledger } from './state/ledger.js';
+import type { CopiedKeys } from './state/copied-keys.js';
 import { type Integer, integerOf } from './value/page.js';
 import type { KeyValue } from './value/value.js';
 
@@ -14,14 +14,15 @@ export async function isShifted(a: KeyValue, b: KeyValue): Promise<boolean> {
   return ofA.finish(a.expiresAt, now)[0] === ofB.finish(a.expiresAt, now)[0];
 }
 
-/** If a target key is as the copy wrote it but for such a shift, the ledger takes it for the copy's own as it is now. */
-export async function adoptShifted(ledger: Ledger, id: number, held: KeyValue): Promise<void> {
-  if (held.expiresAt < 0 || !ledger.wrote(id)) return;
+/** If a target key is as the copy wrote it but for such a shift, `copiedKeys` takes it for the copy's own as it is now. */
+export async function adoptShifted(copiedKeys: CopiedKeys, id: number, held: KeyValue): Promise<void> {
+  if (held.expiresAt < 0 || !copiedKeys.wrote(id)) return;
   const digest = await held.digest();
   const shiftedBy = (by: number): Integer => integerOf(BigInt(held.expiresAt) + BigInt(by));
   for (let shift = 0; shift <= LARGEST_SHIFT; shift++) {
-    if (![-shift, shift].some((by) => ledger.owns(id, digest.fingerprint(shiftedBy(by))))) continue;
-    if (shift > 0) for (const fingerprint of digest.finish(held.expiresAt, Date.now())) ledger.intend(id, fingerprint);
+    if (![-shift, shift].some((by) => copiedKeys.owns(id, digest.fingerprint(shiftedBy(by))))) continue;
+    if (shift > 0)
+      for (const fingerprint of digest.finish(held.expiresAt, Date.now())) copiedKeys.intend(id, fingerprint);
     return;
   }
 }

@@ -7,7 +7,7 @@ import { Mover, routesOf } from './mover.js';
 import { Halt } from './problems.js';
 import { type Name, StartOver } from './side.js';
 import { checkLoss } from './source/loss.js';
-import { Mark } from './state/ledger.js';
+import { Mark } from './state/copied-keys.js';
 import type { State } from './state/state.js';
 import { walkSource } from './walk.js';
 
@@ -17,33 +17,33 @@ const LOOKED = 'no earlier copy';
 
 /** How many of the target's keys there are of each kind. */
 interface Census {
-  /** The source has them, and the ledger knows them. */
+  /** The source has them, and `copiedKeys` knows them. */
   kept: number;
-  /** The ledger knows them, and the source no longer has them. */
+  /** `copiedKeys` knows them, and the source no longer has them. */
   orphans: number;
   /** The source has them, and the copy did not write them. */
   strangers: number;
-  /** Neither the source nor the ledger knows them. */
+  /** Neither the source nor `copiedKeys` knows them. */
   extras: number;
   drafts: number;
 }
 
 /** Marks the keys that the target has, and counts them. */
 async function surveyTarget(context: Context, mustSeeAll: boolean): Promise<Census> {
-  const { target, ledger, staging, signal } = context;
+  const { target, copiedKeys, staging, signal } = context;
   const found = { kept: 0, orphans: 0, strangers: 0, extras: 0, drafts: 0 };
   const complete = await target.scanAll(signal, (name) => {
-    const id = ledger.find(name);
+    const id = copiedKeys.find(name);
     if (id < 0) found[staging.isDraft(name) ? 'drafts' : 'extras']++;
-    if (id < 0 || !ledger.once(id, Mark.onTarget)) return;
-    if (ledger.origins[id] === 0) {
-      found[ledger.tracks(id) ? 'orphans' : 'extras']++;
+    if (id < 0 || !copiedKeys.once(id, Mark.onTarget)) return;
+    if (copiedKeys.origins[id] === 0) {
+      found[copiedKeys.tracks(id) ? 'orphans' : 'extras']++;
       return;
     }
-    if (ledger.tracks(id)) found.kept++;
-    if (ledger.wrote(id)) return;
+    if (copiedKeys.tracks(id)) found.kept++;
+    if (copiedKeys.wrote(id)) return;
     found.strangers++;
-    ledger.mark(id, Mark.stranger);
+    copiedKeys.mark(id, Mark.stranger);
   });
   if (mustSeeAll && !complete) throw new StartOver('slots of the target are moving');
   return found;
@@ -51,11 +51,11 @@ async function surveyTarget(context: Context, mustSeeAll: boolean): Promise<Cens
 
 /** Reports the keys that an earlier copy may have left, of which this state knows nothing. */
 async function findLeftovers(context: Context, earlier: EarlierCopy, strangers: number): Promise<void> {
-  const { target, ledger, naming, problems, signal } = context;
+  const { target, copiedKeys, naming, problems, signal } = context;
   const names: Name[] = [];
   await target.scanAll(signal, (name) => {
-    const id = ledger.find(name);
-    if (ledger.tracks(id) || ledger.origins[id] || !naming.mayGive(name)) return;
+    const id = copiedKeys.find(name);
+    if (copiedKeys.tracks(id) || copiedKeys.origins[id] || !naming.mayGive(name)) return;
     if (!earlier.explainsAll(strangers) && !earlier.resembles(name)) return;
     if (names.push(name) > MOST_KEPT) problems.addKey('leftover-keys', names.pop() as Name);
   });
@@ -63,11 +63,11 @@ async function findLeftovers(context: Context, earlier: EarlierCopy, strangers: 
 }
 
 /** Marks the source's keys that a verified run left on the target, and that are no longer there. Says if there are any. */
-function markDeleted({ ledger }: Context): boolean {
+function markDeleted({ copiedKeys }: Context): boolean {
   let any = false;
-  for (let id = 0; id < ledger.size; id++) {
-    if (ledger.origins[id] === 0 || ledger.has(id, Mark.onTarget) || !ledger.mustExist(id, GRACE)) continue;
-    ledger.mark(id, Mark.stranger);
+  for (let id = 0; id < copiedKeys.size; id++) {
+    if (copiedKeys.origins[id] === 0 || copiedKeys.has(id, Mark.onTarget) || !copiedKeys.mustExist(id, GRACE)) continue;
+    copiedKeys.mark(id, Mark.stranger);
     any = true;
   }
   return any;
@@ -75,10 +75,10 @@ function markDeleted({ ledger }: Context): boolean {
 
 /** Keys that the copy did not write may stay only if they are what it would write, and those that others deleted stay so. */
 async function checkStrangers(context: Context): Promise<void> {
-  const { ledger } = context;
+  const { copiedKeys } = context;
   const rehearsal = new Mover(context, true);
   await walkSource(context, 'Comparing keys that the target has already', (keys) =>
-    rehearsal.move(routesOf(context, keys).filter(({ id }) => ledger.has(id, Mark.stranger))),
+    rehearsal.move(routesOf(context, keys).filter(({ id }) => copiedKeys.has(id, Mark.stranger))),
   );
 }
 
@@ -101,14 +101,14 @@ export interface SurveyOptions {
  * Says whether there is anything to sweep: drafts, or keys that the source no longer has.
  */
 export async function survey(context: Context, options: SurveyOptions): Promise<boolean> {
-  const { ledger, naming, problems } = context;
+  const { copiedKeys, naming, problems } = context;
   const { dryRun, sharedTarget, state } = options;
-  ledger.startPass();
+  copiedKeys.startPass();
   problems.forget('leftover-keys');
   const empty = await isEmpty(context);
   // Whatever turns up on the target after the first look is not from an earlier copy.
-  const earlier = empty || sharedTarget || ledger.notes.get(LOOKED) ? undefined : new EarlierCopy();
-  if (!empty || naming.renames || ledger.tracksAnyWithout(0)) await claimNames(context, earlier);
+  const earlier = empty || sharedTarget || copiedKeys.notes.get(LOOKED) ? undefined : new EarlierCopy();
+  if (!empty || naming.renames || copiedKeys.tracksAnyWithout(0)) await claimNames(context, earlier);
   if (state.mayHaveEncodedNames) {
     if (!naming.plan.isEmpty) await checkEncodedNames(context);
     state.acceptNames();
@@ -122,16 +122,16 @@ export async function survey(context: Context, options: SurveyOptions): Promise<
   // A dry run meets these keys anyway.
   if (!dryRun && (markDeleted(context) || strangers > 0)) await checkStrangers(context);
   if (problems.count('leftover-keys') + problems.count('target-conflict') > 0) throw new Halt();
-  ledger.notes.set(LOOKED, true);
+  copiedKeys.notes.set(LOOKED, true);
   return orphans + drafts > 0;
 }
 
 /** Deletes the drafts and the orphans that {@link survey} found. */
 export async function sweep(context: Context, mover: Mover, dryRun: boolean): Promise<void> {
-  const { target, ledger, staging } = context;
+  const { target, copiedKeys, staging } = context;
   for await (const names of target.pages()) {
     context.signal.throwIfAborted();
     if (!dryRun) await target.run(names.filter((name) => staging.isDraft(name)).map((draft) => ['UNLINK', draft]));
-    await mover.remove(names.filter((name) => ledger.isOrphan(ledger.find(name))));
+    await mover.remove(names.filter((name) => copiedKeys.isOrphan(copiedKeys.find(name))));
   }
 }

@@ -4,8 +4,8 @@ import type { ErrorReply } from '../../protocol/resp/reply.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
 import { Connections, scan } from './connections.js';
 import { movesOf, movesToNewNode } from './moves.js';
-import { Room } from './room.js';
 import type { Argv, Name } from './side.js';
+import { TargetMemory } from './target-memory.js';
 
 /** About what a server adds to an element of a collection. */
 const ELEMENT_OVERHEAD = 24;
@@ -22,7 +22,7 @@ function bytesIn(commands: readonly Argv[]): number {
 /** The deployment that is copied to. What a node refuses goes through the client, so slots may move meanwhile. */
 export class Target extends Connections {
   readonly redis: Client<true>;
-  readonly room = new Room(this);
+  readonly memory = new TargetMemory(this);
 
   constructor(deployment: Deployment, client: Client) {
     super(deployment);
@@ -39,7 +39,7 @@ export class Target extends Connections {
     // A command with a subcommand has its key elsewhere, but each page of a draft ends with one that has it first.
     const name = stored.at(-1)?.[1] as Name;
     try {
-      await this.room.spend(
+      await this.memory.spend(
         stored.length === 0 ? [] : [{ name }],
         () => bytesIn(stored),
         () =>

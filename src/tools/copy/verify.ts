@@ -5,7 +5,7 @@ import type { Context } from './context.js';
 import { differences, lookAgain, stillOnTarget } from './differences.js';
 import { Mover, type Route, routesOf } from './mover.js';
 import { type Name, StartOver } from './side.js';
-import { Mark, secondsOf } from './state/ledger.js';
+import { Mark, secondsOf } from './state/copied-keys.js';
 import { changedMidway, type KeyValue } from './value/value.js';
 import { walkSource } from './walk.js';
 
@@ -30,7 +30,7 @@ async function lastFieldExpiry(value: KeyValue): Promise<number> {
 
 export class Comparison {
   private readonly suspects = new Map<number, Route>();
-  /** By a key's number in the ledger, when it will go by itself, as the ledger counts time. */
+  /** By a key's number in `copiedKeys`, when it will go by itself, as `secondsOf` counts time. */
   private ends = new Int32Array(0);
   private readonly mover: Mover;
 
@@ -44,9 +44,9 @@ export class Comparison {
   async walk(): Promise<void> {
     const { context } = this;
     await walkSource(context, 'Comparing', async (keys) => {
-      const routes = routesOf(context, keys).filter(({ id }) => context.ledger.once(id, Mark.compared));
+      const routes = routesOf(context, keys).filter(({ id }) => context.copiedKeys.once(id, Mark.compared));
       // These were measured when they were copied. Rounded up as they are, the sizes still bound a run.
-      const known = routes.map(({ id }) => context.ledger.sizeOf(id));
+      const known = routes.map(({ id }) => context.copiedKeys.sizeOf(id));
       this.suspect(await this.differing(routes, known.includes(0) ? undefined : known));
       context.counts.compared += routes.length;
     });
@@ -54,28 +54,28 @@ export class Comparison {
 
   /** Compares these keys again, since they have been touched. */
   revisit(keys: readonly Name[]): void {
-    const { ledger } = this.context;
+    const { copiedKeys } = this.context;
     const routes = routesOf(this.context, keys);
-    for (const { id } of routes) ledger.mark(id, Mark.compared);
+    for (const { id } of routes) copiedKeys.mark(id, Mark.compared);
     this.suspect(routes);
   }
 
   /** Looks for keys that only the target has. */
   async findExtras(): Promise<void> {
-    const { target, ledger, problems, counts, signal } = this.context;
-    const expectsExtras = ledger.tracksAnyWithout(Mark.compared);
+    const { target, copiedKeys, problems, counts, signal } = this.context;
+    const expectsExtras = copiedKeys.tracksAnyWithout(Mark.compared);
     if (!expectsExtras && (await target.size()) === counts.compared) return;
     const extras: Name[] = [];
     const complete = await target.scanAll(signal, (name) => {
-      const id = ledger.find(name);
-      if (ledger.has(id, Mark.compared)) return;
+      const id = copiedKeys.find(name);
+      if (copiedKeys.has(id, Mark.compared)) return;
       // A key that the copy deleted comes back if the target restarts or fails over.
-      if (!ledger.tracks(id) && !ledger.tracked(id)) problems.addKey('other-target-keys', name);
+      if (!copiedKeys.tracks(id) && !copiedKeys.tracked(id)) problems.addKey('other-target-keys', name);
       else if (extras.push(name) > MOST_SUSPECTS) problems.addKey('content-differs', extras.pop() as Name);
     });
     if (expectsExtras && !complete) throw new StartOver('slots of the target are moving');
     for (const name of await stillOnTarget(this.context, extras)) {
-      problems.addKey('content-differs', name, ledger.tracked(ledger.find(name)) ? CAME_BACK : undefined);
+      problems.addKey('content-differs', name, copiedKeys.tracked(copiedKeys.find(name)) ? CAME_BACK : undefined);
     }
   }
 
@@ -89,9 +89,10 @@ export class Comparison {
 
   /** Records that both sides agreed. The application may be switched from now on, and what it deletes must stay so. */
   async record(): Promise<void> {
-    const { ledger } = this.context;
-    for (let id = 0; id < this.ends.length; id++) if (this.ends[id] !== 0) ledger.verify(id, this.ends[id] as number);
-    await ledger.saved();
+    const { copiedKeys } = this.context;
+    for (let id = 0; id < this.ends.length; id++)
+      if (this.ends[id] !== 0) copiedKeys.verify(id, this.ends[id] as number);
+    await copiedKeys.saved();
   }
 
   private suspect(routes: readonly Route[]): void {
@@ -122,7 +123,7 @@ export class Comparison {
         if (mayExpire && (await value.type()) === 'hash') end = Math.min(end, secondsOf(await lastFieldExpiry(value)));
       }
       if (id >= this.ends.length)
-        this.ends = widened(this.ends, Math.max(this.context.ledger.size, 2 * this.ends.length));
+        this.ends = widened(this.ends, Math.max(this.context.copiedKeys.size, 2 * this.ends.length));
       this.ends[id] = end;
     }
   }

@@ -1,4 +1,4 @@
-import { LANES, Pacer, rest } from '../shared/deployment/pacer.js';
+import { LANES, Pacer, rest } from '../shared/deployment/walk.js';
 import { formatCount } from '../shared/units.js';
 import { scan } from './connections.js';
 import type { Context } from './context.js';

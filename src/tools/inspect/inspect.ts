@@ -9,15 +9,15 @@ import { NO_PROGRESS, type Progress } from '../shared/progress.js';
 import { formatBytes, formatCount } from '../shared/units.js';
 import { balanceFindings } from './balance-findings.js';
 import { BigKeys } from './big-keys.js';
-import { Census } from './census.js';
 import { Gaps } from './gaps.js';
 import { healthOf, otherDatabases } from './health.js';
-import { Heatmeter, heatFindings } from './heat.js';
+import { HotKeyFinder, hotKeyFindings } from './hot-keys.js';
 import { gapFindings, nameFindings, sizeFindings, valueFindings } from './key-findings.js';
+import { KeyStats } from './key-stats.js';
 import { NodeProbe } from './node-probe.js';
 import type { Inspection } from './result.js';
 import { evenShards, sum } from './spread.js';
-import { ValueProbe } from './value-probe.js';
+import { ValueSample } from './value-sample.js';
 import { type Tallies, walk } from './walk.js';
 
 export interface InspectOptions {
@@ -63,10 +63,10 @@ async function walkAll(
     throw new Error('A sample needs the number of keys, but the server refuses DBSIZE. Use --rate for a gentle walk.');
   }
   const share = sample && totalKeys ? Math.min(1, sample / totalKeys) : 1;
-  const { census } = tallies;
+  const { keyStats } = tallies;
   const expected = totalKeys === null ? '' : ` of ${formatCount(totalKeys * share)}`;
   const onPage = (): void =>
-    progress.update(() => `inspect: ${formatCount(census.keys)}${expected} keys, ${formatBytes(census.bytes)}`);
+    progress.update(() => `inspect: ${formatCount(keyStats.keys)}${expected} keys, ${formatBytes(keyStats.bytes)}`);
   await Promise.all(
     probes.map((probe, index) =>
       walk(probe, tallies, { share, size: sizes[index] ?? 0, rate, signal, onPage }).catch((error) => {
@@ -76,9 +76,9 @@ async function walkAll(
     ),
   ).finally(() => progress.clear());
 
-  if (signal?.aborted) gaps.add('keyspace', `It was interrupted after ${formatCount(census.keys)}${expected} keys.`);
+  if (signal?.aborted) gaps.add('keyspace', `It was interrupted after ${formatCount(keyStats.keys)}${expected} keys.`);
   if (share < 1) gaps.add('sizes', 'Big keys outside the sample were not seen.');
-  const disturbed = await tallies.values.finish(census.shapes);
+  const disturbed = await tallies.values.finish(keyStats.patterns);
   if (disturbed > 0) {
     gaps.add(
       'values',
@@ -96,42 +96,42 @@ async function examine(
 ): Promise<Inspection> {
   const started = performance.now();
   const { plan = new RenamePlan(), decodeJdk = false, monitor = true, signal } = options;
-  const census = new Census(plan, decodeJdk);
-  const tallies = { census, bigKeys: new BigKeys(), values: new ValueProbe(), heat: new Heatmeter(gaps) };
+  const keyStats = new KeyStats(plan, decodeJdk);
+  const tallies = { keyStats, bigKeys: new BigKeys(), values: new ValueSample(), hotKeys: new HotKeyFinder(gaps) };
   const nodes = probes.map(({ node }) => node);
   const health = [...(await healthOf(source, nodes, gaps)), ...(await otherDatabases(source, nodes, gaps))];
   // This comes before the walk, whose own commands would drown the application's.
-  await tallies.heat.listen(source, probes, monitor, signal);
+  await tallies.hotKeys.listen(source, probes, monitor, signal);
   const walked = await walkAll(probes, tallies, gaps, options);
 
   const projected = options.shards !== undefined || source.mode !== 'cluster';
   const places = projected
     ? evenShards(options.shards ?? USUAL_SHARDS)
     : source.shards.map(({ primary, ranges }) => ({ name: formatAddress(primary), ranges }));
-  const current = census.current.over(places);
-  const planned = census.planned && { ...census.planned.over(places), renamedKeys: census.renamedKeys };
-  const heat = tallies.heat.result((key) => plan.nameOf(decoded(key, decodeJdk)));
+  const current = keyStats.current.over(places);
+  const planned = keyStats.planned && { ...keyStats.planned.over(places), renamedKeys: keyStats.renamedKeys };
+  const heat = tallies.hotKeys.result((key) => plan.nameOf(decoded(key, decodeJdk)));
   const notChecked = gaps.list();
   return {
     source: { url: source.label, mode: source.mode, server: source.server, version: source.version },
     ...walked,
-    keys: census.keys,
-    bytes: census.bytes,
+    keys: keyStats.keys,
+    bytes: keyStats.bytes,
     milliseconds: Math.round(performance.now() - started),
     projected,
     current,
     planned,
-    patterns: census.patterns(),
+    patterns: keyStats.largestPatterns(),
     bigKeys: tallies.bigKeys.list(),
     heat,
     notChecked,
     findings: [
       ...health,
       // A walk that stopped has seen some shards or slots more than others, which would look like a skew.
-      ...(gaps.has('keyspace') ? [] : balanceFindings(planned ?? current, census, !projected && !planned)),
-      ...heatFindings(heat),
+      ...(gaps.has('keyspace') ? [] : balanceFindings(planned ?? current, keyStats, !projected && !planned)),
+      ...hotKeyFindings(heat),
       ...sizeFindings(tallies.bigKeys),
-      ...nameFindings(census),
+      ...nameFindings(keyStats),
       ...valueFindings(tallies.values),
       ...gapFindings(notChecked),
     ],

@@ -2,11 +2,11 @@ import { counted } from '../shared/findings-text.js';
 import { NAME_WARNINGS } from '../shared/name-warnings.js';
 import { formatBytes, formatCount } from '../shared/units.js';
 import { type BigKeys, MOST_BYTES, MOST_ELEMENTS } from './big-keys.js';
-import type { Census } from './census.js';
+import type { KeyStats } from './key-stats.js';
 import type { Aspect, BigKey, InspectFinding, Inspection } from './result.js';
-import type { ValueProbe } from './value-probe.js';
+import type { ValueSample } from './value-sample.js';
 
-type OddName = keyof Census['odd'];
+type OddName = keyof KeyStats['odd'];
 
 /** Each message follows a count of keys. */
 const ODD_NAMES: Record<OddName, Omit<InspectFinding, 'rule'>> = {
@@ -44,7 +44,7 @@ const ODD_NAMES: Record<OddName, Omit<InspectFinding, 'rule'>> = {
   },
 };
 
-export function nameFindings({ odd }: Census): InspectFinding[] {
+export function nameFindings({ odd }: KeyStats): InspectFinding[] {
   return (Object.keys(ODD_NAMES) as OddName[])
     .filter((rule) => odd[rule].count > 0)
     .map((rule) => ({
@@ -87,7 +87,7 @@ export function sizeFindings({ values, collections }: BigKeys): InspectFinding[]
     }));
 }
 
-export function valueFindings({ jdk, read }: ValueProbe): InspectFinding[] {
+export function valueFindings({ jdk, read }: ValueSample): InspectFinding[] {
   if (jdk.count === 0) return [];
   return [
     {

@@ -8,8 +8,8 @@ import { avoidTouching, type Deployment } from '../shared/deployment/deployment.
 import { readInfo } from '../shared/deployment/info.js';
 import { Company } from './company.js';
 import type { Gaps } from './gaps.js';
-import type { Name } from './pages.js';
 import type { Aspect } from './result.js';
+import type { Name } from './sample.js';
 
 /** Asks one node about its keys, and notes what it refuses. */
 export class NodeProbe {

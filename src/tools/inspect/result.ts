@@ -62,7 +62,7 @@ export interface HotKey {
   readonly share: number;
 }
 
-export interface Heat {
+export interface HotKeys {
   /** LFU counters, a HOTKEYS session that somebody ran, or a short sample of MONITOR. */
   readonly method: 'lfu' | 'hotkeys' | 'monitor';
   readonly keys: readonly HotKey[];
@@ -118,7 +118,7 @@ export interface Inspection extends Load {
   readonly patterns: readonly PatternLoad[];
   /** The largest of those over the limits. */
   readonly bigKeys: readonly BigKey[];
-  readonly heat?: Heat | undefined;
+  readonly heat?: HotKeys | undefined;
   /** A rule's silence is no evidence where its aspect is listed here. */
   readonly notChecked: readonly { readonly aspect: Aspect; readonly reason: string }[];
   readonly findings: readonly InspectFinding[];

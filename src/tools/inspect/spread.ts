@@ -1,8 +1,8 @@
 import { printable } from '../../base/display.js';
 import type { SlotRange } from '../../cluster/layout.js';
 import { SLOT_COUNT, shardOfSlot, slotOfName, tagOf } from '../../protocol/keys/slot.js';
+import { TagTally } from '../shared/heavy-hitters.js';
 import type { Balance, Load, ShardLoad, SlotLoad } from './result.js';
-import { TagTally } from './tag-tally.js';
 import { Top } from './top.js';
 
 export type ShardPlace = Pick<ShardLoad, 'name' | 'ranges'>;

@@ -3,9 +3,9 @@ import type { SlotRange } from '../../cluster/layout.js';
 import { counted } from '../shared/findings-text.js';
 import { type Column, type Table, tableOf } from '../shared/table.js';
 import { formatBytes, formatCount, formatDuration, formatShare } from '../shared/units.js';
-import type { Balance, Heat, Inspection, Load } from './result.js';
+import type { Balance, HotKeys, Inspection, Load } from './result.js';
 
-const SCORE_TITLES: Record<Heat['method'], string> = { lfu: 'LFU counter', hotkeys: 'CPU µs', monitor: 'uses' };
+const SCORE_TITLES: Record<HotKeys['method'], string> = { lfu: 'LFU counter', hotkeys: 'CPU µs', monitor: 'uses' };
 const SLOT: Column<{ slot: number }> = { title: 'slot', right: true, cell: ({ slot }) => String(slot) };
 
 export function describeSource({ source }: Inspection): string {

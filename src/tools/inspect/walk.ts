@@ -1,17 +1,17 @@
-import { LANES, Pacer, rest } from '../shared/deployment/pacer.js';
+import { LANES, Pacer, rest } from '../shared/deployment/walk.js';
 import { type BigKeys, WORTH_MEASURING } from './big-keys.js';
-import type { Census } from './census.js';
-import type { Heatmeter } from './heat.js';
+import type { HotKeyFinder } from './hot-keys.js';
+import type { KeyStats } from './key-stats.js';
 import type { NodeProbe } from './node-probe.js';
-import { type Name, pagesOf } from './pages.js';
-import type { ValueProbe } from './value-probe.js';
+import { type Name, pagesOf } from './sample.js';
+import type { ValueSample } from './value-sample.js';
 
 /** What the walks of all shards add to. */
 export interface Tallies {
-  readonly census: Census;
+  readonly keyStats: KeyStats;
   readonly bigKeys: BigKeys;
-  readonly values: ValueProbe;
-  readonly heat: Heatmeter;
+  readonly values: ValueSample;
+  readonly hotKeys: HotKeyFinder;
 }
 
 export interface WalkOptions {
@@ -34,7 +34,7 @@ function count(
   sizes: (number | null | undefined)[],
   tallies: Tallies,
 ): Promise<void>[] {
-  const { census, bigKeys, values } = tallies;
+  const { keyStats, bigKeys, values } = tallies;
   const byLengthAlone = probe.denies('MEMORY') && !probe.readsDisturb;
   const looks: Promise<void>[] = [];
   for (let i = 0; i < keys.length; i++) {
@@ -43,9 +43,9 @@ function count(
     // It has gone since it was listed.
     if (memory === null) continue;
     const bytes = memory ?? 0;
-    const shape = census.add(key, bytes);
+    const pattern = keyStats.add(key, bytes);
     if (bytes >= WORTH_MEASURING || byLengthAlone) looks.push(bigKeys.measure(probe, key, bytes));
-    if (values.wants(shape)) looks.push(values.offer(probe, shape, key, memory));
+    if (values.wants(pattern)) looks.push(values.offer(probe, pattern, key, memory));
   }
   return looks;
 }
@@ -61,7 +61,7 @@ export async function walk(probe: NodeProbe, tallies: Tallies, options: WalkOpti
       const [sizes, shared] = await Promise.all([
         probe.askEach<number | null>(MEMORY_USAGE, keys, 'sizes'),
         probe.company.isPresent(),
-        tallies.heat.readCounters(probe, keys),
+        tallies.hotKeys.readCounters(probe, keys),
       ]);
       await Promise.all(count(probe, keys, sizes, tallies));
       options.onPage();

@@ -30,7 +30,7 @@ const SPLIT =
 
 /** Keys that are always used with one fixed key, as a queue's jobs are with its list, are bound to its node anyway. */
 function orFixedTag({ members }: Group): string {
-  const patterns = members.map(({ shape }) => shape.pattern);
+  const patterns = members.map(({ pattern }) => pattern.text);
   const fixed = patterns.filter((pattern) => !/[<{]id/.test(pattern));
   if (fixed.length === patterns.length)
     return ' As they are always the same few keys, one fixed tag on them would do too.';
@@ -44,7 +44,7 @@ function remedyFor(group: Group, verdict: Verdict | undefined): Pick<Advice, 'fi
   if (group.samples[0]?.some(({ name }) => name === HIDDEN))
     return { fix: 'Pass values in ARGV, and only keys in KEYS.' };
   if (verdict?.outcome === 'all' && rules) return { remedy: 'rename', fix: `Make their shared id the tag: ${rules}` };
-  if (group.members.some(({ shape }) => shape.pattern.startsWith('(JDK) '))) {
+  if (group.members.some(({ pattern }) => pattern.text.startsWith('(JDK) '))) {
     return { fix: 'Make the keys plain text first. With --decode-keys jdk, a plan is proposed for their text.' };
   }
   if (isSplittable(group)) return { remedy: 'split', fix: SPLIT };

@@ -11,14 +11,14 @@ const SCAN_PAGE = 250;
 async function sampleKeys(node: NodeClient, tally: Tally): Promise<void> {
   for (let page = 0, cursor = '0'; page < SCAN_PAGES; page++) {
     const reply = await unlessRefused(node.call<[string, Name[]]>(['SCAN', cursor, 'COUNT', SCAN_PAGE], 'names'));
-    for (const name of reply?.[1] ?? []) tally.seenShapes.add(UsedKey.named(name, tally).shape);
+    for (const name of reply?.[1] ?? []) tally.seenPatterns.add(UsedKey.named(name, tally).pattern);
     cursor = reply?.[0] ?? '0';
     if (cursor === '0') return;
   }
 }
 
 async function learnCommands(node: NodeClient, tally: Tally): Promise<void> {
-  tally.vocabulary.learn((await unlessRefused(node.call<unknown[]>(['COMMAND']))) ?? []);
+  tally.commands.learn((await unlessRefused(node.call<unknown[]>(['COMMAND']))) ?? []);
   const libraries = await unlessRefused(node.call<{ library_code: string }[]>(['FUNCTION', 'LIST', 'WITHCODE']));
   for (const library of libraries ?? []) tally.scripts.loadLibrary(library.library_code);
 }

@@ -54,7 +54,7 @@ export function conclude(
   facts: Pick<Rehearsal, 'source' | 'ending' | 'milliseconds' | 'monitor'>,
   { shards, clusterAware = false }: Judging,
 ): Rehearsal {
-  learnWordIds(tally.incidents.settled().filter(isConflict).flatMap(samplesOf), tally.shapes);
+  learnWordIds(tally.incidents.settled().filter(isConflict).flatMap(samplesOf), tally.patterns);
   const groups = tally.incidents.settled();
   const { rules, verdicts } = propose(groups, tally);
   const load = tally.load.over(shards);

@@ -28,7 +28,7 @@ export function groupFinding(group: Group, tally: Tally, circumstances: Circumst
   const { rule, command, members, count, samples, detail } = group;
   const { severity, problem, fix, remedy } = adviceOn(group, circumstances);
   const keys = (samples[0] ?? []).map(({ newName }) => displayKey(newName));
-  const patterns = members.map(({ shape }) => displayKey(shape.pattern));
+  const patterns = members.map(({ pattern }) => displayKey(pattern.text));
   const listed = patterns.map((pattern, i) => (members[i]?.several ? `${pattern} (several)` : pattern));
   const on = listed.length > 0 ? ` on ${listed.join(', ')}` : keys.length > 0 ? ' on further patterns' : '';
   const clients = clientsOf(group, tally);

@@ -38,9 +38,9 @@ export class HeldCall {
     this.lines.push(text);
     this.length += text.length;
     if (!line.readUpTo(Number.POSITIVE_INFINITY)) return true;
-    const { vocabulary } = this.tally;
+    const { commands } = this.tally;
     const [command = '', subcommand] = line.args;
-    const { info } = vocabulary.verb(command, vocabulary.verb(command).info?.container ? subcommand : undefined);
+    const { info } = commands.find(command, commands.find(command).info?.container ? subcommand : undefined);
     for (const name of keyNames(info, line)) this.touched.add(identityOf(name));
     return true;
   }

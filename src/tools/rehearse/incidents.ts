@@ -1,4 +1,4 @@
-import type { KeyGroup, KeyGroups } from '../shared/key-groups.js';
+import type { FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import { detached } from '../shared/key-segments.js';
 import type { RehearsalRule } from './result.js';
 import type { UsedKey } from './used-key.js';
@@ -19,7 +19,7 @@ export interface Incident {
 
 /** The keys of one pattern in an operation. */
 export interface Member {
-  readonly shape: KeyGroup;
+  readonly pattern: FoundPattern;
   several: boolean;
 }
 
@@ -39,12 +39,12 @@ const MOST_SAMPLES = 32;
 /** Past the first, further connections are counted by host; past the second, all together. */
 const MOST_CLIENTS = { addresses: 24, hosts: 48 };
 
-function membersOf(keys: readonly UsedKey[], shapeOf: (key: UsedKey) => KeyGroup): Member[] {
+function membersOf(keys: readonly UsedKey[], patternOf: (key: UsedKey) => FoundPattern): Member[] {
   const members: Member[] = [];
   for (const key of keys) {
-    const shape = shapeOf(key);
-    const known = members.find((member) => member.shape === shape);
-    if (known === undefined) members.push({ shape, several: false });
+    const pattern = patternOf(key);
+    const known = members.find((member) => member.pattern === pattern);
+    if (known === undefined) members.push({ pattern, several: false });
     else known.several = true;
   }
   return members;
@@ -53,8 +53,8 @@ function membersOf(keys: readonly UsedKey[], shapeOf: (key: UsedKey) => KeyGroup
 /** The same for the same members in any order. */
 function signatureOf(members: readonly Member[]): number {
   let sum = 0;
-  for (const { shape, several } of members) {
-    let mixed = Math.imul(shape.index * 2 + (several ? 2 : 1), 0x9e3779b1);
+  for (const { pattern, several } of members) {
+    let mixed = Math.imul(pattern.index * 2 + (several ? 2 : 1), 0x9e3779b1);
     mixed = Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b);
     sum += mixed ^ (mixed >>> 13);
   }
@@ -67,7 +67,7 @@ function isAlike(group: Group, { rule, command, variant }: Incident | Group, mem
     group.command === command &&
     group.variant === variant &&
     group.members.length === members.length &&
-    members.every((a) => group.members.some((b) => a.shape === b.shape && a.several === b.several))
+    members.every((a) => group.members.some((b) => a.pattern === b.pattern && a.several === b.several))
   );
 }
 
@@ -80,7 +80,7 @@ function countClient({ clients }: Group, address: string, count: number): void {
   else known.count += count;
 }
 
-const provisionalShape = (key: UsedKey): KeyGroup => key.shape;
+const provisionalPattern = (key: UsedKey): FoundPattern => key.pattern;
 
 /** Groups any number of incidents in bounded memory. */
 export class Incidents {
@@ -91,7 +91,7 @@ export class Incidents {
   /** Seeded, so that one log always gives one report. */
   private random = 1;
 
-  constructor(private readonly shapes: KeyGroups) {}
+  constructor(private readonly patterns: PatternFinder) {}
 
   add(incident: Incident): void {
     if (++this.added >= this.nextRegrouping && this.groups.length >= MOST_GROUPS) {
@@ -99,7 +99,7 @@ export class Incidents {
       this.nextRegrouping = this.added * 2;
     }
     const { keys = [], size = 0 } = incident;
-    const group = this.groupFor(incident, membersOf(keys, provisionalShape));
+    const group = this.groupFor(incident, membersOf(keys, provisionalPattern));
     countClient(group, incident.client, 1);
     group.largest = Math.max(group.largest, size);
     const at = group.count++ < MOST_SAMPLES ? group.samples.length : 1 + this.below(group.count);
@@ -115,7 +115,7 @@ export class Incidents {
       const keys = old.members.length > 0 ? (old.samples[0] ?? []) : [];
       const group = this.groupFor(
         old,
-        membersOf(keys, (key) => this.shapes.of(key.name)),
+        membersOf(keys, (key) => this.patterns.of(key.name)),
       );
       for (const [address, { count }] of old.clients) countClient(group, address, count);
       group.largest = Math.max(group.largest, old.largest);

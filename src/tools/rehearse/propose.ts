@@ -7,7 +7,7 @@ import type { Ids } from '../../protocol/keys/pattern.js';
 import { slotOfName, tagOf } from '../../protocol/keys/slot.js';
 import { matchSameKeys, RenamePlan } from '../../protocol/plan/plan.js';
 import { parseRule, type RenameRule, ruleOf } from '../../protocol/plan/rule.js';
-import { idName, type KeyGroup } from '../shared/key-groups.js';
+import { type FoundPattern, idName } from '../shared/key-patterns.js';
 import { masked } from '../shared/secrets/mask.js';
 import type { Group } from './incidents.js';
 import { chooseTag, gluedPatterns, NEARLY_ALL, type Taggable } from './shared-id.js';
@@ -62,7 +62,7 @@ function withoutTwins(rules: readonly RenameRule[], given: readonly RenameRule[]
 
 class Planner {
   private readonly glued = new Map<Group, RenameRule[]>();
-  private readonly tagged = new Map<KeyGroup, { readonly option: number; readonly rule: RenameRule }>();
+  private readonly tagged = new Map<FoundPattern, { readonly option: number; readonly rule: RenameRule }>();
 
   constructor(private readonly tally: Tally) {}
 
@@ -72,13 +72,15 @@ class Planner {
     // A batch can be split, so it is not worth a tag that makes a few slots hot, as a region would.
     const choice = chooseTag(samples, isSplittable(group) ? Math.max(2, samples.length / 4) : 2);
     const [first = []] = samplesOf(group);
-    if (choice === undefined || (onlyWhole && samples[0]?.some(({ shape }) => !choice.has(shape)))) return;
-    const open = first.filter((name) => this.settledTag(name) === undefined).map((name) => this.tally.shapes.of(name));
+    if (choice === undefined || (onlyWhole && samples[0]?.some(({ pattern }) => !choice.has(pattern)))) return;
+    const open = first
+      .filter((name) => this.settledTag(name) === undefined)
+      .map((name) => this.tally.patterns.of(name));
     const added = [...choice]
-      .filter(([shape]) => open.includes(shape))
-      .map(([shape, option]) => ({ shape, option, rule: taggingRule(shape.pattern, idName(option)) }));
+      .filter(([pattern]) => open.includes(pattern))
+      .map(([pattern, option]) => ({ pattern, option, rule: taggingRule(pattern.text, idName(option)) }));
     if (added.some(({ rule }) => rule === undefined)) return;
-    for (const { shape, option, rule } of added) this.tagged.set(shape, { option, rule: rule as RenameRule });
+    for (const { pattern, option, rule } of added) this.tagged.set(pattern, { option, rule: rule as RenameRule });
   }
 
   /** For a group in which no shared id was found. */
@@ -91,18 +93,18 @@ class Planner {
 
   /** The rules that tag, and those that keep them from catching other keys. */
   rules(): RenameRule[] {
-    const { plan, shapes, seenShapes } = this.tally;
+    const { plan, patterns, seenPatterns } = this.tally;
     const chosen = [...this.tagged.values()].map(({ rule }) => rule);
     const glued = [...this.glued.values()].flat();
     const tagging = withoutTwins([...chosen, ...glued], plan.rules);
     const wider = new RenamePlan([...plan.rules, ...tagging]);
     const keeping = new Map<string, RenameRule>();
-    for (const seen of tagging.length > 0 ? seenShapes : []) {
-      const shape = shapes.settled(seen);
+    for (const seen of tagging.length > 0 ? seenPatterns : []) {
+      const pattern = patterns.settled(seen);
       const caught = wider.rename(seen.example);
-      if (this.tagged.has(shape) || caught === 'unchanged' || plan.rename(seen.example) !== 'unchanged') continue;
+      if (this.tagged.has(pattern) || caught === 'unchanged' || plan.rename(seen.example) !== 'unchanged') continue;
       if (caught !== 'ambiguous' && this.isIdOf(caught.rule, seen.example)) continue;
-      const rule = writableRule(shape.pattern, shape.pattern);
+      const rule = writableRule(pattern.text, pattern.text);
       if (rule !== undefined && keeping.size < MOST_KEPT) keeping.set(rule.source, rule);
     }
     tagging.sort((a, b) => a.source.localeCompare(b.source));
@@ -110,18 +112,18 @@ class Planner {
   }
 
   verdict(group: Group, full: RenamePlan): Verdict {
-    const { shapes } = this.tally;
+    const { patterns } = this.tally;
     const samples = samplesOf(group);
     const [first = []] = samples;
     const slotOf = (name: Name): number => slotOfName(full.nameOf(name));
-    const own = this.glued.get(group) ?? group.members.flatMap(({ shape }) => this.tagged.get(shape)?.rule ?? []);
+    const own = this.glued.get(group) ?? group.members.flatMap(({ pattern }) => this.tagged.get(pattern)?.rule ?? []);
     const rules = own.map(({ source }) => source);
     const ended = samples.filter((names) => new Set(names.map(slotOf)).size === 1);
     if (ended.length >= samples.length * NEARLY_ALL) return { outcome: 'all', rules, apart: [] };
     const choice = chooseTag(samples.map((names) => names.map((name) => this.byIds(name))));
     if (choice === undefined) return { outcome: 'none', rules: [], apart: [] };
-    const sharing = first.filter((name) => choice.has(shapes.of(name)));
-    const apart = group.members.filter(({ shape }) => !choice.has(shape)).map(({ shape }) => shape.pattern);
+    const sharing = first.filter((name) => choice.has(patterns.of(name)));
+    const apart = group.members.filter(({ pattern }) => !choice.has(pattern)).map(({ pattern }) => pattern.text);
     if (apart.length > 0) {
       const together = new Set(sharing.map(slotOf)).size === 1;
       return { outcome: 'some', rules: together ? rules : [], apart };
@@ -135,11 +137,11 @@ class Planner {
 
   /** Beside user:bob42, the word in user:alice is an id. Beside stock:1001, that in stock:total is not. */
   private isIdOf(rule: RenameRule, name: Name): boolean {
-    const [shape] = [...this.tagged].find(([, tagging]) => tagging.rule.source === rule.source) ?? [];
+    const [pattern] = [...this.tagged].find(([, tagging]) => tagging.rule.source === rule.source) ?? [];
     // A glued rule was cut from the names themselves.
-    if (shape === undefined) return /^\d+$/.test((rule.from.match(name.toString()) as Ids).id ?? '');
-    const model = this.tally.shapes.segmentsOf(shape.example);
-    const segments = this.tally.shapes.segmentsOf(name);
+    if (pattern === undefined) return /^\d+$/.test((rule.from.match(name.toString()) as Ids).id ?? '');
+    const model = this.tally.patterns.segmentsOf(pattern.example);
+    const segments = this.tally.patterns.segmentsOf(name);
     const wordlike = (text: string): boolean => /^\p{L}[\p{L}\d._-]{0,30}$/u.test(text);
     return (
       model.length === segments.length &&
@@ -152,20 +154,23 @@ class Planner {
     const renaming = this.tally.plan.rename(name);
     const tag = tagOf(typeof renaming === 'string' ? name : renaming.name)?.toString();
     if (tag !== undefined || renaming !== 'unchanged') return tag ?? '';
-    const { shape, options } = this.byIds(name);
-    const option = this.tagged.get(shape)?.option;
+    const { pattern, options } = this.byIds(name);
+    const option = this.tagged.get(pattern)?.option;
     if (option !== undefined) return options[option];
     return this.tally.plan.matches(name) ? '' : undefined;
   }
 
   private byIds(name: Name): Taggable {
-    const { shapes } = this.tally;
-    return { shape: shapes.of(name), options: shapes.segmentsOf(name).flatMap(({ text, isId }) => (isId ? text : [])) };
+    const { patterns } = this.tally;
+    return {
+      pattern: patterns.of(name),
+      options: patterns.segmentsOf(name).flatMap(({ text, isId }) => (isId ? text : [])),
+    };
   }
 
   private taggable(name: Name): Taggable {
     const tag = this.settledTag(name);
-    return tag === undefined ? this.byIds(name) : { shape: this.tally.shapes.of(name), options: [tag] };
+    return tag === undefined ? this.byIds(name) : { pattern: this.tally.patterns.of(name), options: [tag] };
   }
 }
 

@@ -3,15 +3,15 @@ import { DEFAULT_MAX_BYTES } from '../../codecs/define-key.js';
 import type { CommandInfo } from '../../protocol/commands/command-info.js';
 import { wordOf } from '../../protocol/commands/word.js';
 import { MonitorLine, sizeOf, unescaped } from '../shared/traffic/monitor-line.js';
+import { BlockedClients, waits } from './blocked-clients.js';
 import { HeldCall, mayHoldValue } from './held-call.js';
+import type { KnownCommand } from './known-commands.js';
 import { keyNames, keyTest } from './long-command.js';
 import { ScriptRun } from './script-run.js';
 import { isValue, type KnownScript } from './scripts.js';
 import { Sessions } from './sessions.js';
 import type { Tally } from './tally.js';
 import { KeySet, type Name, UsedKey } from './used-key.js';
-import type { Verb } from './vocabulary.js';
-import { Waiters, waits } from './waiters.js';
 
 /** What redis-cli writes around the lines. */
 const PREAMBLE = /^\s*(\+?OK|Warning: Using a password.*)?\s*$/;
@@ -22,7 +22,7 @@ const MANY_KEYS = 1000;
 export class Replay {
   private readonly line = new MonitorLine();
   private readonly sessions: Sessions;
-  private readonly waiters: Waiters;
+  private readonly blockedClients: BlockedClients;
   /** The script whose calls the next `lua` lines are. */
   private run: ScriptRun | undefined;
   /** A script's call that may have a value in KEYS, until the lines of its own calls have shown which keys it uses. */
@@ -31,7 +31,7 @@ export class Replay {
 
   constructor(private readonly tally: Tally) {
     this.sessions = new Sessions(tally);
-    this.waiters = new Waiters(tally.totals);
+    this.blockedClients = new BlockedClients(tally.totals);
   }
 
   /** The time between the first line and the last. */
@@ -71,55 +71,55 @@ export class Replay {
   private replayLine(call: HeldCall | undefined): boolean {
     const { line, tally } = this;
     const { args } = line;
-    let verb = tally.vocabulary.verb(args[0] as string);
-    if (verb.info?.container && line.readUpTo(2)) verb = tally.vocabulary.verb(args[0] as string, args[1]);
-    const { info } = verb;
+    let command = tally.commands.find(args[0] as string);
+    if (command.info?.container && line.readUpTo(2)) command = tally.commands.find(args[0] as string, args[1]);
+    const { info } = command;
     const long = line.text.length > DEFAULT_MAX_BYTES;
-    const ordinary = !long && verb.check === undefined && line.database === 0 && !line.fromScript;
-    if (ordinary && info?.soleKey === 1) return this.replayOneKey(verb);
+    const ordinary = !long && command.check === undefined && line.database === 0 && !line.fromScript;
+    if (ordinary && info?.soleKey === 1) return this.replayOneKey(command);
     if (!line.readUpTo(Number.POSITIVE_INFINITY)) return false;
     const names = keyNames(info, line);
 
     if (line.fromScript) {
       if (this.run === undefined) return true;
       for (const name of names) this.run.touch(name);
-      this.checkAnySlot(verb, `${verb.label} in a script`, this.run.client);
+      this.checkAnySlot(command, `${command.label} in a script`, this.run.client);
       return true;
     }
-    const script = this.scriptOf(verb);
+    const script = this.scriptOf(command);
     if (script !== undefined && call === undefined && mayHoldValue(script, names)) {
       this.held = new HeldCall(line.text, tally);
       return true;
     }
-    this.startCommand(verb);
+    this.startCommand(command);
     const keys = this.keysOf(names, script, call);
-    if (info !== undefined && waits(info, args)) this.waiters.add(line.client);
-    else if (keys.length > 0) this.waiters.other(line);
-    if (verb.check !== undefined || info === undefined) this.checkAnySlot(verb, verb.label, line.client);
+    if (info !== undefined && waits(info, args)) this.blockedClients.add(line.client);
+    else if (keys.length > 0) this.blockedClients.other(line);
+    if (command.check !== undefined || info === undefined) this.checkAnySlot(command, command.label, line.client);
     if (line.database !== 0 && keys.length > 0) {
       const variant = String(line.database);
       tally.incidents.add({ rule: 'other-database', command: 'Commands', client: line.client, variant });
     }
-    if (verb.role === 'session') this.followSession(info as CommandInfo, keys);
-    else if (verb.role === 'definition') this.define(info as CommandInfo);
-    else this.useKeys(verb, keys, script);
-    if (long && verb.role !== 'definition') this.checkSizes(verb, keys);
-    if (script !== undefined) this.run = new ScriptRun(tally, script, verb.label, line.client, names, keys);
+    if (command.role === 'session') this.followSession(info as CommandInfo, keys);
+    else if (command.role === 'definition') this.define(info as CommandInfo);
+    else this.useKeys(command, keys, script);
+    if (long && command.role !== 'definition') this.checkSizes(command, keys);
+    if (script !== undefined) this.run = new ScriptRun(tally, script, command.label, line.client, names, keys);
     return true;
   }
 
   /** Most lines are of this kind, and need nothing read past their key. */
-  private replayOneKey(verb: Verb): boolean {
+  private replayOneKey(command: KnownCommand): boolean {
     const argument = this.line.peek();
     if (argument === undefined) return false;
-    this.startCommand(verb);
-    this.waiters.other(this.line);
+    this.startCommand(command);
+    this.blockedClients.other(this.line);
     const key = this.tally.use(unescaped(argument), this.line);
     this.sessions.queueOf(this.line)?.add(key);
     return true;
   }
 
-  private startCommand({ info }: Verb): void {
+  private startCommand({ info }: KnownCommand): void {
     this.run?.end();
     this.run = undefined;
     this.tally.totals.commands++;
@@ -142,7 +142,7 @@ export class Replay {
     return set?.keys ?? keys;
   }
 
-  private useKeys({ label }: Verb, keys: readonly UsedKey[], script: KnownScript | undefined): void {
+  private useKeys({ label }: KnownCommand, keys: readonly UsedKey[], script: KnownScript | undefined): void {
     const queue = this.sessions.queueOf(this.line);
     if (queue !== undefined) for (const key of keys) queue.add(key);
     if (keys.length < 2 || (queue !== undefined && script === undefined)) return;
@@ -150,7 +150,7 @@ export class Replay {
     this.tally.together(new KeySet(keys), rule, label, this.line.client, script?.label);
   }
 
-  private scriptOf({ role }: Verb): KnownScript | undefined {
+  private scriptOf({ role }: KnownCommand): KnownScript | undefined {
     const { scripts } = this.tally;
     const subject = this.line.args[1] ?? '';
     if (role === 'source') return scripts.withSource(subject);
@@ -175,7 +175,7 @@ export class Replay {
     if (at > 0) this.tally.nameClient(client, args[at + 1] ?? '');
   }
 
-  private checkAnySlot({ info, check }: Verb, command: string, client: string): void {
+  private checkAnySlot({ info, check }: KnownCommand, command: string, client: string): void {
     const { incidents } = this.tally;
     if (info === undefined) incidents.add({ rule: 'unknown-command', command, client });
     const breach = check?.(this.line.args);
@@ -184,7 +184,7 @@ export class Replay {
     incidents.add({ rule, command, client, variant, detail: subject && displayKey(unescaped(subject)) });
   }
 
-  private checkSizes({ info, label, role }: Verb, keys: readonly UsedKey[]): void {
+  private checkSizes({ info, label, role }: KnownCommand, keys: readonly UsedKey[]): void {
     const { line, tally } = this;
     const isKey = keyTest(info, line);
     let at = 0;

@@ -1,27 +1,27 @@
 /** Finds the id that the keys of an operation have in common. */
-import type { KeyGroup } from '../shared/key-groups.js';
+import type { FoundPattern } from '../shared/key-patterns.js';
 
 /** One key of a sampled operation. */
 export interface Taggable {
-  readonly shape: KeyGroup;
+  readonly pattern: FoundPattern;
   /** What could be its tag: its ids in order, or only its tag if that is settled. */
   readonly options: readonly string[];
 }
 
 /** Which option becomes the tag, for each pattern that has the shared id. */
-export type Choice = ReadonlyMap<KeyGroup, number>;
+export type Choice = ReadonlyMap<FoundPattern, number>;
 
 /** Small ids are sometimes equal by chance, and an application may break its own habit now and then. */
 export const NEARLY_ALL = 0.8;
 const ENOUGH_VALUES = 4;
 
-function valuesAt(sample: readonly Taggable[], shape: KeyGroup, option: number): Set<string | undefined> {
-  return new Set(sample.filter((key) => key.shape === shape).map((key) => key.options[option]));
+function valuesAt(sample: readonly Taggable[], pattern: FoundPattern, option: number): Set<string | undefined> {
+  return new Set(sample.filter((key) => key.pattern === pattern).map((key) => key.options[option]));
 }
 
 /** The value of an option, if all of the sample's keys of that pattern have the same. */
-function valueAt(sample: readonly Taggable[], shape: KeyGroup, option: number): string | undefined {
-  const values = valuesAt(sample, shape, option);
+function valueAt(sample: readonly Taggable[], pattern: FoundPattern, option: number): string | undefined {
+  const values = valuesAt(sample, pattern, option);
   return values.size === 1 ? [...values][0] || undefined : undefined;
 }
 
@@ -31,23 +31,24 @@ function valueAt(sample: readonly Taggable[], shape: KeyGroup, option: number): 
  */
 export function chooseTag(samples: readonly (readonly Taggable[])[], leastSpread = 2): Choice | undefined {
   const [first = []] = samples;
-  const places = [...new Map(first.map((key) => [key.shape, key]))].flatMap(([shape, { options }]) =>
+  const places = [...new Map(first.map((key) => [key.pattern, key]))].flatMap(([pattern, { options }]) =>
     options.map((_, option) => {
-      const values = samples.map((sample) => valueAt(sample, shape, option));
-      const spread = new Set(samples.flatMap((sample) => [...valuesAt(sample, shape, option)])).size;
-      return { shape, option, values, spread };
+      const values = samples.map((sample) => valueAt(sample, pattern, option));
+      const spread = new Set(samples.flatMap((sample) => [...valuesAt(sample, pattern, option)])).size;
+      return { pattern, option, values, spread };
     }),
   );
   let best: { choice: Choice; spread: number } | undefined;
   for (const { values, spread } of places) {
-    const choice = new Map<KeyGroup, number>();
+    const choice = new Map<FoundPattern, number>();
     for (const other of places) {
       const agreeing = values.filter((value, i) => value !== undefined && value === other.values[i]).length;
-      if (agreeing >= samples.length * NEARLY_ALL && !choice.has(other.shape)) choice.set(other.shape, other.option);
+      if (agreeing >= samples.length * NEARLY_ALL && !choice.has(other.pattern))
+        choice.set(other.pattern, other.option);
     }
-    const varies = (shape: KeyGroup): boolean =>
-      places.some((place) => place.shape === shape && place.spread >= ENOUGH_VALUES);
-    if (first.filter(({ shape }) => choice.has(shape)).length < 2) continue;
+    const varies = (pattern: FoundPattern): boolean =>
+      places.some((place) => place.pattern === pattern && place.spread >= ENOUGH_VALUES);
+    if (first.filter(({ pattern }) => choice.has(pattern)).length < 2) continue;
     if (spread < leastSpread && [...choice.keys()].every(varies)) continue;
     if (best === undefined || (choice.size - best.choice.size || spread - best.spread) > 0) best = { choice, spread };
   }

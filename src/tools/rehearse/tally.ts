@@ -1,26 +1,26 @@
 import { isJdkSerialized } from '../../protocol/jdk.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
-import { type KeyGroup, KeyGroups } from '../shared/key-groups.js';
+import { type FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import { detached } from '../shared/key-segments.js';
 import { Incidents } from './incidents.js';
+import { KnownCommands } from './known-commands.js';
 import { LoadMeter } from './load.js';
-import { Novelty } from './novelty.js';
+import { RepeatFilter } from './repeat-filter.js';
 import type { RehearsalRule, Totals } from './result.js';
 import { type KnownScript, Scripts } from './scripts.js';
 import { type KeySet, type Name, type Naming, UsedKey } from './used-key.js';
-import { Vocabulary } from './vocabulary.js';
 
 const MOST_NAMES = 20_000;
 
 /** What has been learned from the traffic of all servers. */
 export class Tally implements Naming {
-  readonly shapes = new KeyGroups();
-  readonly incidents = new Incidents(this.shapes);
+  readonly patterns = new PatternFinder();
+  readonly incidents = new Incidents(this.patterns);
   readonly load = new LoadMeter();
   readonly scripts = new Scripts();
-  readonly vocabulary = new Vocabulary();
+  readonly commands = new KnownCommands();
   /** Of every key that was seen, also outside any conflict. */
-  readonly seenShapes = new Set<KeyGroup>();
+  readonly seenPatterns = new Set<FoundPattern>();
   readonly scriptsRun = new Map<KnownScript, number>();
   readonly clientNames = new Map<string, string>();
   readonly totals: Totals = {
@@ -36,7 +36,7 @@ export class Tally implements Naming {
     unreadLines: 0,
   };
 
-  private readonly novelty = new Novelty();
+  private readonly repeats = new RepeatFilter();
 
   constructor(
     readonly plan: RenamePlan,
@@ -47,7 +47,7 @@ export class Tally implements Naming {
   use(name: Name, origin: { readonly client: string }): UsedKey {
     const key = UsedKey.named(name, this);
     this.load.add(key);
-    if (this.novelty.mayBeNew(key.name)) this.seenShapes.add(key.shape);
+    if (this.repeats.mayBeNew(key.name)) this.seenPatterns.add(key.pattern);
     const flaw = flawOf(key);
     for (const rule of flaw === undefined ? key.planFlaws : [...key.planFlaws, flaw]) {
       this.incidents.add({ rule, command: 'Commands', client: origin.client, keys: [key] });

@@ -2,7 +2,7 @@ import { slotOfName } from '../../protocol/keys/slot.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
 import type { NameWarning } from '../../protocol/plan/warnings.js';
-import type { KeyGroup, KeyGroups } from '../shared/key-groups.js';
+import type { FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import { detached } from '../shared/key-segments.js';
 
 export type Name = string | Buffer;
@@ -11,7 +11,7 @@ export interface Naming {
   readonly plan: RenamePlan;
   /** JDK-serialized String keys become text before the plan applies. */
   readonly decodeJdk: boolean;
-  readonly shapes: KeyGroups;
+  readonly patterns: PatternFinder;
 }
 
 type PlanFlaw = NameWarning | 'ambiguous-rename';
@@ -32,37 +32,37 @@ export class UsedKey {
     readonly slotBefore: number,
     /** What the plan has to report about it. */
     readonly planFlaws: readonly PlanFlaw[],
-    private readonly shapes: KeyGroups,
-    private knownShape: KeyGroup | undefined,
+    private readonly patterns: PatternFinder,
+    private knownPattern: FoundPattern | undefined,
   ) {}
 
-  static named(sent: Name, { plan, decodeJdk, shapes }: Naming): UsedKey {
+  static named(sent: Name, { plan, decodeJdk, patterns }: Naming): UsedKey {
     const name = decoded(sent, decodeJdk);
     const renaming = plan.rename(name);
     const newName = typeof renaming === 'string' ? name : renaming.name;
     const slotBefore = slotOfName(sent);
     const slot = newName === sent ? slotBefore : slotOfName(newName);
     const flaws = renaming === 'unchanged' ? NO_FLAWS : renaming === 'ambiguous' ? AMBIGUOUS : renaming.warnings;
-    return new UsedKey(name, newName, slot, slotBefore, flaws, shapes, undefined);
+    return new UsedKey(name, newName, slot, slotBefore, flaws, patterns, undefined);
   }
 
   /** Stands for a value that was passed where a key belongs, and so chooses a slot as a key would. */
-  static hiding(value: Name, { shapes }: Naming): UsedKey {
+  static hiding(value: Name, { patterns }: Naming): UsedKey {
     const slot = slotOfName(value);
-    return new UsedKey(HIDDEN, HIDDEN, slot, slot, NO_FLAWS, shapes, undefined);
+    return new UsedKey(HIDDEN, HIDDEN, slot, slot, NO_FLAWS, patterns, undefined);
   }
 
   /** Worked out on demand, since most keys are in no finding. */
-  get shape(): KeyGroup {
-    this.knownShape ??= this.shapes.of(this.name);
-    return this.knownShape;
+  get pattern(): FoundPattern {
+    this.knownPattern ??= this.patterns.of(this.name);
+    return this.knownPattern;
   }
 
   /** A copy that can be kept without keeping its line. */
   kept(): UsedKey {
     const name = detached(this.name);
     const newName = this.newName === this.name ? name : detached(this.newName);
-    return new UsedKey(name, newName, this.slot, this.slotBefore, this.planFlaws, this.shapes, this.knownShape);
+    return new UsedKey(name, newName, this.slot, this.slotBefore, this.planFlaws, this.patterns, this.knownPattern);
   }
 }
 
@@ -98,7 +98,7 @@ export class KeySet {
         if (kept.slotBefore === key.slotBefore && identityOf(kept.name) === identityOf(key.name)) return;
         if (kept.slot === key.slot && kept.newName === key.newName) this.merged = [kept, key];
       }
-      if (keys.length >= ENOUGH_KEYS && keys.filter(({ shape }) => shape === key.shape).length > 1) return;
+      if (keys.length >= ENOUGH_KEYS && keys.filter(({ pattern }) => pattern === key.pattern).length > 1) return;
     }
     keys.push(key);
   }

@@ -1,7 +1,7 @@
-import type { KeyGroups } from '../shared/key-groups.js';
+import type { PatternFinder } from '../shared/key-patterns.js';
 import type { Name } from './used-key.js';
 
-type Segmented = { readonly name: Name; readonly segments: ReturnType<KeyGroups['segmentsOf']> };
+type Segmented = { readonly name: Name; readonly segments: ReturnType<PatternFinder['segmentsOf']> };
 
 /** A word that all keys of an operation have. */
 interface SharedWord {
@@ -42,14 +42,14 @@ function sharedWords(keys: readonly Segmented[]): SharedWord[] {
 }
 
 /** A few users' names are too few to be known for ids by their number, but keys that are used together give them away. */
-export function learnWordIds(operations: readonly (readonly Name[])[], shapes: KeyGroups): void {
-  const segmented = operations.map((names) => names.map((name) => ({ name, segments: shapes.segmentsOf(name) })));
+export function learnWordIds(operations: readonly (readonly Name[])[], patterns: PatternFinder): void {
+  const segmented = operations.map((names) => names.map((name) => ({ name, segments: patterns.segmentsOf(name) })));
   const framesWithIds = new Set(segmented.map((keys) => frameOf(keys.map((key) => outlineOf(key)))));
   const shared = segmented.flatMap(sharedWords);
   const lastWords = new Map(shared.map(({ frame, word }) => [frame, word]));
   const varying = new Set(shared.filter(({ frame, word }) => lastWords.get(frame) !== word).map(({ frame }) => frame));
   for (const { frame, places, needs } of shared) {
     const isId = needs === 'nothing' || framesWithIds.has(frame) || (needs === 'another word' && varying.has(frame));
-    if (isId) for (const [key, segment] of places) shapes.learnId(key, segment);
+    if (isId) for (const [key, segment] of places) patterns.learnId(key, segment);
   }
 }

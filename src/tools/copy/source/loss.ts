@@ -8,7 +8,7 @@ import { replacedLibraries } from '../libraries.js';
 import { routesOf } from '../mover.js';
 import { Halt } from '../problems.js';
 import { type Name, StartOver } from '../side.js';
-import { Mark } from '../state/ledger.js';
+import { Mark } from '../state/copied-keys.js';
 import { walkSource } from '../walk.js';
 import type { Break } from './history.js';
 
@@ -27,22 +27,24 @@ const CAUSES: Record<Break | 'deleted', string> = {
 };
 
 async function addDeleted(context: Context, lost: Examples): Promise<void> {
-  const { target, ledger, signal } = context;
+  const { target, copiedKeys, signal } = context;
   const names: Name[] = [];
   for await (const page of target.pages()) {
     signal.throwIfAborted();
     for (const name of page) {
-      if (ledger.isOrphan(ledger.find(name)) && names.push(name) > MOST_KEPT) lost.add(names.pop() as Name);
+      if (copiedKeys.isOrphan(copiedKeys.find(name)) && names.push(name) > MOST_KEPT) lost.add(names.pop() as Name);
     }
   }
   for (const name of await stillOnTarget(context, names)) lost.add(name);
 }
 
 async function addChanged(context: Context, lost: Examples): Promise<void> {
-  const { ledger } = context;
+  const { copiedKeys } = context;
   const gone: Name[] = [];
   await walkSource(context, 'Looking for lost writes', async (keys) => {
-    const copied = routesOf(context, keys).filter(({ id }) => ledger.tracks(id) && ledger.has(id, Mark.onTarget));
+    const copied = routesOf(context, keys).filter(
+      ({ id }) => copiedKeys.tracks(id) && copiedKeys.has(id, Mark.onTarget),
+    );
     for (const { route, kind } of await differences(context, copied)) {
       if (kind === 'content') lost.add(route.name);
       if (kind === 'extra') gone.push(route.name);
@@ -56,11 +58,13 @@ async function addChanged(context: Context, lost: Examples): Promise<void> {
  * then judges the loss before it deletes anything. Keys that came and went since, as jobs do, don't count.
  */
 export async function checkBurst(context: Context, changed: readonly Name[]): Promise<void> {
-  const { link, ledger } = context;
+  const { link, copiedKeys } = context;
   if (changed.length < FEW_AT_ONCE) return;
   const left = (await link.size()) ?? Number.POSITIVE_INFINITY;
   if (changed.length <= left) return;
-  const copied = routesOf(context, changed).filter(({ id }) => ledger.tracks(id) && ledger.has(id, Mark.passed)).length;
+  const copied = routesOf(context, changed).filter(
+    ({ id }) => copiedKeys.tracks(id) && copiedKeys.has(id, Mark.passed),
+  ).length;
   if (copied >= FEW_AT_ONCE && copied > left) throw new StartOver('most keys of the source have gone at once');
 }
 

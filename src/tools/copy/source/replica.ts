@@ -3,7 +3,7 @@ import { UsageError } from '../../../base/errors.js';
 import { formatAddress } from '../../../transport/address.js';
 import type { NodeClient } from '../../../transport/node-client.js';
 import type { Deployment } from '../../shared/deployment/deployment.js';
-import { rest } from '../../shared/deployment/pacer.js';
+import { rest } from '../../shared/deployment/walk.js';
 import { StartOver } from '../side.js';
 import { hasReached, type Position, readPosition } from './position.js';
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, readlinkSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { UsageError } from '../../../base/errors.js';
-import { rest } from '../../shared/deployment/pacer.js';
+import { rest } from '../../shared/deployment/walk.js';
 
 const TOUCH_PERIOD = 500;
 /** A lock from elsewhere that nobody touches for this long is that of a copy that was killed. */

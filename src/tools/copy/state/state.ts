@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { UsageError } from '../../../base/errors.js';
+import { CopiedKeys } from './copied-keys.js';
 import { readJournal } from './journal.js';
-import { Ledger } from './ledger.js';
 import { lock } from './lock.js';
 
 /** Which copy a state file belongs to. */
@@ -23,7 +23,7 @@ export interface State {
   readonly path: string;
   /** Random, and the same for every run with this file. */
   readonly id: string;
-  readonly ledger: Ledger;
+  readonly copiedKeys: CopiedKeys;
   /** The ids by which the source was known when the file was last opened. */
   readonly sourceIds: readonly string[];
   /** True until {@link acceptNames}, if the target may have keys under the first release's encoded names. */
@@ -49,13 +49,13 @@ function differenceOf(saved: Job, job: Job): string | undefined {
 export async function openState(given: string | undefined, job: Job, dryRun: boolean): Promise<State> {
   const path = given ?? defaultPath(job);
   const held = dryRun ? undefined : await lock(path);
-  const ledger = new Ledger();
+  const copiedKeys = new CopiedKeys();
   const close = (): void => {
-    ledger.close();
+    copiedKeys.close();
     held?.release();
   };
   try {
-    const saved = readJournal<Header>(path, ledger.replay);
+    const saved = readJournal<Header>(path, copiedKeys.replay);
     const difference = saved && differenceOf(saved, job);
     if (difference) {
       throw new UsageError(
@@ -65,9 +65,17 @@ export async function openState(given: string | undefined, job: Job, dryRun: boo
     const id = saved?.id ?? randomBytes(8).toString('hex');
     const acceptNames = (): void => {
       state.mayHaveEncodedNames = false;
-      if (held !== undefined) ledger.keepIn(path, { id, names: 'bytes', ...job } satisfies Header, held);
+      if (held !== undefined) copiedKeys.keepIn(path, { id, names: 'bytes', ...job } satisfies Header, held);
     };
-    const state = { path, id, ledger, sourceIds: (saved ?? job).source, mayHaveEncodedNames: true, acceptNames, close };
+    const state = {
+      path,
+      id,
+      copiedKeys,
+      sourceIds: (saved ?? job).source,
+      mayHaveEncodedNames: true,
+      acceptNames,
+      close,
+    };
     if (saved === undefined || saved.names === 'bytes') acceptNames();
     return state;
   } catch (error) {

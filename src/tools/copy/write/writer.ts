@@ -2,7 +2,7 @@ import type { Wire } from '../../../protocol/resp/encoder.js';
 import type { Context } from '../context.js';
 import { Mentions } from '../mentions.js';
 import type { Name } from '../side.js';
-import { FOUND_THERE, Mark } from '../state/ledger.js';
+import { FOUND_THERE, Mark } from '../state/copied-keys.js';
 import { Digest, type Fingerprint, fingerprintOf } from '../value/digest.js';
 import { bytesOf, type Elements, type Item, type Page } from '../value/page.js';
 import { agree, changedMidway, type KeyValue, readValue } from '../value/value.js';
@@ -12,7 +12,7 @@ import { type Change, swap } from './swap.js';
 /** One target key, and what it should become. */
 export interface Task {
   readonly name: Name;
-  /** Its number in the ledger. */
+  /** Its number in `copiedKeys`. */
   readonly id: number;
   /** Undefined if the source has no such key. */
   readonly value: KeyValue | undefined;
@@ -26,7 +26,7 @@ export interface SmallTask extends Task {
 /** A payload changes while its server rehashes, though the content doesn't, so a failed check is no conflict yet. */
 const ATTEMPTS = 5;
 
-/** Brings target keys into line with the source, and keeps the ledger true while it does. */
+/** Brings target keys into line with the source, and keeps `copiedKeys` true while it does. */
 export class Writer {
   private readonly mentions: Mentions;
 
@@ -45,14 +45,14 @@ export class Writer {
 
   /** Creates keys that are thought not to exist, by commands that can't overwrite. Gives those that it didn't create. */
   async create(tasks: readonly SmallTask[]): Promise<Task[]> {
-    const { ledger, target } = this.context;
+    const { copiedKeys, target } = this.context;
     if (this.dryRun || tasks.length === 0) {
       for (const task of tasks) this.countWrite(task, false, this.mentions.areIn(task.value.elements));
       return [];
     }
     const fingerprints = tasks.map(({ value }) => fingerprintOf(value.elements, value.expiresAt));
-    for (let i = 0; i < tasks.length; i++) ledger.intend((tasks[i] as Task).id, fingerprints[i] as Fingerprint);
-    await ledger.saved();
+    for (let i = 0; i < tasks.length; i++) copiedKeys.intend((tasks[i] as Task).id, fingerprints[i] as Fingerprint);
+    await copiedKeys.saved();
     // A write that is refused or redirected did not run, and is left to `reconcile`, which has the client send it.
     const replies = await target.attempt(
       tasks.map(({ name }) => name),
@@ -61,10 +61,10 @@ export class Writer {
     );
     return tasks.filter((task, index) => {
       if (replies[index] !== 'OK') {
-        ledger.withdraw(task.id);
+        copiedKeys.withdraw(task.id);
         return true;
       }
-      ledger.settle(task.id, [fingerprints[index] as Fingerprint]);
+      copiedKeys.settle(task.id, [fingerprints[index] as Fingerprint]);
       this.countWrite(task, false, this.mentions.areIn(task.value.elements));
       return false;
     });
@@ -87,30 +87,30 @@ export class Writer {
     } catch (error) {
       if (changedMidway(error)) return false;
       if (!(error instanceof Unstorable)) throw error;
-      if (this.context.ledger.once(task.id, Mark.unstorable))
+      if (this.context.copiedKeys.once(task.id, Mark.unstorable))
         problems.addKey('not-copied', task.value?.key ?? task.name, error.message);
     }
     return true;
   }
 
   private leave({ id }: Task, held: KeyValue | undefined): true {
-    const { ledger, counts } = this.context;
-    if (held === undefined) ledger.settle(id, []);
-    else if (!ledger.tracks(id)) ledger.settle(id, [FOUND_THERE]);
-    if (held !== undefined && ledger.once(id, Mark.counted)) counts.unchanged++;
-    ledger.mark(id, Mark.onTarget, held !== undefined);
+    const { copiedKeys, counts } = this.context;
+    if (held === undefined) copiedKeys.settle(id, []);
+    else if (!copiedKeys.tracks(id)) copiedKeys.settle(id, [FOUND_THERE]);
+    if (held !== undefined && copiedKeys.once(id, Mark.counted)) counts.unchanged++;
+    copiedKeys.mark(id, Mark.onTarget, held !== undefined);
     return true;
   }
 
   private async isOwn({ id }: Task, held: KeyValue | undefined): Promise<boolean> {
-    const { ledger } = this.context;
-    if (held === undefined || !ledger.wrote(id)) return false;
-    if (ledger.owns(id, (await held.fingerprints())[0])) return true;
+    const { copiedKeys } = this.context;
+    if (held === undefined || !copiedKeys.wrote(id)) return false;
+    if (copiedKeys.owns(id, (await held.fingerprints())[0])) return true;
     if ((await held.type()) !== 'array') return false;
     // A state file may know an array by its payload, as it knows a module's type.
     const digest = new Digest(false);
     for await (const page of held.pages('opaque')) digest.add(page);
-    return ledger.owns(id, digest.fingerprint(held.expiresAt));
+    return copiedKeys.owns(id, digest.fingerprint(held.expiresAt));
   }
 
   private async write(task: Task, held: KeyValue | undefined): Promise<boolean> {
@@ -168,24 +168,24 @@ export class Writer {
     change: Change,
     fingerprints: Fingerprint[],
   ): Promise<boolean> {
-    const { ledger, target, signal } = this.context;
-    for (const fingerprint of fingerprints) ledger.intend(task.id, fingerprint);
-    await ledger.saved();
+    const { copiedKeys, target, signal } = this.context;
+    for (const fingerprint of fingerprints) copiedKeys.intend(task.id, fingerprint);
+    await copiedKeys.saved();
     signal.throwIfAborted();
     const stillOwn = async (): Promise<boolean> => this.isOwn(task, await readValue(target, task.name));
     const done = await swap(target, task.name, held, change, stillOwn);
-    if (done) ledger.settle(task.id, fingerprints);
-    else ledger.withdraw(task.id, fingerprints.length);
+    if (done) copiedKeys.settle(task.id, fingerprints);
+    else copiedKeys.withdraw(task.id, fingerprints.length);
     return done;
   }
 
   private countWrite({ id, name, value }: Task, existed: boolean, mentions: boolean): void {
-    const { ledger, counts, problems } = this.context;
-    ledger.mark(id, Mark.onTarget, value !== undefined);
-    ledger.mark(id, Mark.counted);
+    const { copiedKeys, counts, problems } = this.context;
+    copiedKeys.mark(id, Mark.onTarget, value !== undefined);
+    copiedKeys.mark(id, Mark.counted);
     counts[value === undefined ? 'deleted' : existed ? 'replaced' : 'created']++;
     if (value === undefined) return;
-    if (mentions && ledger.once(id, Mark.mentions)) problems.addKey('key-name-in-value', value.key);
+    if (mentions && copiedKeys.once(id, Mark.mentions)) problems.addKey('key-name-in-value', value.key);
     if (existed) return;
     counts.bytes += value.size;
     if (name !== value.key) counts.renamed++;

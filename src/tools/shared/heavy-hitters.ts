@@ -1,7 +1,7 @@
 import { displayKey } from '../../base/display.js';
 import { SLOT_COUNT } from '../../protocol/keys/slot.js';
-import { detached } from '../shared/key-segments.js';
-import type { TagLoad } from './result.js';
+import type { TagLoad } from '../inspect/result.js';
+import { detached } from './key-segments.js';
 
 const PER_SLOT = 4;
 const CELLS = SLOT_COUNT * PER_SLOT;

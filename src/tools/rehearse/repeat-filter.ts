@@ -10,7 +10,7 @@ const END = 3;
  * Spares most keys of a long log the search for their pattern. Names that are as long as many earlier ones, and start
  * and end as those do apart from digits, have nothing new to show.
  */
-export class Novelty {
+export class RepeatFilter {
   private readonly seen = new Uint8Array(CELLS);
 
   mayBeNew(name: Name): boolean {

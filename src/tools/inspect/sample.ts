@@ -1,7 +1,7 @@
 import { Seen } from '../../engine/scan/seen.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { unlessRefused } from '../shared/deployment/info.js';
-import type { Pacer } from '../shared/deployment/pacer.js';
+import type { Pacer } from '../shared/deployment/walk.js';
 
 export type Name = string | Buffer;
 

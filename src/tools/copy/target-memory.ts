@@ -29,7 +29,7 @@ interface Memory {
 }
 
 /** Keeps the copy's writes from pushing a shard of the target over `maxmemory`, where it would evict keys. */
-export class Room {
+export class TargetMemory {
   /** False if a shard won't tell of its memory. */
   known = true;
   private readonly shards: Memory[] = [];

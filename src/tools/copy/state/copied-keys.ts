@@ -29,7 +29,7 @@ const NEVER = 2 ** 31 - 1;
 /** In place of such a time: the key has been tracked, and is no longer. */
 const GONE = -1;
 
-/** An expiry time as the ledger keeps it. */
+/** An expiry time as `copiedKeys` keeps it. */
 export function secondsOf(expiresAt: number): number {
   return expiresAt < 0 ? NEVER : Math.min(NEVER, Math.max(1, Math.floor((expiresAt - EPOCH) / 1000)));
 }
@@ -39,7 +39,7 @@ export function secondsOf(expiresAt: number): number {
  * fingerprints that the key has if it is as the copy left it. A new one is on disk before the write that it stands for
  * is sent, and the old ones go only when that write is confirmed, so the set is right wherever the process dies.
  */
-export class Ledger {
+export class CopiedKeys {
   /** The source key that goes to each name, or 0. */
   origins = new Int32Array(0);
   readonly notes = new Notes();

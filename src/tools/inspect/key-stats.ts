@@ -3,7 +3,7 @@ import { isJdkSerialized } from '../../protocol/jdk.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
 import { Examples } from '../shared/examples.js';
-import { type KeyGroup, KeyGroups } from '../shared/key-groups.js';
+import { type FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import { Collisions } from './collisions.js';
 import type { PatternLoad } from './result.js';
 import { leaders, Spread } from './spread.js';
@@ -15,13 +15,13 @@ const PREFIX = /^(?:[^:]+:|\{?\p{L}+[._/|#={}-])/u;
 const EMPTY_TAG = /^[^{]*\{\}/;
 
 /** All that follows from the keys' names and sizes, in bounded memory. */
-export class Census {
+export class KeyStats {
   keys = 0;
   bytes = 0;
   renamedKeys = 0;
   readonly current = new Spread();
   readonly planned: Spread | undefined;
-  readonly shapes = new KeyGroups();
+  readonly patterns = new PatternFinder();
   private readonly collisions = new Collisions();
   /** By the names that the keys will have. */
   readonly odd = {
@@ -34,7 +34,7 @@ export class Census {
     'unencoded-id': new Examples(),
     'brace-in-id': new Examples(),
   };
-  private readonly byShape = new Map<KeyGroup, { keys: number; bytes: number }>();
+  private readonly byPattern = new Map<FoundPattern, { keys: number; bytes: number }>();
 
   constructor(
     readonly plan: RenamePlan,
@@ -43,7 +43,7 @@ export class Census {
     this.planned = plan.isEmpty && !decodeJdk ? undefined : new Spread();
   }
 
-  add(key: string | Buffer, bytes: number): KeyGroup {
+  add(key: string | Buffer, bytes: number): FoundPattern {
     this.keys++;
     this.bytes += bytes;
     this.current.add(key, bytes);
@@ -51,16 +51,17 @@ export class Census {
     this.planned?.add(name, bytes);
     if (this.planned !== undefined) this.collisions.add(key, name);
     this.judge(name);
-    const shape = this.shapes.of(key);
-    addTo(this.byShape, shape, 1, bytes);
-    return shape;
+    const pattern = this.patterns.of(key);
+    addTo(this.byPattern, pattern, 1, bytes);
+    return pattern;
   }
 
-  patterns(): PatternLoad[] {
-    const settled = new Map<KeyGroup, { keys: number; bytes: number }>();
-    for (const [shape, { keys, bytes }] of this.byShape) addTo(settled, this.shapes.settled(shape), keys, bytes);
-    const loads = Array.from(settled, ([{ pattern, example }, load]) => ({
-      pattern: displayKey(pattern),
+  largestPatterns(): PatternLoad[] {
+    const settled = new Map<FoundPattern, { keys: number; bytes: number }>();
+    for (const [pattern, { keys, bytes }] of this.byPattern)
+      addTo(settled, this.patterns.settled(pattern), keys, bytes);
+    const loads = Array.from(settled, ([{ text, example }, load]) => ({
+      pattern: displayKey(text),
       example: displayKey(example),
       ...load,
     }));
@@ -85,14 +86,14 @@ export class Census {
 }
 
 function addTo(
-  loads: Map<KeyGroup, { keys: number; bytes: number }>,
-  shape: KeyGroup,
+  loads: Map<FoundPattern, { keys: number; bytes: number }>,
+  pattern: FoundPattern,
   keys: number,
   bytes: number,
 ): void {
-  const load = loads.get(shape);
+  const load = loads.get(pattern);
   if (load === undefined) {
-    loads.set(shape, { keys, bytes });
+    loads.set(pattern, { keys, bytes });
   } else {
     load.keys += keys;
     load.bytes += bytes;

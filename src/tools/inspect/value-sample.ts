@@ -1,8 +1,8 @@
 import { isJdkSerialized } from '../../protocol/jdk.js';
 import { Examples } from '../shared/examples.js';
-import type { KeyGroup, KeyGroups } from '../shared/key-groups.js';
+import type { FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import type { NodeProbe } from './node-probe.js';
-import type { Name } from './pages.js';
+import type { Name } from './sample.js';
 import { Top } from './top.js';
 
 /** Of each pattern, this many keys are looked at, and after them one in `EVERY`. */
@@ -26,41 +26,41 @@ interface Candidate {
   readonly key: Name;
   readonly memory: number | undefined;
   /** The higher, the less one more read changes its chance of eviction. */
-  readonly warmth: number;
+  readonly use: number;
 }
 
 /** Looks for Java's serialization header in a sample of the values of each pattern. */
-export class ValueProbe {
+export class ValueSample {
   read = 0;
   readonly jdk = new Examples();
   private readonly seen: number[] = [];
-  private readonly warmest = new Map<KeyGroup, Candidate>();
+  private readonly mostUsed = new Map<FoundPattern, Candidate>();
 
   /** To be asked once for each key. */
-  wants({ index }: KeyGroup): boolean {
+  wants({ index }: FoundPattern): boolean {
     const seen = this.seen[index] ?? 0;
     this.seen[index] = seen + 1;
     return seen < FIRST || seen % EVERY === 0;
   }
 
-  async offer(probe: NodeProbe, shape: KeyGroup, key: Name, memory: number | undefined): Promise<void> {
-    if (!probe.readsDisturb) return this.probe(probe, key, memory);
+  async offer(probe: NodeProbe, pattern: FoundPattern, key: Name, memory: number | undefined): Promise<void> {
+    if (!probe.readsDisturb) return this.readValue(probe, key, memory);
     const lfu = probe.policy?.includes('lfu');
-    const use = (await probe.ask<number | null>(['OBJECT', lfu ? 'FREQ' : 'IDLETIME', key])) ?? 0;
-    keepWarmer(this.warmest, shape, { probe, key, memory, warmth: lfu ? use : -use });
+    const figure = (await probe.ask<number | null>(['OBJECT', lfu ? 'FREQ' : 'IDLETIME', key])) ?? 0;
+    keepMoreUsed(this.mostUsed, pattern, { probe, key, memory, use: lfu ? figure : -figure });
   }
 
   /** Reads the keys that were held back, and gives their number. */
-  async finish(shapes: KeyGroups): Promise<number> {
-    const settled = new Map<KeyGroup, Candidate>();
-    for (const [shape, candidate] of this.warmest) keepWarmer(settled, shapes.settled(shape), candidate);
-    const commonest = new Top<[KeyGroup, Candidate]>(MOST_DISTURBED, ([{ index }]) => this.seen[index] ?? 0);
+  async finish(patterns: PatternFinder): Promise<number> {
+    const settled = new Map<FoundPattern, Candidate>();
+    for (const [pattern, candidate] of this.mostUsed) keepMoreUsed(settled, patterns.settled(pattern), candidate);
+    const commonest = new Top<[FoundPattern, Candidate]>(MOST_DISTURBED, ([{ index }]) => this.seen[index] ?? 0);
     for (const entry of settled) if (!entry[1].probe.node.closed) commonest.add(entry);
-    await Promise.all(commonest.items.map(([, { probe, key, memory }]) => this.probe(probe, key, memory)));
+    await Promise.all(commonest.items.map(([, { probe, key, memory }]) => this.readValue(probe, key, memory)));
     return commonest.items.length;
   }
 
-  private async probe(probe: NodeProbe, key: Name, memory = Number.POSITIVE_INFINITY): Promise<void> {
+  private async readValue(probe: NodeProbe, key: Name, memory = Number.POSITIVE_INFINITY): Promise<void> {
     const type = await probe.ask<string>(['TYPE', key], 'values');
     const argv = type === 'string' || memory < SMALL_COLLECTION ? SOME_CONTENT.get(type)?.(key) : undefined;
     const content = argv && (await probe.ask(argv, 'values'));
@@ -71,7 +71,7 @@ export class ValueProbe {
   }
 }
 
-function keepWarmer(candidates: Map<KeyGroup, Candidate>, shape: KeyGroup, candidate: Candidate): void {
-  const known = candidates.get(shape);
-  if (known === undefined || candidate.warmth > known.warmth) candidates.set(shape, candidate);
+function keepMoreUsed(candidates: Map<FoundPattern, Candidate>, pattern: FoundPattern, candidate: Candidate): void {
+  const known = candidates.get(pattern);
+  if (known === undefined || candidate.use > known.use) candidates.set(pattern, candidate);
 }

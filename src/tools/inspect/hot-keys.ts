@@ -6,20 +6,20 @@ import { MonitorRefused } from '../shared/traffic/monitor.js';
 import { formatShare } from '../shared/units.js';
 import type { Gaps } from './gaps.js';
 import type { NodeProbe } from './node-probe.js';
-import type { Name } from './pages.js';
-import type { Heat, InspectFinding } from './result.js';
+import type { HotKeys, InspectFinding } from './result.js';
+import type { Name } from './sample.js';
 import { Top } from './top.js';
 import { sampleTraffic } from './traffic-sample.js';
 
 const LISTED = 10;
 const HOT_SHARE = 0.1;
 /** A lower score is too little use to call a key hot. For LFU it stands for about 500 uses. */
-const LEAST_SCORE: Record<Heat['method'], number> = { lfu: 15, hotkeys: 1000, monitor: 20 };
+const LEAST_SCORE: Record<HotKeys['method'], number> = { lfu: 15, hotkeys: 1000, monitor: 20 };
 const LFU_CEILING = 255;
 const HOUR = 3_600_000;
 const NO_SUCH_KEY = '(a name that no key has)';
 
-export const HEAT_SOURCES: Record<Heat['method'], string> = {
+export const HOT_KEY_SOURCES: Record<HotKeys['method'], string> = {
   lfu: "the server's LFU counters",
   hotkeys: "the server's HOTKEYS session",
   monitor: 'a moment of live traffic',
@@ -51,8 +51,8 @@ function isRecent(session: HotkeysSession | undefined): session is HotkeysSessio
 }
 
 /** Finds hot keys in whatever the servers offer. It changes no setting, and starts no HOTKEYS session. */
-export class Heatmeter {
-  private method: Heat['method'] | undefined;
+export class HotKeyFinder {
+  private method: HotKeys['method'] | undefined;
   private total = 0;
   private readonly top = new Top<Reading>(LISTED, ({ weight }) => weight);
 
@@ -88,7 +88,7 @@ export class Heatmeter {
     }
   }
 
-  result(newName: (key: string | Buffer) => string | Buffer): Heat | undefined {
+  result(newName: (key: string | Buffer) => string | Buffer): HotKeys | undefined {
     const keys = this.top.items.map(({ key, score, weight, hidden }) => ({
       key: hidden ? NO_SUCH_KEY : displayKey(key),
       slot: slotOfName(newName(key)),
@@ -128,7 +128,7 @@ export class Heatmeter {
   }
 }
 
-export function heatFindings(heat: Heat | undefined): InspectFinding[] {
+export function hotKeyFindings(heat: HotKeys | undefined): InspectFinding[] {
   if (heat === undefined) return [];
   const { method } = heat;
   // A full counter has stopped counting, so its key's share is too low by any amount.
@@ -139,7 +139,7 @@ export function heatFindings(heat: Heat | undefined): InspectFinding[] {
   return hot.map(({ key, slot, share }) => ({
     rule: 'hot-key',
     severity: 'warning',
-    message: `${key} gets about ${formatShare(share, 1)} of all use, going by ${HEAT_SOURCES[method]}. The one shard with slot ${slot} has to serve it all.`,
+    message: `${key} gets about ${formatShare(share, 1)} of all use, going by ${HOT_KEY_SOURCES[method]}. The one shard with slot ${slot} has to serve it all.`,
     fix: 'Cache it in the client, read it from replicas, or spread a counter over several keys.',
     keys: [key],
   }));

@@ -9,7 +9,7 @@ import { CHECKS } from './keyless.js';
 export type Role = 'source' | 'sha' | 'function' | 'session' | 'definition' | undefined;
 
 /** All that replaying needs to know about a command, found with one look-up. */
-export interface Verb {
+export interface KnownCommand {
   /** In upper case, as findings name it. */
   readonly label: string;
   /** Undefined for a command that nobody has described. */
@@ -26,14 +26,14 @@ const ROLES: readonly (readonly [Role, RegExp])[] = [
   ['definition', /^(script|function)\|load$/],
 ];
 const MOST_SPELLINGS = 2000;
-const OTHER: Verb = { label: 'Other commands', info: undefined, role: undefined, check: undefined };
+const OTHER: KnownCommand = { label: 'Other commands', info: undefined, role: undefined, check: undefined };
 
 function roleOf(name: string): Role {
   return ROLES.find(([, names]) => names.test(name))?.[0];
 }
 
-export class Vocabulary {
-  private readonly bySpelling = new Map<string, Verb>();
+export class KnownCommands {
+  private readonly bySpelling = new Map<string, KnownCommand>();
   private readonly learned = new Map<string, CommandInfo>();
 
   /** Takes in a server's reply to COMMAND, for the commands of its modules. */
@@ -42,16 +42,16 @@ export class Vocabulary {
   }
 
   /** For a container such as OBJECT, ask again with the subcommand. */
-  verb(name: string, subcommand?: string): Verb {
+  find(name: string, subcommand?: string): KnownCommand {
     const spelling = subcommand === undefined ? name : `${name}|${subcommand}`;
-    let verb = this.bySpelling.get(spelling);
-    if (verb !== undefined) return verb;
+    let command = this.bySpelling.get(spelling);
+    if (command !== undefined) return command;
     const info = lookupCommand(name, subcommand) ?? this.learned.get(wordOf(spelling));
     const known = info?.name ?? wordOf(name);
     if (info === undefined && (!/^[\w.-]+$/.test(known) || this.bySpelling.size >= MOST_SPELLINGS)) return OTHER;
     const role = roleOf(known);
-    verb = { label: detached(known.replace('|', ' ').toUpperCase()), info, role, check: CHECKS.get(known) };
-    if (this.bySpelling.size < MOST_SPELLINGS) this.bySpelling.set(detached(spelling), verb);
-    return verb;
+    command = { label: detached(known.replace('|', ' ').toUpperCase()), info, role, check: CHECKS.get(known) };
+    if (this.bySpelling.size < MOST_SPELLINGS) this.bySpelling.set(detached(spelling), command);
+    return command;
   }
 }

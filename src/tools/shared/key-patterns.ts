@@ -7,12 +7,12 @@ import { decodeJdkString } from '../../protocol/jdk.js';
 import { detached, Segments } from './key-segments.js';
 
 /** One object stands for all keys of a pattern, so it can be the key of a Map. */
-export interface KeyGroup {
+export interface FoundPattern {
   /** Such as `order:{id}:<id2>`. Untrusted text. */
-  readonly pattern: string;
-  /** The first key that had this shape. */
+  readonly text: string;
+  /** The first key that had this pattern. */
   readonly example: string | Buffer;
-  /** Counts up from 0 in the order in which shapes were found. */
+  /** Counts up from 0 in the order in which patterns were found. */
   readonly index: number;
 }
 
@@ -23,7 +23,7 @@ interface Branch {
   id: Branch | undefined;
   /** Words further on are ids, which makes it likely that those in this place name families. */
   leadsToIds: boolean;
-  shape: KeyGroup | undefined;
+  pattern: FoundPattern | undefined;
 }
 
 /** How many different words may stand in one place: at the start, in a key that has an id elsewhere, or else. */
@@ -32,23 +32,23 @@ const MAX_BRANCHES = 50_000;
 const MAX_EXAMPLE_LENGTH = 1024;
 const JDK_MARK = '(JDK) ';
 
-export class KeyGroups {
+export class PatternFinder {
   private readonly segments = new Segments();
   private readonly roots = new Map<number, Branch>();
-  private readonly byPattern = new Map<string, KeyGroup>();
+  private readonly byText = new Map<string, FoundPattern>();
   private branches = 0;
 
   /**
-   * The shape of a key, as far as is known by now: `user:alice` is its own until enough other users have been seen.
-   * So count by the shapes that this gives, and in the end add up those that `settled` maps to one.
+   * The pattern of a key, as far as is known by now: `user:alice` is its own until enough other users have been seen.
+   * So count by the patterns that this gives, and in the end add up those that `settled` maps to one.
    */
-  of(key: string | Buffer): KeyGroup {
-    return this.walk(key)?.shape ?? this.shapeFor('<other>', key);
+  of(key: string | Buffer): FoundPattern {
+    return this.walk(key)?.pattern ?? this.patternFor('<other>', key);
   }
 
-  /** What an earlier shape has become. */
-  settled(shape: KeyGroup): KeyGroup {
-    return shape.pattern === '<other>' ? shape : this.of(shape.example);
+  /** What an earlier pattern has become. */
+  settled(pattern: FoundPattern): FoundPattern {
+    return pattern.text === '<other>' ? pattern : this.of(pattern.example);
   }
 
   /** Takes the words in one segment's place for ids from now on, in all keys that start as this one does. */
@@ -106,13 +106,13 @@ export class KeyGroups {
       parent = branch;
       branch = next;
     }
-    branch.shape ??= this.shapeFor((jdk === undefined ? '' : JDK_MARK) + patternOf(segments), key);
+    branch.pattern ??= this.patternFor((jdk === undefined ? '' : JDK_MARK) + patternOf(segments), key);
     return branch;
   }
 
   private newBranch(): Branch {
     this.branches++;
-    return { words: new Map(), id: undefined, leadsToIds: false, shape: undefined };
+    return { words: new Map(), id: undefined, leadsToIds: false, pattern: undefined };
   }
 
   private collapse(branch: Branch): void {
@@ -120,7 +120,7 @@ export class KeyGroups {
     branch.words = undefined;
   }
 
-  /** `into` with all that `from` has learned. The shapes of `from` are left behind, for their patterns are outdated. */
+  /** `into` with all that `from` has learned. The patterns of `from` are left behind, for they are outdated. */
   private merged(into: Branch = this.newBranch(), from: Branch): Branch {
     if (from.words === undefined) this.collapse(into);
     for (const [word, child] of from.words ?? []) {
@@ -131,14 +131,14 @@ export class KeyGroups {
     return into;
   }
 
-  private shapeFor(pattern: string, key: string | Buffer): KeyGroup {
-    let shape = this.byPattern.get(pattern);
-    if (shape === undefined) {
+  private patternFor(text: string, key: string | Buffer): FoundPattern {
+    let pattern = this.byText.get(text);
+    if (pattern === undefined) {
       const example = detached(key.slice(0, MAX_EXAMPLE_LENGTH));
-      shape = { pattern: detached(pattern), example, index: this.byPattern.size };
-      this.byPattern.set(shape.pattern, shape);
+      pattern = { text: detached(text), example, index: this.byText.size };
+      this.byText.set(pattern.text, pattern);
     }
-    return shape;
+    return pattern;
   }
 }
 
@@ -148,9 +148,9 @@ export function idName(ordinal: number): string {
 }
 
 function patternOf(segments: Segments): string {
-  let pattern = '';
+  let text = '';
   for (let i = 0, ordinal = 0; i < segments.count; i++) {
-    pattern += (segments.ids & (1 << i) ? `<${idName(ordinal++)}>` : segments.text(i)) + segments.separatorAfter(i);
+    text += (segments.ids & (1 << i) ? `<${idName(ordinal++)}>` : segments.text(i)) + segments.separatorAfter(i);
   }
-  return pattern.replace(/\{<(id\d*)>\}/, '{$1}');
+  return text.replace(/\{<(id\d*)>\}/, '{$1}');
 }
