@@ -12,12 +12,16 @@ const POSITIONAL = /^(?:\w*Jedis\w*|Redis(?:Cluster|Sentinel)?Client\.create|.*[
 
 /** A quote that follows a letter is an apostrophe. */
 const LITERAL = /(?<!\w)(["'`])(?:\\.|(?!\1).)*\1?/gs;
-const TOKEN = new RegExp(`${LITERAL.source}|[()[\\]{},;]`, 'gs');
+/** The commas in `get<A, B>` end no value. */
+const TYPE_ARGUMENTS = /(?<=[\w.])<(?:[^()"'`]|'[\w.-]*'|"[\w.-]*")*>/;
+const TOKEN = new RegExp(`${LITERAL.source}|${TYPE_ARGUMENTS.source}|[()[\\]{},;]`, 'gs');
 
 /** `password: `, `"password": ` or `.password = `, but not the `password:` inside a key's name. */
 const ASSIGNMENT =
   /(?:(?<![^\s{(,;])([\w$]+)\s*:|(["'])([\w.$-]+)\2\]?\s*[:=]|(?<![^\s{(,;.])([\w$]+)\s*=(?![=>]))\s*/g;
-const CALL = /(?<![\w$])((?:[A-Z]\w*\.)?[\w$]+)(?:<[^<>()]*>)?\(/g;
+const CALL = /(?<![\w$])((?:[A-Z]\w*\.)?[\w$]+)(?:<[^()]*>)?\(/g;
+/** A function up to its body, as in `get password(): string {` or `String getPassword() throws IOException {`. */
+const FUNCTION = /(?<![\w$])([\w$]+)\s*\([^()]*\)\s*(?:(?::|throws\b)[\w\s.,|<>[\]]*)?\{/g;
 /** An argument that names the next one, as in `put("password", …)` or `sendCommand(Command.AUTH, …)`. */
 const LABEL = /(?:(["'])([\w.-]+)\1|(?<=\.)(AUTH))\s*,/g;
 /** `${redis.password:default}` */
@@ -67,6 +71,12 @@ function inRestOfList(code: string, from: number): string {
   return code.slice(0, from) + withoutLiterals(code.slice(from, end)) + code.slice(end);
 }
 
+function inRestOfBlock(code: string, from: number): string {
+  const masked = inRestOfList(code, from);
+  const end = endOfValues(masked, from, Number.POSITIVE_INFINITY);
+  return masked[end] === ';' ? inRestOfBlock(masked, end + 1) : masked;
+}
+
 function maskCode(excerpt: string): string {
   let code = excerpt.replace(JOINED_URL, `$1${MASK}`).replace(CUT_ADDRESS, `$1${MASK}…`);
   code = afterEach(code, URL_FORMAT, inRestOfList);
@@ -79,6 +89,9 @@ function maskCode(excerpt: string): string {
     if (isSecretName(name.replace(/\.(?:of|just|create)$/, ''))) return inRestOfList(text, from);
     return POSITIONAL.test(name) ? inRestOfList(text, endOfValues(text, from, 2)) : text;
   });
+  code = afterEach(code, FUNCTION, (text, from, [, name = '']) =>
+    isSecretName(name) ? inRestOfBlock(text, from) : text,
+  );
   code = afterEach(code, LABEL, (text, from, [, , quoted, constant]) =>
     PASSWORD_NAME.test(quoted ?? '') || /^auth2?$/i.test(quoted ?? constant ?? '') ? inRestOfList(text, from) : text,
   );
