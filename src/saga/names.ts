@@ -9,13 +9,18 @@ export const LOG_SLOTS: readonly number[] = Array.from({ length: SLOT_COUNT / SP
 const tags = new Array<string | undefined>(SLOT_COUNT);
 let tried = 0;
 
-/** A step's own key can't serve as a tag, for it may hold braces or any bytes. Every slot has a short one. */
-function prefixIn(slot: number): string {
+/** A short hash tag, without braces, that falls in the slot. Stored sagas are found by it, so it never changes. */
+export function tagInSlot(slot: number): string {
   while (tags[slot] === undefined) {
     const tag = (tried++).toString(36);
     tags[slotOfName(tag)] ??= tag;
   }
-  return `slotwise:saga:{${tags[slot]}}:`;
+  return tags[slot];
+}
+
+/** A step's own key can't serve as a tag, for it may hold braces or any bytes. */
+function prefixIn(slot: number): string {
+  return `slotwise:saga:{${tagInSlot(slot)}}:`;
 }
 
 export type Listing = 'open' | 'stuck';

@@ -1,18 +1,12 @@
 import type { LocalCluster, LocalNode } from '../../src/dev/index.js';
 import { SLOT_COUNT, slotOfName } from '../../src/protocol/keys/slot.js';
+import { tagInSlot } from '../../src/saga/names.js';
 
-const tags: string[] = [];
 let serial = 0;
-
-/** A short hash tag, without braces, that falls in the slot. */
-export function tagInSlot(slot: number) {
-  if (!(slot >= 0 && slot < SLOT_COUNT)) throw new Error(`There is no slot ${slot}.`);
-  for (let n = 0; tags[slot] === undefined; n++) tags[slotOfName(n.toString(36))] ??= n.toString(36);
-  return tags[slot];
-}
 
 /** A key in the slot, such as `key:{3k}:7`. Each call gives a new one. */
 export function keyInSlot(slot: number, prefix = 'key') {
+  if (!(Number.isInteger(slot) && slot >= 0 && slot < SLOT_COUNT)) throw new Error(`There is no slot ${slot}.`);
   return `${prefix}:{${tagInSlot(slot)}}:${serial++}`;
 }
 

@@ -1,14 +1,13 @@
 // A small shop that takes a steady stream of orders, and prints how many it took when it stops.
 //
-//   node src/main.js [URL] [--seconds 30] [--rate 200] [--cluster] [--tagged]
+//   node src/main.js [URL] [--seconds 30] [--rate 200] [--cluster]
 //
-// --cluster connects to a cluster, and --tagged uses the key names of tagged-keys.js. Ctrl-C finishes the order in hand.
+// --cluster connects to a cluster. Ctrl-C finishes the order in hand.
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { Cluster, Redis } from 'ioredis';
 import { Shop } from './shop.js';
-import { keys as taggedKeys } from './tagged-keys.js';
 
 const PRODUCTS = 200;
 const FIRST_SKU = 1000;
@@ -20,7 +19,6 @@ const { values: options, positionals } = parseArgs({
     seconds: { type: 'string', default: '30' },
     rate: { type: 'string', default: '200' },
     cluster: { type: 'boolean' },
-    tagged: { type: 'boolean' },
   },
 });
 const url = positionals[0] ?? process.env.REDIS_URL ?? 'redis://127.0.0.1:6379';
@@ -30,7 +28,6 @@ redis.on('error', (error) => {
   process.exit(1);
 });
 const shop = new Shop(redis);
-if (options.tagged) shop.keys = taggedKeys;
 
 let end = Date.now() + Number(options.seconds) * 1000;
 for (const signal of ['SIGINT', 'SIGTERM']) {
