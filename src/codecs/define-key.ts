@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { checkOptions, count, invalidOption, isObject } from '../base/check-options.js';
 import { displayKey } from '../base/display.js';
 import { UsageError } from '../base/errors.js';
 import { type Id, KeyPattern } from '../protocol/keys/pattern.js';
@@ -47,28 +48,18 @@ function isCodec(value: unknown): value is Codec<unknown> {
   return typeof codec?.encode === 'function' && typeof codec.decode === 'function' && typeof codec.binary === 'boolean';
 }
 
-function checkOptions(options: FamilyOptions): void {
-  if (typeof options !== 'object' || options === null || '~standard' in options) {
-    throw new UsageError(
+function checkFamilyOptions(options: FamilyOptions): void {
+  if (!isObject(options) || '~standard' in options) {
+    throw invalidOption(
       'After the kind, defineKey() takes a codec, such as json(), json({ schema }) or text(), and then options.',
-      'INVALID_OPTION',
     );
   }
-  for (const [name, value] of Object.entries(options)) {
-    if (!['ex', 'px', 'maxBytes'].includes(name)) {
-      throw new UsageError(
-        `defineKey() has no option "${displayKey(name)}". It has: ex, px, maxBytes.`,
-        'INVALID_OPTION',
-      );
-    }
-    const unlimited = name === 'maxBytes' && value === Number.POSITIVE_INFINITY;
-    if (value !== undefined && !unlimited && !(Number.isSafeInteger(value) && value > 0)) {
-      throw new UsageError(`The option ${name} of defineKey() takes a whole number above 0.`, 'INVALID_OPTION');
-    }
-  }
-  if (options.ex !== undefined && options.px !== undefined) {
-    throw new UsageError('defineKey() takes a lifetime as ex or as px, not both.', 'INVALID_OPTION');
-  }
+  checkOptions('defineKey()', options, {
+    ex: count(1),
+    px: count(1),
+    maxBytes: (value) => (value === Number.POSITIVE_INFINITY ? undefined : count(1)(value)),
+  });
+  if (options.ex && options.px) throw invalidOption('defineKey() takes a lifetime as ex or as px, not both.');
 }
 
 function textOf(key: Key): string | undefined {
@@ -131,13 +122,10 @@ export function defineKey(
   }
   const codec = isCodec(third) ? third : undefined;
   if (!codec && third !== undefined && fourth !== undefined) {
-    throw new UsageError(
-      'The third of four arguments of defineKey() must be a codec, such as json().',
-      'INVALID_OPTION',
-    );
+    throw invalidOption('The third of four arguments of defineKey() must be a codec, such as json().');
   }
   const options = (codec ? fourth : ((third as FamilyOptions | undefined) ?? fourth)) ?? {};
-  checkOptions(options);
+  checkFamilyOptions(options);
 
   const traits: FamilyTraits = {
     pattern: source,

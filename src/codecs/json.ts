@@ -1,7 +1,6 @@
 import { types } from 'node:util';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { displayKey } from '../base/display.js';
-import { UsageError } from '../base/errors.js';
+import { check, checkOptions, count, invalidOption, isObject, ofType } from '../base/check-options.js';
 import type { Codec } from './codec.js';
 import { describePath, refusal } from './failure.js';
 import { findChange, parseExactly, stringifyExactly } from './json-fidelity.js';
@@ -35,25 +34,14 @@ function isVersion(version: unknown): version is number {
   return Number.isSafeInteger(version) && (version as number) >= 0;
 }
 
-function checkOptions(options: JsonOptions<unknown>): void {
-  const refuse = (message: string): never => {
-    throw new UsageError(message, 'INVALID_OPTION');
-  };
-  if (typeof options !== 'object' || options === null || '~standard' in options) {
-    refuse('json() takes an object of options, as in json({ schema }).');
-  }
-  const { version, upgrade, schema, ...others } = options;
-  const [unknown] = Object.keys(others);
-  if (unknown !== undefined) refuse(`json() has no option "${displayKey(unknown)}". It has: version, upgrade, schema.`);
-  if (version !== undefined && (!isVersion(version) || version === 0))
-    refuse('The version of json() is a whole number from 1 on.');
-  if (upgrade !== undefined && (typeof upgrade !== 'function' || version === undefined)) {
-    refuse('The upgrade of json() is a function, and needs a version to upgrade to.');
-  }
-  if (schema !== undefined && typeof schema?.['~standard']?.validate !== 'function') {
-    refuse('The schema of json() must be a Standard Schema, such as one of zod or valibot.');
-  }
-}
+const OPTIONS = {
+  version: count(1),
+  upgrade: ofType('function'),
+  schema: check(
+    'a Standard Schema, such as one of zod or valibot',
+    (schema: StandardSchemaV1 | null) => typeof schema?.['~standard']?.validate === 'function',
+  ),
+};
 
 /** The message names only places: a schema's own messages may quote the value. */
 function accepted<Value>(result: StandardSchemaV1.Result<Value>): Value {
@@ -160,6 +148,10 @@ function describeVersion(version: number): string {
 
 /** Readable JSON without class names. What JSON would change, such as NaN, a Date or a Map, is refused. */
 export function json<Value = unknown>(options: JsonOptions<Value> = {}): Codec<Value> {
-  checkOptions(options);
+  if (!isObject(options) || '~standard' in options) {
+    throw invalidOption('json() takes an object of options, as in json({ schema }).');
+  }
+  checkOptions('json()', options, OPTIONS);
+  if (options.upgrade && !options.version) throw invalidOption('The upgrade of json() needs a version to upgrade to.');
   return new JsonCodec(options.version ?? 0, options.upgrade, options.schema?.['~standard']);
 }

@@ -1,5 +1,5 @@
-import { displayKey } from '../base/display.js';
-import { UsageError } from '../base/errors.js';
+import { badOptionValue, checkOptionNames, invalidOption } from '../base/check-options.js';
+import type { UsageError } from '../base/errors.js';
 import type { Argument } from './group.js';
 
 /** Writes one option that was given. `word` is its name in upper case. */
@@ -9,7 +9,7 @@ export type Flag = (argv: Argument[], word: string, given: never) => void;
 export type Flags<Options> = { readonly [Name in keyof Options]-?: Flag };
 
 export function badFlag(argv: Argument[], word: string, wanted: string): UsageError {
-  return new UsageError(`The option ${word.toLowerCase()} of ${argv[0]} takes ${wanted}.`, 'INVALID_OPTION');
+  return badOptionValue(argv[0] as string, word.toLowerCase(), wanted);
 }
 
 /** `{ nx: true }` is `NX`. */
@@ -42,16 +42,11 @@ export function withFlags<Options extends object>(
   if (options === undefined) return argv;
   if (typeof options !== 'object' || options === null || Symbol.iterator in options) {
     const known = Object.keys(flags).join(', ');
-    throw new UsageError(
+    throw invalidOption(
       `${argv[0]} takes several values as one array, and its flags (${known}) as one object after them.`,
-      'INVALID_OPTION',
     );
   }
-  for (const name in options) {
-    if (Object.hasOwn(flags, name)) continue;
-    const known = Object.keys(flags).join(', ');
-    throw new UsageError(`${argv[0]} has no option "${displayKey(name)}". It has: ${known}.`, 'INVALID_OPTION');
-  }
+  checkOptionNames(argv[0] as string, options, flags);
   for (const name in flags) {
     const given = options[name as keyof Options];
     if (given !== undefined) flags[name](argv, name.toUpperCase(), given as never);

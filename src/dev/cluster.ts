@@ -1,8 +1,9 @@
+import { invalidOption } from '../base/check-options.js';
 import { UsageError } from '../base/errors.js';
 import { SLOT_COUNT, shardOfSlot } from '../protocol/keys/slot.js';
 import { findServer } from './find-server.js';
 import { configOf, LocalNode, type Site } from './node.js';
-import { type ClusterOptions, checkClusterOptions, refuseOption } from './options.js';
+import { type ClusterOptions, checkClusterOptions } from './options.js';
 import { poll } from './poll.js';
 import { readinessObstacle } from './readiness.js';
 import { Sandbox } from './sandbox.js';
@@ -31,7 +32,8 @@ export class LocalCluster {
     const { shards = 3, replicas = 1, nodeTimeout = 1000 } = options;
     checkClusterOptions({ ...options, shards, replicas });
     const binary = await findServer(options.server);
-    if (binary.major < 7) refuseOption(`A cluster needs Redis 7.0 or Valkey, but ${binary.path} is ${binary.version}.`);
+    if (binary.major < 7)
+      throw invalidOption(`A cluster needs Redis 7.0 or Valkey, but ${binary.path} is ${binary.version}.`);
     const cluster = new LocalCluster({ sandbox: new Sandbox(), binary, options }, nodeTimeout);
     try {
       await cluster.form(shards, replicas);

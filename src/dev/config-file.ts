@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
+import { invalidOption } from '../base/check-options.js';
 import type { ServerBinary } from './binary.js';
-import { type Config, refuseOption, type ServerOptions } from './options.js';
+import type { Config, ServerOptions } from './options.js';
 
 /** Finding, watching and ending the server rest on these. */
 const RESERVED = ['port', 'tls-port', 'bind', 'daemonize', 'logfile', 'loglevel'];
@@ -17,8 +18,8 @@ export function configFile(
   extra: Config,
 ): string {
   for (const [name, value] of Object.entries(extra)) {
-    if (RESERVED.includes(name.toLowerCase())) refuseOption(`config can't set ${name}: slotwise sets it.`);
-    if (/[\r\n]/.test(name + value)) refuseOption('A setting in config must be one line.');
+    if (RESERVED.includes(name.toLowerCase())) throw invalidOption(`config can't set ${name}: slotwise sets it.`);
+    if (/[\r\n]/.test(name + value)) throw invalidOption('A setting in config must be one line.');
   }
   const settings: Config = {
     bind: host,

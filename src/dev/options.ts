@@ -1,5 +1,5 @@
 import { isIPv4 } from 'node:net';
-import { UsageError } from '../base/errors.js';
+import { type Check, check, checkOptions, count, invalidOption, isObject, ofType } from '../base/check-options.js';
 import { BUS_OFFSET } from './ports.js';
 
 /** Server settings, each value as it would stand in redis.conf. */
@@ -37,36 +37,35 @@ export interface ClusterOptions extends ServerOptions {
 }
 
 const MAX_NODES = 100;
-const SERVER_OPTIONS = ['port', 'host', 'server', 'config', 'password', 'tls'];
+const OWNER = 'slotwise dev';
 
-export function refuseOption(message: string): never {
-  throw new UsageError(message, 'INVALID_OPTION');
-}
+const SERVER_CHECKS = {
+  port: count(1, 65_535),
+  host: check(
+    'a loopback address, such as 127.0.0.1 or ::1',
+    (host: string) => host === '::1' || (isIPv4(host) && host.startsWith('127.')),
+  ),
+  server: ofType('string'),
+  config: check('an object or a function', (config: unknown) => isObject(config) || typeof config === 'function'),
+  password: ofType('string'),
+  tls: check(
+    'an object with certFile, keyFile and caFile',
+    (tls: TlsFiles | null) => !tls || Boolean(tls.certFile && tls.keyFile && tls.caFile),
+  ),
+};
 
-function checkRange(name: string, value: number | undefined, min: number, max: number): void {
-  if (value !== undefined && !(Number.isInteger(value) && value >= min && value <= max)) {
-    refuseOption(`${name} must be a whole number from ${min} to ${max}.`);
-  }
-}
-
-export function checkServerOptions(options: ServerOptions, known = SERVER_OPTIONS, lastPort = 65_535): void {
-  if (process.platform === 'win32') refuseOption('Redis has no build for Windows. Run this under WSL.');
-  for (const name of Object.keys(options)) {
-    if (!known.includes(name)) refuseOption(`There is no option ${name}. The options are ${known.join(', ')}.`);
-  }
-  const { host = '127.0.0.1', port, tls } = options;
-  if (host !== '::1' && !(isIPv4(host) && host.startsWith('127.'))) {
-    refuseOption('host must be a loopback address, such as 127.0.0.1 or ::1.');
-  }
-  checkRange('port', port, 1, lastPort);
-  if (tls && !(tls.certFile && tls.keyFile && tls.caFile)) refuseOption('tls needs certFile, keyFile and caFile.');
+export function checkServerOptions(options: ServerOptions, more: Record<string, Check> = {}): void {
+  if (process.platform === 'win32') throw invalidOption('Redis has no build for Windows. Run this under WSL.');
+  checkOptions(OWNER, options, { ...more, ...SERVER_CHECKS });
 }
 
 export function checkClusterOptions(options: ClusterOptions & { shards: number; replicas: number }): void {
-  checkRange('shards', options.shards, 1, MAX_NODES);
-  checkRange('replicas', options.replicas, 0, MAX_NODES - 1);
-  checkRange('nodeTimeout', options.nodeTimeout, 100, 86_400_000);
+  checkServerOptions(options, {
+    shards: count(1, MAX_NODES),
+    replicas: count(0, MAX_NODES - 1),
+    nodeTimeout: count(100, 86_400_000),
+  });
   const nodes = options.shards * (1 + options.replicas);
-  if (nodes > MAX_NODES) refuseOption(`That makes ${nodes} nodes; a local cluster has at most ${MAX_NODES}.`);
-  checkServerOptions(options, ['shards', 'replicas', 'nodeTimeout', ...SERVER_OPTIONS], 65_536 - BUS_OFFSET - nodes);
+  if (nodes > MAX_NODES) throw invalidOption(`That makes ${nodes} nodes; a local cluster has at most ${MAX_NODES}.`);
+  checkOptions(OWNER, { port: options.port }, { port: count(1, 65_536 - BUS_OFFSET - nodes) });
 }

@@ -1,3 +1,4 @@
+import { checkOptions, ofType } from '../base/check-options.js';
 import { ScriptKeyError, UsageError } from '../base/errors.js';
 import { isWellFormed } from '../base/unicode.js';
 import { analyzeScript } from '../lua/analyze.js';
@@ -59,10 +60,7 @@ export interface Library {
 function checked(what: string, source: string, options: ScriptOptions): ReturnType<typeof analyzeScript> {
   if (typeof source !== 'string') throw new UsageError(`${what}() takes the Lua source as a string.`);
   if (!isWellFormed(source)) throw new UsageError(`The source of this ${what} holds half of a surrogate pair.`);
-  if (typeof options !== 'object' || options === null)
-    throw new UsageError(`The options of ${what}() must be an object.`, 'INVALID_OPTION');
-  const unknown = Object.keys(options).find((name) => name !== 'trusted');
-  if (unknown !== undefined) throw new UsageError(`${what}() has no option "${unknown}".`, 'INVALID_OPTION');
+  checkOptions(`${what}()`, options, { trusted: ofType('boolean') });
   const analysis = analyzeScript(source);
   if (analysis.verdict === 'safe' || options.trusted === true) return analysis;
   const faults = analysis.findings.filter(({ severity }) => severity !== 'warning');

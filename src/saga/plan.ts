@@ -1,3 +1,4 @@
+import { checkOptionNames } from '../base/check-options.js';
 import { ScriptKeyError, UsageError } from '../base/errors.js';
 import { type Key, TypedKey } from '../codecs/typed-key.js';
 import type { Argument } from '../commands/group.js';
@@ -20,7 +21,7 @@ export interface SagaStep {
   readonly undo?: Script | undefined;
 }
 
-const FIELDS = new Set(['keys', 'args', 'run', 'undo']);
+const FIELDS = { keys: true, args: true, run: true, undo: true };
 
 /** A trusted script was accepted without this, and would be found out only after earlier steps had run. */
 const syntaxErrorOf = bySource((source) => analyzeScript(source).findings.filter((f) => f.rule === 'syntax-error'));
@@ -75,9 +76,7 @@ export function storedPlanOf(given: readonly SagaStep[]): Pick<SagaRecord, 'slot
     if (!Array.isArray(step?.keys) || step.keys.length === 0 || !step.keys.every(isKey)) {
       throw new UsageError(`steps[${at}].keys must be an array of at least one key.`);
     }
-    for (const field in step) {
-      if (!FIELDS.has(field)) throw new UsageError(`steps[${at}] has "${field}". A step has keys, args, run and undo.`);
-    }
+    checkOptionNames(`steps[${at}]`, step, FIELDS);
     const { args = [], run, undo } = step;
     if (!Array.isArray(args)) throw new UsageError(`steps[${at}].args must be an array.`);
     if (undo === undefined && at < given.length - 1) {

@@ -179,7 +179,7 @@ describe('a write under a schema', () => {
 
 it.each([
   [{ verison: 1 }, /no option "verison"/],
-  [{ version: 0 }, /from 1 on/],
+  [{ version: 0 }, /"version" .* at least 1/],
   [{ upgrade: () => 1 }, /needs a version/],
   [{ schema: {} }, /Standard Schema/],
   [z.string(), /json\(\{ schema \}\)/],

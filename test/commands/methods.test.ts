@@ -57,7 +57,9 @@ describe('arguments', () => {
   it('refuses a flag that the command lacks, by name', async () => {
     await expect(redis.set('k', 'v', { EX: 60 })).rejects.toMatchObject(refused(/no option "EX".* ex,/));
     await expect(redis.xadd('k', '*', { a: 1 }, { maxLen: 5 })).rejects.toMatchObject(refused(/"maxLen"/));
-    await expect(redis.set('k', 'v', { nx: 'false' })).rejects.toMatchObject(refused(/nx .* true or false/));
+    await expect(redis.set('k', 'v', { nx: 'false' })).rejects.toMatchObject(
+      refused(/"nx" of SET must be true or false/),
+    );
     await expect(redis.set('k', 'v', { ex: null })).rejects.toMatchObject(refused(/null/));
     expect(await redis.set('k', 'v', { ex: undefined, nx: false })).toBe('OK');
   });

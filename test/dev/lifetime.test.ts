@@ -72,10 +72,10 @@ describe('servers', () => {
   });
 
   it.each([
-    [{ shards: 0 }, 'shards must be'],
-    [{ shard: 3 }, 'no option shard'],
+    [{ shards: 0 }, '"shards" of slotwise dev must be a whole number from 1 to 100'],
+    [{ shard: 3 }, 'no option "shard". It has: shards, replicas'],
     [{ shards: 60 }, 'at most 100'],
-    [{ port: 60_000 }, 'port must be'],
+    [{ port: 60_000 }, '"port" of slotwise dev must be'],
     [{ host: 'not-an-address' }, 'loopback'],
     [{ config: { daemonize: 'yes' } }, "can't set daemonize"],
     [{ server: '/no/such/server' }, 'no such file'],

@@ -115,7 +115,7 @@ describe('a key family', () => {
     [['string', json], /takes a codec/],
     [['string', z.string()], /takes a codec/],
     [['string', { ttl: 5 }], /no option "ttl"/],
-    [['string', json(), { ex: 0 }], /above 0/],
+    [['string', json(), { ex: 0 }], /"ex" .* at least 1/],
     [['string', { ex: 1, px: 1 }], /not both/],
     [['string', { ex: 1 }, { px: 1 }], /must be a codec/],
   ])('refuses a kind, codec or option that it does not know (%#)', (args, message) => {

@@ -155,7 +155,11 @@ describe('a saga', () => {
     ],
     ['a bad argument', { keys: ['k'], args: [undefined], run: credit, undo: debit }, /steps\[1\].args is undefined/],
     ['plain Lua', { keys: ['k'], run: 'return 1', undo: decrement }, /what script\(\) gives/],
-    ['a misspelt field', { keys: ['k'], argv: [1], run: increment, undo: decrement }, /has "argv"/],
+    [
+      'a misspelt field',
+      { keys: ['k'], argv: [1], run: increment, undo: decrement },
+      /no option "argv". It has: keys, args, run, undo/,
+    ],
     ['bad syntax', { keys: ['k'], run: increment, undo: script('if', { trusted: true }) }, /not valid Lua/],
     [
       'a function',
