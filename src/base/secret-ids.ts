@@ -44,7 +44,7 @@ export type Use = 'text' | 'key' | 'tag' | 'secret';
  * A `doubtful` id is a secret unless a name elsewhere shows that it is `ordinary`. The `fixed` text of a pattern, as in
  * `auth:sha256Digest:<id>`, is no id at all.
  */
-export type Verdict = 'secret' | 'doubtful' | 'ordinary' | 'fixed' | undefined;
+export type Secrecy = 'secret' | 'doubtful' | 'ordinary' | 'fixed' | undefined;
 
 export function namesSecret(name: string): boolean {
   return SECRET_WORD.test(name);
@@ -102,7 +102,7 @@ interface Name {
   readonly isPattern: boolean;
 }
 
-function judge(id: string, { text, use, isWhole, saysSecret, isPattern }: Name): Verdict {
+function judge(id: string, { text, use, isWhole, saysSecret, isPattern }: Name): Secrecy {
   if (JWT.test(id) || isRandom(id)) return 'secret';
   if (!isLong(id)) return undefined;
   if (isPattern && id.length < SHORTEST_TOKEN) return 'fixed';
@@ -137,7 +137,7 @@ function idIn(segment: string): string | undefined {
 }
 
 /** Gives `text` with each id replaced by what `replace` makes of it. */
-export function replaceIds(text: string, use: Use, replace: (id: string, verdict: Verdict) => string): string {
+export function replaceIds(text: string, use: Use, replace: (id: string, secrecy: Secrecy) => string): string {
   return text.replace(use === 'key' ? /.+/s : NAME, (found) => {
     const isWhole = found === text;
     const isPlace = !isWhole && (PATH.test(found) || SERVER_URL.test(found));
@@ -174,8 +174,8 @@ export function shortened(id: string): string {
 /** A text for an error's message, which may end up in any log. */
 export function withoutSecretIds(text: string, use: Use = 'text'): string {
   if (!mayHoldSecretId(text)) return text;
-  return replaceIds(replaceBinaryIds(text), use, (id, verdict) =>
-    verdict === 'secret' || verdict === 'doubtful' ? shortened(id) : id,
+  return replaceIds(replaceBinaryIds(text), use, (id, secrecy) =>
+    secrecy === 'secret' || secrecy === 'doubtful' ? shortened(id) : id,
   );
 }
 

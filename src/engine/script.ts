@@ -65,7 +65,7 @@ function checked(what: string, source: string, options: ScriptOptions): ReturnTy
   if (analysis.verdict === 'safe' || options.trusted === true) return analysis;
   const faults = analysis.findings.filter(({ severity }) => severity !== 'warning');
   const keys = analysis.verdict === 'unsafe' ? 'uses keys that do not come' : "can't be shown to take every key";
-  const otherDatabase = faults.every(({ rule }) => rule === 'other-database');
+  const otherDatabase = faults.every(({ rule }) => rule === 'database');
   const verdict = otherDatabase ? 'uses a database that a cluster lacks' : `${keys} whole from KEYS`;
   const lines = faults.map(({ line, column, message }) => `\n  ${line}:${column} ${message}`).join('');
   const way = `If you know that it is right, say ${what}(source, { trusted: true }).`;

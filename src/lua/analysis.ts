@@ -7,7 +7,7 @@ export const SEVERITIES = {
   'built-key': 'error',
   'literal-key': 'error',
   'data-key': 'error',
-  'other-database': 'error',
+  database: 'error',
   'unknown-key': 'note',
   'unknown-command': 'note',
   'unknown-code': 'note',

@@ -22,7 +22,7 @@ export function checkDatabase(findings: Findings, command: string, argv: List, n
   const options = command === 'copy' ? copyOptions(argv) : [];
   const leaves = command === 'select' ? !isZero(argv, 1) : command === 'move' || command === 'swapdb';
   if (leaves || options.some((atom) => optionOf(atom) === 'db')) {
-    findings.add('other-database', node, () => [
+    findings.add('database', node, () => [
       `${findings.source.quote(node)} uses another database, and a cluster has only database 0.`,
       'Keep the data apart with a key prefix, and pass those keys in KEYS.',
     ]);

@@ -73,20 +73,20 @@ it.each([
 });
 
 it.each([
-  ['a{}{b}', 'empty-tag'],
+  ['a{}{b}', 'empty-hash-tag'],
   ['a{b', 'unclosed-tag'],
   ['{{a}}', 'nested-braces'],
   ['{a}{b}', 'several-tags'],
   ['cart:{undefined}', 'unfilled-placeholder'],
   ['cart:{ 1}', 'padded-key'],
   ['1) "cart:1"', 'quoted-key'],
-  [Buffer.from('aced00057400026869', 'hex'), 'jdk-key'],
+  [Buffer.from('aced00057400026869', 'hex'), 'jdk-keys'],
 ])('explains %s', (key, rule) => {
   expect(rulesFor([key, 'cart:{1}:items', 'plain'])).toEqual([rule]);
 });
 
 it('warns of a tag that many keys share, and not of one that takes many values', () => {
   const ids = Array.from({ length: 200 }, (_, n) => n);
-  expect(rulesFor(ids.map((id) => `{mall}:${id}`))).toEqual(['crowded-slot']);
+  expect(rulesFor(ids.map((id) => `{mall}:${id}`))).toEqual(['hot-tag']);
   expect(rulesFor(ids.map((id) => `mall:{${id}}`))).toEqual([]);
 });

@@ -106,7 +106,7 @@ describe('names', () => {
     const result = await pair.copy({ plan, decodeKeys: 'jdk', match: '*stock*' });
     expect(await pair.to.mget(['mall:stock:{1}', 'mall:stock:{2}', other, 'cart:1'])).toEqual(['a', 'b', 'c', null]);
     expect(result.counts).toMatchObject({ created: 3, renamed: 2 });
-    expect(result.findings.map(({ rule }) => rule)).toEqual(['undecoded-key']);
+    expect(result.findings.map(({ rule }) => rule)).toEqual(['jdk-keys']);
   });
 
   it('that collide are refused before anything is written', async () => {
@@ -221,9 +221,9 @@ describe('the source', () => {
   it('has its other databases named, as an error unless the URL chooses one', async () => {
     await pair.from.mset({ a: '0', b: '3' });
     await pair.source.call('MOVE', 'b', 3);
-    expect(findingOf(await pair.copy(), 'other-databases')).toMatchObject({ severity: 'error', message: /database 3/ });
+    expect(findingOf(await pair.copy(), 'database')).toMatchObject({ severity: 'error', message: /database 3/ });
     const result = await pair.copy({ stateFile: `${pair.stateFile}3` }, `${pair.source.url}/3`);
-    expect(findingOf(result, 'other-databases')?.severity).toBe('warning');
+    expect(findingOf(result, 'database')?.severity).toBe('warning');
     expect(await pair.to.mget(['a', 'b'])).toEqual(['0', '3']);
   });
 });

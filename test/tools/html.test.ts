@@ -110,7 +110,7 @@ describe.skipIf(!executablePath)('the page (needs Chromium on PATH or in SLOTWIS
 
   it('is whole without its script', async () => {
     const { page } = await open('inspect.html', { javaScriptEnabled: false });
-    expect(await page.locator('.verdict h2').textContent()).toBe('No blockers, but 1 risk to weigh');
+    expect(await page.locator('.banner h2').textContent()).toBe('No blockers, but 1 risk to weigh');
     expect(await page.locator('.map img:visible').count()).toBe(2);
     expect(await page.locator('.finding:visible').count()).toBe(2);
   });
@@ -130,8 +130,8 @@ describe.skipIf(!executablePath)('the page (needs Chromium on PATH or in SLOTWIS
         { rule: 'two', severity: 'warning', message: 'second', fix: '' },
       ],
     });
-    const verdict = { status: 'fail', headline: hostile, detail: hostile } as const;
-    await writePage(join(folder, 'check.html'), { ...content, title: hostile, verdict });
+    const banner = { status: 'fail', headline: hostile, detail: hostile } as const;
+    await writePage(join(folder, 'check.html'), { ...content, title: hostile, banner });
     const { page, trouble } = await open('check.html');
     const shown = () => page.locator('.finding:visible p:first-child').allTextContents();
     expect(await page.locator('.checklist .badge').allTextContents()).toEqual(['✓ pass', '✕ fail', '? not checked']);

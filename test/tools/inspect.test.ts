@@ -125,11 +125,11 @@ describe('a single server', () => {
     await server.call('HSET', 'session:1', 'attribute', jdk('hidden'));
     const result = await look(server.url);
     expect(Object.fromEntries(rules(result).map((rule) => [rule, finding(result, rule)?.keys?.toSorted()]))).toEqual({
-      'jdk-key': ['\\xac\\xed\\x00\\x05t\\x00\\x06user:1'],
+      'jdk-keys': ['\\xac\\xed\\x00\\x05t\\x00\\x06user:1'],
       'binary-key': ['a:\\xff'],
-      'empty-tag': ['cart:{}:1'],
+      'empty-hash-tag': ['cart:{}:1'],
       'no-prefix': ['counter'],
-      'jdk-value': ['cache:1', 'session:1'],
+      'jdk-values': ['cache:1', 'session:1'],
     });
     expect(JSON.stringify(result)).not.toContain('hidden');
   });
@@ -169,7 +169,7 @@ describe('a single server', () => {
     const payload = (await redis.with({ binary: true }).call('DUMP', 'cache:0')) as Buffer;
     const keys = range(100).map((i) => `cache:${i + 1}`);
     await Promise.all(keys.map((key) => server.call('RESTORE', key, 0, payload, 'IDLETIME', 5000)));
-    expect(rules(await look(server.url))).toEqual(['jdk-value']);
+    expect(rules(await look(server.url))).toEqual(['jdk-values']);
     const idle = await Promise.all(keys.map((key) => server.call<number>('OBJECT', 'IDLETIME', key)));
     expect(Math.min(...idle)).toBeGreaterThanOrEqual(5000);
   });

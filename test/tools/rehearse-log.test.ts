@@ -111,17 +111,17 @@ describe('conflicts', () => {
 
 describe('other breaches', () => {
   it.each([
-    [a('SELECT', 2), 'error other-database'],
-    [from('10.0.0.1:1', 3)('GET', 'a:1'), 'error other-database'],
-    [a('COPY', '{a}1', '{a}2', 'DB', 1), 'error other-database'],
-    [a('KEYS', 'cart:*'), 'error node-local'],
-    [a('scan', 0, 'match', 'cart:*'), 'error node-local'],
+    [a('SELECT', 2), 'error database'],
+    [from('10.0.0.1:1', 3)('GET', 'a:1'), 'error database'],
+    [a('COPY', '{a}1', '{a}2', 'DB', 1), 'error database'],
+    [a('KEYS', 'cart:*'), 'error single-node-command'],
+    [a('scan', 0, 'match', 'cart:*'), 'error single-node-command'],
     [a('PSUBSCRIBE', '__keyevent@0__:expired'), 'error keyspace-events'],
     [a('SORT', 'ids', 'BY', 'weight_*'), 'error sort-pattern'],
     [a('XREAD', 'COUNT', 1, 'STREAMS', 's:1', 's:2', 0, 0), 'error cross-slot-command'],
     [a('SET', 'page:1', 'secret'.repeat(40_000)), 'warning big-value'],
-    [a('GET', 'cart:{}'), 'warning empty-tag'],
-    [a('GET', String.raw`\xac\xed\x00\x05t\x00\x03a:1`), 'warning jdk-key'],
+    [a('GET', 'cart:{}'), 'warning empty-hash-tag'],
+    [a('GET', String.raw`\xac\xed\x00\x05t\x00\x03a:1`), 'warning jdk-keys'],
     [a('JSON.SET', 'secret'), 'note unknown-command'],
   ])('are found: case %#', async (line, rule) => {
     expect(rulesOf(await rehearse([line]))).toEqual([rule]);
@@ -140,22 +140,22 @@ describe('scripts', () => {
 
   it('show their undeclared keys even if their source was never seen', async () => {
     const call = (n: number) => [a('EVALSHA', unseen, 1, `stock:${n}`, 'secret'), lua('DECR', `stock:${n}`)];
-    expect(rulesOf(await rehearse(times(3, call)))).toEqual(['note unproven-script']);
+    expect(rulesOf(await rehearse(times(3, call)))).toEqual(['note unresolved-script']);
     const { findings } = await rehearse(times(3, (n) => [...call(n), lua('SET', `order:${n}`, 'secret')]));
-    expect(findings).toMatchObject([{ rule: 'undeclared-key', severity: 'error', count: 3 }]);
+    expect(findings).toMatchObject([{ rule: 'undeclared-script-key', severity: 'error', count: 3 }]);
     expect(findings[0]?.keys?.[0]).toBe('order:1');
   });
 
   it("get a warning for undeclared keys in their own slot, as a queue library's are", async () => {
     const log = [a('EVALSHA', unseen, 1, '{q}:wait'), lua('HGET', '{q}:17', 'data')];
-    expect(rulesOf(await rehearse(log))).toEqual(['warning undeclared-key']);
+    expect(rulesOf(await rehearse(log))).toEqual(['warning undeclared-script-key']);
   });
 
   it('are analyzed for the branches that did not run, without quoting them', async () => {
     const source = String.raw`if ARGV[1] then\n redis.call('del', 'secret' .. ARGV[1]) end`;
     const sha = createHash('sha1').update(source.replace('\\n', '\n')).digest('hex');
     const { findings } = await rehearse([a('SCRIPT', 'LOAD', source), a('EVALSHA', sha.toUpperCase(), 0)]);
-    expect(findings).toMatchObject([{ rule: 'unsafe-script', message: expect.stringContaining('(line 2)') }]);
+    expect(findings).toMatchObject([{ rule: 'undeclared-script-key', message: expect.stringContaining('(line 2)') }]);
   });
 
   it('are checked for the number of their keys, and a value in KEYS is not printed', async () => {
@@ -163,7 +163,7 @@ describe('scripts', () => {
       'error script-key-count',
     ]);
     const rehearsal = await rehearse([a('EVAL', "redis.call('set', KEYS[1], KEYS[2])", 2, 'a:1', 'secret')]);
-    expect(rulesOf(rehearsal)).toEqual(['error cross-slot-script', 'warning key-as-value']);
+    expect(rulesOf(rehearsal)).toEqual(['error cross-slot-script', 'warning script-key-count']);
   });
 });
 

@@ -68,7 +68,7 @@ describe('on a running server', () => {
     expect(findings).toMatchObject([
       { rule: 'binary-key', count: 20 },
       { rule: 'cross-slot-transaction', count: 20, clients: [{ name: 'shop' }] },
-      { rule: 'undeclared-key', keys: ['price:7'] },
+      { rule: 'undeclared-script-key', keys: ['price:7'] },
       { rule: 'stopped-early' },
     ]);
     expect(totals.commands).toBe(102);

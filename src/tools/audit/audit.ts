@@ -40,16 +40,16 @@ function unread(place: Span, message: string): Issue {
 /** One finding for each rule and line, the most severe, in the order of files and lines. */
 function findingsOf(issues: readonly Issue[]): AuditFinding[] {
   const byLine = new Map<string, AuditFinding>();
-  for (const { place, keys, ...verdict } of issues) {
+  for (const { place, keys, ...problem } of issues) {
     const line = lineOf(place);
-    const id = `${place.file.path}:${line} ${verdict.rule}`;
+    const id = `${place.file.path}:${line} ${problem.rule}`;
     const known = byLine.get(id);
-    if (known && SEVERITY_RANK[known.severity] >= SEVERITY_RANK[verdict.severity]) continue;
+    if (known && SEVERITY_RANK[known.severity] >= SEVERITY_RANK[problem.severity]) continue;
     byLine.set(id, {
-      ...verdict,
+      ...problem,
       file: place.file.name,
       line,
-      code: verdict.rule === 'unread-file' ? '' : excerptOf(place),
+      code: problem.rule === 'unread-file' ? '' : excerptOf(place),
       ...(keys?.length ? { keys } : {}),
     });
   }

@@ -66,7 +66,9 @@ function sharedConnection(evidence: Evidence, drivers: string): Opinion[] {
 export function slowCommands(evidence: Evidence): Opinion[] {
   const drivers = evidence.audit?.summary.drivers ?? [];
   const poolless = drivers.length > 0 && drivers.every((driver) => POOLLESS.test(driver));
-  const keysCommands = withRule(evidence.rehearsal, 'node-local').filter(({ command }) => command?.startsWith('KEYS'));
+  const keysCommands = withRule(evidence.rehearsal, 'single-node-command').filter(({ command }) =>
+    command?.startsWith('KEYS'),
+  );
   return [
     ...citing('against', 'audit', audited(evidence, 'connection-pool', 'missing-timeout', 'blocking-keys')),
     ...keysCommands.flatMap(({ count = 0 }) =>
@@ -110,7 +112,13 @@ function noneCrosses(evidence: Evidence, conclusion: string): Opinion[] {
 const CROSSINGS = ['cross-slot-command', 'cross-slot-transaction', 'cross-slot-script'] as const;
 
 export function multiKeyOperations(evidence: Evidence): Opinion[] {
-  const inTraffic = withRule(evidence.rehearsal, ...CROSSINGS, 'cross-slot-watch', 'node-local', 'sort-pattern');
+  const inTraffic = withRule(
+    evidence.rehearsal,
+    ...CROSSINGS,
+    'cross-slot-watch',
+    'single-node-command',
+    'sort-pattern',
+  );
   return [
     ...crossings(evidence, ...CROSSINGS, 'cross-slot-pipeline', 'lossy-emulation', 'untagged-queue'),
     ...crossings(evidence, 'unsupported-call', 'single-node-command'),
@@ -133,7 +141,7 @@ function stillOpen(tool: Tool, { length }: readonly Finding[]): Opinion[] {
 export function splitWork(evidence: Evidence): Opinion[] {
   const inSource = audited(evidence, ...CROSSINGS, 'lossy-emulation');
   const unshared = inSource.filter((one) => isError(one) && one.rule !== 'cross-slot-command' && shareNoId(one));
-  const inTraffic = withRule(evidence.rehearsal, ...CROSSINGS, 'cross-slot-watch', 'undeclared-key').filter(
+  const inTraffic = withRule(evidence.rehearsal, ...CROSSINGS, 'cross-slot-watch', 'undeclared-script-key').filter(
     (finding) => isError(finding) && finding.remedy !== 'split',
   );
   return [
@@ -153,7 +161,7 @@ export function splitWork(evidence: Evidence): Opinion[] {
 function scriptsSeen(evidence: Evidence, claim: string, needsSource: boolean): Opinion[] {
   const summary = evidence.audit?.summary;
   const inSource = summary?.scriptCalls ?? 0;
-  const unproven = needsSource ? withRule(evidence.rehearsal, 'unproven-script') : [];
+  const unproven = needsSource ? withRule(evidence.rehearsal, 'unresolved-script') : [];
   const calls = wholeTraffic(evidence)?.totals.scripts ?? 0;
   const opinions = [
     ...unreadCode(evidence),
@@ -175,9 +183,12 @@ function seenInTraffic({ rehearsal }: Evidence, ...rules: RehearsalRule[]): Opin
 }
 
 export function declaredKeys(evidence: Evidence): Opinion[] {
+  // KEYS can't name a key of another database.
+  const inScripts = withRule(evidence.rehearsal, 'database').filter(({ inScript }) => inScript);
   return [
     ...citing('against', 'audit', audited(evidence, 'undeclared-script-key')),
-    ...seenInTraffic(evidence, 'undeclared-key', 'unsafe-script'),
+    ...seenInTraffic(evidence, 'undeclared-script-key'),
+    ...citing('against', 'rehearse', inScripts),
     ...scriptsSeen(evidence, 'every key comes from KEYS', true),
   ];
 }
@@ -185,7 +196,7 @@ export function declaredKeys(evidence: Evidence): Opinion[] {
 export function keyCounts(evidence: Evidence): Opinion[] {
   return [
     ...citing('against', 'audit', audited(evidence, 'script-key-count')),
-    ...seenInTraffic(evidence, 'script-key-count', 'key-as-value'),
+    ...seenInTraffic(evidence, 'script-key-count'),
     ...scriptsSeen(evidence, 'no count is wrong and no value is passed as a key', true),
   ];
 }
@@ -194,7 +205,7 @@ export function scriptTags(evidence: Evidence): Opinion[] {
   return [
     ...crossings(evidence, 'cross-slot-script', 'untagged-queue'),
     ...seenInTraffic(evidence, 'cross-slot-script'),
-    ...citing('doubt', 'rehearse', withRule(evidence.rehearsal, 'undeclared-key').filter(isError)),
+    ...citing('doubt', 'rehearse', withRule(evidence.rehearsal, 'undeclared-script-key').filter(isError)),
     ...citing('doubt', 'audit', audited(evidence, 'undeclared-script-key')),
     ...scriptsSeen(evidence, 'the keys share a slot', false),
   ];

@@ -28,8 +28,8 @@ export function plainKeys(evidence: Evidence): Opinion[] {
   const { audit, rehearsal, inspection } = evidence;
   return [
     ...citing('against', 'audit', audited(evidence, 'jdk-keys')),
-    ...citing('against', 'rehearse', withRule(rehearsal, 'jdk-key', 'binary-key')),
-    ...citing('against', 'inspect', withRule(inspection, 'jdk-key', 'binary-key')),
+    ...citing('against', 'rehearse', withRule(rehearsal, 'jdk-keys', 'binary-key')),
+    ...citing('against', 'inspect', withRule(inspection, 'jdk-keys', 'binary-key')),
     ...(audit?.summary.seen.plainKeys ? opinion('for', 'audit', 'The code writes its keys as strings.') : []),
     ...(rehearsal?.load.uses
       ? opinion('for', 'rehearse', `In ${counted(rehearsal.load.uses, 'use')} of keys, all names are text.`)
@@ -41,7 +41,7 @@ export function plainKeys(evidence: Evidence): Opinion[] {
 export function evenSpread(evidence: Evidence): Opinion[] {
   return [
     ...citing('against', 'inspect', withRule(evidence.inspection, 'skew')),
-    ...citing('remark', 'rehearse', withRule(evidence.rehearsal, 'uneven-load')),
+    ...citing('remark', 'rehearse', withRule(evidence.rehearsal, 'skew')),
     ...inspected(evidence, { keys: ENOUGH_KEYS }, ({ planned, current }, keys) => {
       const { shards, skew } = planned ?? current;
       const over = `${keys} on ${counted(shards.length, 'shard')}${planned ? ', under the plan' : ''}`;

@@ -6,7 +6,7 @@ import { tablesSection } from '../shared/html/tables.js';
 import { checklistSection } from './checklist-section.js';
 import type { CheckResult } from './judge.js';
 
-export function verdictOn({ verdict, checklist, findings, interrupted }: CheckResult): PageContent['verdict'] {
+export function bannerOf({ verdict, checklist, findings, interrupted }: CheckResult): PageContent['banner'] {
   const count = (wanted: Status): number => checklist.filter(({ status }) => status === wanted).length;
   const errors = findings.filter(({ severity, tool }) => severity === 'error' && tool !== 'check').length;
   const detail = [
@@ -28,5 +28,5 @@ export function checkPage(result: CheckResult): PageContent {
     ...inspectionSections(inspection, findings),
     ...(bench ? [tablesSection('load', 'Load test', describeBench(bench), benchTables(bench))] : []),
   ];
-  return { title: 'Go-live check', subjects, verdict: verdictOn(result), sections };
+  return { title: 'Go-live check', subjects, banner: bannerOf(result), sections };
 }

@@ -4,7 +4,7 @@ import { planSections } from '../rehearse/text.js';
 import { formatFindings } from '../shared/findings-text.js';
 import type { Answer } from './checklist.js';
 import type { CheckResult } from './judge.js';
-import { verdictOn } from './page.js';
+import { bannerOf } from './page.js';
 
 const PAINT = { pass: colors.green, fail: colors.red, 'not checked': colors.yellow, warn: colors.yellow };
 
@@ -15,7 +15,7 @@ function formatAnswer({ number, title, status, evidence }: Answer): string {
 
 /** The verdict comes last, where a terminal leaves it in sight. */
 export function formatCheck(result: CheckResult): string {
-  const { status, headline, detail } = verdictOn(result);
+  const { status, headline, detail } = bannerOf(result);
   return [
     formatFindings(result.findings),
     ...(result.rehearsal ? planSections(result.rehearsal) : []),

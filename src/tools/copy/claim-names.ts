@@ -39,7 +39,7 @@ async function reportCollisions(context: Context, contested: ReadonlySet<number>
 export async function claimNames(context: Context, earlier: EarlierCopy | undefined): Promise<void> {
   const { naming, copiedKeys, problems } = context;
   const contested = new Set<number>();
-  problems.forget('undecoded-key', 'ambiguous-rename', 'unencoded-id', 'brace-in-id');
+  problems.forget('jdk-keys', 'ambiguous-rename', 'unencoded-id', 'brace-in-id');
   await walkSource(context, 'Checking names', (keys) => {
     const names: Name[] = [];
     for (const key of keys) {
@@ -51,7 +51,7 @@ export async function claimNames(context: Context, earlier: EarlierCopy | undefi
       names.push(name);
       const id = copiedKeys.idOf(name);
       const origin = originOf(key);
-      if (copiedKeys.origins[id] === 0 && naming.resistsDecoding(key)) problems.addKey('undecoded-key', key);
+      if (copiedKeys.origins[id] === 0 && naming.resistsDecoding(key)) problems.addKey('jdk-keys', key);
       if (copiedKeys.origins[id] === 0) for (const warning of naming.warningsOn(key)) problems.addKey(warning, name);
       copiedKeys.origins[id] ||= origin;
       if (copiedKeys.origins[id] !== origin && contested.size < MOST_NAMED) contested.add(id);

@@ -86,7 +86,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
     if (status === 'verified' || status === 'dry-run') for (const finding of naming.misses()) problems.add(finding);
     if (status === 'interrupted') {
       const message = 'The copy was interrupted, and the two sides have not been compared.';
-      problems.add({ rule: 'interrupted', severity: 'error', message, fix: 'Run the same command again to go on.' });
+      problems.add({ rule: 'stopped-early', severity: 'error', message, fix: 'Run the same command again to go on.' });
     }
     return {
       source: source.label,

@@ -82,7 +82,7 @@ export async function otherDatabases({ deployment, nodes }: Connections, named: 
   if (others.size === 0) return undefined;
   const list = [...others].map(([database, keys]) => `database ${database} (${counted(keys, 'key')})`).join(', ');
   const message = `Only database ${deployment.database} is copied, and the source also has ${list}.`;
-  return { rule: 'other-databases', severity: named ? 'warning' : 'error', message, fix };
+  return { rule: 'database', severity: named ? 'warning' : 'error', message, fix };
 }
 
 /** How far a server's clock is ahead of this machine's. */

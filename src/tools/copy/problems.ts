@@ -54,7 +54,7 @@ const KEY_RULES = {
   ],
   'unencoded-id': wordsOf('unencoded-id'),
   'brace-in-id': wordsOf('brace-in-id'),
-  'undecoded-key': [
+  'jdk-keys': [
     'warning',
     'had a JDK-serialized name that is not a String, and kept that name.',
     'Go on reading these keys with the JDK serializer, or rewrite them from the application.',

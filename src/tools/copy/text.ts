@@ -5,7 +5,7 @@ import { counted, formatFindings } from '../shared/findings-text.js';
 import { formatBytes, formatCount, formatDuration } from '../shared/units.js';
 import type { CopyResult } from './result.js';
 
-function verdictOf({ status, counts, findings }: CopyResult): string {
+function describeStatus({ status, counts, findings }: CopyResult): string {
   const clean = exitCodeFor(findings) === 0;
   switch (status) {
     case 'verified': {
@@ -45,6 +45,6 @@ export function formatCopy(result: CopyResult): string {
     ),
     rows.map(([title = '', text]) => `  ${colors.dim(title.padEnd(20))}${text}`).join('\n'),
     ...(findings.length > 0 ? [formatFindings(findings)] : []),
-    verdictOf(result),
+    describeStatus(result),
   ].join('\n\n');
 }

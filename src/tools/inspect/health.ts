@@ -109,7 +109,7 @@ export async function otherDatabases(
   const list = some(others.map(([database, keys]) => `database ${database} has ${counted(keys, 'key')}`));
   return [
     {
-      rule: 'other-database',
+      rule: 'database',
       // A Valkey cluster that has them was set up for them.
       severity: source.mode === 'cluster' ? 'warning' : 'error',
       message: `A cluster has only database 0, but ${list}. This report is about database ${formatCount(source.database)}.`,

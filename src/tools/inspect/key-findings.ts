@@ -21,7 +21,7 @@ const ODD_NAMES: Record<OddName, Omit<InspectFinding, 'rule'>> = {
     fix: 'Change the plan so that each key has a name of its own. `slotwise copy --dry-run` lists the old names.',
   },
   ...NAME_WARNINGS,
-  'jdk-key': {
+  'jdk-keys': {
     severity: 'warning',
     message:
       "with a JDK-serialized name. Java's header is part of the name, so patterns, scripts and other languages miss it.",
@@ -32,7 +32,7 @@ const ODD_NAMES: Record<OddName, Omit<InspectFinding, 'rule'>> = {
     message: 'with a name that is not UTF-8 text. A byte that happens to be { can make a hash tag by accident.',
     fix: 'Write ids into key names as text, such as hex.',
   },
-  'empty-tag': {
+  'empty-hash-tag': {
     severity: 'warning',
     message: 'with an empty tag. The whole name is hashed, so related keys land in different slots.',
     fix: 'Find the code that builds these names: an empty {} usually comes from an id that was missing.',
@@ -91,7 +91,7 @@ export function valueFindings({ jdk, read }: ValueSample): InspectFinding[] {
   if (jdk.count === 0) return [];
   return [
     {
-      rule: 'jdk-value',
+      rule: 'jdk-values',
       severity: 'warning',
       message: `JDK-serialized content in ${formatCount(jdk.count)} of ${counted(read, 'sampled value')}. Only Java reads it, and it stops decoding when a class is renamed or changed.`,
       fix: 'Store JSON with a version in it, or plain strings.',

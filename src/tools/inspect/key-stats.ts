@@ -25,10 +25,10 @@ export class KeyStats {
   private readonly collisions = new Collisions();
   /** By the names that the keys will have. */
   readonly odd = {
-    'jdk-key': new Examples(),
+    'jdk-keys': new Examples(),
     'binary-key': new Examples(),
     'no-prefix': new Examples(),
-    'empty-tag': new Examples(),
+    'empty-hash-tag': new Examples(),
     'ambiguous-rename': new Examples(),
     'key-collision': this.collisions.found,
     'unencoded-id': new Examples(),
@@ -79,9 +79,9 @@ export class KeyStats {
   }
 
   private judge(name: string | Buffer): void {
-    if (typeof name !== 'string') this.odd[isJdkSerialized(name) ? 'jdk-key' : 'binary-key'].add(name);
+    if (typeof name !== 'string') this.odd[isJdkSerialized(name) ? 'jdk-keys' : 'binary-key'].add(name);
     else if (!PREFIX.test(name)) this.odd['no-prefix'].add(name);
-    if (name.includes('{}') && EMPTY_TAG.test(name.toString())) this.odd['empty-tag'].add(name);
+    if (name.includes('{}') && EMPTY_TAG.test(name.toString())) this.odd['empty-hash-tag'].add(name);
   }
 }
 

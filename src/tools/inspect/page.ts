@@ -12,7 +12,7 @@ export function isComplete({ notChecked }: Inspection): boolean {
   return notChecked.every(({ aspect }) => aspect !== 'keyspace');
 }
 
-function verdictOn(inspection: Inspection): PageContent['verdict'] {
+function bannerOf(inspection: Inspection): PageContent['banner'] {
   const { findings, planned, current } = inspection;
   const [errors = 0, warnings = 0, notes = 0] = ['error', 'warning', 'note'].map(
     (severity) => findings.filter((finding) => finding.severity === severity).length,
@@ -45,5 +45,5 @@ export function inspectionSections(inspection: Inspection | undefined, findings:
 
 export function inspectionPage(inspection: Inspection): PageContent {
   const sections = inspectionSections(inspection, inspection.findings);
-  return { title: 'Keyspace inspection', subjects: [inspection.source.url], verdict: verdictOn(inspection), sections };
+  return { title: 'Keyspace inspection', subjects: [inspection.source.url], banner: bannerOf(inspection), sections };
 }

@@ -5,7 +5,7 @@ import type { Severity } from '../shared/finding.js';
 import { NAME_WARNINGS } from '../shared/name-warnings.js';
 import { formatBytes } from '../shared/units.js';
 import type { Group } from './incidents.js';
-import { isSplittable, type Verdict } from './propose.js';
+import { isSplittable, type PlanEffect } from './propose.js';
 import type { RehearsalRule, Remedy } from './result.js';
 import { HIDDEN } from './used-key.js';
 
@@ -18,7 +18,7 @@ export interface Advice {
 }
 
 export interface Circumstances {
-  readonly verdict: Verdict | undefined;
+  readonly effect: PlanEffect | undefined;
   /** The application's client splits batches by slot, and sends commands without keys to every shard. */
   readonly clusterAware: boolean;
 }
@@ -39,35 +39,35 @@ function orFixedTag({ members }: Group): string {
   return ` If they are one queue or the like, and it fits on one shard, make {${stem}} their tag instead.`;
 }
 
-function remedyFor(group: Group, verdict: Verdict | undefined): Pick<Advice, 'fix' | 'remedy'> {
-  const rules = verdict?.rules.join(', ');
+function remedyFor(group: Group, effect: PlanEffect | undefined): Pick<Advice, 'fix' | 'remedy'> {
+  const rules = effect?.rules.join(', ');
   if (group.samples[0]?.some(({ name }) => name === HIDDEN))
     return { fix: 'Pass values in ARGV, and only keys in KEYS.' };
-  if (verdict?.outcome === 'all' && rules) return { remedy: 'rename', fix: `Make their shared id the tag: ${rules}` };
+  if (effect?.outcome === 'all' && rules) return { remedy: 'rename', fix: `Make their shared id the tag: ${rules}` };
   if (group.members.some(({ pattern }) => pattern.text.startsWith('(JDK) '))) {
     return { fix: 'Make the keys plain text first. With --decode-keys jdk, a plan is proposed for their text.' };
   }
   if (isSplittable(group)) return { remedy: 'split', fix: SPLIT };
-  if (verdict?.outcome === 'unwritable') {
+  if (effect?.outcome === 'unwritable') {
     return { remedy: 'rename', fix: 'They share an id, but no rule could be made for such names. Put it in braces.' };
   }
-  if (verdict?.outcome === 'some') {
+  if (effect?.outcome === 'some') {
     const others = rules ? ` The others share one: ${rules}` : '';
-    const apart = verdict.apart.join(', ');
+    const apart = effect.apart.join(', ');
     return { remedy: 'saga', fix: `No id ties ${apart} to the other keys. Move that out, or ${SAGA}${others}` };
   }
   const reason =
-    verdict?.outcome === 'taken'
+    effect?.outcome === 'taken'
       ? 'They share an id, but one of them has or needs another tag. Decide which matters more, or'
-      : verdict === undefined
+      : effect === undefined
         ? 'Give the keys of each one tag, or'
         : 'These keys share no id to make a tag of. Use a split batch if it need not be atomic; otherwise';
-  return { remedy: 'saga', fix: `${reason} ${SAGA}${verdict === undefined ? '' : orFixedTag(group)}` };
+  return { remedy: 'saga', fix: `${reason} ${SAGA}${effect === undefined ? '' : orFixedTag(group)}` };
 }
 
 function crossSlot(problem: string): (group: Group, circumstances: Circumstances) => Advice {
-  return (group, { verdict, clusterAware }) => {
-    const remedy = remedyFor(group, verdict);
+  return (group, { effect, clusterAware }) => {
+    const remedy = remedyFor(group, effect);
     if (!clusterAware || !isSplittable(group)) return { severity: 'error', problem, ...remedy };
     const fix = remedy.remedy === 'split' ? 'Nothing, unless the application relies on it being atomic.' : remedy.fix;
     return {
@@ -79,7 +79,7 @@ function crossSlot(problem: string): (group: Group, circumstances: Circumstances
   };
 }
 
-function undeclaredKey(group: Group, { verdict }: Circumstances): Advice {
+function undeclaredKey(group: Group, { effect }: Circumstances): Advice {
   const fix = 'Pass every key that the script touches in KEYS.';
   if (group.variant === 'same-slot') {
     const problem =
@@ -87,7 +87,7 @@ function undeclaredKey(group: Group, { verdict }: Circumstances): Advice {
     return { severity: 'warning', problem, fix };
   }
   const problem = 'it touches keys that are not in KEYS, and that may be on another node.';
-  const then = verdict?.outcome === 'all' && verdict.rules.length === 0 ? undefined : remedyFor(group, verdict);
+  const then = effect?.outcome === 'all' && effect.rules.length === 0 ? undefined : remedyFor(group, effect);
   return { severity: 'error', problem, fix: then ? `${fix} ${then.fix}` : fix, remedy: then?.remedy };
 }
 
@@ -101,18 +101,18 @@ const ADVICE: Partial<Record<RehearsalRule, (group: Group, circumstances: Circum
   'cross-slot-transaction': crossSlot('the keys are in different slots, so a cluster refuses the transaction.'),
   'cross-slot-watch': crossSlot('a WATCH and its transaction need one slot, and these keys are in several.'),
   'cross-slot-script': crossSlot('the declared keys are in different slots, so a cluster answers CROSSSLOT.'),
-  'undeclared-key': undeclaredKey,
+  'undeclared-script-key': undeclaredKey,
   'script-key-count': ({ variant }) => ({
     severity: variant === 'few' ? 'error' : 'warning',
     problem: `it is given ${variant === 'few' ? 'fewer' : 'more'} keys than it reads.`,
     fix: 'Make the number of keys match the script, and pass everything else in ARGV.',
   }),
-  'other-database': ({ variant }) => ({
+  database: ({ variant }) => ({
     severity: 'error',
     problem: `${variant ? `they use database ${variant}` : 'it uses another database'}, and a cluster has only database 0.`,
     fix: 'Keep the data apart with a key prefix in database 0.',
   }),
-  'node-local': ({ command }, { clusterAware }) => {
+  'single-node-command': ({ command }, { clusterAware }) => {
     const inScript = command.endsWith('script');
     const handled = clusterAware && !inScript;
     return {
@@ -138,7 +138,7 @@ const ADVICE: Partial<Record<RehearsalRule, (group: Group, circumstances: Circum
     problem: `values of up to ${formatBytes(largest)} hold up all other calls to their node.`,
     fix: `Keep values under ${formatBytes(DEFAULT_MAX_BYTES)}: compress or split them, or store them elsewhere.`,
   }),
-  'jdk-key': () => ({
+  'jdk-keys': () => ({
     severity: 'warning',
     problem: "the keys are JDK-serialized, so they can't be read, matched or renamed as text.",
     fix: 'Give RedisTemplate a StringRedisSerializer for keys, and move the data with copy --decode-keys jdk.',
@@ -148,7 +148,7 @@ const ADVICE: Partial<Record<RehearsalRule, (group: Group, circumstances: Circum
     problem: 'the names are not UTF-8 text, and a byte that happens to be { can make a tag by accident.',
     fix: 'Write ids into key names as text, such as hex.',
   }),
-  'empty-tag': () => ({
+  'empty-hash-tag': () => ({
     severity: 'warning',
     problem: 'the tag is empty, so the whole key is hashed.',
     fix: 'Look for an id that was missing when the key was built.',

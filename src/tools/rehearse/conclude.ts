@@ -56,7 +56,7 @@ export function conclude(
 ): Rehearsal {
   learnWordIds(tally.incidents.settled().filter(isConflict).flatMap(samplesOf), tally.patterns);
   const groups = tally.incidents.settled();
-  const { rules, verdicts } = propose(groups, tally);
+  const { rules, effects } = propose(groups, tally);
   const load = tally.load.over(shards);
   // Sentinels and health checks send commands to a server that no application uses.
   const idle = load.uses === 0 && tally.totals.scripts === 0 && groups.length === 0;
@@ -66,7 +66,7 @@ export function conclude(
     load,
     plan: { given: tally.plan.rules.map(({ source }) => source), proposed: rules },
     findings: [
-      ...groups.map((group) => groupFinding(group, tally, { verdict: verdicts.get(group), clusterAware })),
+      ...groups.map((group) => groupFinding(group, tally, { effect: effects.get(group), clusterAware })),
       ...scriptFindings(tally),
       ...loadFindings(load),
       ...coverageFindings(tally, facts.ending, idle),

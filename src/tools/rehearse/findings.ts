@@ -68,31 +68,31 @@ const SCRIPT_RULES: readonly (Pick<RehearsalFinding, 'rule' | 'severity' | 'mess
   name(script: KnownScript): string | undefined;
 })[] = [
   {
-    rule: 'unsafe-script',
+    rule: 'undeclared-script-key',
     severity: 'warning',
     message: 'A key does not come whole from KEYS, though no call was seen to touch an undeclared one',
     fix: 'Pass every key in KEYS. slotwise audit on the source shows each place.',
     name: (script) =>
       script.strayed
         ? undefined
-        : placesIn(script, ({ rule, severity }) => severity === 'error' && rule !== 'other-database'),
+        : placesIn(script, ({ rule, severity }) => severity === 'error' && rule !== 'database'),
   },
   {
-    rule: 'unsafe-script',
+    rule: 'database',
     severity: 'warning',
     message: 'A script has a command for another database, and a cluster has only database 0',
     fix: 'Keep the data apart with a key prefix, and pass those keys in KEYS.',
-    name: (script) => placesIn(script, ({ rule }) => rule === 'other-database'),
+    name: (script) => placesIn(script, ({ rule }) => rule === 'database'),
   },
   {
-    rule: 'key-as-value',
+    rule: 'script-key-count',
     severity: 'warning',
     message: 'An entry of KEYS is never used as a key, yet it has to be in the same slot as the others',
     fix: 'Pass it in ARGV.',
     name: (script) => placesIn(script, ({ rule }) => rule === 'key-as-value'),
   },
   {
-    rule: 'unproven-script',
+    rule: 'unresolved-script',
     severity: 'note',
     message: 'The source was never seen or could not be followed, so only the calls that ran were checked',
     fix: 'Run slotwise audit on the source, or start the rehearsal before the application loads its scripts.',
@@ -112,6 +112,6 @@ export function scriptFindings({ scriptsRun }: Tally): RehearsalFinding[] {
     const labels = affected.map(({ label }) => label);
     const count = affected.reduce((sum, { runs }) => sum + runs, 0);
     const named = some(labels, `${formatCount(labels.length - NAMED)} more`);
-    return [{ ...rest, message: `${message}: ${named}.\nCalled ${counted(count, 'time')}.`, count }];
+    return [{ ...rest, message: `${message}: ${named}.\nCalled ${counted(count, 'time')}.`, count, inScript: true }];
   });
 }

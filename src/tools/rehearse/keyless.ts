@@ -20,10 +20,10 @@ function operand(args: readonly string[], option: string, from: number): string 
 }
 
 function database(number: string | undefined): Breach | undefined {
-  return Number(number) > 0 ? { rule: 'other-database' } : undefined;
+  return Number(number) > 0 ? { rule: 'database' } : undefined;
 }
 
-const nodeLocal: Check = () => ({ rule: 'node-local' });
+const nodeLocal: Check = () => ({ rule: 'single-node-command' });
 
 const subscription: Check = (args) => {
   const subject = args.find((channel) => /^__key(space|event|\*)/.test(channel));
@@ -46,11 +46,11 @@ const sort: Check = (args) => {
 
 export const CHECKS: ReadonlyMap<string, Check> = new Map<string, Check>([
   ['select', (args) => database(args[1])],
-  ['move', () => ({ rule: 'other-database' })],
-  ['swapdb', () => ({ rule: 'other-database' })],
+  ['move', () => ({ rule: 'database' })],
+  ['swapdb', () => ({ rule: 'database' })],
   ['copy', (args) => database(operand(args, 'db', 3))],
-  ['keys', (args) => ({ rule: 'node-local', subject: args[1] })],
-  ['scan', (args) => ({ rule: 'node-local', subject: operand(args, 'match', 2) })],
+  ['keys', (args) => ({ rule: 'single-node-command', subject: args[1] })],
+  ['scan', (args) => ({ rule: 'single-node-command', subject: operand(args, 'match', 2) })],
   ['randomkey', nodeLocal],
   ['dbsize', nodeLocal],
   ['flushdb', nodeLocal],

@@ -79,7 +79,7 @@ export function loadFindings({ uses: all, shards, hottestKeys, hottestTags }: Tr
   const even = all / shards.length;
   if (even >= ENOUGH_USES / 3 && busiest.uses > even * UNEVEN) {
     findings.push({
-      rule: 'uneven-load',
+      rule: 'skew',
       severity: 'warning',
       message: `Of ${shards.length} shards, shard ${busiest.shard} would get ${share(busiest.uses)}.`,
       fix: 'Relieve the hottest keys and tags, or give that shard fewer slots.',

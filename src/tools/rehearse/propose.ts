@@ -15,7 +15,7 @@ import type { Tally } from './tally.js';
 import { HIDDEN, type Name } from './used-key.js';
 
 /** What the proposed rules do for one group of conflicts, as tried on its samples. */
-export interface Verdict {
+export interface PlanEffect {
   /** `some` is when a part of the keys comes together, and `taken` when another operation needs a different tag. */
   readonly outcome: 'all' | 'some' | 'taken' | 'unwritable' | 'none';
   readonly rules: readonly string[];
@@ -26,7 +26,7 @@ export interface Verdict {
 const MOST_KEPT = 200;
 
 export function isConflict({ rule, variant }: Group): boolean {
-  return rule.startsWith('cross-slot-') || (rule === 'undeclared-key' && variant === undefined);
+  return rule.startsWith('cross-slot-') || (rule === 'undeclared-script-key' && variant === undefined);
 }
 
 /** Whether one call for each slot gives the same replies. */
@@ -111,7 +111,7 @@ class Planner {
     return withoutTwins([...tagging, ...keeping.values()], plan.rules);
   }
 
-  verdict(group: Group, full: RenamePlan): Verdict {
+  effect(group: Group, full: RenamePlan): PlanEffect {
     const { patterns } = this.tally;
     const samples = samplesOf(group);
     const [first = []] = samples;
@@ -175,7 +175,7 @@ class Planner {
 }
 
 /** A pattern can have only one tag, so what must be atomic chooses first, and among that the most frequent. */
-export function propose(groups: readonly Group[], tally: Tally): { rules: string[]; verdicts: Map<Group, Verdict> } {
+export function propose(groups: readonly Group[], tally: Tally): { rules: string[]; effects: Map<Group, PlanEffect> } {
   const conflicts = groups.filter((group) => isConflict(group) && group.members.length > 0);
   const atomic = conflicts.filter((group) => !isSplittable(group));
   const planner = new Planner(tally);
@@ -187,6 +187,6 @@ export function propose(groups: readonly Group[], tally: Tally): { rules: string
   const full = new RenamePlan([...tally.plan.rules, ...rules]);
   return {
     rules: rules.map(({ source }) => source),
-    verdicts: new Map(conflicts.map((group) => [group, planner.verdict(group, full)])),
+    effects: new Map(conflicts.map((group) => [group, planner.effect(group, full)])),
   };
 }

@@ -98,7 +98,7 @@ export class Replay {
     if (command.check !== undefined || info === undefined) this.checkAnySlot(command, command.label, line.client);
     if (line.database !== 0 && keys.length > 0) {
       const variant = String(line.database);
-      tally.incidents.add({ rule: 'other-database', command: 'Commands', client: line.client, variant });
+      tally.incidents.add({ rule: 'database', command: 'Commands', client: line.client, variant });
     }
     if (command.role === 'session') this.followSession(info as CommandInfo, keys);
     else if (command.role === 'definition') this.define(info as CommandInfo);

@@ -7,25 +7,23 @@ export type RehearsalRule =
   | 'cross-slot-transaction'
   | 'cross-slot-watch'
   | 'cross-slot-script'
-  | 'undeclared-key'
-  | 'unsafe-script'
-  | 'unproven-script'
+  | 'undeclared-script-key'
+  | 'unresolved-script'
   | 'script-key-count'
-  | 'key-as-value'
-  | 'other-database'
-  | 'node-local'
+  | 'database'
+  | 'single-node-command'
   | 'keyspace-events'
   | 'sort-pattern'
   | 'big-value'
-  | 'jdk-key'
+  | 'jdk-keys'
   | 'binary-key'
-  | 'empty-tag'
+  | 'empty-hash-tag'
   | 'ambiguous-rename'
   | 'key-collision'
   | NameWarning
   | 'hot-key'
   | 'hot-tag'
-  | 'uneven-load'
+  | 'skew'
   | 'unknown-command'
   | 'unread-lines'
   | 'stopped-early'
@@ -45,6 +43,8 @@ export interface ClientCount {
 export interface RehearsalFinding extends Finding {
   readonly rule: RehearsalRule;
   readonly command?: string;
+  /** It is about what a script does, and not about a command that a client sent. */
+  readonly inScript?: boolean | undefined;
   readonly patterns?: readonly string[];
   readonly count?: number;
   /** Those that sent it most. */

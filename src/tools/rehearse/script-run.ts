@@ -63,7 +63,7 @@ export class ScriptRun {
     const near = !this.renamed && this.undeclared.keys.every((key) => key.slot === slot);
     const { keys } = new KeySet([...this.undeclared.keys, ...this.declared]);
     const variant = near ? 'same-slot' : undefined;
-    this.tally.incidents.add({ rule: 'undeclared-key', command, client, keys, variant, detail: script.label });
+    this.tally.incidents.add({ rule: 'undeclared-script-key', command, client, keys, variant, detail: script.label });
   }
 
   private declareFurther(name: Name): void {

@@ -74,7 +74,7 @@ export class Tally implements Naming {
 }
 
 function flawOf({ newName }: UsedKey): RehearsalRule | undefined {
-  if (typeof newName !== 'string') return isJdkSerialized(newName) ? 'jdk-key' : 'binary-key';
+  if (typeof newName !== 'string') return isJdkSerialized(newName) ? 'jdk-keys' : 'binary-key';
   const open = newName.indexOf('{');
-  return open >= 0 && newName[open + 1] === '}' ? 'empty-tag' : undefined;
+  return open >= 0 && newName[open + 1] === '}' ? 'empty-hash-tag' : undefined;
 }

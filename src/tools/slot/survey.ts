@@ -32,7 +32,7 @@ interface Surprise extends Pick<Finding, 'rule' | 'severity' | 'message' | 'fix'
 
 const SURPRISES: readonly Surprise[] = [
   {
-    rule: 'empty-tag',
+    rule: 'empty-hash-tag',
     severity: 'warning',
     test: /^[^{]*\{\}/,
     message: 'The first braces are empty, so the whole key is hashed. The server does not look for a later tag.',
@@ -86,7 +86,7 @@ const SURPRISES: readonly Surprise[] = [
 const MAY_SURPRISE = /[{" \t]/;
 
 const JDK_KEY: Omit<Surprise, 'test'> = {
-  rule: 'jdk-key',
+  rule: 'jdk-keys',
   severity: 'warning',
   message: "The key is JDK-serialized. Java's header is hashed with it, so it lands elsewhere than its text would.",
   fix: 'Give RedisTemplate a StringRedisSerializer for keys.',
@@ -153,7 +153,7 @@ export class SlotSurvey {
     const slot = this.keysInSlot.indexOf(most);
     return [
       {
-        rule: 'crowded-slot',
+        rule: 'hot-tag',
         severity: 'warning',
         message: `Slot ${slot} holds ${Math.round((most / total) * 100)}% of the keys. A slot can't be split, so more shards will not spread them.`,
         fix: 'Tag keys by an id that takes many values, or not at all if they are never used in one atomic operation.',

@@ -4,7 +4,7 @@ import { type Operation, patternText } from '../model.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
 import { hasTag, keyTexts, retagged, type Sharing, sharing, tagIn, unknownsOf } from '../slots.js';
 import { acrossSlots, batchingAdvice, reachesAllNodes, refusal } from './behaviour.js';
-import type { RuleName, Verdict } from './table.js';
+import type { Problem, RuleName } from './table.js';
 
 const FAILURE_RULES: Partial<Record<Operation['kind'], RuleName>> = {
   transaction: 'cross-slot-transaction',
@@ -48,14 +48,14 @@ function tagAdvice(operation: Operation, driver: Driver): string {
   return `Send one command per key, such as await Promise.all(keys.map((key) => redis.${each})), or ${oneTag}.`;
 }
 
-function problem(operation: Operation, shared: Sharing): string {
+function describeKeys(operation: Operation, shared: Sharing): string {
   const keys = `The keys of ${subjectOf(operation)}`;
   if (shared === 'unproven') return `${keys} can't be shown to share a slot. If they don't,`;
   const allTagged = operation.keys.every(({ forms }) => forms.every(hasTag));
   return `${keys} ${allTagged ? 'have different hash tags' : 'are in different slots'}. On a cluster,`;
 }
 
-function acrossSlotsVerdict(operation: Operation, driver: Driver): Verdict[] {
+function acrossSlotsProblem(operation: Operation, driver: Driver): Problem[] {
   const { inBatch, kind, keys } = operation;
   // The batch as a whole is judged, unless it takes any keys.
   if (inBatch && acrossSlots(driver, inBatch).effect !== 'fine') return [];
@@ -76,14 +76,14 @@ function acrossSlotsVerdict(operation: Operation, driver: Driver): Verdict[] {
     {
       rule,
       severity,
-      message: `${problem(operation, shared)} ${DRIVER_NAMES[driver]} ${what}.`,
+      message: `${describeKeys(operation, shared)} ${DRIVER_NAMES[driver]} ${what}.`,
       fix: tagAdvice(operation, driver),
       keys: keyTexts(keys),
     },
   ];
 }
 
-function keyspaceVerdict({ command, method, keys, perNode }: Operation, driver: Driver): Verdict[] {
+function keyspaceProblem({ command, method, keys, perNode }: Operation, driver: Driver): Problem[] {
   const name = capitalized(DRIVER_NAMES[driver]);
   const isJava = /^(spring|jedis|lettuce|redisson)/.test(driver);
   const pinned =
@@ -129,29 +129,29 @@ function keyspaceVerdict({ command, method, keys, perNode }: Operation, driver: 
   ];
 }
 
-function loopVerdict({ keys }: Operation, driver: Driver): Verdict {
+function loopProblem({ keys }: Operation, driver: Driver): Problem {
   const message = 'The loop waits for one call per key, so its time grows by a round trip for each.';
   return { rule: 'call-per-key', severity: 'warning', message, fix: batchingAdvice(driver), keys: keyTexts(keys) };
 }
 
-export function commandVerdicts(operation: Operation, driver: Driver): Verdict[] {
-  if (operation.kind === 'loop') return [loopVerdict(operation, driver)];
+export function commandProblems(operation: Operation, driver: Driver): Problem[] {
+  if (operation.kind === 'loop') return [loopProblem(operation, driver)];
   const refused = operation.perNode ? undefined : refusal(driver, commandOf(operation));
   if (refused) {
     const message = `On a cluster, ${subjectOf(operation)} does not work: ${DRIVER_NAMES[driver]} ${refused.what}.`;
     return [{ rule: 'unsupported-call', severity: 'error', message, fix: refused.fix, keys: keyTexts(operation.keys) }];
   }
   return concernsEveryNode(operation.command)
-    ? keyspaceVerdict(operation, driver)
-    : acrossSlotsVerdict(operation, driver);
+    ? keyspaceProblem(operation, driver)
+    : acrossSlotsProblem(operation, driver);
 }
 
-/** Tags that do not do what they were written for. Each verdict is about one pattern. */
-export function tagVerdicts({ keys, command, kind }: Operation): Verdict[] {
+/** Tags that do not do what they were written for. Each problem is about one pattern. */
+export function tagProblems({ keys, command, kind }: Operation): Problem[] {
   if (concernsEveryNode(command) || (kind !== 'command' && kind !== 'script')) return [];
   return keys
     .flatMap(({ forms }) => forms)
-    .flatMap((pattern): Verdict[] => {
+    .flatMap((pattern): Problem[] => {
       const [tag, text] = [tagIn(pattern), patternText(pattern)];
       if (tag?.length === 0) {
         const message = `The hash tag of ${text} is empty, so the whole key is hashed and later braces do not count.`;

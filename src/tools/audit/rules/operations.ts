@@ -2,10 +2,10 @@ import { type Span, spanId, whereIs } from '../files/source-file.js';
 import type { Operation } from '../model.js';
 import type { Driver, Project } from '../project/project.js';
 import { hasTag } from '../slots.js';
-import { commandVerdicts, tagVerdicts } from './commands.js';
-import { queueVerdicts } from './queues.js';
+import { commandProblems, tagProblems } from './commands.js';
+import { queueProblems } from './queues.js';
 import type { Scripts } from './scripts.js';
-import { type Issue, SEVERITY_RANK, type Verdict } from './table.js';
+import { type Issue, type Problem, SEVERITY_RANK } from './table.js';
 
 /** The driver's own call, which `place` leads to. */
 export function siteOf({ through, place }: Operation): Span {
@@ -54,27 +54,27 @@ export function operationIssues(operations: readonly Operation[], project: Proje
     const site = siteOf(written);
     const driver: Driver = project.driverOf(api, site.file);
     const operation = kind === 'queue' ? written : withSharedPrefix(written, project);
-    const verdicts: Verdict[] =
-      kind === 'queue' ? queueVerdicts(operation, project) : commandVerdicts(operation, driver);
-    if (kind === 'script') verdicts.push(...scripts.verdicts(operation));
-    for (const verdict of verdicts) {
+    const problems: Problem[] =
+      kind === 'queue' ? queueProblems(operation, project) : commandProblems(operation, driver);
+    if (kind === 'script') problems.push(...scripts.problems(operation));
+    for (const problem of problems) {
       if (site === place) {
-        issues.push({ ...verdict, place });
+        issues.push({ ...problem, place });
         continue;
       }
-      issues.push({ ...verdict, place, message: `${verdict.message} The call is made at ${whereIs(site)}.` });
-      const id = `${verdict.rule} ${spanId(site)}`;
-      if (!wrappers.get(id)?.callers.push({ ...verdict, place }))
-        wrappers.set(id, { site, callers: [{ ...verdict, place }] });
+      issues.push({ ...problem, place, message: `${problem.message} The call is made at ${whereIs(site)}.` });
+      const id = `${problem.rule} ${spanId(site)}`;
+      if (!wrappers.get(id)?.callers.push({ ...problem, place }))
+        wrappers.set(id, { site, callers: [{ ...problem, place }] });
     }
     // A tagged prefix is reported where it is set, and a key's tag once in each file.
-    for (const verdict of operation === written ? tagVerdicts(operation) : []) {
-      const [key = ''] = verdict.keys ?? [];
+    for (const problem of operation === written ? tagProblems(operation) : []) {
+      const [key = ''] = problem.keys ?? [];
       const id = `${place.file.path} ${key.replace(/<\w*>/g, '')}`;
       const isPrefixed = project
         .factsNear(place.file, 'key-prefix')
         .some(({ detail = '' }) => hasTag([detail]) && key.startsWith(detail));
-      if (!tagsSeen.has(id) && !isPrefixed) issues.push({ ...verdict, place });
+      if (!tagsSeen.has(id) && !isPrefixed) issues.push({ ...problem, place });
       tagsSeen.add(id);
     }
   }

@@ -1,9 +1,9 @@
 import type { Operation } from '../model.js';
 import type { Project } from '../project/project.js';
 import { hasTag, keyTexts, sharing, tagIn, unknownsOf } from '../slots.js';
-import type { Verdict } from './table.js';
+import type { Problem } from './table.js';
 
-export function queueVerdicts({ keys, command, method, place }: Operation, project: Project): Verdict[] {
+export function queueProblems({ keys, command, method, place }: Operation, project: Project): Problem[] {
   // Nest's queues take the prefix of the root module unless they have their own.
   const inherited = method.startsWith('register')
     ? project.factsNear(place.file, 'queue-prefix').map(({ detail = '' }) => detail)

@@ -4,18 +4,18 @@ import { type SourceFile, type Span, spanOfLine } from '../files/source-file.js'
 import type { Fact, Operation, ScriptSource } from '../model.js';
 import { closest } from '../project/source-index.js';
 import { keyTexts } from '../slots.js';
-import type { Issue, RuleName, Verdict } from './table.js';
+import type { Issue, Problem, RuleName } from './table.js';
 
 const CALLS_REDIS = /\b(redis|server)\.(p?call|register_function)\b/;
 
 function ruleFor({ rule, severity }: LuaFinding): RuleName {
-  if (rule === 'other-database') return 'database';
+  if (rule === 'database') return 'database';
   if (severity === 'error') return 'undeclared-script-key';
   if (severity === 'note') return 'unresolved-script';
   return rule === 'key-as-value' ? 'script-key-count' : 'risky-script';
 }
 
-function verdictOf(finding: LuaFinding, where = ''): Verdict {
+function problemOf(finding: LuaFinding, where = ''): Problem {
   const { severity, message, fix } = finding;
   return {
     rule: ruleFor(finding),
@@ -25,19 +25,19 @@ function verdictOf(finding: LuaFinding, where = ''): Verdict {
   };
 }
 
-/** One verdict for each rule that the findings fall under. */
-function summarized(findings: readonly LuaFinding[], name: string): Verdict[] {
+/** One problem for each rule that the findings fall under. */
+function summarized(findings: readonly LuaFinding[], name: string): Problem[] {
   return [...new Set(findings.map(ruleFor))].flatMap((rule) => {
     const [first, ...others] = findings.filter((finding) => ruleFor(finding) === rule);
     const more = others.length > 0 ? ` (and ${others.length} more)` : '';
-    return first ? verdictOf(first, `Line ${first.line} of ${name}${more}: `) : [];
+    return first ? problemOf(first, `Line ${first.line} of ${name}${more}: `) : [];
   });
 }
 
-function countVerdicts(
+function countProblems(
   { script, keys }: Operation,
   { keyCount, maxKeyIndex, dynamicKeys, verdict }: ScriptAnalysis,
-): Verdict[] {
+): Problem[] {
   const given = script?.keyCount;
   const about = { rule: 'script-key-count', keys: keyTexts(keys) } as const;
   if (given !== undefined && given < keyCount) {
@@ -91,7 +91,7 @@ export class Scripts {
     return closest(fitting.length > 0 ? fitting : named, from.file);
   }
 
-  verdicts(operation: Operation): Verdict[] {
+  problems(operation: Operation): Problem[] {
     const { script, place, command } = operation;
     if (script?.overstated !== undefined) {
       const message = `The call states ${script.overstated} keys, but has fewer arguments than that.`;
@@ -124,7 +124,7 @@ export class Scripts {
     }
     this.called.add(found.text);
     const analysis = this.analysis(found.text);
-    return [...summarized(analysis.findings, found.name), ...countVerdicts(operation, analysis)];
+    return [...summarized(analysis.findings, found.name), ...countProblems(operation, analysis)];
   }
 
   /** What is wrong in Lua files, at their own lines, and in strings of Lua for which no call was found. */
@@ -133,7 +133,7 @@ export class Scripts {
       .filter(({ text }) => CALLS_REDIS.test(text))
       .flatMap((file) =>
         this.analysis(file.text).findings.map((finding) => ({
-          ...verdictOf(finding),
+          ...problemOf(finding),
           place: spanOfLine(file, finding.line),
         })),
       );
@@ -145,7 +145,7 @@ export class Scripts {
         return summarized(
           findings.filter(({ severity }) => severity !== 'note'),
           'the script',
-        ).map((verdict) => ({ ...verdict, place }));
+        ).map((problem) => ({ ...problem, place }));
       this.analyses.delete(detail);
       return [];
     });

@@ -4,9 +4,9 @@ import { whereIs } from '../files/source-file.js';
 import type { Api, Fact, FactKind } from '../model.js';
 import { isAtLeast, type Project } from '../project/project.js';
 import { hasTag } from '../slots.js';
-import type { Issue, RuleName, Verdict } from './table.js';
+import type { Issue, Problem, RuleName } from './table.js';
 
-type Rule = (fact: Fact, near: (kind: FactKind) => readonly Fact[], project: Project) => Verdict | Verdict[] | false;
+type Rule = (fact: Fact, near: (kind: FactKind) => readonly Fact[], project: Project) => Problem | Problem[] | false;
 
 const CLUSTER_CLIENTS: Partial<Record<Api, string>> = {
   spring: 'Give the connection factory new RedisClusterConfiguration(nodes).',
@@ -23,14 +23,14 @@ const STRING_KEYS =
 const JSON_VALUES =
   'Use a serializer for one known type, such as new Jackson2JsonRedisSerializer<>(Order.class), and put a version in the value.';
 
-export function verdict(rule: RuleName, severity: Severity, message: string, fix: string): Verdict {
+export function problem(rule: RuleName, severity: Severity, message: string, fix: string): Problem {
   return { rule, severity, message, fix };
 }
 
-export function databaseVerdict(number: string | undefined, isSpring: boolean): Verdict {
+export function databaseProblem(number: string | undefined, isSpring: boolean): Problem {
   const fix = 'Use database 0, and keep the data apart with a key prefix.';
   if (number === undefined)
-    return verdict(
+    return problem(
       'database',
       'note',
       'The number of this database could not be worked out. A cluster has only database 0.',
@@ -39,7 +39,7 @@ export function databaseVerdict(number: string | undefined, isSpring: boolean): 
   const effect = isSpring
     ? 'Spring ignores the setting there, so these keys mix with those of database 0'
     : 'the client fails there, or silently uses database 0';
-  return verdict(
+  return problem(
     'database',
     'error',
     `Database ${number} is selected, but a cluster has only database 0: ${effect}.`,
@@ -61,7 +61,7 @@ const refreshInCode: Rule = ({ place }, near, project) => {
   const message = `Lettuce is set up here without ${missing.join(' or ')} topology refresh, so its slot map can stay stale after a failover. Spring Boot's refresh properties do not apply.`;
   const fix =
     'Pass ClusterClientOptions.builder().topologyRefreshOptions(ClusterTopologyRefreshOptions.builder().enablePeriodicRefresh(Duration.ofSeconds(30)).enableAllAdaptiveRefreshTriggers().build()).build() as the client options.';
-  return missing.length > 0 && verdict('topology-refresh', 'warning', message, fix);
+  return missing.length > 0 && problem('topology-refresh', 'warning', message, fix);
 };
 
 function usesRedisCache({ place: { file } }: Fact, project: Project): boolean {
@@ -81,7 +81,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       );
     const message =
       'This client talks to one server and follows no redirects, so on a cluster most commands fail with MOVED.';
-    return !hasAlternative && verdict('standalone-client', 'error', message, CLUSTER_CLIENTS[api] ?? '');
+    return !hasAlternative && problem('standalone-client', 'error', message, CLUSTER_CLIENTS[api] ?? '');
   },
   'cluster-client': (fact, near, project) => {
     if (fact.api === 'lettuce') return refreshInCode(fact, near, project);
@@ -90,7 +90,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     return (
       fact.api === 'redisson' &&
       near('read-mode').length === 0 &&
-      verdict(
+      problem(
         'replica-reads',
         'warning',
         message,
@@ -105,7 +105,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       "This factory replaces Spring Boot's and sets no command timeout, so a call to a dead node waits for 60 seconds.";
     const timeout =
       near('command-timeout').length === 0 &&
-      verdict(
+      problem(
         'missing-timeout',
         'warning',
         message,
@@ -116,13 +116,13 @@ const RULES: Partial<Record<FactKind, Rule>> = {
   'client-options': (fact, near, project) =>
     near('connection-factory').length === 0 && refreshInCode(fact, near, project),
   database: ({ detail, api, place }) =>
-    databaseVerdict(detail, api === 'spring' && !/\bselect\(/.test(place.file.text.slice(place.start, place.end))),
+    databaseProblem(detail, api === 'spring' && !/\bselect\(/.test(place.file.text.slice(place.start, place.end))),
   'key-prefix': ({ detail = '' }) => {
     const [prefix, isCache] = [detail.replace(/^cache /, ''), detail.startsWith('cache ')];
     const message = `The prefix ${prefix} has a hash tag, so every key of this ${isCache ? 'cache' : 'client'} is in one slot, on one node.`;
     return (
       hasTag([prefix]) &&
-      verdict(
+      problem(
         'constant-hash-tag',
         'warning',
         message,
@@ -140,25 +140,25 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     return (
       !project.driverOf(api, place.file).endsWith('redisson') &&
       !place.file.text.includes('setNodeMessagePropagation(true') &&
-      verdict('keyspace-events', 'error', message, fix)
+      problem('keyspace-events', 'error', message, fix)
     );
   },
   'expiring-entity': () =>
-    verdict(
+    problem(
       'keyspace-events',
       'warning',
       "A repository cleans up an expired entity's indexes on a keyspace event, and hears those of one node only.",
       'Clean the indexes up in a scheduled job, or store the entity under one key with a TTL.',
     ),
   'endless-wait': () =>
-    verdict(
+    problem(
       'connection-pool',
       'warning',
       'Callers wait for a pooled connection without end, so one slow node can hold up every thread.',
       'Call setMaxWait(Duration.ofSeconds(2)).',
     ),
   'jdk-keys': () =>
-    verdict(
+    problem(
       'jdk-keys',
       'warning',
       'This template writes keys with JDK serialization: they are unreadable, match no pattern, and hash to other slots than their text.',
@@ -169,17 +169,17 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     const isBoot = project.java.of(fact.place.file).bootVersion !== undefined;
     const message =
       "No RedisTemplate bean is defined, so this is Spring Boot's own, which writes keys and values with JDK serialization.";
-    return !isReplaced && isBoot && verdict('jdk-keys', 'warning', message, STRING_KEYS);
+    return !isReplaced && isBoot && problem('jdk-keys', 'warning', message, STRING_KEYS);
   },
   'jdk-values': () =>
-    verdict(
+    problem(
       'jdk-values',
       'warning',
       'Values are written with JDK serialization: they are large, only Java reads them, and they stop decoding when a class changes.',
       JSON_VALUES,
     ),
   'class-names': () =>
-    verdict(
+    problem(
       'class-names-in-json',
       'warning',
       'The JSON holds Java class names, so stored values stop decoding when a class is renamed or moved.',
@@ -187,7 +187,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     ),
   'cache-defaults': (_, near) =>
     near('cache-values').length === 0 &&
-    verdict(
+    problem(
       'jdk-values',
       'warning',
       'The cache writes its values with JDK serialization, so they stop decoding when a class changes.',
@@ -196,7 +196,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
   'cache-clear': (fact, near, project) => {
     if (!usesRedisCache(fact, project)) return false;
     if (near('cache-scan').length > 0) return false;
-    return verdict(
+    return problem(
       'blocking-keys',
       'warning',
       'Clearing a whole cache runs KEYS on every primary.',
@@ -205,7 +205,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
   },
   'cache-scan': ({ place }, _, project) =>
     project.driverOf('spring', place.file) === 'spring-jedis' &&
-    verdict(
+    problem(
       'unsupported-call',
       'error',
       'Spring Data Redis over Jedis cannot scan a cluster, so clearing a cache throws InvalidDataAccessApiUsageException.',
@@ -216,7 +216,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     const message = `Inside a Spring transaction this template sends MULTI, which throws on a cluster${call ? `, as it will at ${whereIs(call.place)}` : '. No such call was found'}.`;
     return (
       project.driverOf('spring', place.file) !== 'spring-redisson' &&
-      verdict(
+      problem(
         'unsupported-call',
         call ? 'error' : 'note',
         message,
@@ -227,7 +227,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
   'sharded-adapter': ({ place }, near, project) =>
     project.driverOf('node', place.file) === 'ioredis' &&
     near('sharded-subscribers').length === 0 &&
-    verdict(
+    problem(
       'unsupported-call',
       'error',
       'On an ioredis cluster the sharded adapter silently delivers nothing unless shardedSubscribers is on.',
@@ -235,14 +235,14 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     ),
   'unrouted-command': ({ api, place }, _, project) =>
     project.driverOf(api, place.file).startsWith('node-redis') &&
-    verdict(
+    problem(
       'unsupported-call',
       'error',
       "The sendCommand of node-redis's cluster client takes a key to route by first, and throws TypeError on this form.",
       'Call cluster.sendCommand(firstKey, isReadonly, args).',
     ),
   unsupported: () =>
-    verdict(
+    problem(
       'unsupported-call',
       'error',
       'With pipeline: false, ioredis may send MULTI, the commands and EXEC to different nodes.',
@@ -250,7 +250,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     ),
   'unresolved-call': ({ detail, place }, _, project) => {
     if (detail === 'command')
-      return verdict(
+      return problem(
         'unresolved-call',
         'note',
         'The command that this call sends could not be worked out.',
@@ -259,7 +259,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     const usesRedis = project.node.of(place.file).length > 0 || /redis/i.test(place.file.text);
     return (
       usesRedis &&
-      verdict(
+      problem(
         'unresolved-call',
         'note',
         'This looks like a Redis call, but what it is called on could not be worked out.',
@@ -271,7 +271,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
 
 export function setupIssues(facts: readonly Fact[], project: Project): Issue[] {
   return facts.flatMap((fact) => {
-    const verdicts = RULES[fact.kind]?.(fact, (kind) => project.factsNear(fact.place.file, kind), project) || [];
-    return [verdicts].flat().map((each) => ({ ...each, place: fact.place }));
+    const problems = RULES[fact.kind]?.(fact, (kind) => project.factsNear(fact.place.file, kind), project) || [];
+    return [problems].flat().map((each) => ({ ...each, place: fact.place }));
   });
 }

@@ -3,8 +3,8 @@ import type { SourceFile } from '../files/source-file.js';
 import { isAtLeast, type Project } from '../project/project.js';
 import { canonicalName, type Properties, type Property } from '../project/properties.js';
 import { resolved, type SpringApplication } from '../project/spring-profiles.js';
-import { adaptsByDefault, databaseVerdict, verdict } from './setup.js';
-import type { Issue, Verdict } from './table.js';
+import { adaptsByDefault, databaseProblem, problem } from './setup.js';
+import type { Issue, Problem } from './table.js';
 
 const [OLD, NEW] = ['spring.redis.', 'spring.data.redis.'];
 /** Properties that keep their prefix in every version. */
@@ -20,7 +20,7 @@ function under(properties: Properties, prefix: string): Property[] {
   return [...properties.values()].filter(({ name }) => name.startsWith(prefix) && !UNMOVED.test(name));
 }
 
-function at(property: Property, said: Verdict): Issue {
+function at(property: Property, said: Problem): Issue {
   return { ...said, place: property.place };
 }
 
@@ -76,9 +76,9 @@ class ApplicationRules {
       const setting = own ? name.slice(own.length) : inRedisson;
       const number =
         setting === 'database' ? value : setting === 'url' ? /\/\/[^/]*\/(\d+)/.exec(value)?.[1] : undefined;
-      if (Number(number) > 0) this.issues.push(at(property, databaseVerdict(number, true)));
+      if (Number(number) > 0) this.issues.push(at(property, databaseProblem(number, true)));
       if (setting === 'database' && resolved(property.value, context) === undefined)
-        this.issues.push(at(property, databaseVerdict(undefined, true)));
+        this.issues.push(at(property, databaseProblem(undefined, true)));
       if (
         /^(address|mastername)$/.test(inRedisson ?? '') ||
         (setting === 'redisson.config' && /(singleServer|sentinelServers)Config/.test(value))
@@ -87,7 +87,7 @@ class ApplicationRules {
         this.issues.push(
           at(
             property,
-            verdict(
+            problem(
               'standalone-client',
               'error',
               message,
@@ -105,7 +105,7 @@ class ApplicationRules {
     this.issues.push(
       at(
         wrong,
-        verdict(
+        problem(
           'property-prefix',
           isSpare ? 'warning' : 'error',
           message,
@@ -122,10 +122,10 @@ class ApplicationRules {
     const anchor = nodes ?? sentinel ?? this.get(properties, 'host') ?? this.get(properties, 'url');
     // With a factory of its own, an application uses only the properties that its code reads.
     if (!anchor || project.factsNear(file, 'connection-factory').length > 0) return;
-    const add = (said: Verdict, property = anchor): unknown => this.issues.push(at(property, said));
+    const add = (said: Problem, property = anchor): unknown => this.issues.push(at(property, said));
     if (nodes && sentinel) {
       add(
-        verdict(
+        problem(
           'leftover-sentinel',
           'error',
           'Sentinel settings win over cluster.nodes, also from another profile or the base file, so the application still connects to Sentinel.',
@@ -136,7 +136,7 @@ class ApplicationRules {
     }
     if (!nodes)
       add(
-        verdict(
+        problem(
           'standalone-client',
           'warning',
           'No profile names the nodes of a cluster, and a client for one server follows no redirects.',
@@ -150,7 +150,7 @@ class ApplicationRules {
     this.checkRefresh(properties, add);
     if (!this.get(properties, 'timeout') && project.factsNear(file, 'command-timeout').length === 0) {
       add(
-        verdict(
+        problem(
           'missing-timeout',
           'warning',
           'No command timeout is set, so Lettuce waits 60 seconds for a node that has died.',
@@ -160,7 +160,7 @@ class ApplicationRules {
     }
   }
 
-  private checkRefresh(properties: Properties, add: (said: Verdict, property?: Property) => unknown): void {
+  private checkRefresh(properties: Properties, add: (said: Problem, property?: Property) => unknown): void {
     // Client options in code replace the properties, and are judged there.
     if (this.project.factsNear(this.file, 'client-options').length > 0) return;
     const [adaptive, period] = ['adaptive', 'period'].map((name) =>
@@ -180,13 +180,13 @@ class ApplicationRules {
     const fix = hasProperties
       ? `Set ${missing.map(([, setting]) => `${this.prefix}lettuce.cluster.refresh.${setting}`).join(' and ')}.`
       : 'Spring Boot has properties for this from 2.3. Until then, set ClusterTopologyRefreshOptions in a LettuceClientConfigurationBuilderCustomizer.';
-    add(verdict('topology-refresh', 'warning', message, fix), adapts ? undefined : adaptive);
+    add(problem('topology-refresh', 'warning', message, fix), adapts ? undefined : adaptive);
   }
 
   private checkPool(
     properties: Properties,
     client: string,
-    add: (said: Verdict, property?: Property) => unknown,
+    add: (said: Problem, property?: Property) => unknown,
   ): void {
     const { artifacts } = this.project.java.of(this.file);
     const pool = `${this.prefix}${client}.pool`;
@@ -202,7 +202,7 @@ class ApplicationRules {
         first && !hasLibrary ? 'The pool settings have no effect without commons-pool2' : 'There is no connection pool';
       const fix = `${hasLibrary ? 'Set' : 'Add org.apache.commons:commons-pool2, and set'} ${pool}.enabled: true, max-active: 50 and max-wait: 2s.`;
       add(
-        verdict(
+        problem(
           'connection-pool',
           'warning',
           `${cause}, so each pipeline and blocking command opens connections of its own, without limit.`,
@@ -212,7 +212,7 @@ class ApplicationRules {
       );
     } else if (!maxWait || maxWait.value.startsWith('-')) {
       add(
-        verdict(
+        problem(
           'connection-pool',
           'warning',
           'Callers wait for a pooled connection without end, so one slow node can hold up every thread.',

@@ -40,7 +40,7 @@ export const RULES = {
 export type RuleName = keyof typeof RULES;
 
 /** What a rule has to say. */
-export interface Verdict {
+export interface Problem {
   readonly rule: RuleName;
   readonly severity: Severity;
   readonly message: string;
@@ -48,7 +48,7 @@ export interface Verdict {
   readonly keys?: readonly string[];
 }
 
-export interface Issue extends Verdict {
+export interface Issue extends Problem {
   readonly place: Span;
 }
 

@@ -16,13 +16,13 @@ export interface PageContent {
   /** What was looked at: directories, and URLs without credentials. */
   readonly subjects: readonly string[];
   /** `headline` is a few words, such as `No go`; `detail` is a sentence or two. */
-  readonly verdict: { readonly status: Status | 'warn'; readonly headline: string; readonly detail: string };
+  readonly banner: { readonly status: Status | 'warn'; readonly headline: string; readonly detail: string };
   /** Those without markup are left out. */
   readonly sections: readonly Section[];
 }
 
 /** The class that colours a status, and a sign for those who can't tell the colours apart. */
-export const LOOKS: Record<PageContent['verdict']['status'], { tone: string; sign: string }> = {
+export const LOOKS: Record<PageContent['banner']['status'], { tone: string; sign: string }> = {
   pass: { tone: 'good', sign: '✓' },
   fail: { tone: 'error', sign: '✕' },
   warn: { tone: 'warning', sign: '!' },

@@ -26,8 +26,8 @@ footer { font-size: 13px; }
 .wide, .wide + :last-child { grid-column: 1 / -1; }
 .scroll { max-height: 480px; overflow: auto; }
 
-.verdict { display: flex; align-items: center; gap: 18px; padding: 20px 24px; border-radius: 10px; background: var(--tint); }
-.verdict h2 { color: var(--tone); font-size: 26px; line-height: 1.25; }
+.banner { display: flex; align-items: center; gap: 18px; padding: 20px 24px; border-radius: 10px; background: var(--tint); }
+.banner h2 { color: var(--tone); font-size: 26px; line-height: 1.25; }
 .sign { flex: none; width: 52px; border-radius: 50%; background: var(--tone); color: #fff; font-size: 26px;
   font-weight: 700; line-height: 52px; text-align: center; }
 .badge { display: inline-block; padding: 2px 10px; border-radius: 99px; background: var(--tint); color: var(--tone);

@@ -5,9 +5,9 @@ import {
   namesSecret,
   replaceBinaryIds,
   replaceIds,
+  type Secrecy,
   shortened,
   type Use,
-  type Verdict,
 } from '../../../base/secret-ids.js';
 import { maskPasswords, mayHoldPassword, PASSWORD_NAME } from './passwords.js';
 import { maskSource } from './source.js';
@@ -23,7 +23,7 @@ const NEEDED = new Set(['id', 'file', 'stateFile', 'configurationFiles', 'subjec
 const KEYS = new Set(['key', 'keys', 'example', 'examples']);
 
 type Field = Use | 'needed' | 'password';
-type Standing = NonNullable<Verdict> | 'needed';
+type Standing = NonNullable<Secrecy> | 'needed';
 const RANK: Record<Standing, number> = { doubtful: 1, ordinary: 2, secret: 3, fixed: 4, needed: 4 };
 
 const fields = new Map<string, Field>();
