@@ -6,7 +6,7 @@ import { type Members, membersShape, SCORES, type ScoresOption } from './scores.
 import type { Exact, Like, None, OneOrMany } from './types.js';
 
 /** A plain set counts as a sorted one whose scores are all 1. */
-type Source = KeyOf<'zset' | 'set'>;
+type InputKey = KeyOf<'zset' | 'set'>;
 type Sources<K> = OneOrMany<Like<'zset' | 'set', K>>;
 
 export interface CombineOptions {
@@ -23,7 +23,7 @@ const READ_COMBINED: Flags<ReadCombinedOptions> = { ...COMBINE, ...SCORES };
 
 export abstract class SortedSetAlgebraCommands<M extends Mode> extends CommandGroup<M> {
   /** Lists the members that all of these sorted sets, in one slot, have. */
-  zinter<K extends Source, const O extends ReadCombinedOptions = None>(
+  zinter<K extends InputKey, const O extends ReadCombinedOptions = None>(
     keys: K | readonly K[],
     options?: Exact<O, ReadCombinedOptions>,
   ): Result<M, Members<M, K, O>> {
@@ -32,7 +32,7 @@ export abstract class SortedSetAlgebraCommands<M extends Mode> extends CommandGr
   }
 
   /** Lists the members that any of these sorted sets, in one slot, has. */
-  zunion<K extends Source, const O extends ReadCombinedOptions = None>(
+  zunion<K extends InputKey, const O extends ReadCombinedOptions = None>(
     keys: K | readonly K[],
     options?: Exact<O, ReadCombinedOptions>,
   ): Result<M, Members<M, K, O>> {
@@ -41,7 +41,7 @@ export abstract class SortedSetAlgebraCommands<M extends Mode> extends CommandGr
   }
 
   /** Lists the members of the first sorted set that none of the others, in the same slot, has. */
-  zdiff<K extends Source, const O extends ScoresOption = None>(
+  zdiff<K extends InputKey, const O extends ScoresOption = None>(
     keys: K | readonly K[],
     options?: Exact<O, ScoresOption>,
   ): Result<M, Members<M, K, O>> {
@@ -50,7 +50,7 @@ export abstract class SortedSetAlgebraCommands<M extends Mode> extends CommandGr
   }
 
   /** Counts the members that all of these sorted sets, in one slot, have. */
-  zintercard(keys: OneOrMany<Source>, options?: LimitOption): Result<M, number> {
+  zintercard(keys: OneOrMany<InputKey>, options?: LimitOption): Result<M, number> {
     return this.send(withFlags(withCounted(['ZINTERCARD'], keys), options, LIMIT));
   }
 

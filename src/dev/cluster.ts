@@ -2,7 +2,7 @@ import { invalidOption } from '../base/check-options.js';
 import { UsageError } from '../base/errors.js';
 import { SLOT_COUNT, shardOfSlot } from '../protocol/keys/slot.js';
 import { findServer } from './find-server.js';
-import { configOf, LocalNode, type Site } from './node.js';
+import { configOf, LocalNode, type NodeSetup } from './node.js';
 import { type ClusterOptions, checkClusterOptions } from './options.js';
 import { poll } from './poll.js';
 import { readinessObstacle } from './readiness.js';
@@ -10,7 +10,7 @@ import { Sandbox } from './sandbox.js';
 import { type SlotMove, SlotMover } from './slot-move.js';
 import { askViews, type Member, mergeViews, ownerIn } from './view.js';
 
-const PATIENCE = 30_000;
+const WAIT_TIMEOUT = 30_000;
 /** The servers give up a planned failover after 5 s. */
 const FAILOVER_ATTEMPT = 6000;
 
@@ -21,10 +21,10 @@ export class LocalCluster {
   private launched = 0;
 
   private constructor(
-    private readonly site: Site,
+    private readonly setup: NodeSetup,
     private readonly nodeTimeout: number,
   ) {
-    this.mover = new SlotMover(this.all, site.options.password, (goal, obstacle) => this.until(goal, obstacle));
+    this.mover = new SlotMover(this.all, setup.options.password, (goal, obstacle) => this.until(goal, obstacle));
   }
 
   /** @internal */
@@ -105,19 +105,19 @@ export class LocalCluster {
       throw new UsageError(`${old.address} is ${old.state} and can't hand over. ready() waits for its replacement.`);
     }
     await this.ready();
-    const [heir] = await this.replicasOf(old);
-    if (!heir) throw new UsageError(`${old.address} has no running replica to fail over to.`);
+    const [replica] = await this.replicasOf(old);
+    if (!replica) throw new UsageError(`${old.address} has no running replica to fail over to.`);
     let askedAt = Number.NEGATIVE_INFINITY;
     await this.until('the failover', async () => {
-      if ((await heir.call<string[]>('ROLE'))[0] === 'master') return undefined;
+      if ((await replica.call<string[]>('ROLE'))[0] === 'master') return undefined;
       if (performance.now() - askedAt > FAILOVER_ATTEMPT) {
-        await heir.call('CLUSTER', 'FAILOVER');
+        await replica.call('CLUSTER', 'FAILOVER');
         askedAt = performance.now();
       }
-      return `${heir.address} is still a replica.`;
+      return `${replica.address} is still a replica.`;
     });
     await this.ready();
-    return heir;
+    return replica;
   }
 
   /** Adds a primary without slots, or a replica. */
@@ -140,7 +140,7 @@ export class LocalCluster {
 
   /** Kills every node and removes their files. */
   async stop(): Promise<void> {
-    await Promise.all([...this.all.map((node) => node.stop()), this.site.sandbox.close()]);
+    await Promise.all([...this.all.map((node) => node.stop()), this.setup.sandbox.close()]);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -161,10 +161,10 @@ export class LocalCluster {
   }
 
   private async launch(): Promise<LocalNode> {
-    const { sandbox, options } = this.site;
+    const { sandbox, options } = this.setup;
     const index = this.launched++;
     const port = options.port === undefined ? await sandbox.claimPort(options.host) : options.port + index;
-    const node = new LocalNode(this.site, port, {
+    const node = new LocalNode(this.setup, port, {
       'cluster-enabled': 'yes',
       'cluster-node-timeout': `${this.nodeTimeout}`,
       // With so short a timeout, a replica would soon count as too stale to be promoted.
@@ -197,7 +197,7 @@ export class LocalCluster {
   }
 
   private until(goal: string, obstacle: () => Promise<string | undefined>): Promise<void> {
-    return poll(goal, PATIENCE + 3 * this.nodeTimeout, obstacle);
+    return poll(goal, WAIT_TIMEOUT + 3 * this.nodeTimeout, obstacle);
   }
 }
 

@@ -15,7 +15,7 @@ import { listening } from './server-process.js';
 const CALL_TIMEOUT = 30_000;
 
 /** What the nodes of one cluster share. */
-export interface Site {
+export interface NodeSetup {
   readonly sandbox: Sandbox;
   readonly binary: ServerBinary;
   readonly options: ServerOptions;
@@ -44,19 +44,19 @@ export class LocalNode {
   private client: Promise<NodeClient> | undefined;
 
   constructor(
-    protected readonly site: Site,
+    protected readonly setup: NodeSetup,
     readonly port: number,
     config: Config,
     flags: string[] = [],
   ) {
-    const { host = '127.0.0.1', tls } = site.options;
+    const { host = '127.0.0.1', tls } = setup.options;
     this.host = host;
     this.address = `${host}:${port}`;
     this.url = `${tls ? 'rediss' : 'redis'}://${host.includes(':') ? `[${host}]` : host}:${port}`;
-    const folder = site.sandbox.makeFolder(`${port}`);
+    const folder = setup.sandbox.makeFolder(`${port}`);
     const file = join(folder, 'redis.conf');
-    writeFileSync(file, configFile({ ...site.options, host, port }, site.binary, folder, config));
-    this.command = [site.binary.path, file, ...flags];
+    writeFileSync(file, configFile({ ...setup.options, host, port }, setup.binary, folder, config));
+    this.command = [setup.binary.path, file, ...flags];
   }
 
   /** Runs one command on this node, without following redirects. Rejects on an error reply. */
@@ -88,7 +88,7 @@ export class LocalNode {
   /** Kills the process if it runs, and starts it with the same port and files. Resolves once it listens. */
   async restart(): Promise<void> {
     await this.stop();
-    const child = this.site.sandbox.spawn(this.command);
+    const child = this.setup.sandbox.spawn(this.command);
     this.child = child;
     this.pid = child.pid ?? 0;
     this.exit = ended(child).then(() => this.forget());
@@ -114,7 +114,7 @@ export class LocalNode {
   }
 
   private connect(): Promise<NodeClient> {
-    const { password, tls } = this.site.options;
+    const { password, tls } = this.setup.options;
     return NodeClient.open(
       { host: this.host, port: this.port },
       { password, tls: tls && tlsOptions(tls), timeout: CALL_TIMEOUT, connectTimeout: CALL_TIMEOUT },

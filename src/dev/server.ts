@@ -6,7 +6,7 @@ import { Sandbox } from './sandbox.js';
 /** A standalone server. Its files go when it is disposed of, or else when this process ends. */
 export class LocalServer extends LocalNode {
   async [Symbol.asyncDispose](): Promise<void> {
-    await Promise.all([this.stop(), this.site.sandbox.close()]);
+    await Promise.all([this.stop(), this.setup.sandbox.close()]);
   }
 }
 

@@ -20,7 +20,7 @@ export const SEVERITIES = {
 } as const;
 
 /** `unknown` means that something could not be followed, and nothing was found to be wrong. */
-export type Verdict = 'safe' | 'unsafe' | 'unknown';
+export type ScriptVerdict = 'safe' | 'unsafe' | 'unknown';
 
 export type LuaRule = keyof typeof SEVERITIES;
 
@@ -49,7 +49,7 @@ export interface LibraryFunction extends ScriptNeeds {
 
 /** For a library, the needs are those that hold whichever function is called. */
 export interface ScriptAnalysis extends ScriptNeeds {
-  readonly verdict: Verdict;
+  readonly verdict: ScriptVerdict;
   /** In the order of the source. Lines and columns count from 1. */
   readonly findings: readonly LuaFinding[];
   /** The name in a library's first line. */

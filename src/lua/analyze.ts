@@ -6,11 +6,11 @@ import { Library, type Registration } from './library.js';
 import { LimitExceeded } from './limits.js';
 import { listOf, repeated } from './list.js';
 import { Machine } from './machine.js';
-import { shapeOf } from './shape.js';
-import { excerpt, Source } from './source.js';
+import { excerpt, LuaSource } from './source.js';
 import { Statements } from './statements.js';
+import { shapeOf } from './table-shape.js';
 import { Usage } from './usage.js';
-import { ANY, is, SOME_KEY, TEXT, type Value } from './value.js';
+import { ANY, is, type LuaValue, SOME_KEY, TEXT } from './value.js';
 
 export type * from './analysis.js';
 
@@ -21,15 +21,15 @@ interface Entry {
   readonly noWrites: boolean;
 }
 
-function keysAndArgs(machine: Machine, site: Registration['node']): [Value, Value] {
-  const supplied = (entry: Value): Value => machine.newTable(site, shapeOf({ ...repeated(entry), shift: 1 }));
+function keysAndArgs(machine: Machine, site: Registration['node']): [LuaValue, LuaValue] {
+  const supplied = (entry: LuaValue): LuaValue => machine.newTable(site, shapeOf({ ...repeated(entry), shift: 1 }));
   return [supplied(SOME_KEY), supplied([TEXT.argv])];
 }
 
 function track(machine: Machine, usage: Usage, action: () => void): void {
   const { undecided } = machine.findings;
   machine.usage = usage;
-  machine.steered = false;
+  machine.callerChosen = false;
   machine.state.keysUsed = 0;
   action();
   usage.always = machine.state.reachable ? machine.state.keysUsed : 0;
@@ -118,7 +118,7 @@ function combine(a: ScriptNeeds, b: ScriptNeeds): ScriptNeeds {
  */
 export function analyzeScript(text: string): ScriptAnalysis {
   if (typeof text !== 'string') throw new UsageError("A script's source must be a string.");
-  const source = new Source(text);
+  const source = new LuaSource(text);
   const findings = new Findings(source);
   if (source.flags.includes('allow-cross-slot-keys')) findings.crossSlotFlag(0);
   let entries: Entry[];

@@ -1,17 +1,17 @@
 import type { List } from './list.js';
 import type { Machine } from './machine.js';
-import type { Site } from './redis-call.js';
-import type { Value } from './value.js';
+import type { CallSite } from './redis-call.js';
+import type { LuaValue } from './value.js';
 
 /** One call of a function that the server provides. */
 export interface BuiltinCall {
   readonly machine: Machine;
   readonly args: List;
-  readonly site: Site;
+  readonly site: CallSite;
   /** The argument at a position from 0. */
-  arg(position: number): Value;
+  arg(position: number): LuaValue;
   /** Calls a function that was passed in. */
-  call(callee: Value, args: List): List;
+  call(callee: LuaValue, args: List): List;
 }
 
 /** What such functions do and give, by name. */

@@ -3,10 +3,10 @@ import { CONTROL_FUNCTIONS } from './control-functions.js';
 import type { Library } from './library.js';
 import { at, EMPTY, joinLists, type List, UNKNOWN_LIST, valuesOf } from './list.js';
 import type { Machine } from './machine.js';
-import type { Site } from './redis-call.js';
+import type { CallSite } from './redis-call.js';
 import type { State } from './state.js';
 import { TABLE_FUNCTIONS } from './table-functions.js';
-import { type Atom, type Closure, is, LOST_FUNCTION, type Value } from './value.js';
+import { type Atom, type Closure, is, LOST_FUNCTION, type LuaValue } from './value.js';
 import { VALUE_FUNCTIONS } from './value-functions.js';
 
 const BUILTINS: ReadonlyMap<string, Builtins[string]> = new Map(
@@ -14,7 +14,7 @@ const BUILTINS: ReadonlyMap<string, Builtins[string]> = new Map(
 );
 
 /** A state with the arguments that go into a function, or with the results that come out of it. */
-interface Crossing {
+interface CallState {
   readonly state: State;
   values: List;
 }
@@ -24,13 +24,13 @@ interface Activation {
   readonly closure: Closure;
   readonly mark: number;
   readonly failures: State | undefined;
-  readonly entry: Crossing;
-  exit: Crossing | undefined;
+  readonly entry: CallState;
+  exit: CallState | undefined;
   recursive: boolean;
   grew: boolean;
 }
 
-function widen(crossing: Crossing, by: Crossing): boolean {
+function widen(crossing: CallState, by: CallState): boolean {
   const before = crossing.values;
   crossing.values = joinLists(before, by.values, true);
   return crossing.state.absorb(by.state, true) || crossing.values !== before;
@@ -46,7 +46,7 @@ export class Calls {
     private readonly runBody: (closure: Closure, args: List) => List,
   ) {}
 
-  call(callee: Value, args: List, site: Site): List {
+  call(callee: LuaValue, args: List, site: CallSite): List {
     const { machine } = this;
     if (!machine.state.reachable) return EMPTY;
     // Calling anything else raises an error.
@@ -65,17 +65,17 @@ export class Calls {
     return results ?? EMPTY;
   }
 
-  private callOne(callee: Atom, args: List, site: Site): List {
+  private callOne(callee: Atom, args: List, site: CallSite): List {
     const { machine } = this;
     machine.budget.enter();
-    const { steered } = machine;
+    const { callerChosen } = machine;
     const results = is(callee, 'closure') ? this.callClosure(callee, args, site) : this.callBuiltin(callee, args, site);
-    machine.steered = steered;
+    machine.callerChosen = callerChosen;
     machine.budget.leave();
     return results;
   }
 
-  private callBuiltin(callee: Atom, args: List, site: Site): List {
+  private callBuiltin(callee: Atom, args: List, site: CallSite): List {
     const name = is(callee, 'builtin') ? callee.name : '';
     const behaviour =
       name === 'redis.register_function' ? this.library.register.bind(this.library) : BUILTINS.get(name);
@@ -93,7 +93,7 @@ export class Calls {
     });
   }
 
-  private callClosure(closure: Closure, args: List, site: Site): List {
+  private callClosure(closure: Closure, args: List, site: CallSite): List {
     const { machine } = this;
     const running = this.stack.findLast((activation) => activation.closure === closure);
     // A helper that is given a new callback, as in one `each` inside another, is not calling itself.
@@ -114,7 +114,7 @@ export class Calls {
   }
 
   /** Adds this round's outcome to what a recursive call is assumed to give. True if another round is needed. */
-  private settleExit(activation: Activation, results: List, site: Site): boolean {
+  private settleExit(activation: Activation, results: List, site: CallSite): boolean {
     let again = activation.grew;
     activation.grew = false;
     if (!this.machine.state.reachable) return again;
@@ -124,7 +124,7 @@ export class Calls {
     return again;
   }
 
-  private recur(activation: Activation, args: List, site: Site): List {
+  private recur(activation: Activation, args: List, site: CallSite): List {
     const { machine } = this;
     if (machine.failures !== activation.failures) machine.findings.cannotFollow(site.node, 'recurses through pcall');
     activation.recursive = true;

@@ -6,11 +6,11 @@ import {
   is,
   isOpaque,
   isSupplied,
+  type LuaValue,
   NIL,
   sole,
   truthy,
   unionOf,
-  type Value,
   type Variable,
 } from './value.js';
 
@@ -18,7 +18,7 @@ import {
 export interface Fork {
   readonly holds: State;
   readonly fails: State;
-  readonly value: Value;
+  readonly value: LuaValue;
 }
 
 export function negate({ holds, fails, value }: Fork): Fork {
@@ -31,7 +31,7 @@ function isConstant(atom: Atom): boolean {
 }
 
 /** `left == right`. Numbers are never decided: a length may rest on entries of KEYS or ARGV that were not passed. */
-export function compare(left: Value, right: Value): Value {
+export function compare(left: LuaValue, right: LuaValue): LuaValue {
   if (sole(right) === null && left.every((atom) => atom !== null && !isSupplied(atom) && !is(atom, 'any')))
     return [false];
   if (!left.every(isConstant) || !right.every(isConstant)) return BOOLEAN;
@@ -40,7 +40,12 @@ export function compare(left: Value, right: Value): Value {
 }
 
 /** Tells both outcomes of `variable == constant` what they now know of the variable. */
-export function narrowEqual({ holds, fails }: Fork, variable: Variable, value: Value, constant: string | null): void {
+export function narrowEqual(
+  { holds, fails }: Fork,
+  variable: Variable,
+  value: LuaValue,
+  constant: string | null,
+): void {
   // An entry of KEYS is still declared when its text is known.
   const equal = unionOf(value, (atom) =>
     is(atom, 'key') ? [atom] : isOpaque(atom) || atom === constant ? [constant] : [],

@@ -3,15 +3,15 @@ import { at, drop, EMPTY, joinLists, type List, listOf, prepend, runFrom } from 
 import { ANY_COUNT, exactValue } from './range.js';
 import { checkCommand } from './redis-call.js';
 import { checkErrorText } from './text.js';
-import { ANY, has, intOf, is, sole, truthy, UNKNOWN, type Value } from './value.js';
+import { ANY, has, intOf, is, type LuaValue, sole, truthy, UNKNOWN } from './value.js';
 
-function raise({ machine, site }: BuiltinCall, error: Value): void {
+function raise({ machine, site }: BuiltinCall, error: LuaValue): void {
   checkErrorText(machine.findings, error, site.node);
   // A protected call hands the error to the script, as a value that is not followed.
   if (machine.failures) machine.lose([error], site.node);
 }
 
-function protectedCall({ machine, arg, call, site }: BuiltinCall, args: List, handler?: Value): List {
+function protectedCall({ machine, arg, call, site }: BuiltinCall, args: List, handler?: LuaValue): List {
   let results = EMPTY;
   const failures = machine.protect(() => {
     results = call(arg(0), args);

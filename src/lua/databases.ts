@@ -3,7 +3,7 @@ import type { Findings } from './findings.js';
 import { horizonOf, optionOf } from './key-roles.js';
 import { entry, type List } from './list.js';
 import { exactValue } from './range.js';
-import { isUnknownText, numberOf, type Value } from './value.js';
+import { isUnknownText, type LuaValue, numberOf } from './value.js';
 
 const COPY_OPTIONS_FROM = 3;
 
@@ -12,7 +12,7 @@ function isZero(argv: List, position: number): boolean {
 }
 
 /** The arguments of COPY that would name a database other than 0 if they were the option DB. */
-function copyOptions(argv: List): Value {
+function copyOptions(argv: List): LuaValue {
   const positions = Array.from({ length: horizonOf(argv) - 1 }, (_, position) => position).slice(COPY_OPTIONS_FROM);
   return positions.flatMap((position) => (isZero(argv, position + 1) ? [] : entry(argv, position)));
 }

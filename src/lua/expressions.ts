@@ -14,7 +14,7 @@ import { at, EMPTY, type List, listOf, prepend } from './list.js';
 import type { Machine } from './machine.js';
 import { index, lengthOf, serverGlobal } from './members.js';
 import { arithmetic, exactly } from './range.js';
-import { read, shapeOf, write } from './shape.js';
+import { read, shapeOf, write } from './table-shape.js';
 import { checkErrorText, concatenate } from './text.js';
 import {
   ANY,
@@ -24,12 +24,12 @@ import {
   is,
   isLiteral,
   isStored,
+  type LuaValue,
   NIL,
   NOTHING,
   numberOf,
   truthy,
   union,
-  type Value,
   type Variable,
 } from './value.js';
 
@@ -64,12 +64,12 @@ export class Expressions {
   }
 
   /** Lua reads a local operand only when it applies the operator, by when the other operand may have changed it. */
-  reread(node: Expression, early: Value): Value {
+  reread(node: Expression, early: LuaValue): LuaValue {
     const variable = this.variable(node);
     return variable ? union(early, this.machine.get(variable)) : early;
   }
 
-  value(node: Expression): Value {
+  value(node: Expression): LuaValue {
     this.machine.budget.enter();
     const value = this.evaluate(node);
     this.machine.budget.spend((value.length * value.length) >> 6);
@@ -114,7 +114,7 @@ export class Expressions {
     return fork;
   }
 
-  private evaluate(node: Expression): Value {
+  private evaluate(node: Expression): LuaValue {
     const { machine } = this;
     switch (node.type) {
       case 'NilLiteral':
@@ -159,28 +159,28 @@ export class Expressions {
     }
   }
 
-  private operands(node: BinaryExpression): [Value, Value] {
+  private operands(node: BinaryExpression): [LuaValue, LuaValue] {
     const left = this.value(node.left);
     const right = this.value(node.right);
     return [this.reread(node.left, left), right];
   }
 
   /** A condition that is used for its value. */
-  private decide(node: Expression): Value {
+  private decide(node: Expression): LuaValue {
     const { machine } = this;
-    const { steered } = machine;
+    const { callerChosen } = machine;
     const { holds, fails, value } = this.test(node);
     holds.absorb(fails);
     machine.state = holds;
-    machine.steered = steered;
+    machine.callerChosen = callerChosen;
     return value;
   }
 
-  private split(value: Value, operands: readonly Value[]): Fork {
+  private split(value: LuaValue, operands: readonly LuaValue[]): Fork {
     const { machine } = this;
     const holds = machine.state.fork(truthy(value).length > 0);
     const fails = machine.state.fork(falsy(value).length > 0);
-    if (holds.reachable && fails.reachable && !operands.some(isStored)) machine.steered = true;
+    if (holds.reachable && fails.reachable && !operands.some(isStored)) machine.callerChosen = true;
     if (operands.some((operand) => has(operand, 'key'))) machine.usage.countsKeys = true;
     return { holds, fails, value };
   }
@@ -223,10 +223,10 @@ export class Expressions {
     return { ...right, value: union(kept, evaluated && !defaulted ? right.value : NOTHING) };
   }
 
-  private table(node: TableConstructorExpression): Value {
-    const items: Value[] = [];
-    const fields = new Map<string, Value>();
-    const keyed: [Value, Value][] = [];
+  private table(node: TableConstructorExpression): LuaValue {
+    const items: LuaValue[] = [];
+    const fields = new Map<string, LuaValue>();
+    const keyed: [LuaValue, LuaValue][] = [];
     let rest = EMPTY;
     for (const field of node.fields) {
       if (field.type === 'TableKey') keyed.push([this.value(field.key), this.value(field.value)]);

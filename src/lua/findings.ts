@@ -1,6 +1,6 @@
 import type { Node } from 'luaparse';
-import { type LuaFinding, type LuaRule, SEVERITIES, type Verdict } from './analysis.js';
-import { type Source, spanOf } from './source.js';
+import { type LuaFinding, type LuaRule, type ScriptVerdict, SEVERITIES } from './analysis.js';
+import { type LuaSource, spanOf } from './source.js';
 
 /** What is wrong, and what to do. */
 export type Advice = readonly [problem: string, fix: string];
@@ -11,7 +11,7 @@ export class Findings {
   /** How often something was left undecided, repeats included. */
   undecided = 0;
 
-  constructor(readonly source: Source) {}
+  constructor(readonly source: LuaSource) {}
 
   add(rule: LuaRule, place: Node | number, advise: () => Advice): void {
     const offset = typeof place === 'number' ? place : spanOf(place)[0];
@@ -35,7 +35,7 @@ export class Findings {
     ]);
   }
 
-  get verdict(): Verdict {
+  get verdict(): ScriptVerdict {
     if ([...this.found.values()].some(({ rule }) => SEVERITIES[rule] === 'error')) return 'unsafe';
     return this.undecided > 0 ? 'unknown' : 'safe';
   }

@@ -4,8 +4,8 @@ import { EMPTY, type List } from './list.js';
 import type { Machine } from './machine.js';
 import { index } from './members.js';
 import { range } from './range.js';
-import { sureLiterals } from './shape.js';
-import { is, isLiteral, NOTHING, sole, union, type Value, type Variable } from './value.js';
+import { sureLiterals } from './table-shape.js';
+import { is, isLiteral, type LuaValue, NOTHING, sole, union, type Variable } from './value.js';
 
 /** One place in the source that registers functions. */
 export interface Registration {
@@ -28,7 +28,7 @@ export class Library {
 
   register({ args, arg, site: { node } }: BuiltinCall): List {
     const { machine } = this;
-    const option = (name: string): Value => (args.length.min < 2 ? index(machine, arg(0), [name], node) : NOTHING);
+    const option = (name: string): LuaValue => (args.length.min < 2 ? index(machine, arg(0), [name], node) : NOTHING);
     const names = union(arg(0), option('function_name')).filter(isLiteral);
     const flags = option('flags');
     if (index(machine, flags, [range(1, Infinity)], node).includes('allow-cross-slot-keys')) {

@@ -2,8 +2,8 @@ import type { Node } from 'luaparse';
 import type { Findings } from './findings.js';
 import { Budget, LimitExceeded, MAX_VARIABLES } from './limits.js';
 import { type List, mapList } from './list.js';
-import { contentsOf, joinShapes, mapShape, type Shape } from './shape.js';
 import { State } from './state.js';
+import { contentsOf, joinShapes, mapShape, type TableShape } from './table-shape.js';
 import { Usage } from './usage.js';
 import {
   ANY,
@@ -12,9 +12,9 @@ import {
   has,
   is,
   LOST_FUNCTION,
+  type LuaValue,
   mapAtoms,
   type Table,
-  type Value,
   type Variable,
 } from './value.js';
 
@@ -24,7 +24,7 @@ export class Machine {
   state = State.initial(this.budget);
   usage = new Usage();
   /** The path depends on a choice of the caller's, who may therefore know that a key is not needed. */
-  steered = false;
+  callerChosen = false;
   /** Inside a protected call: every state in which an error could end it. */
   failures: State | undefined;
   /** The number of the newest variable, table or closure. */
@@ -34,7 +34,7 @@ export class Machine {
 
   constructor(readonly findings: Findings) {}
 
-  declare(name: string, value: Value, outer: Variable | undefined): Variable {
+  declare(name: string, value: LuaValue, outer: Variable | undefined): Variable {
     const variable = { id: ++this.clock, initial: value, name, outer, depth: (outer?.depth ?? 0) + 1, captured: false };
     if (variable.depth > MAX_VARIABLES) throw new LimitExceeded(`has more than ${MAX_VARIABLES} locals in one scope`);
     return variable;
@@ -47,22 +47,22 @@ export class Machine {
     }
   }
 
-  get(variable: Variable): Value {
+  get(variable: Variable): LuaValue {
     return this.state.variables.get(variable) ?? variable.initial;
   }
 
-  set(variable: Variable, value: Value): void {
+  set(variable: Variable, value: LuaValue): void {
     this.state.variables.set(variable, value);
     this.failures?.absorb(this.state);
   }
 
-  newClosure(node: Closure['node'], scope: Variable | undefined): Value {
+  newClosure(node: Closure['node'], scope: Variable | undefined): LuaValue {
     for (let variable = scope; variable && !variable.captured; variable = variable.outer) variable.captured = true;
     this.newestObject = ++this.clock;
     return [{ kind: 'closure', id: this.clock, node, scope }];
   }
 
-  newTable(site: Node, shape: Shape): Value {
+  newTable(site: Node, shape: TableShape): LuaValue {
     this.newestObject = ++this.clock;
     const table: Table = { kind: 'table', id: this.clock, site, summary: false };
     this.state.tables.set(table, shape);
@@ -70,14 +70,14 @@ export class Machine {
   }
 
   /** Charges for the size, since most operations on a shape go through all of it. */
-  shape(table: Table): Shape {
-    const shape = this.state.tables.get(table) as Shape;
+  shape(table: Table): TableShape {
+    const shape = this.state.tables.get(table) as TableShape;
     this.budget.spend(1 + ((shape.list.items.length + shape.fields.size) >> 2));
     return shape;
   }
 
   /** Changes the table that `target` is, in a way that puts the values `stored` into it. */
-  update(target: Value, stored: readonly Value[], node: Node, change: (shape: Shape) => Shape): void {
+  update(target: LuaValue, stored: readonly LuaValue[], node: Node, change: (shape: TableShape) => TableShape): void {
     if (!this.state.reachable) return;
     if (has(target, 'builtin')) this.findings.cannotFollow(node, "changes one of the server's modules");
     const tables = target.filter((atom) => is(atom, 'table'));
@@ -92,7 +92,7 @@ export class Machine {
   }
 
   /** The values go where they are not followed, so their tables may change at any time from now on. */
-  lose(values: readonly Value[], node: Node): void {
+  lose(values: readonly LuaValue[], node: Node): void {
     if (!this.state.reachable) return;
     const pending = new Set(values.flat());
     for (const atom of pending) {
@@ -135,7 +135,7 @@ export class Machine {
   summarize(mark: number, change: (atom: Atom) => Atom = (atom) => atom): void {
     const before = this.state.fork();
     const survivors = new Set<Table>();
-    const rename = (value: Value): Value =>
+    const rename = (value: LuaValue): LuaValue =>
       mapAtoms(value, (atom) => {
         if (is(atom, 'closure') && atom.id > mark) return LOST_FUNCTION;
         if (!is(atom, 'table') || atom.id <= mark) return change(atom);
@@ -144,14 +144,14 @@ export class Machine {
       });
     this.rewind(this.state, mark, rename);
     for (const table of survivors) {
-      this.state.addShape(this.summaryOf(table), mapShape(before.tables.get(table) as Shape, rename));
+      this.state.addShape(this.summaryOf(table), mapShape(before.tables.get(table) as TableShape, rename));
     }
   }
 
   /** The state and `values` as another level of a recursion sees them: without what was made after `mark`. */
   detach(mark: number, values: List, node: Node): { state: State; values: List } {
     const shared: Atom[] = [];
-    const hide = (value: Value): Value =>
+    const hide = (value: LuaValue): LuaValue =>
       mapAtoms(value, (atom) => {
         if (is(atom, 'closure') && atom.id > mark) return LOST_FUNCTION;
         if (!is(atom, 'table') || atom.id <= mark) return atom;
@@ -166,7 +166,7 @@ export class Machine {
     return { state, values: hidden };
   }
 
-  private rewind(state: State, mark: number, change: (value: Value) => Value): void {
+  private rewind(state: State, mark: number, change: (value: LuaValue) => LuaValue): void {
     state.variables.rewind(mark, change);
     state.tables.rewind(mark, (shape) => {
       this.budget.spend(4 + shape.list.items.length + shape.fields.size);

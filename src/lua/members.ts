@@ -1,7 +1,7 @@
 import type { Node } from 'luaparse';
 import type { Machine } from './machine.js';
 import { ANY_COUNT, joinRanges, type Range, range } from './range.js';
-import { read } from './shape.js';
+import { read } from './table-shape.js';
 import {
   type Atom,
   type Builtin,
@@ -10,12 +10,12 @@ import {
   isLiteral,
   isStored,
   isUnknownText,
+  type LuaValue,
   NIL,
   NOTHING,
   UNKNOWN,
   union,
   unionOf,
-  type Value,
 } from './value.js';
 
 const MODULES = new Set(['_G', 'redis', 'string', 'table', 'math', 'bit', 'cjson', 'cmsgpack', 'struct', 'os']);
@@ -27,16 +27,16 @@ const GLOBAL_FUNCTIONS = new Set(
 const NOT_FOLLOWED = new Set('coroutine getfenv getmetatable load loadstring setfenv setmetatable'.split(' '));
 /** Such as `redis.LOG_NOTICE` and `cjson.null`. */
 const CONSTANT = /^(?:[A-Z_]+|null|huge|pi)$/;
-const builtins = new Map<string, Value>();
+const builtins = new Map<string, LuaValue>();
 
 /** Atoms are compared by identity, so each name has one. Names past the number that exist are typing errors. */
-export function builtin(name: string): Value {
+export function builtin(name: string): LuaValue {
   const value = builtins.get(name) ?? [{ kind: 'builtin', name }];
   if (builtins.size < 1000) builtins.set(name, value);
   return value;
 }
 
-export function serverGlobal(machine: Machine, name: string, node: Node): Value {
+export function serverGlobal(machine: Machine, name: string, node: Node): LuaValue {
   if (name === 'server') return builtin('redis');
   if (name === '_VERSION') return UNKNOWN;
   if (MODULES.has(name) || GLOBAL_FUNCTIONS.has(name)) return builtin(name);
@@ -45,7 +45,7 @@ export function serverGlobal(machine: Machine, name: string, node: Node): Value 
   return UNKNOWN;
 }
 
-function moduleMember(machine: Machine, module: Builtin, name: Atom, node: Node): Value {
+function moduleMember(machine: Machine, module: Builtin, name: Atom, node: Node): LuaValue {
   if (!isLiteral(name)) {
     machine.findings.cannotFollow(node, "picks from one of the server's modules by a name that is not known");
     return UNKNOWN;
@@ -57,7 +57,7 @@ function moduleMember(machine: Machine, module: Builtin, name: Atom, node: Node)
 }
 
 /** `base[key]`. In a method call, a value of unknown type is a string, since data holds no functions. */
-export function index(machine: Machine, base: Value, key: Value, node: Node, method = false): Value {
+export function index(machine: Machine, base: LuaValue, key: LuaValue, node: Node, method = false): LuaValue {
   if (!machine.state.reachable) return NIL;
   machine.budget.spend(base.length * key.length);
   const value = unionOf(base, (atom) => {
@@ -73,7 +73,7 @@ export function index(machine: Machine, base: Value, key: Value, node: Node, met
 }
 
 /** `#value`. */
-export function lengthOf(machine: Machine, value: Value): Range {
+export function lengthOf(machine: Machine, value: LuaValue): Range {
   if (isStored(value)) return range(0, Infinity, undefined, true);
   if (!machine.state.reachable) return ANY_COUNT;
   const [first = ANY_COUNT, ...others] = value.map((atom) => {

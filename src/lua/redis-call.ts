@@ -7,10 +7,10 @@ import { type KeyRole, keyRoles } from './key-roles.js';
 import { entry, type List } from './list.js';
 import type { Machine } from './machine.js';
 import { excerpt } from './source.js';
-import { type Atom, is, isLiteral, isOpaque, isUnknownText, type Origin, truthy, type Value } from './value.js';
+import { type Atom, is, isLiteral, isOpaque, isUnknownText, type LuaValue, type Origin, truthy } from './value.js';
 
 /** A call in the source. `written` are the expressions of its arguments, where they match them one to one. */
-export interface Site {
+export interface CallSite {
   readonly node: Node;
   readonly written?: readonly Expression[] | undefined;
 }
@@ -39,7 +39,7 @@ function originOf(atom: Atom, pattern: boolean): Origin | undefined {
   return isLiteral(atom) ? 'literal' : undefined;
 }
 
-function checkKey(machine: Machine, command: string, value: Value, role: KeyRole, site: Site): void {
+function checkKey(machine: Machine, command: string, value: LuaValue, role: KeyRole, site: CallSite): void {
   const { findings } = machine;
   const origins = value.flatMap((atom) => originOf(atom, role.pattern) ?? []);
   if (origins.length === 0) return;
@@ -65,18 +65,18 @@ function checkKey(machine: Machine, command: string, value: Value, role: KeyRole
   );
 }
 
-function recordUse(machine: Machine, value: Value, surelyPassed: boolean): void {
+function recordUse(machine: Machine, value: LuaValue, surelyPassed: boolean): void {
   const { usage, state } = machine;
   const indexes = truthy(value).map((atom) => (is(atom, 'key') ? (atom.index ?? 0) : 0));
   for (const atom of value) if (is(atom, 'key')) usage.asKeys.add(atom.index);
   if (!surelyPassed || indexes.length === 0) return;
   const needed = indexes.reduce((a, b) => Math.min(a, b));
   state.keysUsed = Math.max(state.keysUsed, needed);
-  if (!machine.steered) usage.unsteered = Math.max(usage.unsteered, needed);
+  if (!machine.callerChosen) usage.dataChosen = Math.max(usage.dataChosen, needed);
 }
 
 /** The commands that the word at `position` may name, which is 1 for a subcommand of `container`. */
-function commandsOf(machine: Machine, argv: List, site: Site, container?: string): CommandInfo[] {
+function commandsOf(machine: Machine, argv: List, site: CallSite, container?: string): CommandInfo[] {
   const { findings } = machine;
   const position = container ? 1 : 0;
   const node = site.written?.[position] ?? site.written?.at(-1) ?? site.node;
@@ -101,7 +101,7 @@ function commandsOf(machine: Machine, argv: List, site: Site, container?: string
 }
 
 /** Checks one `redis.call` or `redis.pcall`. `argv` starts with the command's name. */
-export function checkCommand(machine: Machine, argv: List, site: Site, alone = true): void {
+export function checkCommand(machine: Machine, argv: List, site: CallSite, alone = true): void {
   if (argv.choices) {
     for (const choice of argv.choices) checkCommand(machine, choice, site, false);
     return;

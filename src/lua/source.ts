@@ -29,7 +29,7 @@ function parsable(code: string): string {
 }
 
 /** The text of a script. */
-export class Source {
+export class LuaSource {
   /** One character for each byte, and one kind of line end: Lua reads it so. */
   private readonly bytes: string;
   private readonly commentEnds = new Map<number, number>();

@@ -1,6 +1,6 @@
 import type { Budget } from './limits.js';
-import { contentsOf, joinShapes, type Shape } from './shape.js';
-import { type Atom, is, type Numbered, type Table, union, type Value, type Variable } from './value.js';
+import { contentsOf, joinShapes, type TableShape } from './table-shape.js';
+import { type Atom, is, type LuaValue, type Numbered, type Table, union, type Variable } from './value.js';
 
 /** A map that is copied only when a fork of it changes. */
 class Store<Owner extends Numbered, Content> {
@@ -56,8 +56,8 @@ class Store<Owner extends Numbered, Content> {
 export class State {
   private constructor(
     /** Only those that differ from their initial value, which few do: that keeps branches cheap. */
-    public variables: Store<Variable, Value>,
-    public tables: Store<Table, Shape>,
+    public variables: Store<Variable, LuaValue>,
+    public tables: Store<Table, TableShape>,
     public reachable: boolean,
     /** The highest index of KEYS that every path has used as a key. */
     public keysUsed: number,
@@ -100,7 +100,7 @@ export class State {
   }
 
   /** Says whether it brought anything new. */
-  addShape(table: Table, shape: Shape, widen = false): boolean {
+  addShape(table: Table, shape: TableShape, widen = false): boolean {
     const old = this.tables.get(table);
     const joined = old ? joinShapes(old, shape, widen) : shape;
     this.tables.set(table, joined);
@@ -118,7 +118,7 @@ export class State {
   collect(mark: number, scope: Variable | undefined): void {
     const live = new Set<Atom>();
     const seen = new Set<Variable>();
-    const keep = (value: Value): void => {
+    const keep = (value: LuaValue): void => {
       for (const atom of value) live.add(atom);
     };
     const keepScope = (inner: Variable | undefined): void => {
@@ -132,12 +132,12 @@ export class State {
     this.tables.each((_, table) => table.id <= mark && live.add(table));
     for (const atom of live) {
       if (is(atom, 'closure')) keepScope(atom.scope);
-      if (is(atom, 'table')) contentsOf(this.tables.get(atom) as Shape).forEach(keep);
+      if (is(atom, 'table')) contentsOf(this.tables.get(atom) as TableShape).forEach(keep);
     }
     this.tables.each((_, table) => live.has(table) || this.tables.delete(table));
   }
 
-  private addValue(variable: Variable, value: Value, widen: boolean): boolean {
+  private addValue(variable: Variable, value: LuaValue, widen: boolean): boolean {
     const { initial } = variable;
     const old = this.variables.get(variable) ?? initial;
     if (old === value) return false;

@@ -13,9 +13,9 @@ import type { Library } from './library.js';
 import { at, drop, EMPTY, joinLists, type List, listOf, oneOf, prepend } from './list.js';
 import type { Machine } from './machine.js';
 import { counterOf, exactly, type Range } from './range.js';
-import { append, type Shape, shapeOf, write } from './shape.js';
 import type { State } from './state.js';
-import { type Closure, has, is, NIL, numberOf, union, type Value, type Variable, withoutNil } from './value.js';
+import { append, shapeOf, type TableShape, write } from './table-shape.js';
+import { type Closure, has, is, type LuaValue, NIL, numberOf, union, type Variable, withoutNil } from './value.js';
 
 /** Where `return` or `break` leads. */
 interface Exit {
@@ -206,7 +206,7 @@ export class Statements {
   }
 
   /** Assigning has three steps: evaluate the target, read its locals again after the right side, and store. */
-  private target(node: AssignmentStatement['variables'][number], alone = true): () => (value: Value) => void {
+  private target(node: AssignmentStatement['variables'][number], alone = true): () => (value: LuaValue) => void {
     const { machine, expressions } = this;
     if (node.type === 'Identifier') {
       const variable = expressions.variable(node);
@@ -221,7 +221,7 @@ export class Statements {
     return () => {
       const base = expressions.reread(node.base, earlyBase);
       const key = node.type === 'MemberExpression' ? earlyKey : expressions.reread(node.index, earlyKey);
-      const unchanged = (shape: Shape): boolean => base === earlyBase && measured.includes(shape);
+      const unchanged = (shape: TableShape): boolean => base === earlyBase && measured.includes(shape);
       return (value) =>
         machine.update(base, [key, value], node, (shape) =>
           unchanged(shape) ? append(shape, value) : write(shape, key, value),
@@ -232,9 +232,9 @@ export class Statements {
   /** What follows a condition depends on it only if one of its outcomes jumps away. */
   private conditional(action: () => void): void {
     const { jumps } = this;
-    const { steered } = this.machine;
+    const { callerChosen } = this.machine;
     action();
-    if (this.jumps === jumps) this.machine.steered = steered;
+    if (this.jumps === jumps) this.machine.callerChosen = callerChosen;
   }
 
   private branches({ clauses }: IfStatement): void {
@@ -270,7 +270,7 @@ export class Statements {
   /** The body of a `for`, which may also have had its last turn. */
   private turn(names: readonly string[], values: List, body: readonly Statement[], exit: State): void {
     exit.absorb(this.machine.state);
-    this.machine.steered = true;
+    this.machine.callerChosen = true;
     this.declare(names, values);
     this.each(body);
   }

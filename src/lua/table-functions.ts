@@ -3,19 +3,19 @@ import { at, drop, EMPTY, type List, listOf, mapList, oneOf, repeated, runFrom, 
 import type { Machine } from './machine.js';
 import { builtin, index, lengthOf } from './members.js';
 import { ANY_COUNT, ANY_NUMBER, exactly, exactValue, joinRanges, plus, type Range, range } from './range.js';
-import { append, insert, joinShapes, keysOf, remove, reorder, type Shape, write } from './shape.js';
-import { BUILT, has, intOf, is, NIL, NOTHING, union, unionOf, type Value, withoutNil } from './value.js';
+import { append, insert, joinShapes, keysOf, remove, reorder, type TableShape, write } from './table-shape.js';
+import { BUILT, has, intOf, is, type LuaValue, NIL, NOTHING, union, unionOf, withoutNil } from './value.js';
 
 /** `unpack` with constant bounds spells out this many entries at most. */
 const MOST_UNPACKED = 256;
 
 /** A numeric argument that has a default. */
-function optional(value: Value, fallback: Range): Range {
+function optional(value: LuaValue, fallback: Range): Range {
   if (withoutNil(value).length === 0) return fallback;
   return value.includes(null) ? joinRanges(intOf(value), fallback) : intOf(value);
 }
 
-function unpackShape({ list, dense, others, lost }: Shape, first: Range, last: Range | undefined): List {
+function unpackShape({ list, dense, others, lost }: TableShape, first: Range, last: Range | undefined): List {
   if (lost) return UNKNOWN_LIST;
   const start = exactValue(first);
   if (start === undefined || start < 1) {
@@ -47,14 +47,14 @@ function unpack({ machine, arg, site }: BuiltinCall): List {
 const END: List = { ...listOf([NIL]), length: range(0, 1) };
 
 /** One turn of an iterator: a key and its value, or nothing at the end. */
-function turn(key: Value, value: Value): List {
+function turn(key: LuaValue, value: LuaValue): List {
   const present = withoutNil(value);
   if (present.length === 0) return END;
   const choices = [END, listOf([key, present])];
   return { ...listOf([union(key, NIL), present]), length: range(0, 2), choices };
 }
 
-function keysIn(machine: Machine, table: Value): Value {
+function keysIn(machine: Machine, table: LuaValue): LuaValue {
   return unionOf(table, (atom) => {
     if (is(atom, 'table')) return keysOf(machine.shape(atom));
     if (is(atom, 'builtin')) return BUILT;

@@ -1,5 +1,5 @@
 import type { Node } from 'luaparse';
-import { is, type Value } from './value.js';
+import { is, type LuaValue } from './value.js';
 
 /** What one script, or one function of a library, does with KEYS and the data. */
 export class Usage {
@@ -11,12 +11,12 @@ export class Usage {
   /** The script may look at how many keys it was given. */
   countsKeys = false;
   /** The highest index that is used as a key on a path that only stored data selects. */
-  unsteered = 0;
+  dataChosen = 0;
   /** The highest index that is used as a key on every path. */
   always = 0;
   writes = false;
 
-  read(value: Value, node: Node): void {
+  read(value: LuaValue, node: Node): void {
     for (const atom of value) {
       if (!is(atom, 'key')) continue;
       if (atom.index === undefined) this.dynamic = true;
@@ -25,7 +25,7 @@ export class Usage {
   }
 
   get keyCount(): number {
-    return this.countsKeys || this.dynamic ? this.always : Math.max(this.always, this.unsteered);
+    return this.countsKeys || this.dynamic ? this.always : Math.max(this.always, this.dataChosen);
   }
 
   get maxKeyIndex(): number {

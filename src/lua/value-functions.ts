@@ -13,6 +13,7 @@ import {
   isLiteral,
   isOpaque,
   isStored,
+  type LuaValue,
   mapAtoms,
   NIL,
   numberOf,
@@ -21,7 +22,6 @@ import {
   UNKNOWN,
   union,
   unionOf,
-  type Value,
 } from './value.js';
 
 function changeCase(convert: (letters: string) => string): Builtins[string] {
@@ -50,7 +50,7 @@ function substitute({ machine, arg, call }: BuiltinCall): List {
 }
 
 /** Pieces of the text, or nil. They may be numbers too: a pattern can capture a position. */
-function pieces(text: Value): List {
+function pieces(text: LuaValue): List {
   return repeated(originsOf(text, ANY));
 }
 

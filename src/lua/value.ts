@@ -31,7 +31,7 @@ export interface Table extends Numbered {
 /** A variable, and through `outer` all that are in scope with it. */
 export interface Variable extends Numbered {
   /** Its value, unless the `State` has another. */
-  initial: Value;
+  initial: LuaValue;
   readonly name: string;
   readonly outer: Variable | undefined;
   readonly depth: number;
@@ -54,7 +54,7 @@ export interface Builtin {
 export type Atom = null | boolean | string | Range | Key | Opaque | Table | Closure | Builtin;
 
 /** All that an expression may give. It holds one `Range` at most; other atoms are compared by identity. */
-export type Value = readonly Atom[];
+export type LuaValue = readonly Atom[];
 
 function opaque(kind: Opaque['kind']): Record<Origin, Opaque> {
   const of = (origin: Origin): Opaque => ({ kind, origin });
@@ -63,20 +63,20 @@ function opaque(kind: Opaque['kind']): Record<Origin, Opaque> {
 
 export const TEXT = opaque('text');
 export const ANY = opaque('any');
-export const NOTHING: Value = [];
-export const NIL: Value = [null];
-export const BOOLEAN: Value = [true, false];
-export const BUILT: Value = [TEXT.built];
-export const UNKNOWN: Value = [ANY.unknown];
-export const SOME_KEY: Value = [{ kind: 'key', index: undefined }];
+export const NOTHING: LuaValue = [];
+export const NIL: LuaValue = [null];
+export const BOOLEAN: LuaValue = [true, false];
+export const BUILT: LuaValue = [TEXT.built];
+export const UNKNOWN: LuaValue = [ANY.unknown];
+export const SOME_KEY: LuaValue = [{ kind: 'key', index: undefined }];
 /** A closure that outlived the loop turn or the recursive call that made it. */
 export const LOST_FUNCTION: Builtin = { kind: 'builtin', name: 'a function that was made in a loop or a recursion' };
 
 /** Past this many, known strings merge into one unknown literal. */
 const MOST_LITERALS = 64;
-const keys = new Map<number, Value>();
+const keys = new Map<number, LuaValue>();
 
-export function keyAt(index: number): Value {
+export function keyAt(index: number): LuaValue {
   if (index > 10_000) return SOME_KEY;
   const key = keys.get(index) ?? [{ kind: 'key', index }];
   keys.set(index, key);
@@ -89,7 +89,7 @@ export function is<Kind extends Tagged['kind']>(atom: Atom | undefined, kind: Ki
   return typeof atom === 'object' && atom !== null && atom.kind === kind;
 }
 
-export function has(value: Value, kind: Tagged['kind']): boolean {
+export function has(value: LuaValue, kind: Tagged['kind']): boolean {
   return value.some((atom) => is(atom, kind));
 }
 
@@ -106,12 +106,12 @@ export function isUnknownText(atom: Atom): boolean {
   return isOpaque(atom) || is(atom, 'key');
 }
 
-export function sole(value: Value): Atom | undefined {
+export function sole(value: LuaValue): Atom | undefined {
   return value.length === 1 ? value[0] : undefined;
 }
 
 /** Gives `a` itself if it covers `b`: that is how a loop is seen to have settled. */
-export function union(a: Value, b: Value, widen = false): Value {
+export function union(a: LuaValue, b: LuaValue, widen = false): LuaValue {
   if (a === b || b.length === 0) return a;
   if (a.length === 0) return b;
   let result = a;
@@ -130,24 +130,24 @@ export function union(a: Value, b: Value, widen = false): Value {
   return [...result.filter((atom) => !isLiteral(atom) && atom !== TEXT.literal), TEXT.literal];
 }
 
-export function unionOf<Item>(items: Iterable<Item>, valueFor: (item: Item) => Value): Value {
+export function unionOf<Item>(items: Iterable<Item>, valueFor: (item: Item) => LuaValue): LuaValue {
   let result = NOTHING;
   for (const item of items) result = union(result, valueFor(item));
   return result;
 }
 
 /** Gives `value` itself if no atom changes. */
-export function mapAtoms(value: Value, change: (atom: Atom) => Atom): Value {
+export function mapAtoms(value: LuaValue, change: (atom: Atom) => Atom): LuaValue {
   const changed = value.map(change);
   return changed.every((atom, i) => atom === value[i]) ? value : unionOf(changed, (atom) => [atom]);
 }
 
-export function withoutNil(value: Value): Value {
+export function withoutNil(value: LuaValue): LuaValue {
   return value.includes(null) ? value.filter((atom) => atom !== null) : value;
 }
 
 /** May leave a gap in a list. Entries of KEYS and ARGV are taken to have been passed. */
-export function mayBeNil(value: Value): boolean {
+export function mayBeNil(value: LuaValue): boolean {
   return value.includes(null) || has(value, 'any');
 }
 
@@ -156,11 +156,11 @@ export function isSupplied(atom: Atom): boolean {
   return is(atom, 'key') || atom === TEXT.argv;
 }
 
-export function truthy(value: Value): Value {
+export function truthy(value: LuaValue): LuaValue {
   return value.filter((atom) => atom !== null && atom !== false);
 }
 
-export function falsy(value: Value): Value {
+export function falsy(value: LuaValue): LuaValue {
   return unionOf(value, (atom) => {
     if (atom === null || atom === false) return [atom];
     if (is(atom, 'any')) return [null, false];
@@ -169,13 +169,13 @@ export function falsy(value: Value): Value {
 }
 
 /** Comes from a reply on every path. */
-export function isStored(value: Value): boolean {
+export function isStored(value: LuaValue): boolean {
   const stored = (atom: Atom): boolean => (is(atom, 'number') ? atom.stored : isOpaque(atom) && atom.origin === 'data');
   return value.length > 0 && value.every(stored);
 }
 
 /** The value as a number, where Lua converts strings. Nil is left out, since it raises an error. */
-export function numberOf(value: Value): Range {
+export function numberOf(value: LuaValue): Range {
   const atom = sole(withoutNil(value));
   if (is(atom, 'number')) return atom;
   if (isLiteral(atom) && /^\d+$/.test(atom)) return exactly(Number(atom));
@@ -183,11 +183,11 @@ export function numberOf(value: Value): Range {
 }
 
 /** The value as an index or a count that one of Lua's own functions takes. */
-export function intOf(value: Value): Range {
+export function intOf(value: LuaValue): Range {
   return asInt(numberOf(value));
 }
 
 /** Where a piece that is cut or decoded from the value comes from. */
-export function originsOf(value: Value, form: Record<Origin, Opaque>): Value {
+export function originsOf(value: LuaValue, form: Record<Origin, Opaque>): LuaValue {
   return unionOf(value, (atom) => [form[isOpaque(atom) ? atom.origin : 'built']]);
 }

@@ -2,7 +2,7 @@
  * What is left to do once a saga has its result. A caller doesn't wait for that while other sagas are under way. The
  * last one waits for all of it, so that a client which is closed after its sagas leaves nothing undone.
  */
-export class Chores {
+export class PendingCleanup {
   private callers = 0;
   private readonly open = new Set<Promise<unknown>>();
 
@@ -10,10 +10,10 @@ export class Chores {
     this.callers++;
   }
 
-  /** Recovery does what a chore fails to. */
-  add(chore: Promise<void>): void {
+  /** Recovery does whatever a cleanup fails to do. */
+  add(cleanup: Promise<void>): void {
     const forget = (): boolean => this.open.delete(ended);
-    const ended = chore.then(forget, forget);
+    const ended = cleanup.then(forget, forget);
     this.open.add(ended);
   }
 

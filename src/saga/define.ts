@@ -5,15 +5,15 @@ import { UsageError } from '../base/errors.js';
 import { isWellFormed } from '../base/unicode.js';
 import type { Client } from '../client/client.js';
 import { stringifyExactly } from '../codecs/json-fidelity.js';
-import { DEFAULT_MANNER, type Manner } from './courier.js';
-import { Driver } from './driver.js';
-import { type Link, Links } from './link.js';
 import { read } from './log.js';
-import { Place } from './names.js';
+import { SagaLocation } from './names.js';
 import { type SagaStep, storedPlanOf } from './plan.js';
 import { type SagaRecord, SETTLEMENTS, type Settlement } from './record.js';
 import { keepRecovering, type Recovery, type RecoveryOptions, recover } from './recover.js';
 import { type SagaResult, type SagaStatus, statusOf } from './result.js';
+import { DEFAULT_LIMITS, type SendLimits } from './retrying-sender.js';
+import { SagaRunner } from './runner.js';
+import { type SagaClient, SagaClients } from './saga-client.js';
 
 export { SagaError } from './error.js';
 export type { Recovery, RecoveryOptions, SagaResult, SagaStatus, SagaStep, Settlement };
@@ -58,8 +58,8 @@ function snapshotOf(input: unknown): unknown {
 export class Saga<Input> {
   readonly #plan: (input: Input) => readonly SagaStep[];
   readonly #retention: number;
-  readonly #manner: Manner;
-  readonly #links = new Links();
+  readonly #limits: SendLimits;
+  readonly #clients = new SagaClients();
 
   /** @internal */
   constructor(
@@ -67,29 +67,29 @@ export class Saga<Input> {
     plan: (input: Input) => readonly SagaStep[],
     options: SagaOptions,
   ) {
-    const { retention = DAY, replicas = DEFAULT_MANNER.replicas, timeout = DEFAULT_MANNER.timeout } = options;
+    const { retention = DAY, replicas = DEFAULT_LIMITS.replicas, timeout = DEFAULT_LIMITS.timeout } = options;
     this.#plan = plan;
     this.#retention = retention;
-    this.#manner = { replicas, timeout };
+    this.#limits = { replicas, timeout };
   }
 
   /** Runs the saga once for this id. A repeat, or a call at the same time, gets the same result. */
   async run(redis: Client<boolean>, id: string, input: Input): Promise<SagaResult> {
-    const link = this.#links.of(redis);
-    return await link.jobs.accept(() => this.#run(link, id, input));
+    const client = this.#clients.of(redis);
+    return await client.jobs.accept(() => this.#run(client, id, input));
   }
 
-  async #run(link: Link, id: string, input: Input): Promise<SagaResult> {
-    const driver = this.#driver(link, id);
+  async #run(client: SagaClient, id: string, input: Input): Promise<SagaResult> {
+    const runner = this.#runner(client, id);
     const snapshot = snapshotOf(input);
     let planned: Pick<SagaRecord, 'slots' | 'plan'>;
     try {
       planned = storedPlanOf(this.#plan(input));
     } catch (error) {
       // Today's plan may turn down an input that an earlier one took. A repeat needs only the stored one.
-      const known = await read(link.redis, this.#place(id)).catch(() => undefined);
+      const known = await read(client.redis, this.#location(id)).catch(() => undefined);
       if (known === undefined || !isDeepStrictEqual(known.input, snapshot)) throw error;
-      return await driver.join(known);
+      return await runner.join(known);
     }
     const record: SagaRecord = {
       run: newRun(),
@@ -102,13 +102,13 @@ export class Saga<Input> {
       slots: planned.slots,
       plan: planned.plan,
     };
-    return await driver.start(record);
+    return await runner.start(record);
   }
 
   /** How far an id has got. Null if it has not run, or its retention is over. */
   async status(redis: Client<boolean>, id: string): Promise<SagaStatus | null> {
-    const link = this.#links.of(redis);
-    const record = await link.jobs.accept(() => read(link.redis, this.#place(id)));
+    const client = this.#clients.of(redis);
+    const record = await client.jobs.accept(() => read(client.redis, this.#location(id)));
     return record === undefined ? null : statusOf(id, record);
   }
 
@@ -116,7 +116,7 @@ export class Saga<Input> {
   async recover(redis: Client<boolean>): Promise<SagaResult[]> {
     const results: SagaResult[] = [];
     const onResult = (result: SagaResult): void => void results.push(result);
-    await recover(this.#links.of(redis), { name: this.name, manner: this.#manner, onResult });
+    await recover(this.#clients.of(redis), { name: this.name, limits: this.#limits, onResult });
     return results;
   }
 
@@ -124,8 +124,8 @@ export class Saga<Input> {
   keepRecovering(redis: Client<boolean>, options: RecoveryOptions = {}): Recovery {
     checkOptions('keepRecovering()', options, { onResult: ofType('function'), onError: ofType('function') });
     return keepRecovering(
-      this.#links.of(redis),
-      { name: this.name, replicas: this.#manner.replicas, retention: this.#retention },
+      this.#clients.of(redis),
+      { name: this.name, replicas: this.#limits.replicas, retention: this.#retention },
       options,
     );
   }
@@ -136,16 +136,16 @@ export class Saga<Input> {
    */
   async settle(redis: Client<boolean>, id: string, how: Settlement): Promise<SagaResult> {
     if (!SETTLEMENTS.includes(how)) throw new UsageError(`settle() takes one of: ${SETTLEMENTS.join(', ')}.`);
-    const link = this.#links.of(redis);
-    return link.jobs.accept(() => this.#driver(link, id).settle(how));
+    const client = this.#clients.of(redis);
+    return client.jobs.accept(() => this.#runner(client, id).settle(how));
   }
 
-  #place(id: string): Place {
-    return new Place(this.name, checkText('id', id));
+  #location(id: string): SagaLocation {
+    return new SagaLocation(this.name, checkText('id', id));
   }
 
-  #driver(link: Link, id: string): Driver {
-    return new Driver(link, this.#place(id), this.#manner);
+  #runner(client: SagaClient, id: string): SagaRunner {
+    return new SagaRunner(client, this.#location(id), this.#limits);
   }
 }
 

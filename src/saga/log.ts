@@ -1,7 +1,7 @@
 /** The calls that read and change a saga's record and its entry in the index. */
 import type { Client } from '../client/client.js';
 import { type Script, script } from '../engine/script.js';
-import { indexKey, KEPT, type KeptRun, keptSuffix, type Listing, type Place } from './names.js';
+import { indexKey, KEPT, type KeptRun, keptSuffix, type Listing, type SagaLocation } from './names.js';
 import { decodeRecord, encodeRecord, headOf, headOfRun, type SagaRecord } from './record.js';
 import { NOW } from './step-script.js';
 
@@ -10,8 +10,8 @@ const OVERDUE = `old and now >= (tonumber(string.match(string.sub(old, -40), ',"
 /** Of one width, so that the index sorts them. */
 const TIME_FORMAT = '%017.0f';
 
-/** The record that was there instead. It is written again, so that what a driver acts on can be confirmed. */
-const TELL = `
+/** The record that was there instead. It is written again, so that what a runner acts on can be confirmed. */
+const RETURN_RECORD = `
 if old then redis.call('SET', KEYS[1], old, 'KEEPTTL') end
 ${NOW}
 if ${OVERDUE} then old = false end
@@ -26,9 +26,9 @@ function lazy<T>(source: string): () => Script<T> {
   };
 }
 
-type Told = [time: number, record: string, lifetime: number];
+type RecordReply = [time: number, record: string, lifetime: number];
 
-const CREATE = lazy<number | Told>(`
+const CREATE = lazy<number | RecordReply>(`
 ${NOW}
 local old
 if now > tonumber(ARGV[1]) then
@@ -43,9 +43,9 @@ else
     redis.call('ZADD', KEYS[2], '0', ARGV[3])
     return now
   end
-end${TELL}`);
+end${RETURN_RECORD}`);
 
-const REPLACE = lazy<number | Told>(`
+const REPLACE = lazy<number | RecordReply>(`
 local old = redis.call('GET', KEYS[1])
 if old and string.sub(old, 1, #ARGV[1]) == ARGV[1] then
   redis.call('SET', KEYS[1], ARGV[2])
@@ -54,7 +54,7 @@ if old and string.sub(old, 1, #ARGV[1]) == ARGV[1] then
     redis.call('ZREM', KEYS[2], ARGV[3])
   end
   return 0
-end${TELL}`);
+end${RETURN_RECORD}`);
 
 const CLOSE = lazy<null>(`
 local old = redis.call('GET', KEYS[1])
@@ -100,7 +100,7 @@ const PAGE = lazy<string[]>(`return redis.call('ZRANGE', KEYS[1], ARGV[1], ARGV[
 /** No record starts like this. */
 const NO_HEAD = '-';
 
-export interface Sighting {
+export interface LoadedRecord {
   /** The server's time. */
   readonly time: number;
   readonly record: SagaRecord | undefined;
@@ -109,10 +109,10 @@ export interface Sighting {
 }
 
 /** A number means that the write was made. */
-export type LogReply = number | Told;
+export type LogReply = number | RecordReply;
 
-export function sightingOf(place: Place, [time, text, lifetime]: Told): Sighting {
-  const record = text === '' ? undefined : decodeRecord(place, text);
+export function loadedRecordOf(location: SagaLocation, [time, text, lifetime]: RecordReply): LoadedRecord {
+  const record = text === '' ? undefined : decodeRecord(location, text);
   return { time, record, closed: lifetime >= 0 || record?.expires !== undefined };
 }
 
@@ -121,38 +121,38 @@ function listingOf({ progress }: SagaRecord): Listing {
 }
 
 /** Writes the record if there is none and it is not too late. Then it gives the server's time. */
-export function create(redis: Client, place: Place, record: SagaRecord, notAfter: number): Promise<LogReply> {
-  const args = [`${notAfter}`, encodeRecord(record), place.entry(listingOf(record))];
-  return redis.run(CREATE(), [place.record, place.index], args);
+export function create(redis: Client, location: SagaLocation, record: SagaRecord, notAfter: number): Promise<LogReply> {
+  const args = [`${notAfter}`, encodeRecord(record), location.entry(listingOf(record))];
+  return redis.run(CREATE(), [location.record, location.index], args);
 }
 
 /** Writes `next` if the log still has `seen`. */
-export function replace(redis: Client, place: Place, seen: SagaRecord, next: SagaRecord): Promise<LogReply> {
+export function replace(redis: Client, location: SagaLocation, seen: SagaRecord, next: SagaRecord): Promise<LogReply> {
   const args = [headOf(seen), encodeRecord(next)];
   const [from, to] = [listingOf(seen), listingOf(next)];
-  if (from === to) return redis.run(REPLACE(), [place.record], args);
-  return redis.run(REPLACE(), [place.record, place.index], [...args, place.entry(from), place.entry(to)]);
+  if (from === to) return redis.run(REPLACE(), [location.record], args);
+  return redis.run(REPLACE(), [location.record, location.index], [...args, location.entry(from), location.entry(to)]);
 }
 
-export function load(redis: Client, place: Place): Promise<Told> {
-  return redis.run(REPLACE(), [place.record], [NO_HEAD]) as Promise<Told>;
+export function load(redis: Client, location: SagaLocation): Promise<RecordReply> {
+  return redis.run(REPLACE(), [location.record], [NO_HEAD]) as Promise<RecordReply>;
 }
 
 /** Gives a finished record its lifetime and takes it off the index. An entry without a record goes too. */
-export function close(redis: Client, place: Place, record: SagaRecord | undefined): Promise<null> {
-  const args = [record ? headOf(record) : NO_HEAD, place.entry('open'), `${record?.retention}`];
-  return redis.run(CLOSE(), [place.record, place.index], args);
+export function close(redis: Client, location: SagaLocation, record: SagaRecord | undefined): Promise<null> {
+  const args = [record ? headOf(record) : NO_HEAD, location.entry('open'), `${record?.retention}`];
+  return redis.run(CLOSE(), [location.record, location.index], args);
 }
 
 /** In place of {@link close}, where a key with a lifetime could be evicted: lists the saga for removal after its retention. */
-export function keep(redis: Client, place: Place, record: SagaRecord): Promise<null> {
+export function keep(redis: Client, location: SagaLocation, record: SagaRecord): Promise<null> {
   const args = [
     headOf(record),
-    place.entry('open'),
+    location.entry('open'),
     `${record.retention}`,
-    keptSuffix(place, record.run, record.slots),
+    keptSuffix(location, record.run, record.slots),
   ];
-  return redis.run(KEEP(), [place.record, place.index], args);
+  return redis.run(KEEP(), [location.record, location.index], args);
 }
 
 /** The first entry of a kept saga whose time has not come, or ''; then some of those whose time has. */
@@ -163,12 +163,12 @@ export function overdue(redis: Client, slot: number, size: number): Promise<stri
 /** Takes kept sagas off one index, and removes their records unless a new run has replaced them. */
 export function remove(redis: Client, slot: number, runs: readonly KeptRun[]): Promise<null> {
   const args = runs.flatMap(({ run, entry }) => [headOfRun(run), entry]);
-  return redis.run(REMOVE(), [indexKey(slot), ...runs.map(({ place }) => place.record)], args);
+  return redis.run(REMOVE(), [indexKey(slot), ...runs.map(({ location }) => location.record)], args);
 }
 
-export async function read(redis: Client, place: Place): Promise<SagaRecord | undefined> {
-  const text = await redis.run(READ(), [place.record]);
-  return text === null ? undefined : decodeRecord(place, text);
+export async function read(redis: Client, location: SagaLocation): Promise<SagaRecord | undefined> {
+  const text = await redis.run(READ(), [location.record]);
+  return text === null ? undefined : decodeRecord(location, text);
 }
 
 /** Some entries of one index that start with a prefix, which ends in a colon, and come after the given one. */

@@ -30,23 +30,23 @@ export const KEPT = 'kept:';
 
 export interface KeptRun {
   readonly entry: string;
-  readonly place: Place;
+  readonly location: SagaLocation;
   readonly run: string;
   readonly slots: readonly number[];
 }
 
 /** What follows the time in such an entry. It names the markers, since the id may have a new record by then. */
-export function keptSuffix(place: Place, run: string, slots: readonly number[]): string {
-  return `:${run}:${slots.join()}:${place.path}`;
+export function keptSuffix(location: SagaLocation, run: string, slots: readonly number[]): string {
+  return `:${run}:${slots.join()}:${location.path}`;
 }
 
 export function keptRunOf(entry: string): KeptRun {
   const [, , run = '', slots = '', ...path] = entry.split(':');
-  return { entry, place: placeAt(path), run, slots: slots === '' ? [] : slots.split(',').map(Number) };
+  return { entry, location: locationAt(path), run, slots: slots === '' ? [] : slots.split(',').map(Number) };
 }
 
-function placeAt([owner = '', ...id]: readonly string[]): Place {
-  return new Place(decodeURIComponent(owner), id.join(':'));
+function locationAt([owner = '', ...id]: readonly string[]): SagaLocation {
+  return new SagaLocation(decodeURIComponent(owner), id.join(':'));
 }
 
 export function indexKey(slot: number): string {
@@ -59,7 +59,7 @@ export function entryPrefix(listing: Listing, name: string | undefined): string 
 }
 
 /** Where one id of one saga is kept. */
-export class Place {
+export class SagaLocation {
   readonly slot: number;
   readonly record: string;
   readonly index: string;
@@ -78,8 +78,8 @@ export class Place {
     this.index = indexKey(this.slot);
   }
 
-  static ofEntry(entry: string): Place {
-    return placeAt(entry.split(':').slice(1));
+  static ofEntry(entry: string): SagaLocation {
+    return locationAt(entry.split(':').slice(1));
   }
 
   entry(listing: Listing): string {

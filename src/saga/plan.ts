@@ -8,8 +8,8 @@ import { analyzeScript } from '../lua/analyze.js';
 import { crossSlotError } from '../protocol/keys/cross-slot.js';
 import { slotOfName } from '../protocol/keys/slot.js';
 import type { Wire } from '../protocol/resp/encoder.js';
-import { bySource } from './by-source.js';
-import type { Action, Datum, SagaRecord, StoredStep } from './record.js';
+import { cacheBySource } from './cache-by-source.js';
+import type { Action, SagaRecord, StoredArgument, StoredStep } from './record.js';
 
 /** One script on keys of one slot, and the script that takes it back. Both get the same keys and arguments. */
 export interface SagaStep {
@@ -24,7 +24,9 @@ export interface SagaStep {
 const FIELDS = { keys: true, args: true, run: true, undo: true };
 
 /** A trusted script was accepted without this, and would be found out only after earlier steps had run. */
-const syntaxErrorOf = bySource((source) => analyzeScript(source).findings.filter((f) => f.rule === 'syntax-error'));
+const syntaxErrorOf = cacheBySource((source) =>
+  analyzeScript(source).findings.filter((f) => f.rule === 'syntax-error'),
+);
 
 function sourceOf(script: unknown, keyCount: number, step: number, field: Action): string {
   if (!(script instanceof Script) || script.functionName !== undefined) {
@@ -54,11 +56,11 @@ function lifetimeOf(key: Key): number {
   return (key instanceof TypedKey && key.family.lifetime) || 0;
 }
 
-function datumOf(wire: Wire): Datum {
+function storedOf(wire: Wire): StoredArgument {
   return typeof wire === 'string' ? wire : { base64: wire.toString('base64') };
 }
 
-export function wireOfDatum(datum: Datum): Wire {
+export function wireOfStored(datum: StoredArgument): Wire {
   return typeof datum === 'string' ? datum : Buffer.from(datum.base64, 'base64');
 }
 
@@ -87,8 +89,8 @@ export function storedPlanOf(given: readonly SagaStep[]): Pick<SagaRecord, 'slot
     if (keys.some((key, i) => i > 0 && slotOfName(key) !== slot)) throw crossSlotError(`steps[${at}]`, keys);
     slots.push(slot);
     steps.push({
-      keys: keys.map(datumOf),
-      args: wiresOf(args, at, 'args').map(datumOf),
+      keys: keys.map(storedOf),
+      args: wiresOf(args, at, 'args').map(storedOf),
       lifetimes: step.keys.some(lifetimeOf) ? step.keys.map(lifetimeOf) : undefined,
       run: positionOf(sourceOf(run, keys.length, at, 'run')),
       undo: undo === undefined ? undefined : positionOf(sourceOf(undo, keys.length, at, 'undo')),

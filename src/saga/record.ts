@@ -1,13 +1,13 @@
 /** What the log keeps of one run. docs/sagas.md promises this format. */
-import { bySource } from './by-source.js';
+import { cacheBySource } from './cache-by-source.js';
 import { SagaError } from './error.js';
-import type { Place } from './names.js';
+import type { SagaLocation } from './names.js';
 
-export type Datum = string | { readonly base64: string };
+export type StoredArgument = string | { readonly base64: string };
 
 export interface StoredStep {
-  readonly keys: readonly Datum[];
-  readonly args: readonly Datum[];
+  readonly keys: readonly StoredArgument[];
+  readonly args: readonly StoredArgument[];
   /** Each key's default lifetime, or 0. Left out if none has one. */
   readonly lifetimes?: readonly number[] | undefined;
   /** Positions in `scripts`. */
@@ -78,7 +78,7 @@ export function headOfRun(run: string): string {
 }
 
 /** The scripts are most of a record, and the same in each. */
-const quoted = bySource((source) => JSON.stringify(source));
+const quoted = cacheBySource((source) => JSON.stringify(source));
 
 export function encodeRecord(record: SagaRecord): string {
   const { progress, replicated, started, retention, input, slots, plan } = record;
@@ -88,9 +88,9 @@ export function encodeRecord(record: SagaRecord): string {
   return `${headOf(record)}${fields.slice(0, -1)},"plan":{"scripts":[${scripts}],"steps":${JSON.stringify(plan.steps)}}}`;
 }
 
-export function decodeRecord(place: Place, text: string): SagaRecord {
+export function decodeRecord(location: SagaLocation, text: string): SagaRecord {
   if (text.startsWith(START)) return JSON.parse(text) as SagaRecord;
-  const message = `The record of the ${place} is not of version 1. If a newer slotwise wrote it, use that.`;
+  const message = `The record of the ${location} is not of version 1. If a newer slotwise wrote it, use that.`;
   throw new SagaError(message, 'SAGA_RECORD', 'not-run');
 }
 

@@ -1,55 +1,55 @@
 import { SlotwiseError } from '../base/errors.js';
 import { clearTimeout, setTimeout } from '../transport/timers.js';
-import { keepCleaning, removeOverdue } from './cleanup.js';
-import type { Manner } from './courier.js';
-import { Driver } from './driver.js';
 import { SagaError } from './error.js';
-import type { Link } from './link.js';
-import { entryPrefix, LOG_SLOTS, Place } from './names.js';
-import { pages } from './pages.js';
+import { entryPrefix, LOG_SLOTS, SagaLocation } from './names.js';
+import { indexPages } from './pages.js';
+import { keepRemovingOverdue, removeOverdue } from './remove-overdue.js';
 import type { SagaResult } from './result.js';
+import type { SendLimits } from './retrying-sender.js';
+import { SagaRunner } from './runner.js';
+import type { SagaClient } from './saga-client.js';
 
-/** How many sagas of one index are driven at a time. */
+/** How many sagas of one index are resumed at a time. */
 const AT_ONCE = 8;
 const SWEEP_PERIOD = 4000;
 
 export interface Sweep {
   /** Of every saga, if undefined. */
   readonly name: string | undefined;
-  readonly manner: Manner;
+  readonly limits: SendLimits;
   readonly wanted?: (entry: string) => boolean;
   readonly onResult: (result: SagaResult, name: string) => void;
 }
 
 /** Finishes what the indexes list. What it can't reach holds up nothing else, and is reported at the end. */
-async function sweep(link: Link, { name, manner, wanted = () => true, onResult }: Sweep): Promise<void> {
-  const errors: { cause: Error; place?: Place }[] = [];
+async function sweep(client: SagaClient, { name, limits, wanted = () => true, onResult }: Sweep): Promise<void> {
+  const errors: { cause: Error; location?: SagaLocation }[] = [];
   const note = (cause: Error): void => void errors.push({ cause });
   const finish = async (entry: string): Promise<void> => {
-    const place = Place.ofEntry(entry);
+    const location = SagaLocation.ofEntry(entry);
     try {
-      const result = await new Driver(link, place, manner).resume();
-      if (result !== undefined) onResult(result, place.name);
+      const result = await new SagaRunner(client, location, limits).resume();
+      if (result !== undefined) onResult(result, location.name);
     } catch (error) {
-      errors.push({ cause: error as Error, place });
+      errors.push({ cause: error as Error, location });
     }
   };
   const clear = async (slot: number): Promise<void> => {
-    for await (const entries of pages(link, slot, entryPrefix('open', name), AT_ONCE, manner.timeout)) {
+    for await (const entries of indexPages(client, slot, entryPrefix('open', name), AT_ONCE, limits.timeout)) {
       await Promise.all(entries.filter(wanted).map(finish));
     }
   };
   await Promise.all(LOG_SLOTS.map((slot) => clear(slot).catch(note)));
   if (errors[0] === undefined) return;
-  const { cause, place } = errors[0];
-  const first = `The first of ${errors.length} errors${place ? `, for the ${place}` : ''}`;
+  const { cause, location } = errors[0];
+  const first = `The first of ${errors.length} errors${location ? `, for the ${location}` : ''}`;
   const message = `Recovery left some sagas unfinished. ${first}: ${cause.message}`;
   throw new SagaError(message, 'SAGA_UNFINISHED', 'unknown', { cause });
 }
 
 /** Finishes the unfinished sagas, and removes the finished ones whose retention is over. */
-export function recover(link: Link, what: Sweep): Promise<void> {
-  return link.jobs.accept(() => sweep(link, what).finally(() => removeOverdue(link, what.manner.replicas)));
+export function recover(client: SagaClient, what: Sweep): Promise<void> {
+  return client.jobs.accept(() => sweep(client, what).finally(() => removeOverdue(client, what.limits.replicas)));
 }
 
 export interface RecoveryOptions {
@@ -69,19 +69,19 @@ function endsRecovery({ cause }: Error): boolean {
   return cause instanceof SlotwiseError && (cause.code === 'CLIENT_CLOSED' || cause.code === 'ABORTED');
 }
 
-interface Recovered {
+interface RecoveredSaga {
   readonly name: string;
   readonly replicas: number;
   readonly retention: number;
 }
 
-export function keepRecovering(link: Link, saga: Recovered, options: RecoveryOptions): Recovery {
+export function keepRecovering(client: SagaClient, saga: RecoveredSaga, options: RecoveryOptions): Recovery {
   const { name, replicas, retention } = saga;
   const { onResult, onError = (error: Error): void => process.emitWarning(error) } = options;
   let stopped = false;
   let wake = (): void => {};
   // The next round is the retry, so one shard's outage can't keep a round from ending.
-  const manner = { replicas, timeout: 0 };
+  const limits = { replicas, timeout: 0 };
   // A listener that throws or rejects must end neither recovery nor the process.
   const report = (error: Error): Promise<void> => (async () => onError(error))().catch(process.emitWarning);
   const announce = (result: SagaResult): void => void (async () => onResult?.(result))().catch(report);
@@ -98,28 +98,28 @@ export function keepRecovering(link: Link, saga: Recovered, options: RecoveryOpt
 
   async function rounds(): Promise<void> {
     let before: Set<string> | undefined;
-    while (!stopped && !link.jobs.closing) {
+    while (!stopped && !client.jobs.closing) {
       const seen = new Set<string>();
       // A saga that is listed in two rounds running has lost its process. Helping with the others would only add load.
       const wanted = (entry: string): boolean => {
         seen.add(entry);
-        return !link.jobs.closing && (before?.has(entry) ?? true);
+        return !client.jobs.closing && (before?.has(entry) ?? true);
       };
       try {
-        await link.jobs.accept(() => sweep(link, { name, manner, wanted, onResult: announce }));
+        await client.jobs.accept(() => sweep(client, { name, limits, wanted, onResult: announce }));
       } catch (error) {
         if (endsRecovery(error as Error)) return;
         await report(error as Error);
       }
       // Once in any case, for what was kept under an earlier policy.
-      await link.servers.renewPolicy(link.redis);
-      if (before === undefined || link.servers.evicts) keepCleaning(link, retention, replicas);
+      await client.servers.renewPolicy(client.redis);
+      if (before === undefined || client.servers.evicts) keepRemovingOverdue(client, retention, replicas);
       before = seen;
-      if (!stopped && !link.jobs.closing) await pause();
+      if (!stopped && !client.jobs.closing) await pause();
     }
   }
 
-  const forget = link.jobs.onClosing(() => wake());
+  const forget = client.jobs.onClosing(() => wake());
   const running = rounds().finally(forget);
   const stop = (): Promise<void> => {
     stopped = true;

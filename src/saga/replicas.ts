@@ -5,15 +5,15 @@ import type { NodeInfo } from '../client/nodes.js';
 import { realTime } from '../transport/timers.js';
 
 /** Early enough for the new count to be there in time, so that a busy process never waits for it. */
-const RENEWED = 1000;
-const BELIEVED = 2500;
+const RENEW_AFTER = 1000;
+const MAX_AGE = 2500;
 /** For its primary, a replica that has been promoted looks like one that died. Such news takes a moment to spread. */
-const AWAITED = 2500;
+const WAIT_FOR_MISSING = 2500;
 /** Nobody says what became of a standalone server's replica. An endpoint that is to follow it does within this time. */
-const REMEMBERED = 60_000;
+const EXPECT_MISSING_STANDALONE = 60_000;
 /** In seconds. A replica reports to its primary once a second. */
 const MOST_LAG = 3;
-const LOOK_TIMEOUT = 1000;
+const INFO_TIMEOUT = 1000;
 
 async function replicationOf(node: NodeInfo | undefined): Promise<string | undefined> {
   const info = await node?.call<string>('INFO', 'replication').catch(() => undefined);
@@ -33,41 +33,41 @@ export class Replicas {
   private expected = 0;
   private missingSince: number | undefined;
   /** The replication id, which tells that another server has taken over a standalone server's address. */
-  private history: string | undefined;
-  private lookedAt = Number.NEGATIVE_INFINITY;
-  private looking: Promise<void> | undefined;
+  private replicationId: string | undefined;
+  private countedAt = Number.NEGATIVE_INFINITY;
+  private counting: Promise<void> | undefined;
   private readonly redis: Client;
 
   constructor(
     redis: Client,
     private readonly address: string,
   ) {
-    this.redis = redis.with({ timeout: LOOK_TIMEOUT });
+    this.redis = redis.with({ timeout: INFO_TIMEOUT });
   }
 
   /** Gives a promise if the count is too old to act on. */
   renew(): Promise<void> | undefined {
-    const age = realTime() - this.lookedAt;
-    if (age < RENEWED) return undefined;
-    const looking = this.look();
-    return age < BELIEVED ? undefined : looking;
+    const age = realTime() - this.countedAt;
+    if (age < RENEW_AFTER) return undefined;
+    const counting = this.recount();
+    return age < MAX_AGE ? undefined : counting;
   }
 
   /** A write that was sent at that time was not confirmed, so a missing replica has been waited for since. */
-  doubt(sentAt: number): void {
+  noteUnconfirmed(sentAt: number): void {
     this.missingSince = Math.min(this.missingSince ?? sentAt, sentAt);
   }
 
   /** Counts them again. Never rejects. */
-  look(): Promise<void> {
-    this.looking ??= this.recount().finally(() => {
-      this.looking = undefined;
-      this.lookedAt = realTime();
+  recount(): Promise<void> {
+    this.counting ??= this.ask().finally(() => {
+      this.counting = undefined;
+      this.countedAt = realTime();
     });
-    return this.looking;
+    return this.counting;
   }
 
-  private async recount(): Promise<void> {
+  private async ask(): Promise<void> {
     const info = await replicationOf(this.redis.nodes().find(({ address }) => address === this.address));
     const attached = info === undefined ? undefined : attachedIn(info);
     if (attached !== this.listed().length) await this.redis.refresh();
@@ -76,15 +76,16 @@ export class Replicas {
     // The old primary is not told of a promotion. Its other replicas would go on confirming what is about to be dropped.
     const promoted = live < listed.length && (await Promise.all(listed.map(replicationOf))).some(Boolean);
 
-    const history = info === undefined ? this.history : /master_replid:(\w+)/.exec(info)?.[1];
-    if (history !== this.history && this.history !== undefined) this.expected = 0;
-    this.history = history;
+    const replicationId = info === undefined ? this.replicationId : /master_replid:(\w+)/.exec(info)?.[1];
+    if (replicationId !== this.replicationId && this.replicationId !== undefined) this.expected = 0;
+    this.replicationId = replicationId;
     const now = realTime();
     const missingFor = now - (this.missingSince ?? now);
-    const remembered = missingFor < (listed.length > 0 ? AWAITED : REMEMBERED) ? this.expected : 0;
+    const remembered =
+      missingFor < (listed.length > 0 ? WAIT_FOR_MISSING : EXPECT_MISSING_STANDALONE) ? this.expected : 0;
     this.expected = Math.max(live, listed.length, remembered);
     this.missingSince = live < this.expected ? now - missingFor : undefined;
-    this.count = promoted || missingFor < AWAITED ? this.expected : live;
+    this.count = promoted || missingFor < WAIT_FOR_MISSING ? this.expected : live;
     this.complete = this.count === this.expected;
   }
 

@@ -3,9 +3,9 @@ import { realTime } from '../transport/timers.js';
 import { type Eviction, evictionError, readEviction } from './eviction.js';
 import { Replicas } from './replicas.js';
 
-const POLICY_BELIEVED = 10_000;
+const POLICY_MAX_AGE = 10_000;
 /** Early enough for the answer to be there in time, so that a busy process never waits for it. */
-const POLICY_RENEWED = 5000;
+const POLICY_RENEW_AFTER = 5000;
 
 /** What sagas need to know of a deployment: its replicas, its eviction policy and its clock. */
 export class Servers {
@@ -35,9 +35,9 @@ export class Servers {
   /** Gives a promise if what is known of the policy is too old to act on. `redis` has the caller's timeout and signal. */
   renewPolicy(redis: Client): Promise<void> | undefined {
     const age = realTime() - this.policyAcceptedAt;
-    if (age < POLICY_RENEWED) return undefined;
+    if (age < POLICY_RENEW_AFTER) return undefined;
     this.policyCheck ??= this.askPolicy(redis);
-    return age < POLICY_BELIEVED ? undefined : this.policyCheck;
+    return age < POLICY_MAX_AGE ? undefined : this.policyCheck;
   }
 
   /** Throws if a server could evict even a record without a lifetime. */

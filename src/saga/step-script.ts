@@ -3,7 +3,7 @@
 import { type Script, script } from '../engine/script.js';
 import { splitShebang } from '../lua/shebang.js';
 import { allCommands } from '../protocol/commands/lookup.js';
-import { bySource } from './by-source.js';
+import { cacheBySource } from './cache-by-source.js';
 
 /** Sets `now` to the server's time in milliseconds. */
 export const NOW = `local time = redis.call('TIME')
@@ -103,7 +103,7 @@ return answer`.replace(/^ +/gm, '');
 const ESCAPES = /\b(_G|getfenv|loadstring)\b/;
 
 /** The step keeps its line numbers, and is defined before any name of the protocol, so that it sees none of them. */
-export const guarded: (source: string) => Script<string> = bySource((source) => {
+export const guarded: (source: string) => Script<string> = cacheBySource((source) => {
   const { shebang, code, flags } = splitShebang(source);
   // Even a step that only checks has a marker to write.
   const head = shebang && `#!lua flags=${flags.filter((flag) => flag !== 'no-writes').join(',')}\n`;
@@ -113,16 +113,16 @@ export const guarded: (source: string) => Script<string> = bySource((source) => 
 
 export type MarkerState = 'done' | 'refused' | 'failed' | 'undone' | 'fenced' | 'undo-failed';
 
-export interface Answer {
+export interface StepAnswer {
   /** A marker's state; or `late` or `again`, which leave the marker as it was. */
   readonly state: MarkerState | 'late' | 'again';
   readonly reason: string;
 }
 
-const DONE: Answer = { state: 'done', reason: '' };
+const DONE: StepAnswer = { state: 'done', reason: '' };
 
-export function parseAnswer(text: string): Answer {
+export function parseAnswer(text: string): StepAnswer {
   if (text === 'done') return DONE;
   const [state, , ...reason] = text.split(' ');
-  return { state: state as Answer['state'], reason: reason.join(' ') };
+  return { state: state as StepAnswer['state'], reason: reason.join(' ') };
 }

@@ -3,11 +3,11 @@
 import { ReplyError, ValueTooLargeError } from '../base/errors.js';
 import { barsScript } from '../protocol/refusals.js';
 import type { Wire } from '../protocol/resp/encoder.js';
-import type { Courier } from './courier.js';
-import type { Place } from './names.js';
-import { wireOfDatum } from './plan.js';
+import type { SagaLocation } from './names.js';
+import { wireOfStored } from './plan.js';
 import type { Progress, Refusal, SagaRecord, StoredPlan, StoredStep } from './record.js';
-import { type Answer, guarded, parseAnswer } from './step-script.js';
+import type { RetryingSender } from './retrying-sender.js';
+import { guarded, parseAnswer, type StepAnswer } from './step-script.js';
 
 /** Between the attempts at an undo that fails without writing. */
 const UNDO_PAUSES = [100, 200, 400, 800];
@@ -21,8 +21,8 @@ export class Pass {
   private notAfter = 0;
 
   constructor(
-    private readonly courier: Courier,
-    private readonly place: Place,
+    private readonly sender: RetryingSender,
+    private readonly location: SagaLocation,
     readonly record: SagaRecord,
   ) {}
 
@@ -60,32 +60,32 @@ export class Pass {
     return { status: 'undone', refusal };
   }
 
-  private async undo(step: number): Promise<Answer> {
+  private async undo(step: number): Promise<StepAnswer> {
     for (const pause of UNDO_PAUSES) {
       const answer = await this.send(step, 'try');
       if (answer.state !== 'again') return answer;
-      await this.courier.link.jobs.pause(pause);
+      await this.sender.client.jobs.pause(pause);
     }
     return this.send(step, 'undo');
   }
 
-  private async send(step: number, mode: 'run' | 'try' | 'undo'): Promise<Answer> {
+  private async send(step: number, mode: 'run' | 'try' | 'undo'): Promise<StepAnswer> {
     const { run, revision, progress, slots, plan } = this.record;
     const { scripts, steps } = plan as StoredPlan;
     const stored = steps[step] as StoredStep;
     const slot = slots[step] as number;
-    const marker = this.place.marker(run, step, slot);
+    const marker = this.location.marker(run, step, slot);
     const order = progress.settled?.step === step ? progress.settled.how : undefined;
     const call = (source: string, keys: Wire[], args: Wire[], lifetimes = ''): Promise<string> => {
       keys.push(marker);
       args.push(lifetimes, `${this.notAfter}`, order ? `${revision}` : '0', mode);
-      return this.courier.deliver(slot, (redis) => redis.run(guarded(source), keys, args));
+      return this.sender.send(slot, (redis) => redis.run(guarded(source), keys, args));
     };
     if (order === 'skip') return parseAnswer(await call(NOTHING, [], []));
     try {
       const source = scripts[(mode === 'run' ? stored.run : stored.undo) as number] as string;
       const lifetimes = stored.lifetimes && JSON.stringify(stored.lifetimes);
-      return parseAnswer(await call(source, stored.keys.map(wireOfDatum), stored.args.map(wireOfDatum), lifetimes));
+      return parseAnswer(await call(source, stored.keys.map(wireOfStored), stored.args.map(wireOfStored), lifetimes));
     } catch (error) {
       if (!isBarred(error)) throw error;
       // Only the marker can say whether another process got through, and can keep one from doing so later.

@@ -1,6 +1,6 @@
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import type { Client } from '../../src/index.js';
-import { indexKey, KEPT, Place } from '../../src/saga/names.js';
+import { indexKey, KEPT, SagaLocation } from '../../src/saga/names.js';
 import { collect, connectForTest, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
 import { until } from '../support/wait.js';
@@ -75,7 +75,7 @@ it('frees an id at the end of its retention, and leaves the removal to whichever
 
 it("removes a backlog a little at a time, since the application's calls wait behind it", async () => {
   const redis = await connectToEmpty();
-  const ids = range(10_000).filter((n) => new Place('old', `${n}`).slot === 0);
+  const ids = range(10_000).filter((n) => new SagaLocation('old', `${n}`).slot === 0);
   const entries = ids.flatMap((n) => [0, `${KEPT}${'1'.padStart(17, '0')}:run${n}:1,2:old:${n}`]);
   await redis.call('ZADD', indexKey(0), entries);
   let [unanswered, most] = [0, 0];

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { type Client, script, slotOf, TimeoutError } from '../../src/index.js';
 import { defineSaga } from '../../src/saga/define.js';
-import { Place } from '../../src/saga/names.js';
+import { SagaLocation } from '../../src/saga/names.js';
 import { guarded } from '../../src/saga/step-script.js';
 import { runProgram } from '../faults/setup.js';
 import { runCli } from '../support/cli.js';
@@ -198,7 +198,7 @@ describe('an unfinished saga', () => {
     const redis = await connectForTest(cluster.url);
     const { name, transfer, input } = await warmBank(redis);
     const sleeper = await pauseAfter(2, () => transfer.run(redis, 'a', input));
-    await redis.del(new Place(name, 'a').record);
+    await redis.del(new SagaLocation(name, 'a').record);
     expect(await sleeper.wake()).toEqual(await transfer.run(redis, 'a', input));
     expect(await redis.get(input.from)).toBe('70');
   });
@@ -207,7 +207,7 @@ describe('an unfinished saga', () => {
     const redis = await connectForTest(cluster.url);
     const { name, transfer, input } = await warmBank(redis);
     for (const id of ['a', 'b']) await pauseAfter(1, () => transfer.run(redis, id, input));
-    const { record } = new Place(name, 'a');
+    const { record } = new SagaLocation(name, 'a');
     await redis.set(record, '{"version":2}');
     await expect(transfer.recover(redis)).rejects.toThrow(/, for the saga .* "a": .*not of version 1/);
     expect(await redis.getdel(record)).toBe('{"version":2}');
@@ -287,13 +287,13 @@ describe('a stuck saga', () => {
     await redis.del(`{${id}:1}:fault`);
     expect(await saga.recover(redis)).toEqual([]);
     expect(await saga.run(redis, id, id)).toEqual(stuck);
-    expect(await redis.pttl(new Place('fragile', id).record)).toBe(-1);
+    expect(await redis.pttl(new SagaLocation('fragile', id).record)).toBe(-1);
     expect(await counts(redis, id)).toEqual([1, 1, 0]);
 
     await redis.set(`{${id}:1}`, row.repaired);
     expect(await saga.settle(redis, id, row.how)).toMatchObject({ status: row.status });
     expect(await counts(redis, id)).toEqual(row.after);
-    expect(await redis.pttl(new Place('fragile', id).record)).toBeGreaterThan(0);
+    expect(await redis.pttl(new SagaLocation('fragile', id).record)).toBeGreaterThan(0);
     await expect(saga.settle(redis, id, row.how)).rejects.toThrow(`is ${row.status}, not stuck`);
   });
 

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { defineSaga } from '../../src/saga/define.js';
-import { Place } from '../../src/saga/names.js';
+import { SagaLocation } from '../../src/saga/names.js';
 import { listSagas } from '../../src/saga/operator.js';
 import { connectForTest } from '../support/client.js';
 import { useServer } from '../support/cluster.js';
@@ -41,7 +41,7 @@ describe.each(['noeviction', 'volatile-lru'])("the first release's records, unde
       expect(await listSagas(redis, undefined)).toEqual([]);
 
       // What a process of the first release needs, to work beside this one.
-      const text = (await redis.get(new Place(NAME, ID).record)) as string;
+      const text = (await redis.get(new SagaLocation(NAME, ID).record)) as string;
       expect(text).toMatch(/^\{"version":1,"run":"[\w-]+","revision":\d+,/);
       expect(JSON.parse(text)).toMatchObject({ progress: { status: result?.status }, input: INPUT });
     }

@@ -1,26 +1,26 @@
 const MOST_FIELDS = 128;
 
-interface Shape {
+interface FieldSet {
   readonly fields: string[];
   /** An object with those fields. It is made when they come a second time. */
   blank: Record<string, unknown> | undefined;
 }
 
 /** For each number of fields, those that came last. */
-const shapes: (Shape | undefined)[] = new Array(MOST_FIELDS + 1).fill(undefined);
+const fieldSets: (FieldSet | undefined)[] = new Array(MOST_FIELDS + 1).fill(undefined);
 
 /** A plain object from `[field, value, field, value, …]`. A field named `__proto__` is a field like any other. */
 export function objectOf(items: readonly unknown[]): Record<string, unknown> {
   const count = items.length / 2;
-  const shape = count > MOST_FIELDS ? undefined : shapes[count];
-  let same = shape !== undefined;
-  for (let i = 0; same && i < count; i++) same = shape?.fields[i] === items[2 * i];
-  if (shape === undefined || !same) return newObject(items, count);
+  const last = count > MOST_FIELDS ? undefined : fieldSets[count];
+  let same = last !== undefined;
+  for (let i = 0; same && i < count; i++) same = last?.fields[i] === items[2 * i];
+  if (last === undefined || !same) return newObject(items, count);
 
   // Replies mostly have the fields of the last. Copying an object is several times as fast as growing one.
-  shape.blank ??= Object.fromEntries(shape.fields.map((field) => [field, null]));
-  const object = { ...shape.blank };
-  for (let i = 0; i < count; i++) object[shape.fields[i] as string] = items[2 * i + 1];
+  last.blank ??= Object.fromEntries(last.fields.map((field) => [field, null]));
+  const object = { ...last.blank };
+  for (let i = 0; i < count; i++) object[last.fields[i] as string] = items[2 * i + 1];
   return object;
 }
 
@@ -34,6 +34,6 @@ function newObject(items: readonly unknown[], count: number): Record<string, unk
     else Object.defineProperty(object, field, { value, enumerable: true, writable: true, configurable: true });
     if (count <= MOST_FIELDS && field.length <= 256) fields.push(field);
   }
-  if (fields.length === count) shapes[count] = { fields, blank: undefined };
+  if (fields.length === count) fieldSets[count] = { fields, blank: undefined };
   return object;
 }

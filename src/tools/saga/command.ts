@@ -1,6 +1,6 @@
 import { Argument, type Command } from 'commander';
 import type { Client } from '../../client/client.js';
-import type { Named } from '../../saga/operator.js';
+import type { NamedStatus } from '../../saga/operator.js';
 import { SETTLEMENTS, type Settlement } from '../../saga/record.js';
 import { accessFrom, addConnectionOptions, type ConnectionOptions } from '../shared/cli/options.js';
 import { printResult } from '../shared/cli/output.js';
@@ -14,7 +14,7 @@ interface Options extends ConnectionOptions {
 type Modules = typeof import('../../saga/operator.js') & typeof import('./text.js');
 type Job<S> = (redis: Client, modules: Modules) => Promise<{ sagas: S[]; format(sagas: S[]): string }>;
 
-async function perform<S extends Named>(url: string, options: Options, job: Job<S>): Promise<void> {
+async function perform<S extends NamedStatus>(url: string, options: Options, job: Job<S>): Promise<void> {
   const { connectTarget } = await import('../shared/deployment/deployment.js');
   const modules = { ...(await import('../../saga/operator.js')), ...(await import('./text.js')) };
   const redis = await connectTarget(url, await accessFrom(options, 'target'));

@@ -1,8 +1,8 @@
 import colors from 'picocolors';
 import { printable } from '../../base/display.js';
-import type { Named, SagaDetail, SagaSummary, StepDetail } from '../../saga/operator.js';
-import { wireOfDatum } from '../../saga/plan.js';
-import type { Datum } from '../../saga/record.js';
+import type { NamedStatus, SagaDetail, SagaSummary, StepDetail } from '../../saga/operator.js';
+import { wireOfStored } from '../../saga/plan.js';
+import type { StoredArgument } from '../../saga/record.js';
 import type { SagaStatus } from '../../saga/result.js';
 import type { Finding } from '../shared/finding.js';
 import { type Column, formatTable } from '../shared/table.js';
@@ -17,7 +17,7 @@ function causeOf(saga: SagaStatus): string {
   return `${saga.during === 'undo' ? 'the undo of ' : ''}step ${saga.step} failed: ${saga.reason}`;
 }
 
-export function stuckFindings(sagas: readonly Named[]): Finding[] {
+export function stuckFindings(sagas: readonly NamedStatus[]): Finding[] {
   return sagas
     .filter(({ status }) => status === 'stuck')
     .map((saga) => ({
@@ -28,14 +28,14 @@ export function stuckFindings(sagas: readonly Named[]): Finding[] {
     }));
 }
 
-const IDENTITY: Column<Named>[] = [
+const IDENTITY: Column<NamedStatus>[] = [
   { title: 'saga', cell: ({ name }) => name },
   { title: 'id', cell: ({ id }) => id },
   { title: 'status', cell: ({ status }) => status },
 ];
-const CAUSE: Column<Named> = { title: 'cause', cell: causeOf };
+const CAUSE: Column<NamedStatus> = { title: 'cause', cell: causeOf };
 
-function advised(text: string, sagas: readonly Named[]): string {
+function advised(text: string, sagas: readonly NamedStatus[]): string {
   return sagas.some(({ status }) => status === 'stuck') ? `${text}\n\n${colors.red('Stuck:')} ${SETTLE}` : text;
 }
 
@@ -45,13 +45,13 @@ export function formatSagas(sagas: readonly SagaSummary[]): string {
   return advised(formatTable([...IDENTITY, started, CAUSE], sagas), sagas);
 }
 
-export function formatResults(results: readonly Named[]): string {
+export function formatResults(results: readonly NamedStatus[]): string {
   if (results.length === 0) return 'No saga was left to finish.';
   return advised(formatTable([...IDENTITY, CAUSE], results), results);
 }
 
-function formatData(data: readonly Datum[]): string {
-  return data.map((datum) => printable(wireOfDatum(datum))).join(' ');
+function formatData(data: readonly StoredArgument[]): string {
+  return data.map((datum) => printable(wireOfStored(datum))).join(' ');
 }
 
 const STEP_COLUMNS: Column<[number, StepDetail]>[] = [

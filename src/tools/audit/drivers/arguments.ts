@@ -7,14 +7,14 @@ import { anyElement, isList, itemsOf } from '../evaluate/lists.js';
 import { knownText } from '../evaluate/strings.js';
 import {
   force,
-  hole,
   type Item,
   isNothing,
   list,
   NOTHING,
   primitiveOf,
   settle,
-  type Value,
+  type TracedValue,
+  unresolved,
 } from '../evaluate/values.js';
 import { option } from './inputs.js';
 
@@ -39,25 +39,25 @@ const SHAPES = new Map(
   }).flatMap(([commands, shape]) => commands.split(' ').map((command) => [command, shape])),
 );
 
-export const single = (value: Value): Item => ({ value, regions: [] });
+export const single = (value: TracedValue): Item => ({ value, regions: [] });
 
-function labelOf(value: Value): string {
-  return value.kind === 'hole' ? value.label : '';
+function labelOf(value: TracedValue): string {
+  return value.kind === 'unresolved' ? value.label : '';
 }
 
 /** The keys in an argument that may be one key or, if its type or name says so, many. */
-export function keysIn(arg: Value, isCollection = false): Item[] {
+export function keysIn(arg: TracedValue, isCollection = false): Item[] {
   const value = arg.kind === 'spread' ? arg.value : arg;
   const known = force(value);
   const isMany =
-    known.kind === 'hole' &&
+    known.kind === 'unresolved' &&
     known.type?.kind !== 'scalar' &&
     (isCollection || arg.kind === 'spread' || PLURAL.test(labelOf(value)));
   if (isNothing(known)) return [];
   if (!isMany && !isList(known)) return [single(value)];
   const items = itemsOf(value);
   // A collection that seems empty is filled somewhere out of sight.
-  if (items.length === 0) return [anyElement(hole('keys'))];
+  if (items.length === 0) return [anyElement(unresolved('keys'))];
   return items.flatMap((item) =>
     isList(item.value)
       ? itemsOf(item.value).map((inner) => ({ ...inner, regions: [...item.regions, ...inner.regions] }))
@@ -66,22 +66,22 @@ export function keysIn(arg: Value, isCollection = false): Item[] {
   );
 }
 
-function canBeKey(arg: Value): boolean {
+function canBeKey(arg: TracedValue): boolean {
   const known = force(arg.kind === 'spread' ? arg.value : arg);
   if (known.kind === 'literal') return typeof known.value === 'string' && !KEYWORD.test(known.value);
-  if (known.kind !== 'hole') return /^(text|list|either)$/.test(known.kind);
+  if (known.kind !== 'unresolved') return /^(text|list|either)$/.test(known.kind);
   const isNumber = known.type?.kind === 'scalar' && !/string|byte|buffer|CharSequence/i.test(known.type.name);
   return !known.foreign && !isNumber && !NOT_A_KEY.test(labelOf(arg));
 }
 
 /** The keys of a map, an object, a list of pairs, or a list in which keys and values alternate. */
-function keysOfPairs(args: readonly Value[], env: Env): Item[] {
+function keysOfPairs(args: readonly TracedValue[], env: Env): Item[] {
   const [first = NOTHING] = args;
   const items =
     args.length > 1 && first.kind !== 'spread' && canBeKey(first)
       ? itemsOf(list(args))
       : itemsOf(first.kind === 'spread' ? first.value : first);
-  if (items.length === 0) return [anyElement(hole('keys'))];
+  if (items.length === 0) return [anyElement(unresolved('keys'))];
   return items.flatMap(({ value, regions }, index) => {
     const key = isList(value) ? side(value, 0, env) : (option(value, 'key') ?? (index % 2 === 0 ? value : undefined));
     return key ? { value: key, regions } : [];
@@ -89,7 +89,7 @@ function keysOfPairs(args: readonly Value[], env: Env): Item[] {
 }
 
 /** The streams among arguments: in a map, in `{ key, id }` objects, or in a library's offset objects. */
-function streamsIn(args: readonly Value[], env: Env): Item[] {
+function streamsIn(args: readonly TracedValue[], env: Env): Item[] {
   return itemsOf(list(args.map((arg) => (arg.kind !== 'spread' && isList(arg) ? spread(arg) : arg)))).flatMap(
     ({ value, regions }) => {
       const known = settle(value);
@@ -105,15 +105,15 @@ function streamsIn(args: readonly Value[], env: Env): Item[] {
 }
 
 /** A call such as `keys.cart(id)`, whose name does not promise more than one key. */
-function isBuilderCall(arg: Value): boolean {
+function isBuilderCall(arg: TracedValue): boolean {
   return (
-    arg.kind === 'hole' &&
+    arg.kind === 'unresolved' &&
     arg.op.endsWith('()') &&
     !/^(map|flat|concat|slice|filter|split|from|toArray)/.test(arg.label)
   );
 }
 
-export function keysByShape(shape: string, args: readonly Value[], env: Env): Item[] {
+export function keysByShape(shape: string, args: readonly TracedValue[], env: Env): Item[] {
   const keys: Item[] = [];
   for (const [index, letter] of [...shape].entries()) {
     const arg = args[index];
@@ -144,7 +144,7 @@ export function shapeOf(command: string): string | undefined {
 }
 
 /** The arguments as they go on the wire, with arrays spread out. */
-function wireItems(args: readonly Value[]): Item[][] {
+function wireItems(args: readonly TracedValue[]): Item[][] {
   return args.map((arg) => {
     const known = force(arg);
     if (known.kind === 'closure') return [];
@@ -153,7 +153,11 @@ function wireItems(args: readonly Value[]): Item[][] {
 }
 
 /** The keys of a command whose arguments are in wire order, by the table that the client itself routes with. */
-export function wireKeys(command: string, args: readonly Value[], env: Env): { keys: Item[]; overstated?: number } {
+export function wireKeys(
+  command: string,
+  args: readonly TracedValue[],
+  env: Env,
+): { keys: Item[]; overstated?: number } {
   const info = lookupCommand(command, knownText(args[0]));
   const [spec] = info?.keySpecs ?? [];
   if (!info || !spec) return { keys: keysByShape(shapeOf(command) ?? '', args, env) };
@@ -184,7 +188,7 @@ export function wireKeys(command: string, args: readonly Value[], env: Env): { k
   const keys = keyPositions(info, argv).flatMap((at) => items[at - 1] ?? []);
   const unknownMany = !Number.isInteger(stated) && args[countAt] !== undefined && following.length <= 1;
   if (unknownMany)
-    return { keys: [...keys.slice(0, keys.length - following.length), ...keysIn(args[countAt] as Value, true)] };
+    return { keys: [...keys.slice(0, keys.length - following.length), ...keysIn(args[countAt] as TracedValue, true)] };
   return {
     keys,
     overstated: isFixed && stated > available && !PLURAL.test(labelOf(args.at(-1) ?? NOTHING)) ? stated : undefined,
@@ -192,6 +196,6 @@ export function wireKeys(command: string, args: readonly Value[], env: Env): { k
 }
 
 /** The keys that a script is given as one collection. Here an empty one means none. */
-export function scriptKeys(keys: Value | undefined): Item[] {
+export function scriptKeys(keys: TracedValue | undefined): Item[] {
   return keys && !(isList(keys) && itemsOf(keys).length === 0) ? keysIn(keys, true) : [];
 }

@@ -1,9 +1,17 @@
 // What all clients with a method per command have in common.
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
-import { freshHole } from '../evaluate/env.js';
+import { freshUnresolved } from '../evaluate/env.js';
 import { anyElement } from '../evaluate/lists.js';
 import { substitute, textWith } from '../evaluate/strings.js';
-import { type Call, type Handle, hole, type Item, list, primitiveOf, type Value } from '../evaluate/values.js';
+import {
+  type Call,
+  type Handle,
+  type Item,
+  list,
+  primitiveOf,
+  type TracedValue,
+  unresolved,
+} from '../evaluate/values.js';
 import { keysByShape, shapeOf, single, wireKeys } from './arguments.js';
 import type { Client, Recorder } from './recorder.js';
 
@@ -28,7 +36,7 @@ const ALIASES = new Map(
 
 const POPS = /pop|^(incr|decr|xread|get(del|set)$)/;
 
-export function handle(role: Handle['role'], call: Handle['call'], inputs?: Value[]): Handle {
+export function handle(role: Handle['role'], call: Handle['call'], inputs?: TracedValue[]): Handle {
   return { kind: 'handle', role, call, inputs };
 }
 
@@ -43,24 +51,32 @@ export function isScriptCommand(command: string): boolean {
 }
 
 /** The keys that match a KEYS or SCAN pattern. They keep its hash tag, if it has one. */
-export function matching(pattern: Value | undefined): Value {
-  const { value, regions } = anyElement(hole('keys'), '*');
+export function matching(pattern: TracedValue | undefined): TracedValue {
+  const { value, regions } = anyElement(unresolved('keys'), '*');
   const known = pattern && textWith(pattern, '').includes('*');
   return {
     kind: 'list',
     madeIn: [],
     items: [
-      { value: known ? substitute(pattern, /\*+/g, () => value) : ({ ...value, label: 'key' } as Value), regions },
+      {
+        value: known ? substitute(pattern, /\*+/g, () => value) : ({ ...value, label: 'key' } as TracedValue),
+        regions,
+      },
     ],
   };
 }
 
-export function replyTo(command: string, call: Call): Value {
-  return POPS.test(command) ? freshHole(call.method, call.env) : hole(call.method, `reply ${command}`, call.args);
+export function replyTo(command: string, call: Call): TracedValue {
+  return POPS.test(command)
+    ? freshUnresolved(call.method, call.env)
+    : unresolved(call.method, `reply ${command}`, call.args);
 }
 
 /** The MATCH pattern of a scan, in wire order or among options. */
-export function scanPattern(args: readonly Value[], fromOptions: (arg: Value) => Value | undefined): Value | undefined {
+export function scanPattern(
+  args: readonly TracedValue[],
+  fromOptions: (arg: TracedValue) => TracedValue | undefined,
+): TracedValue | undefined {
   const at = args.findIndex((arg) => String(primitiveOf(arg)).toLowerCase() === 'match');
   return at >= 0 ? args[at + 1] : args.map(fromOptions).find(Boolean);
 }
@@ -69,7 +85,7 @@ export function scanPattern(args: readonly Value[], fromOptions: (arg: Value) =>
 export function recordDatabase(
   recorder: Recorder,
   client: Pick<Client, 'api'>,
-  number: Value | undefined,
+  number: TracedValue | undefined,
   call: Call,
 ): void {
   const known = primitiveOf(number);
@@ -84,7 +100,13 @@ export function recordChannels(recorder: Recorder, client: Pick<Client, 'api' | 
 }
 
 /** Records a command whose keys are known, and gives its reply. */
-export function send(recorder: Recorder, client: Client, command: string, keys: readonly Item[], call: Call): Value {
+export function send(
+  recorder: Recorder,
+  client: Client,
+  command: string,
+  keys: readonly Item[],
+  call: Call,
+): TracedValue {
   if (command === 'select') recordDatabase(recorder, client, call.args.at(-1), call);
   else if (/^p?subscribe$/.test(command)) recordChannels(recorder, client, call);
   else recorder.command(client, command, keys, call);
@@ -96,9 +118,9 @@ export function sendWire(
   recorder: Recorder,
   client: Client,
   command: string,
-  args: readonly Value[],
+  args: readonly TracedValue[],
   call: Call,
-): Value {
+): TracedValue {
   const { keys, overstated } = wireKeys(command, args, call.env);
   if (isScriptCommand(command))
     recorder.command(client, command, keys, call, {
@@ -108,13 +130,13 @@ export function sendWire(
   else if (command === 'scan') {
     const pattern = scanPattern(args, () => undefined);
     send(recorder, client, command, pattern ? [single(pattern)] : [], call);
-    return list([hole('cursor'), matching(pattern)]);
+    return list([unresolved('cursor'), matching(pattern)]);
   } else return send(recorder, client, command, keys, { ...call, args });
   return replyTo(command, { ...call, args });
 }
 
 /** A command whose method takes its keys as the table of shapes says. */
-export function sendShaped(recorder: Recorder, client: Client, command: string, call: Call): Value {
+export function sendShaped(recorder: Recorder, client: Client, command: string, call: Call): TracedValue {
   const shape = /^bitop./.test(call.method.toLowerCase()) ? '*' : (shapeOf(command) ?? '');
   return send(recorder, client, command, keysByShape(shape, call.args, call.env), call);
 }

@@ -1,9 +1,9 @@
 import type { Env, Host } from '../evaluate/env.js';
 import { textWith } from '../evaluate/strings.js';
-import { type Call, type Handle, primitiveOf, type Value } from '../evaluate/values.js';
+import { type Call, type Handle, primitiveOf, type TracedValue } from '../evaluate/values.js';
 import { type SourceFile, type Span, textOf } from '../files/source-file.js';
 import type { Api } from '../model.js';
-import type { Annotation, FunctionDecl, Slot } from '../syntax/tree.js';
+import type { Annotation, FunctionDecl, TypedName } from '../syntax/tree.js';
 import { commandNamed } from './commands.js';
 import { involves } from './inputs.js';
 import { JAVA_CLIENT_METHODS, javaClientOfType } from './java-clients.js';
@@ -92,7 +92,7 @@ export class Drivers implements Host {
   }
 
   /** Whether a function shows any sign of Redis. Working through one that does not would parse files for nothing. */
-  mayMatter({ span, calls, params }: FunctionDecl, fields: readonly Slot[]): boolean {
+  mayMatter({ span, calls, params }: FunctionDecl, fields: readonly TypedName[]): boolean {
     const text = textOf(span);
     if (span.file.kind !== 'java')
       return (
@@ -100,7 +100,7 @@ export class Drivers implements Host {
         /\bnew\s/.test(text) ||
         [...calls].some((name) => this.cares(name) || CLIENT_MAKER.test(name))
       );
-    const isClient = ({ type, name }: Slot): boolean =>
+    const isClient = ({ type, name }: TypedName): boolean =>
       type?.kind === 'named' && JAVA_CLASS.test(type.name) && text.includes(name);
     return (
       MENTION.test(text) ||
@@ -139,7 +139,7 @@ export class Drivers implements Host {
     return nodeApiOf(path) !== undefined || NODE_LIBRARY.test(path);
   }
 
-  instanceOf(path: string, env: Env, slot?: Slot): Value | undefined {
+  instanceOf(path: string, env: Env, typedName?: TypedName): TracedValue | undefined {
     if (env.unit.file.kind !== 'java') {
       const api = nodeApiOf(path);
       return api ? this.node.instanceOf(path, api) : nodeLibraryInstance(this.recorder, path);
@@ -147,21 +147,21 @@ export class Drivers implements Host {
     const [api, name] = [javaApiOf(path), withoutPackage(path)];
     if (api === 'redisson') return redissonOfType(this.recorder, name);
     if (api !== 'spring') return api && javaClientOfType(this.recorder, api, name);
-    if (name === 'RedisTemplate' && slot?.type?.kind === 'named') {
+    if (name === 'RedisTemplate' && typedName?.type?.kind === 'named') {
       // Boot's own template is <Object, Object>. By type nothing else gets it, but by name anything does.
-      const isUntyped = slot.type.args.every((arg) => arg.kind === 'union');
+      const isUntyped = typedName.type.args.every((arg) => arg.kind === 'union');
       const byName =
-        slot.name === 'redisTemplate' &&
-        slot.annotations.some((each) => each.name === 'Resource' && each.args.size === 0);
-      if ((isUntyped && slot.name !== 'stringRedisTemplate') || byName)
-        this.recorder.fact('injected-template', api, { span: slot.span, env });
+        typedName.name === 'redisTemplate' &&
+        typedName.annotations.some((each) => each.name === 'Resource' && each.args.size === 0);
+      if ((isUntyped && typedName.name !== 'stringRedisTemplate') || byName)
+        this.recorder.fact('injected-template', api, { span: typedName.span, env });
     }
     if (/ConnectionFactory$|^Lettuce\w*Builder$|^LettuceClientConfiguration\./.test(name) && !name.includes('Redis'))
       return builder(this.recorder, api, []);
     return this.spring.instanceOf(name);
   }
 
-  callLibrary(path: string, call: Call): Value | undefined {
+  callLibrary(path: string, call: Call): TracedValue | undefined {
     if (call.env.unit.file.kind !== 'java') {
       const api = nodeApiOf(path);
       if (api) return this.node.callLibrary(path, api, call);
@@ -222,7 +222,7 @@ export class Drivers implements Host {
   }
 
   sawAnnotation({ name, args, span }: Annotation, env: Env): void {
-    const argument = (key: string): Value | undefined => {
+    const argument = (key: string): TracedValue | undefined => {
       const node = args.get(key);
       return node && env.run.evaluate(node, env);
     };
@@ -233,7 +233,7 @@ export class Drivers implements Host {
       this.recorder.fact('keyspace-events', 'spring', { span, env });
   }
 
-  sawScript(source: Value, span: Span, env: Env): void {
+  sawScript(source: TracedValue, span: Span, env: Env): void {
     this.recorder.later(() => this.recorder.fact('script-text', 'node', { span, env }, textWith(source, '1')));
   }
 }

@@ -1,13 +1,13 @@
 import { textWith } from '../evaluate/strings.js';
-import { force, settle, type Value } from '../evaluate/values.js';
+import { force, settle, type TracedValue } from '../evaluate/values.js';
 import type { ScriptSource } from '../model.js';
 
 const MAX_VISITS = 120;
 const LUA = /\bredis\.(p?call|register_function)\b|\b(KEYS|ARGV)\[|^\s*return\s/;
 
-function partsOf(value: Value): readonly Value[] {
+function partsOf(value: TracedValue): readonly TracedValue[] {
   switch (value.kind) {
-    case 'hole':
+    case 'unresolved':
       return value.from;
     case 'handle':
       return value.inputs ?? [];
@@ -23,7 +23,7 @@ function partsOf(value: Value): readonly Value[] {
 }
 
 /** `value` and all that went into it, the nearest first. */
-export function* ingredients(value: Value): Generator<Value> {
+export function* ingredients(value: TracedValue): Generator<TracedValue> {
   const all = new Set([value]);
   for (const each of all) {
     const known = force(each);
@@ -33,14 +33,14 @@ export function* ingredients(value: Value): Generator<Value> {
 }
 
 /** Whether a library's class or constant whose name fits `pattern` went into `value`. */
-export function involves(value: Value | undefined, pattern: RegExp): boolean {
+export function involves(value: TracedValue | undefined, pattern: RegExp): boolean {
   for (const each of value ? ingredients(value) : [])
     if (each.kind === 'library' && pattern.test(each.path)) return true;
   return false;
 }
 
 /** The script that a value is, was loaded from, or is the hash of. */
-export function scriptSourceOf(value: Value): ScriptSource | undefined {
+export function scriptSourceOf(value: TracedValue): ScriptSource | undefined {
   for (const each of ingredients(value)) {
     if (each.kind !== 'literal' && each.kind !== 'text') continue;
     const path = /[^\0:]*[^\0:/]\.lua$/.exec(textWith(each, '\0').slice(-300))?.[0];
@@ -53,7 +53,7 @@ export function scriptSourceOf(value: Value): ScriptSource | undefined {
 }
 
 /** A property of an options object, worked out. */
-export function option(options: Value | undefined, name: string, depth = 0): Value | undefined {
+export function option(options: TracedValue | undefined, name: string, depth = 0): TracedValue | undefined {
   const known = options && settle(options);
   if (known?.kind !== 'instance' || known.standsFor || depth > 6) return undefined;
   const value =

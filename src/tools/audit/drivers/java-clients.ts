@@ -1,7 +1,7 @@
 // Jedis and Lettuce used directly, and the connections that Spring hands to callbacks.
 import { isList } from '../evaluate/lists.js';
 import { knownText } from '../evaluate/strings.js';
-import { type Call, force, type Handle, hole, list, NOTHING, type Value } from '../evaluate/values.js';
+import { type Call, force, type Handle, list, NOTHING, type TracedValue, unresolved } from '../evaluate/values.js';
 import type { Api } from '../model.js';
 import { keysIn, scriptKeys, single } from './arguments.js';
 import { commandNamed, handle, isScriptCommand, matching, replyTo, send, sendShaped, sendWire } from './commands.js';
@@ -17,7 +17,7 @@ export const JAVA_CLIENT_METHODS =
   /^(pipelined|async|reactive|openPipeline|closePipeline|getResource|getClusterNodes|setAutoFlushCommands)$/;
 
 /** The pattern in a `ScanParams`, `ScanArgs` or `ScanOptions`. */
-function patternIn(options: readonly Value[]): Value | undefined {
+function patternIn(options: readonly TracedValue[]): TracedValue | undefined {
   for (const each of options.flatMap((value) => (force(value).kind === 'handle' ? [...ingredients(value)] : []))) {
     const inputs = each.kind === 'handle' ? (each.inputs ?? []) : [];
     const at = inputs.findIndex((input) => input.kind === 'library' && /\.match(es)?$/.test(input.path));
@@ -26,7 +26,7 @@ function patternIn(options: readonly Value[]): Value | undefined {
   return undefined;
 }
 
-export function scan(recorder: Recorder, client: Client, call: Call): Value {
+export function scan(recorder: Recorder, client: Client, call: Call): TracedValue {
   const pattern = patternIn(call.args);
   // Spring's cluster connection takes the node first.
   const perNode = client.perNode || (client.api === 'spring' && call.args.length > 1);
@@ -37,7 +37,7 @@ export function scan(recorder: Recorder, client: Client, call: Call): Value {
     : handle('other', ({ method }) => (/^get(Result|Keys)$/.test(method) ? keys : undefined));
 }
 
-function script(recorder: Recorder, client: Client, command: string, call: Call): Value {
+function script(recorder: Recorder, client: Client, command: string, call: Call): TracedValue {
   const [source = NOTHING, ...rest] = call.args;
   // Lettuce and Spring put the type of the reply before the keys.
   const [first, ...more] = client.api === 'jedis' ? rest : rest.slice(1);
@@ -45,7 +45,7 @@ function script(recorder: Recorder, client: Client, command: string, call: Call)
   const isCount =
     known?.kind === 'literal'
       ? typeof known.value === 'number'
-      : first?.kind === 'hole' && !isList(first) && /size|length|count|num/i.test(first.label);
+      : first?.kind === 'unresolved' && !isList(first) && /size|length|count|num/i.test(first.label);
   if (first && isCount) return sendWire(recorder, client, command, [source, first, ...more], call);
   const keys =
     !first || isList(first) || client.api === 'jedis'
@@ -61,11 +61,11 @@ export function rawCommand({ method, args }: Call): string | undefined {
 }
 
 /** `multi()` … `exec()` on the client itself, as Lettuce and Spring have it. */
-export function inlineTransaction(recorder: Recorder, client: Client, call: Call): Value | undefined {
+export function inlineTransaction(recorder: Recorder, client: Client, call: Call): TracedValue | undefined {
   if (call.method === 'multi') client.batch = recorder.open(client, 'transaction', call);
   else if (call.method === 'exec') client.batch = undefined;
   else return undefined;
-  return hole('replies');
+  return unresolved('replies');
 }
 
 export function javaClient(recorder: Recorder, client: Client): Handle {
@@ -87,7 +87,7 @@ export function javaClient(recorder: Recorder, client: Client): Handle {
     const command = commandNamed(method);
     if (inline || !command) return inline;
     if (isScriptCommand(command)) return script(recorder, client, command, call);
-    if (command === 'script') return hole('sha', 'sha', args);
+    if (command === 'script') return unresolved('sha', 'sha', args);
     if (command === 'scan')
       return scan(recorder, method === 'scanIteration' ? { ...client, perNode: true } : client, call);
     const takesNode =

@@ -1,7 +1,16 @@
 // How Java code makes and configures its clients.
 import { implicitCall } from '../evaluate/env.js';
 import { knownText, textWith } from '../evaluate/strings.js';
-import { type Call, force, type Handle, hole, literal, NOTHING, primitiveOf, type Value } from '../evaluate/values.js';
+import {
+  type Call,
+  force,
+  type Handle,
+  literal,
+  NOTHING,
+  primitiveOf,
+  type TracedValue,
+  unresolved,
+} from '../evaluate/values.js';
 import type { Api, FactKind } from '../model.js';
 import { handle, recordChannels, recordDatabase } from './commands.js';
 import { involves } from './inputs.js';
@@ -70,7 +79,7 @@ export function recordSetup(recorder: Recorder, api: Api, name: string, call: Ca
   if (/^\.(prefixCacheNameWith|computePrefixWith)$/.test(name) && first) {
     const prefix =
       force(first).kind === 'closure'
-        ? call.env.run.invoke(first, implicitCall([hole('cacheName')], call.span, call.env))
+        ? call.env.run.invoke(first, implicitCall([unresolved('cacheName')], call.span, call.env))
         : first;
     if (textWith(prefix, '').includes('{')) recorder.fact('key-prefix', api, call, `cache ${textWith(prefix, '…')}`);
   }
@@ -78,7 +87,7 @@ export function recordSetup(recorder: Recorder, api: Api, name: string, call: Ca
 }
 
 /** Any other object of a Redis library. It remembers what it is told, and every method gives it back, as builders do. */
-export function builder(recorder: Recorder, api: Api, inputs: Value[]): Handle {
+export function builder(recorder: Recorder, api: Api, inputs: TracedValue[]): Handle {
   const self: Handle = handle(
     'other',
     (call) => {

@@ -1,7 +1,7 @@
 import type { Frame } from '../evaluate/env.js';
 import { dependsOn, idOf, variesIn } from '../evaluate/identity.js';
 import { piecesOf } from '../evaluate/strings.js';
-import { force, type Item, type Value } from '../evaluate/values.js';
+import { force, type Item, type TracedValue } from '../evaluate/values.js';
 import type { Key, Pattern } from '../model.js';
 
 const MAX_FORMS = 8;
@@ -9,20 +9,24 @@ const MAX_STEPS = 24;
 const NAMES_A_KEY =
   /^(k|ks|keys?|pattern|namespace|ns|tag|hashTag)$|prefix|(cache|redis|base|full|raw|src|dest|source|target|old|new|other)_?keys?$|^keyList/i;
 
-export function isParameterOf(value: Value, frame: Frame): boolean {
-  return dependsOn(value, (hole) => hole.parameterOf === frame);
+export function isParameterOf(value: TracedValue, frame: Frame): boolean {
+  return dependsOn(value, (unresolved) => unresolved.parameterOf === frame);
 }
 
 /** Whether a value is a parameter, a part of one, or one that a library function has converted. */
-function isHandedIn(value: Value, frame: Frame, depth = 0): boolean {
+function isHandedIn(value: TracedValue, frame: Frame, depth = 0): boolean {
   if (depth > MAX_STEPS) return false;
   if (value.kind === 'either') return value.options.some((option) => isHandedIn(option, frame, depth + 1));
   if (value.kind === 'list') return value.items.some((item) => isHandedIn(item.value, frame, depth + 1));
   if (value.kind === 'spread') return isHandedIn(value.value, frame, depth + 1);
-  if (value.kind !== 'hole') return false;
+  if (value.kind !== 'unresolved') return false;
   const { resolved, from } = value;
   const inputs =
-    resolved?.kind === 'hole' ? [resolved] : from[0] && force(from[0]).kind === 'library' ? from : from.slice(0, 1);
+    resolved?.kind === 'unresolved'
+      ? [resolved]
+      : from[0] && force(from[0]).kind === 'library'
+        ? from
+        : from.slice(0, 1);
   const sources = inputs.map((input) => (input.kind === 'instance' ? (input.standsFor ?? input) : input));
   return value.parameterOf === frame || sources.some((source) => isHandedIn(source, frame, depth + 1));
 }
@@ -40,7 +44,7 @@ export function describeKey({ value, regions }: Item, frame: Frame, isName: bool
         if (typeof piece === 'string') return piece;
         const opaque = isName || index === 0 || NAMES_A_KEY.test(piece.label);
         // A field of a parameter that merely starts a key is data, not a prefix that a caller picks.
-        const isPlainParameter = piece.value.kind === 'hole' && piece.value.parameterOf === frame;
+        const isPlainParameter = piece.value.kind === 'unresolved' && piece.value.parameterOf === frame;
         const isChosen = isName || pieces.length === 1 || isPlainParameter || NAMES_A_KEY.test(piece.label);
         open ||= opaque && isChosen && !tagged && isHandedIn(piece.value, frame);
         return { id: idOf(piece.value), name: piece.label, varies: variesIn(piece.value, regions), opaque };

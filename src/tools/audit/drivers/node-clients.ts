@@ -6,14 +6,14 @@ import {
   type Call,
   force,
   type Handle,
-  hole,
   list,
   literal,
   NOTHING,
   primitiveOf,
   settle,
+  type TracedValue,
   text,
-  type Value,
+  unresolved,
 } from '../evaluate/values.js';
 import type { SourceFile } from '../files/source-file.js';
 import type { Api, BatchKind } from '../model.js';
@@ -56,7 +56,7 @@ function lastSegment(path: string): string {
 
 export class NodeClients {
   /** Scripts that have been made into methods. They are called in other files, on clients that can't be told apart. */
-  readonly defined = new Map<string, { script?: Value; keyCount?: Value }>();
+  readonly defined = new Map<string, { script?: TracedValue; keyCount?: TracedValue }>();
   onDefine: (name: string, file: SourceFile) => void = () => {};
   onCreate: (file: SourceFile) => void = () => {};
 
@@ -70,7 +70,7 @@ export class NodeClients {
     return self;
   }
 
-  instanceOf(path: string, api: Api): Value | undefined {
+  instanceOf(path: string, api: Api): TracedValue | undefined {
     const name = lastSegment(path);
     if (/^(Pipeline|ChainableCommander|(Cluster)?(Batch|Transaction))$|MultiCommand/.test(name))
       return this.client({ api, queues: true });
@@ -79,7 +79,7 @@ export class NodeClients {
     return isClient.test(name) ? this.client({ api }) : undefined;
   }
 
-  callLibrary(path: string, api: Api, call: Call): Value | undefined {
+  callLibrary(path: string, api: Api, call: Call): TracedValue | undefined {
     const name = lastSegment(path);
     const { args } = call;
     if (/^(Script|script|defineScript)$/.test(name)) return handle('other', () => undefined, [...args]);
@@ -94,7 +94,7 @@ export class NodeClients {
     const options = args.flatMap((arg) =>
       [arg, option(arg, 'redisOptions') ?? [], option(arg, 'defaults') ?? []].flat(),
     );
-    const setting = (...names: string[]): Value | undefined =>
+    const setting = (...names: string[]): TracedValue | undefined =>
       options.flatMap((each) => names.map((key) => option(each, key))).find(Boolean);
     const prefix = setting('keyPrefix');
     this.recorder.fact(isCluster ? 'cluster-client' : 'standalone-client', api, call, name || 'Redis');
@@ -121,7 +121,7 @@ export class NodeClients {
     return this.client({ api, prefix: prefix && textWith(prefix, '').includes('{') ? prefix : undefined });
   }
 
-  private define(key: Value | undefined, definition: Value | undefined, call: Call): void {
+  private define(key: TracedValue | undefined, definition: TracedValue | undefined, call: Call): void {
     const name = knownText(key);
     if (name === undefined) return;
     if (!this.defined.has(name)) this.onDefine(name, call.span.file);
@@ -132,15 +132,18 @@ export class NodeClients {
     });
   }
 
-  private batch(client: Client, kind: BatchKind, call: Call): Value {
+  private batch(client: Client, kind: BatchKind, call: Call): TracedValue {
     const batch = this.client({ ...client, batch: this.recorder.open(client, kind, call) });
     const [first = NOTHING] = call.args;
     if (force(first).kind === 'closure') call.env.run.invoke(first, implicitCall([batch], call.span, call.env));
     else if (primitiveOf(option(first, 'pipeline')) === false)
       this.recorder.fact('unsupported', client.api, call, 'multi');
-    else if (isList(first) || (force(first).kind === 'hole' && client.api !== 'node-redis' && client.api !== 'glide')) {
+    else if (
+      isList(first) ||
+      (force(first).kind === 'unresolved' && client.api !== 'node-redis' && client.api !== 'glide')
+    ) {
       for (const { value, regions } of itemsOf(first)) {
-        const command = isList(value) ? value : list([literal('get'), { ...hole('key', '.key', [value]) }]);
+        const command = isList(value) ? value : list([literal('get'), { ...unresolved('key', '.key', [value]) }]);
         batch.call({
           ...call,
           method: 'call',
@@ -152,7 +155,7 @@ export class NodeClients {
     return batch;
   }
 
-  private raw(client: Client, call: Call): Value {
+  private raw(client: Client, call: Call): TracedValue {
     const { args } = call;
     if (call.method === 'sendCommand' && !client.perNode && !client.batch && isList(args[0] ?? NOTHING))
       this.recorder.fact('unrouted-command', client.api, call);
@@ -160,7 +163,7 @@ export class NodeClients {
       args.length > 1 && knownText(args[0]) && commandNamed(knownText(args[0]) ?? '') ? undefined : args.find(isList);
     const [name, ...rest] = array
       ? itemsOf(array).map(
-          ({ value, regions }): Value =>
+          ({ value, regions }): TracedValue =>
             regions.length > 0
               ? { kind: 'spread', value: { kind: 'list', items: [{ value, regions }], madeIn: [] } }
               : value,
@@ -173,7 +176,7 @@ export class NodeClients {
     return replyTo('', call);
   }
 
-  private script(client: Client, command: string, call: Call): Value {
+  private script(client: Client, command: string, call: Call): TracedValue {
     const [source, second] = call.args;
     const inOptions = option(second, 'keys');
     const known = second && force(second);
@@ -188,7 +191,7 @@ export class NodeClients {
     return replyTo(command, call);
   }
 
-  private scan(client: Client, call: Call): Value {
+  private scan(client: Client, call: Call): TracedValue {
     const pattern = scanPattern(call.args, (arg) => option(arg, 'match') ?? option(arg, 'MATCH'));
     send(this.recorder, client, 'scan', pattern ? [single(pattern)] : [], call);
     const keys = matching(pattern);
@@ -200,10 +203,12 @@ export class NodeClients {
       return stream;
     }
     if (client.api === 'slotwise') return keys;
-    return call.method === 'scan' && client.api !== 'node-redis' ? list([hole('cursor'), keys]) : replyTo('scan', call);
+    return call.method === 'scan' && client.api !== 'node-redis'
+      ? list([unresolved('cursor'), keys])
+      : replyTo('scan', call);
   }
 
-  private callOn(client: Client, call: Call, self: Handle): Value | undefined {
+  private callOn(client: Client, call: Call, self: Handle): TracedValue | undefined {
     const { method, args, env } = call;
     const defined = this.defined.get(method) ?? this.defined.get(method.replace(/Buffer$/, ''));
     if (defined) {
@@ -227,7 +232,7 @@ export class NodeClients {
       case 'execAsPipeline':
       case 'exec':
         if (client.batch && (method !== 'exec' || primitiveOf(args[0]) === true)) client.batch.kind = 'pipeline';
-        return hole('replies');
+        return unresolved('replies');
       case 'defineCommand':
         this.define(args[0], args[1], call);
         return NOTHING;
@@ -238,7 +243,7 @@ export class NodeClients {
         return {
           kind: 'list',
           madeIn: [],
-          items: [{ ...anyElement(hole('nodes')), value: this.client({ ...client, perNode: true }) }],
+          items: [{ ...anyElement(unresolved('nodes')), value: this.client({ ...client, perNode: true }) }],
         };
       case 'nodeClient':
         return this.client({ ...client, perNode: true });
@@ -247,7 +252,7 @@ export class NodeClients {
     }
   }
 
-  private command(client: Client, call: Call, self: Handle): Value | undefined {
+  private command(client: Client, call: Call, self: Handle): TracedValue | undefined {
     const { method, args, env, span } = call;
     const command = method === 'delete' ? undefined : commandNamed(method);
     if (!command) return undefined;
@@ -256,7 +261,7 @@ export class NodeClients {
     if (command === 'script') {
       if (method !== 'script' || /^load$/i.test(knownText(args[0]) ?? ''))
         this.recorder.command(client, 'script load', [], call);
-      return hole('sha', 'sha', args);
+      return unresolved('sha', 'sha', args);
     }
     if (command === 'watch' && client.api === 'slotwise') {
       const reply = send(this.recorder, client, command, keysIn(args[0] ?? NOTHING, true), call);
@@ -274,7 +279,7 @@ export class NodeClients {
 }
 
 /** slotwise's `defineKey('cart:{user}:<sku>')`, which gives a function from ids to a key. */
-function keyFamily(pattern: Value): Handle {
+function keyFamily(pattern: TracedValue): Handle {
   return handle('other', ({ method, args: [ids = NOTHING], env }) => {
     if (method) return undefined;
     return substitute(pattern, /\{(\w+)\}|<(\w+)(?:\.\.\.)?>/g, ([, tag, part]) => {

@@ -1,7 +1,17 @@
 // Libraries that use a Redis client on the application's behalf: queues, locks, sessions and adapters.
 import { anyElement, itemsOf } from '../evaluate/lists.js';
 import { textWith } from '../evaluate/strings.js';
-import { type Call, force, hole, type Item, literal, NOTHING, settle, text, type Value } from '../evaluate/values.js';
+import {
+  type Call,
+  force,
+  type Item,
+  literal,
+  NOTHING,
+  settle,
+  type TracedValue,
+  text,
+  unresolved,
+} from '../evaluate/values.js';
 import { keysIn, single } from './arguments.js';
 import { handle, replyTo } from './commands.js';
 import { option } from './inputs.js';
@@ -14,23 +24,27 @@ export const LIBRARY_METHODS = /^(acquire|using|lock|all|clear|add|addBulk)$/;
 const CLIENT = { api: 'node' } as const;
 
 /** The queue's prefix. If its options can't be seen in full, it is unknown. */
-function prefixIn(options: Value | undefined, call: Call): Value {
+function prefixIn(options: TracedValue | undefined, call: Call): TracedValue {
   const given = option(options, 'prefix');
   if (given || !options) return given ?? literal('bull');
   const known = settle(options);
   const isHidden =
-    known.kind === 'hole' ||
-    (known.kind === 'instance' && (known.standsFor || known.bases.some((base) => force(base).kind === 'hole')));
+    known.kind === 'unresolved' ||
+    (known.kind === 'instance' && (known.standsFor || known.bases.some((base) => force(base).kind === 'unresolved')));
   return isHidden
-    ? call.env.run.member(known.kind === 'instance' && !known.standsFor ? hole('options') : options, 'prefix', call.env)
+    ? call.env.run.member(
+        known.kind === 'instance' && !known.standsFor ? unresolved('options') : options,
+        'prefix',
+        call.env,
+      )
     : literal('bull');
 }
 
-function queueKey(prefix: Value, name: Value): Item {
+function queueKey(prefix: TracedValue, name: TracedValue): Item {
   return single(text(prefix, literal(':'), name));
 }
 
-function flowKeys(flow: Value, prefix: Value, depth = 0): Item[] {
+function flowKeys(flow: TracedValue, prefix: TracedValue, depth = 0): Item[] {
   const [name, children] = [option(flow, 'queueName'), option(flow, 'children')];
   const below =
     children && depth < 6 ? itemsOf(children).flatMap(({ value }) => flowKeys(value, prefix, depth + 1)) : [];
@@ -38,24 +52,24 @@ function flowKeys(flow: Value, prefix: Value, depth = 0): Item[] {
 }
 
 function nestModule(recorder: Recorder, method: string, call: Call): void {
-  const made = (options: Value): Value => {
+  const made = (options: TracedValue): TracedValue => {
     const factory = option(options, 'useFactory');
     return factory
-      ? call.env.run.invoke(factory, { ...call, method: '', args: [hole('config'), hole('config')] })
+      ? call.env.run.invoke(factory, { ...call, method: '', args: [unresolved('config'), unresolved('config')] })
       : options;
   };
   for (const { value } of call.args.flatMap((arg) => (arg.kind === 'spread' ? itemsOf(arg.value) : single(arg)))) {
     const prefix = prefixIn(made(value), call);
     if (method.startsWith('forRoot')) recorder.fact('queue-prefix', 'node', call, textWith(prefix, '…'));
-    else recorder.queue(CLIENT, [queueKey(prefix, option(value, 'name') ?? hole('name'))], call, 'queue');
+    else recorder.queue(CLIENT, [queueKey(prefix, option(value, 'name') ?? unresolved('name'))], call, 'queue');
   }
 }
 
-function sessionStore(recorder: Recorder): Value {
+function sessionStore(recorder: Recorder): TracedValue {
   return handle('other', (call) => {
     if (call.isNew) return sessionStore(recorder);
     if (call.method !== 'all' && call.method !== 'clear') return undefined;
-    const { value, regions } = anyElement(hole('ids'));
+    const { value, regions } = anyElement(unresolved('ids'));
     recorder.command(
       CLIENT,
       call.method === 'all' ? 'mget' : 'del',
@@ -66,20 +80,20 @@ function sessionStore(recorder: Recorder): Value {
   });
 }
 
-function redlock(recorder: Recorder): Value {
+function redlock(recorder: Recorder): TracedValue {
   return handle('other', (call) => {
     if (!/^(acquire|using|lock)$/.test(call.method)) return undefined;
     recorder.command(CLIENT, 'redlock', keysIn(call.args[0] ?? NOTHING), call);
-    return hole('lock');
+    return unresolved('lock');
   });
 }
 
-export function nodeLibraryInstance(recorder: Recorder, path: string): Value | undefined {
+export function nodeLibraryInstance(recorder: Recorder, path: string): TracedValue | undefined {
   if (/^redlock(\.Redlock)?$/.test(path)) return redlock(recorder);
   return /^connect-redis(\.RedisStore)?$/.test(path) ? sessionStore(recorder) : undefined;
 }
 
-export function callNodeLibrary(recorder: Recorder, path: string, call: Call): Value | undefined {
+export function callNodeLibrary(recorder: Recorder, path: string, call: Call): TracedValue | undefined {
   const { args } = call;
   const name = path.slice(path.lastIndexOf('.') + 1);
   if (path.endsWith('createShardedAdapter')) recorder.fact('sharded-adapter', 'node', call);
@@ -97,10 +111,11 @@ export function callNodeLibrary(recorder: Recorder, path: string, call: Call): V
       : args
           .slice(1)
           .findLast(
-            (arg) => !/^(literal|text)$/.test(force(arg).kind) && !(arg.kind === 'hole' && /ur[li]/i.test(arg.label)),
+            (arg) =>
+              !/^(literal|text)$/.test(force(arg).kind) && !(arg.kind === 'unresolved' && /ur[li]/i.test(arg.label)),
           );
     recorder.queue(CLIENT, [queueKey(prefixIn(options, call), args[0] ?? NOTHING)], { ...call, method: name }, 'queue');
-    return hole('queue');
+    return unresolved('queue');
   }
   return nodeLibraryInstance(recorder, path);
 }

@@ -1,7 +1,7 @@
 import type { Env, Frame } from '../evaluate/env.js';
 import { variesIn } from '../evaluate/identity.js';
 import { fixedLength, regionsSince } from '../evaluate/lists.js';
-import { type Call, type Item, text, type Value } from '../evaluate/values.js';
+import { type Call, type Item, type TracedValue, text } from '../evaluate/values.js';
 import { type Span, spanId, textOf } from '../files/source-file.js';
 import type { Api, BatchKind, Fact, FactKind, Model, Operation, ScriptUse } from '../model.js';
 import { sharing } from '../slots.js';
@@ -17,7 +17,7 @@ const CONDITION = /^(Conditional|Profile)/;
 /** Commands whose wait is the point of them. */
 const WAITS = /^(b[lrz]|xread|watch|lock|tryLock|unlock|isLocked|isHeld)/;
 
-export interface Batch {
+export interface RecordedBatch {
   kind: BatchKind;
   readonly keys: Item[];
   readonly opened: Call;
@@ -28,21 +28,21 @@ export interface Batch {
 export interface Client {
   readonly api: Api;
   /** What the client puts before every key. */
-  readonly prefix?: Value;
+  readonly prefix?: TracedValue;
   readonly perNode?: boolean;
   /** Its calls return before the reply is there. */
   readonly queues?: boolean;
-  batch?: Batch;
+  batch?: RecordedBatch;
 }
 
 interface Draft {
-  readonly kind: Operation['kind'] | Batch;
+  readonly kind: Operation['kind'] | RecordedBatch;
   readonly client: Client;
   readonly command: string;
   readonly keys: readonly Item[];
   readonly call: Call;
-  readonly batch?: Batch;
-  readonly script?: { readonly value?: Value; readonly overstated?: number };
+  readonly batch?: RecordedBatch;
+  readonly script?: { readonly value?: TracedValue; readonly overstated?: number };
 }
 
 function rootOf(frame: Frame): Frame {
@@ -101,8 +101,8 @@ export class Recorder {
     this.drafts.push({ kind: 'queue', client, command, keys, call });
   }
 
-  open(client: Client, kind: BatchKind, call: Call): Batch {
-    const batch: Batch = { kind, keys: [], opened: call };
+  open(client: Client, kind: BatchKind, call: Call): RecordedBatch {
+    const batch: RecordedBatch = { kind, keys: [], opened: call };
     this.drafts.push({ kind: batch, client, command: kind, keys: batch.keys, call });
     return batch;
   }

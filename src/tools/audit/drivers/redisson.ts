@@ -1,5 +1,5 @@
 import { isList } from '../evaluate/lists.js';
-import { type Call, force, type Handle, hole, type Value } from '../evaluate/values.js';
+import { type Call, force, type Handle, type TracedValue, unresolved } from '../evaluate/values.js';
 import { keysByShape, scriptKeys } from './arguments.js';
 import { handle, matching, replyTo, send } from './commands.js';
 import { involves } from './inputs.js';
@@ -26,25 +26,26 @@ const DATA = /Bucket$|Map|Set|List|Atomic|HyperLogLog/;
 export const REDISSON_METHODS =
   /^(get(Bucket|Buckets|Keys|Script|Map|Set|Topic|PatternTopic)|create(Batch|Transaction)|trySet|countExists|(read|count)?(union|intersection|diff)|countWith|mergeWith|\w+LastAndOfferFirstTo|and|or|xor)$/i;
 
-function script(recorder: Recorder, client: Client, call: Call): Value {
+function script(recorder: Recorder, client: Client, call: Call): TracedValue {
   const { args } = call;
   const mode = args.findIndex((arg) => involves(force(arg).kind === 'library' ? arg : undefined, /READ_(ONLY|WRITE)$/));
   const keys = args[Math.max(mode, 0) + 3];
   recorder.command(
     client,
     'eval',
-    scriptKeys(keys && (isList(keys) || force(keys).kind === 'hole') ? keys : undefined),
+    scriptKeys(keys && (isList(keys) || force(keys).kind === 'unresolved') ? keys : undefined),
     call,
     { value: args[Math.max(mode, 0) + 1] },
   );
   return replyTo('eval', call);
 }
 
-export function redissonObject(recorder: Recorder, client: Client, kind: string, name?: Value): Handle {
+export function redissonObject(recorder: Recorder, client: Client, kind: string, name?: TracedValue): Handle {
   return handle('other', (call) => {
     const method = call.method.replace(/Async$/, '');
     const caller = method === call.method ? client : { ...client, queues: true };
-    if (kind === 'Script') return /^eval/.test(method) ? script(recorder, caller, call) : hole('sha', 'sha', call.args);
+    if (kind === 'Script')
+      return /^eval/.test(method) ? script(recorder, caller, call) : unresolved('sha', 'sha', call.args);
     if (kind === 'Keys' && /^getKeys/.test(method)) return matching(call.args[0]);
     const args = name ? [name, ...call.args] : call.args;
     const row = METHODS.find(([kinds, methods]) => kinds.test(kind) && methods.test(method));
@@ -83,7 +84,7 @@ export function redissonOfType(recorder: Recorder, name: string): Handle | undef
         recorder,
         { api: 'redisson' },
         kind,
-        /^(Buckets|Keys|Script)$/.test(kind) ? undefined : hole('name'),
+        /^(Buckets|Keys|Script)$/.test(kind) ? undefined : unresolved('name'),
       )
     : undefined;
 }

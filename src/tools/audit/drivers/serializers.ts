@@ -1,13 +1,13 @@
 import { findMethod } from '../evaluate/classes.js';
 import { implicitCall } from '../evaluate/env.js';
 import { textWith } from '../evaluate/strings.js';
-import { type Call, hole, primitiveOf, settle, type Value } from '../evaluate/values.js';
+import { type Call, primitiveOf, settle, type TracedValue, unresolved } from '../evaluate/values.js';
 import { involves } from './inputs.js';
 import type { Recorder } from './recorder.js';
 
 const JDK = /JdkSerializationRedisSerializer|RedisSerializer\.java$/;
 
-export function isJdkSerializer(serializer: Value | undefined): boolean {
+export function isJdkSerializer(serializer: TracedValue | undefined): boolean {
   return involves(serializer, JDK);
 }
 
@@ -52,10 +52,10 @@ export class Serializers {
 }
 
 /** What a key serializer of the application's own puts before each key. */
-function prefixAddedBy(serializer: Value, { span, env }: Call): string {
+function prefixAddedBy(serializer: TracedValue, { span, env }: Call): string {
   const known = settle(serializer);
   const serialize = known.kind === 'instance' && known.of ? findMethod(known.of, 'serialize', known) : undefined;
   return serialize
-    ? textWith(env.run.invoke(serialize, implicitCall([hole('key')], span, env)), '…').replace(/…$/, '')
+    ? textWith(env.run.invoke(serialize, implicitCall([unresolved('key')], span, env)), '…').replace(/…$/, '')
     : '';
 }

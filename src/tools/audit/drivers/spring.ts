@@ -5,12 +5,12 @@ import {
   type Call,
   force,
   type Handle,
-  hole,
   type Item,
   NOTHING,
   primitiveOf,
   settle,
-  type Value,
+  type TracedValue,
+  unresolved,
 } from '../evaluate/values.js';
 import { keysByShape, scriptKeys } from './arguments.js';
 import { handle, replyTo, send } from './commands.js';
@@ -38,7 +38,7 @@ const METHODS: Record<string, ReadonlyMap<string, readonly string[]>> = {
     keys: 'keys k',
     'hasKey expire expireAt getExpire persist type dump restore': 'exists k',
   }),
-  Value: table({ multiGet: 'mget M', multiSet: 'mset p', multiSetIfAbsent: 'msetnx p' }),
+  TracedValue: table({ multiGet: 'mget M', multiSet: 'mset p', multiSetIfAbsent: 'msetnx p' }),
   Set: table({
     union: 'sunion mm',
     intersect: 'sinter mm',
@@ -85,7 +85,7 @@ export class Spring {
     const api = name.startsWith('Reactive') ? 'spring-reactive' : 'spring';
     const client: Client = { api, queues: api === 'spring-reactive' };
     const [, bound, kind] = OPERATIONS_TYPE.exec(name) ?? [];
-    if (kind) return this.operations(client, kind, bound ? hole('key') : undefined);
+    if (kind) return this.operations(client, kind, bound ? unresolved('key') : undefined);
     if (/^(Reactive)?(String)?Redis(Template|Operations)$/.test(name)) return this.template(client);
     if (/^(RedisAtomic(Long|Integer|Double)|(Default)?RedisMap)$/.test(name)) return this.atomic(name);
     const isConnection = /^(Reactive|String|DefaultString)?Redis(Cluster)?Connection(Factory)?$/.test(name);
@@ -112,7 +112,7 @@ export class Spring {
     });
   }
 
-  private record(client: Client, command: string, keys: readonly Item[], call: Call): Value {
+  private record(client: Client, command: string, keys: readonly Item[], call: Call): TracedValue {
     let root = call.env.frame;
     let outermost = call;
     for (; root.caller; root = root.caller.frame) outermost = root.caller.call;
@@ -123,7 +123,7 @@ export class Spring {
     return send(this.recorder, client, command, keys, call);
   }
 
-  private operations(client: Client, kind: string, bound?: Value): Handle {
+  private operations(client: Client, kind: string, bound?: TracedValue): Handle {
     return handle('client', (call) => {
       if (call.method === 'getOperations') return this.template(client);
       if (call.method === '') return undefined;
@@ -165,7 +165,7 @@ export class Spring {
     return self;
   }
 
-  private execute(client: Client, template: Handle, call: Call): Value {
+  private execute(client: Client, template: Handle, call: Call): TracedValue {
     const { method, args, span } = call;
     const [first = NOTHING] = args;
     const callback = settle(first);
@@ -191,7 +191,7 @@ export class Spring {
       !isList(args[1] ?? NOTHING) &&
       args
         .slice(1, 3)
-        .every((arg) => force(arg).kind === 'handle' || (arg.kind === 'hole' && /serializer/i.test(arg.label)));
+        .every((arg) => force(arg).kind === 'handle' || (arg.kind === 'unresolved' && /serializer/i.test(arg.label)));
     this.recorder.command(client, 'eval', scriptKeys(args[hasSerializers ? 3 : 1]), call, { value: first });
     return replyTo('eval', call);
   }

@@ -12,7 +12,7 @@ import {
   typed,
 } from './classes.js';
 import { callOnCollection, changesOrWalks } from './collections.js';
-import { childScope, type Env, findVariable, freshHole, implicitCall } from './env.js';
+import { childScope, type Env, findVariable, freshUnresolved, implicitCall } from './env.js';
 import { callHelper, isFormatter } from './helpers.js';
 import { fixedLength, itemsOf } from './lists.js';
 import { member, setMember } from './members.js';
@@ -23,14 +23,14 @@ import {
   type Closure,
   either,
   force,
-  type Hole,
-  hole,
   type Instance,
   isNothing,
   list,
   NOTHING,
   settle,
-  type Value,
+  type TracedValue,
+  type Unresolved,
+  unresolved,
 } from './values.js';
 
 const MAX_DEPTH = 16;
@@ -44,9 +44,9 @@ const CLIENT_NAME =
 const IMPURE =
   /^(random\w*|(fast)?(simple)?uuid\w*|v4|nanoid|ulid|now|currentTimeMillis|nanoTime|next\w*|poll|take|pop|shift|incrementAndGet|getAndIncrement)$/i;
 
-function clientIn(value: Value, label: string, depth = 0): Value | undefined {
-  const name = value.kind === 'hole' ? value.label : label;
-  const known = value.kind !== 'hole' || CLIENT_NAME.test(name) ? settle(value) : value;
+function clientIn(value: TracedValue, label: string, depth = 0): TracedValue | undefined {
+  const name = value.kind === 'unresolved' ? value.label : label;
+  const known = value.kind !== 'unresolved' || CLIENT_NAME.test(name) ? settle(value) : value;
   if (known.kind === 'handle') return known;
   if (known.kind !== 'instance' || depth > 0 || known.standsFor) return undefined;
   return [...known.props].some(([prop, held]) => clientIn(held.value, prop, 1)) ? known : undefined;
@@ -85,10 +85,11 @@ function isRunning(decl: FunctionDecl, { frame }: Env): boolean {
 }
 
 /** Runs a function's body now. */
-function runClosure(closure: Closure, call: Call): Value {
+function runClosure(closure: Closure, call: Call): TracedValue {
   const { decl } = closure;
   const { run, frame: outer, regions, depth } = call.env;
-  const unknown = (): Value => typed(hole(decl.name, `${decl.name}()`, call.args), decl.returns, closure.env);
+  const unknown = (): TracedValue =>
+    typed(unresolved(decl.name, `${decl.name}()`, call.args), decl.returns, closure.env);
   const isStart = outer.decl === decl && !outer.caller && call.span === decl.span;
   if (!decl.body || depth > MAX_DEPTH || isRunning(decl, call.env) || (!run.hasFuel() && !decl.inline && !isStart))
     return unknown();
@@ -104,20 +105,20 @@ function runClosure(closure: Closure, call: Call): Value {
 }
 
 /** Calls a value now. */
-export function invoke(callee: Value, call: Call): Value {
+export function invoke(callee: TracedValue, call: Call): TracedValue {
   const known = settle(callee);
   return known.kind === 'closure'
     ? runClosure(known, call)
     : (apply(known, { ...call, method: '' }) ?? resultOf(callee, call));
 }
 
-function resultOf(receiver: Value, call: Call, resolve?: Hole['resolve'], name = call.method): Hole {
-  if (IMPURE.test(name) && !resolve) return freshHole(name, call.env);
-  return hole(name, `.${name}()`, [receiver, ...call.args], resolve);
+function resultOf(receiver: TracedValue, call: Call, resolve?: Unresolved['resolve'], name = call.method): Unresolved {
+  if (IMPURE.test(name) && !resolve) return freshUnresolved(name, call.env);
+  return unresolved(name, `.${name}()`, [receiver, ...call.args], resolve);
 }
 
 /** Runs a function now if it does Redis work for its caller, and otherwise when its result is needed. */
-function callClosure(closure: Closure, receiver: Value, call: Call): Value {
+function callClosure(closure: Closure, receiver: TracedValue, call: Call): TracedValue {
   const { decl } = closure;
   const { run } = call.env;
   const fills =
@@ -134,21 +135,21 @@ function callClosure(closure: Closure, receiver: Value, call: Call): Value {
     call,
     () => {
       const result = isFollowed ? force(runClosure(closure, call)) : NOTHING;
-      const isData = result.kind === 'either' && result.options.every((option) => force(option).kind === 'hole');
+      const isData = result.kind === 'either' && result.options.every((option) => force(option).kind === 'unresolved');
       return isData || isNothing(result) ? sampleOf(decl.returns, resultOf(receiver, call), closure.env) : result;
     },
     decl.name,
   );
 }
 
-function create(of: Class, call: Call): Value {
+function create(of: Class, call: Call): TracedValue {
   const init = of.decl.methods.find((method) => method.name === 'constructor');
   const now = passesClient(init, call) || of.decl.name === '' || (init && call.env.run.isWrapper(init));
-  return now ? construct(of, call) : hole(of.decl.name, 'new', [of, ...call.args], () => construct(of, call));
+  return now ? construct(of, call) : unresolved(of.decl.name, 'new', [of, ...call.args], () => construct(of, call));
 }
 
 /** The getters and setters that a record, an enum or Lombok provides. */
-function accessor(target: Instance, call: Call): Value | undefined {
+function accessor(target: Instance, call: Call): TracedValue | undefined {
   const [, verb, first = '', rest = ''] = /^(get|set|is)([A-Z])(.*)/.exec(call.method) ?? [];
   const name = verb ? first.toLowerCase() + rest : call.method;
   const [value] = call.args;
@@ -159,13 +160,14 @@ function accessor(target: Instance, call: Call): Value | undefined {
   return target;
 }
 
-function callOnObject(target: Instance | Class, call: Call): Value | undefined {
+function callOnObject(target: Instance | Class, call: Call): TracedValue | undefined {
   const { env, method, args } = call;
   const of = target.kind === 'class' ? target : target.of;
   const java = of !== undefined && isJava(of.env);
   const callee = java ? findMethod(of, method, target, args) : settle(member(target, method, env));
   if (callee?.kind === 'closure') return callClosure(callee, target, call);
-  if (callee && callee.kind !== 'hole' && callee.kind !== 'literal') return apply(callee, { ...call, method: '' });
+  if (callee && callee.kind !== 'unresolved' && callee.kind !== 'literal')
+    return apply(callee, { ...call, method: '' });
   if (target.kind === 'class') {
     const constants = target.decl.fields.filter(
       (field) => field.isStatic && field.value?.kind === 'call' && !field.type,
@@ -180,7 +182,7 @@ function callOnObject(target: Instance | Class, call: Call): Value | undefined {
 }
 
 /** `call`, `apply` and `bind`, and in Java the one method of a functional interface. */
-function callOnFunction(callee: Value, call: Call): Value | undefined {
+function callOnFunction(callee: TracedValue, call: Call): TracedValue | undefined {
   const { method, args, env } = call;
   if (method === 'bind') return callee;
   if (isJava(env)) return apply(callee, { ...call, method: '' });
@@ -188,11 +190,11 @@ function callOnFunction(callee: Value, call: Call): Value | undefined {
   if (method === 'apply')
     return apply(callee, { ...call, method: '', args: [{ kind: 'spread', value: args[1] ?? NOTHING }] });
   const held = settle(member(callee, method, env));
-  return held.kind === 'hole' ? undefined : apply(held, { ...call, method: '' });
+  return held.kind === 'unresolved' ? undefined : apply(held, { ...call, method: '' });
 }
 
 /** A promise, an `Optional` or a provider is taken for the object in it, so their methods arrive at that object. */
-function callOnHolder(held: Value, call: Call): Value | undefined {
+function callOnHolder(held: TracedValue, call: Call): TracedValue | undefined {
   const { method, args, span, env } = call;
   const [callback] = args;
   if (callback && /^(then|thenAccept|thenApply|ifPresent|ifAvailable)$/.test(method))
@@ -204,7 +206,7 @@ function callOnHolder(held: Value, call: Call): Value | undefined {
 }
 
 /** Calls `receiver`, which has been worked out, or a method of it. */
-function apply(receiver: Value, call: Call): Value | undefined {
+function apply(receiver: TracedValue, call: Call): TracedValue | undefined {
   const { method, env } = call;
   switch (receiver.kind) {
     case 'handle': {
@@ -232,7 +234,7 @@ function apply(receiver: Value, call: Call): Value | undefined {
 }
 
 /** `super(…)`, `super.method(…)` and Java's `this(…)`. */
-function callInherited(word: string, call: Call): Value | undefined {
+function callInherited(word: string, call: Call): TracedValue | undefined {
   const [of, self] = ['#class', 'this'].map((name) => findVariable(call.env.scope, name)?.value);
   if (of?.kind !== 'class' || !self) return undefined;
   const [base] = word === 'this' ? [of] : supersOf(of);
@@ -244,12 +246,12 @@ function callInherited(word: string, call: Call): Value | undefined {
 }
 
 /** `Type::method` takes its receiver from its first argument, unless the method is static. */
-function isInstanceMethod(type: Value, method: string): boolean {
+function isInstanceMethod(type: TracedValue, method: string): boolean {
   if (type.kind !== 'class') return /^(get|to|is|trim|stream|name)/.test(method);
   return !findMethod(type, method, type)?.decl.isStatic;
 }
 
-function dispatch(written: Value, call: Call, node: CallNode): Value | undefined {
+function dispatch(written: TracedValue, call: Call, node: CallNode): TracedValue | undefined {
   const { env, method, args } = call;
   const { callee } = node;
   if (isFormatter(call)) {
@@ -270,16 +272,18 @@ function dispatch(written: Value, call: Call, node: CallNode): Value | undefined
   // `context.getBean(Store.class)` and its relatives give an object of the class that they are asked for.
   if (
     /^(getBean|getInstance|resolve|get)$/.test(method) &&
-    (method === 'getBean' || receiver.kind === 'hole' || receiver.kind === 'library')
+    (method === 'getBean' || receiver.kind === 'unresolved' || receiver.kind === 'library')
   ) {
     const of = args.map((arg) =>
-      method === 'getBean' || (arg.kind === 'hole' && /^([A-Z]\w*[a-z]|class$)/.test(arg.label)) ? force(arg) : arg,
+      method === 'getBean' || (arg.kind === 'unresolved' && /^([A-Z]\w*[a-z]|class$)/.test(arg.label))
+        ? force(arg)
+        : arg,
     );
     const wanted = of.find((arg) => arg.kind === 'class' || arg.kind === 'library');
-    const bean = wanted && sampleOfClass(wanted, hole(method, method, [wanted]), env);
+    const bean = wanted && sampleOfClass(wanted, unresolved(method, method, [wanted]), env);
     if (bean) return bean;
   }
-  if (receiver.kind === 'hole') env.run.host.sawCall(call);
+  if (receiver.kind === 'unresolved') env.run.host.sawCall(call);
   // An object that is imported from a package of the team's own, which is not among the audited files.
   const isImported =
     receiver.kind === 'library' &&
@@ -287,15 +291,20 @@ function dispatch(written: Value, call: Call, node: CallNode): Value | undefined
     /\.[a-z]\w*$/.test(receiver.path) &&
     !env.run.host.knows(receiver.path);
   const isUnknown =
-    isImported || (receiver.kind === 'hole' && !receiver.foreign) || isNothing(receiver) || receiver.kind === 'either';
+    isImported ||
+    (receiver.kind === 'unresolved' && !receiver.foreign) ||
+    isNothing(receiver) ||
+    receiver.kind === 'either';
   if (isUnknown && callee.kind === 'member') {
     const handle = env.run.host.recognize(lastName(callee.object), call);
     if (handle) return handle.call(call);
   }
-  const result = apply(receiver.kind === 'hole' ? written : receiver, call);
+  const result = apply(receiver.kind === 'unresolved' ? written : receiver, call);
   return (
     result ??
-    (receiver.kind === 'hole' || receiver.kind === 'class' ? callHelper(method || lastName(callee), call) : undefined)
+    (receiver.kind === 'unresolved' || receiver.kind === 'class'
+      ? callHelper(method || lastName(callee), call)
+      : undefined)
   );
 }
 
@@ -306,7 +315,7 @@ function runCallbacks({ args, env, span }: Call): void {
     runClosure(
       arg,
       implicitCall(
-        arg.decl.params.map(({ name }) => freshHole(name, env)),
+        arg.decl.params.map(({ name }) => freshUnresolved(name, env)),
         span,
         env,
       ),
@@ -314,7 +323,7 @@ function runCallbacks({ args, env, span }: Call): void {
   }
 }
 
-export function evaluateCall(node: CallNode, env: Env): Value {
+export function evaluateCall(node: CallNode, env: Env): TracedValue {
   const { run } = env;
   const { callee, span, isNew, awaited, discarded } = node;
   const isMethod = callee.kind === 'member' && !isNew;
@@ -325,10 +334,11 @@ export function evaluateCall(node: CallNode, env: Env): Value {
   const call: Call = { method: isMethod ? name : '', args, span, env, isNew, awaited, discarded };
   if (node.imagined) return imagine(receiver, env);
   const inherited = word === 'super' || (word === 'this' && name === 'constructor');
-  const perform = (): Value | undefined => (inherited ? callInherited(word, call) : dispatch(receiver, call, node));
+  const perform = (): TracedValue | undefined =>
+    inherited ? callInherited(word, call) : dispatch(receiver, call, node);
   const matters =
     inherited ||
-    receiver.kind !== 'hole' ||
+    receiver.kind !== 'unresolved' ||
     run.host.cares(name) ||
     (isJava(env) && ((/^[A-Z]/.test(word) && run.host.cares(word)) || clientIn(receiver, '') !== undefined)) ||
     (name === 'apply' && isMethod && run.host.cares(lastName(callee.object))) ||
@@ -337,15 +347,20 @@ export function evaluateCall(node: CallNode, env: Env): Value {
     changesOrWalks(name) ||
     args.some((arg) => arg.kind === 'closure' || (discarded && arg.kind === 'list') || clientIn(arg, ''));
   if (!matters)
-    return resultOf(receiver, call, () => perform() ?? (IMPURE.test(name) ? freshHole(name, env) : undefined), name);
+    return resultOf(
+      receiver,
+      call,
+      () => perform() ?? (IMPURE.test(name) ? freshUnresolved(name, env) : undefined),
+      name,
+    );
   const result = perform() ?? resultOf(receiver, call, undefined, name);
   runCallbacks(call);
   return result;
 }
 
 /** What a function returns, for `ReturnType<typeof f>`. */
-function imagine(callee: Value, env: Env): Value {
+function imagine(callee: TracedValue, env: Env): TracedValue {
   const known = settle(callee);
   if (known.kind === 'closure') return runAlone(known);
-  return (known.kind === 'library' ? env.run.host.instanceOf(known.path, env) : undefined) ?? hole('value');
+  return (known.kind === 'library' ? env.run.host.instanceOf(known.path, env) : undefined) ?? unresolved('value');
 }

@@ -1,4 +1,4 @@
-import type { Field, FunctionDecl, Slot, Type } from '../syntax/tree.js';
+import type { Field, FunctionDecl, Type, TypedName } from '../syntax/tree.js';
 import { childScope, type Env, implicitCall, type Variable } from './env.js';
 import { anyElement, isList } from './lists.js';
 import { knownText } from './strings.js';
@@ -8,8 +8,6 @@ import {
   type Class,
   type Closure,
   force,
-  type Hole,
-  hole,
   type Instance,
   instance,
   isNothing,
@@ -17,7 +15,9 @@ import {
   literal,
   NOTHING,
   settle,
-  type Value,
+  type TracedValue,
+  type Unresolved,
+  unresolved,
 } from './values.js';
 
 const STARTUP = /^(PostConstruct|afterPropertiesSet|onModuleInit)$/;
@@ -27,7 +27,7 @@ export function isJava(env: Env): boolean {
   return env.unit.file.kind === 'java';
 }
 
-export function supersOf(of: Class): Value[] {
+export function supersOf(of: Class): TracedValue[] {
   if (!of.supers) {
     of.supers = [];
     of.supers = of.decl.supers.map((node) => settle(of.env.run.evaluate(node, of.env)));
@@ -45,20 +45,20 @@ export function* lineage(of: Class): Generator<Class> {
 }
 
 /** The surroundings of a class's own code. */
-export function classEnv(of: Class, self?: Value): Env {
+export function classEnv(of: Class, self?: TracedValue): Env {
   const env = childScope(of.env, isJava(of.env) ? { members: { of, self } } : {});
   env.scope.variables.set('this', { value: self ?? of });
   env.scope.variables.set('#class', { value: of });
   return env;
 }
 
-export function methodClosure(decl: FunctionDecl, of: Class, self: Value): Closure {
+export function methodClosure(decl: FunctionDecl, of: Class, self: TracedValue): Closure {
   return { kind: 'closure', decl, env: classEnv(of, decl.isStatic || self.kind === 'class' ? undefined : self) };
 }
 
-function fits(type: Type | undefined, arg: Value): number {
+function fits(type: Type | undefined, arg: TracedValue): number {
   const value = force(arg);
-  const known = value.kind === 'hole' ? value.type : undefined;
+  const known = value.kind === 'unresolved' ? value.type : undefined;
   if (!type) return 0;
   if (isList(value)) return type.kind === 'list' ? 2 : -2;
   if (value.kind === 'instance' && value.isMap) return type.kind === 'map' ? 2 : -2;
@@ -70,13 +70,13 @@ function fits(type: Type | undefined, arg: Value): number {
         : known?.kind === 'scalar' && known.name === 'String');
     return type.kind === 'scalar' ? 1 + Number(isString === (type.name === 'String')) : -1;
   }
-  if (value.kind === 'hole')
-    return Number(type.kind === (/(s|List|Set)$/.test(arg.kind === 'hole' ? arg.label : '') ? 'list' : 'scalar'));
+  if (value.kind === 'unresolved')
+    return Number(type.kind === (/(s|List|Set)$/.test(arg.kind === 'unresolved' ? arg.label : '') ? 'list' : 'scalar'));
   return Number(type.kind === 'named');
 }
 
 /** Of Java's overloads, the one that takes these arguments. */
-function bestOverload(methods: readonly FunctionDecl[], args: readonly Value[]): FunctionDecl | undefined {
+function bestOverload(methods: readonly FunctionDecl[], args: readonly TracedValue[]): FunctionDecl | undefined {
   const spreads = args.some((arg) => arg.kind === 'spread');
   const possible = methods.filter(
     ({ params }) =>
@@ -94,7 +94,12 @@ function bestOverload(methods: readonly FunctionDecl[], args: readonly Value[]):
   return possible.reduce((best, method) => (score(method) > score(best) ? method : best));
 }
 
-export function findMethod(of: Class, name: string, self: Value, args?: readonly Value[]): Closure | undefined {
+export function findMethod(
+  of: Class,
+  name: string,
+  self: TracedValue,
+  args?: readonly TracedValue[],
+): Closure | undefined {
   let abstract: Closure | undefined;
   for (const each of lineage(of)) {
     const named = each.decl.methods.filter((method) => method.name === name);
@@ -107,7 +112,12 @@ export function findMethod(of: Class, name: string, self: Value, args?: readonly
 }
 
 /** Some value of a type, standing for `unknown`. Undefined if the type tells nothing of use. */
-export function sampleOf(type: Type | undefined, unknown: Hole, env: Env, slot?: Slot): Value | undefined {
+export function sampleOf(
+  type: Type | undefined,
+  unknown: Unresolved,
+  env: Env,
+  typedName?: TypedName,
+): TracedValue | undefined {
   switch (type?.kind) {
     case 'list':
     case 'map': {
@@ -115,11 +125,11 @@ export function sampleOf(type: Type | undefined, unknown: Hole, env: Env, slot?:
       const element = typed(value, type.of, env);
       if (type.kind === 'list') return { kind: 'list', items: [{ value: element, regions }], madeIn: env.regions };
       const map = instance(env, { isMap: true });
-      map.entries.items.push({ value: list([hole('key', '.key', [value]), element]), regions });
+      map.entries.items.push({ value: list([unresolved('key', '.key', [value]), element]), regions });
       return map;
     }
     case 'union': {
-      const samples = type.options.map((option) => sampleOf(option, unknown, env, slot));
+      const samples = type.options.map((option) => sampleOf(option, unknown, env, typedName));
       return samples.find((sample) => sample?.kind === 'handle') ?? samples.find((sample) => sample !== undefined);
     }
     case 'like': {
@@ -127,15 +137,20 @@ export function sampleOf(type: Type | undefined, unknown: Hole, env: Env, slot?:
       return like.kind === 'handle' || like.kind === 'instance' ? like : undefined;
     }
     case 'named':
-      return sampleOfClass(settle(env.run.evaluate(type.node, env)), unknown, env, slot);
+      return sampleOfClass(settle(env.run.evaluate(type.node, env)), unknown, env, typedName);
     default:
       return undefined;
   }
 }
 
-export function sampleOfClass(of: Value, unknown: Hole, env: Env, slot?: Slot): Value | undefined {
+export function sampleOfClass(
+  of: TracedValue,
+  unknown: Unresolved,
+  env: Env,
+  typedName?: TypedName,
+): TracedValue | undefined {
   if (of.kind === 'library') {
-    const sample = env.run.host.instanceOf(of.path, env, slot);
+    const sample = env.run.host.instanceOf(of.path, env, typedName);
     unknown.foreign ||= !sample;
     return sample;
   }
@@ -145,34 +160,40 @@ export function sampleOfClass(of: Value, unknown: Hole, env: Env, slot?: Slot): 
 }
 
 /** `value`, helped out by its declared type if it turns out to be unknown. */
-export function typed(value: Value, type: Type | undefined, env: Env, label?: string, slot?: Slot): Value {
-  if (value.kind !== 'hole' || (!type && !label)) return value;
-  return hole(label ?? value.label, ALIAS, [value], () => {
+export function typed(
+  value: TracedValue,
+  type: Type | undefined,
+  env: Env,
+  label?: string,
+  typedName?: TypedName,
+): TracedValue {
+  if (value.kind !== 'unresolved' || (!type && !label)) return value;
+  return unresolved(label ?? value.label, ALIAS, [value], () => {
     const forced = force(value);
     const unknown =
-      isNothing(forced) && type ? hole(value.label, value.op === ALIAS ? '' : value.op, value.from) : forced;
-    if (unknown.kind !== 'hole') return forced;
+      isNothing(forced) && type ? unresolved(value.label, value.op === ALIAS ? '' : value.op, value.from) : forced;
+    if (unknown.kind !== 'unresolved') return forced;
     unknown.type ??= type;
-    return sampleOf(type, unknown, env, slot) ?? unknown;
+    return sampleOf(type, unknown, env, typedName) ?? unknown;
   });
 }
 
 /** What Spring would inject, where that can be told from the annotations or the name. */
-export function injected(slot: Slot, env: Env): Value | undefined {
+export function injected(typedName: TypedName, env: Env): TracedValue | undefined {
   const argument = (...names: string[]): string | undefined => {
-    const { args } = slot.annotations.find((annotation) => names.includes(annotation.name)) ?? {};
+    const { args } = typedName.annotations.find((annotation) => names.includes(annotation.name)) ?? {};
     const node = args?.get('value') ?? args?.get('name');
     return node && knownText(env.run.evaluate(node, env));
   };
   const placeholder = argument('Value');
   const setting = placeholder && env.run.host.setting(placeholder, env.unit.file);
   if (setting !== undefined) return literal(setting);
-  const isScript = slot.type?.kind === 'named' && slot.type.name.endsWith('RedisScript');
-  return isScript ? env.run.bean(argument('Qualifier', 'Resource') ?? slot.name) : undefined;
+  const isScript = typedName.type?.kind === 'named' && typedName.type.name.endsWith('RedisScript');
+  return isScript ? env.run.bean(argument('Qualifier', 'Resource') ?? typedName.name) : undefined;
 }
 
 /** Runs the methods that assign to a field, to see what they put there. */
-function runAssigners(name: string, of: Class, self: Value): void {
+function runAssigners(name: string, of: Class, self: TracedValue): void {
   for (const each of lineage(of)) {
     for (const decl of each.decl.methods) {
       const isSetter = isJava(each.env) && decl.params.length > 0;
@@ -182,24 +203,26 @@ function runAssigners(name: string, of: Class, self: Value): void {
 }
 
 /** The client that some caller has passed. Of an options object that held it, nothing else is taken over. */
-function withClient(passed: Value | undefined, unknown: Hole): Value | undefined {
+function withClient(passed: TracedValue | undefined, unknown: Unresolved): TracedValue | undefined {
   if (passed?.kind !== 'instance' || passed.of) return passed;
   const options = instance(passed.env, { standsFor: unknown });
   for (const [name, { value }] of passed.props) {
-    const held = value.kind === 'hole' ? (value.resolved ?? value) : value;
+    const held = value.kind === 'unresolved' ? (value.resolved ?? value) : value;
     if (held.kind === 'handle' || held.kind === 'closure') options.props.set(name, { value });
   }
-  options.bases.push(hole(unknown.label, '.rest', [unknown]));
+  options.bases.push(unresolved(unknown.label, '.rest', [unknown]));
   return options;
 }
 
 /** Calls a function as if from nowhere, with parameters of which only the types are known. */
-export function runAlone(closure: Closure, source?: Hole): Value {
+export function runAlone(closure: Closure, source?: Unresolved): TracedValue {
   const { decl, env } = closure;
   const passed = env.run.clientsPassedTo(decl);
   const frame = { decl };
-  const args = decl.params.map((param, index): Value => {
-    const unknown = source ? hole(param.name, `.${param.name}`, [source]) : { ...hole(param.name), parameterOf: frame };
+  const args = decl.params.map((param, index): TracedValue => {
+    const unknown = source
+      ? unresolved(param.name, `.${param.name}`, [source])
+      : { ...unresolved(param.name), parameterOf: frame };
     const value =
       withClient(passed[index], unknown) ?? injected(param, env) ?? typed(unknown, param.type, env, undefined, param);
     return param.rest ? { kind: 'spread', value } : value;
@@ -207,7 +230,7 @@ export function runAlone(closure: Closure, source?: Hole): Value {
   return env.run.invoke(closure, implicitCall(args, decl.span, { ...env, frame, regions: [] }));
 }
 
-function initField(field: Field, target: Instance, of: Class, self: Value, env: Env): void {
+function initField(field: Field, target: Instance, of: Class, self: TracedValue, env: Env): void {
   const { name, type } = field;
   if (!field.value && target.props.has(name)) return;
   const written = field.value ? env.run.evaluate(field.value, env) : NOTHING;
@@ -219,7 +242,7 @@ function initField(field: Field, target: Instance, of: Class, self: Value, env: 
       : written.kind === 'list' && written.items.length === 0);
   const variable: Variable = { value: typed(written, type, env, name), declared: type && { type, env } };
   if (isNothing(written) || isPlaceholder) {
-    const unknown = hole(name, `.${name}`, [target.standsFor ?? self], () => {
+    const unknown = unresolved(name, `.${name}`, [target.standsFor ?? self], () => {
       runAssigners(name, of, self);
       return variable.value === unset ? injected(field, env) : variable.value;
     });
@@ -244,7 +267,7 @@ export function staticsOf(of: Class): Instance {
   return of.statics;
 }
 
-function withFields(of: Class, standsFor?: Hole): Instance {
+function withFields(of: Class, standsFor?: Unresolved): Instance {
   const self = instance(of.env, { of, standsFor });
   for (const each of [...lineage(of)].reverse()) {
     const env = classEnv(each, self);
@@ -265,7 +288,7 @@ export function inheritLibrary(self: Instance, of: Class, call?: Call): void {
 }
 
 /** An object of a class, made by code that has not been seen. */
-export function someInstance(of: Class, unknown: Hole): Instance {
+export function someInstance(of: Class, unknown: Unresolved): Instance {
   const self = withFields(of, unknown);
   if (of.decl.isEnum) return self;
   const init = findMethod(of, 'constructor', self);
@@ -285,7 +308,7 @@ export function construct(of: Class, call: Call): Instance {
     // A record, or a constructor that Lombok writes, takes the fields in order.
     const fields = of.decl.fields.filter((field) => !field.isStatic && !field.value && isJava(of.env));
     for (const [index, { name }] of fields.slice(0, call.args.length).entries())
-      self.props.set(name, { value: call.args[index] as Value });
+      self.props.set(name, { value: call.args[index] as TracedValue });
   }
   inheritLibrary(self, of, call);
   return self;

@@ -1,19 +1,19 @@
 import { isJava } from './classes.js';
-import { type Env, freshHole, implicitCall } from './env.js';
+import { type Env, freshUnresolved, implicitCall } from './env.js';
 import { append, elementAt, fixedLength, forEachItem, isList, itemsOf, mapItems } from './lists.js';
 import { indexed, setEntry } from './members.js';
 import { joined } from './strings.js';
 import {
   type Call,
   force,
-  hole,
   type Instance,
   instance,
   list,
   literal,
   NOTHING,
   settle,
-  type Value,
+  type TracedValue,
+  unresolved,
 } from './values.js';
 
 const ADDS = /^(add|push|unshift|addFirst|addLast|offer)$/;
@@ -27,34 +27,39 @@ export function changesOrWalks(method: string): boolean {
   return ADDS.test(method) || /^(addAll|put|putAll|putIfAbsent|append|assign|forEach|map|collect|next)$/.test(method);
 }
 
-export const spread = (value: Value): Value => ({ kind: 'spread', value });
-export const spreadIfList = (value: Value): Value =>
+export const spread = (value: TracedValue): TracedValue => ({ kind: 'spread', value });
+export const spreadIfList = (value: TracedValue): TracedValue =>
   value.kind === 'spread' ? value : { kind: 'spread', value, ifList: true };
 
-export function copyOf(collection: Value, env: Env): Value {
+export function copyOf(collection: TracedValue, env: Env): TracedValue {
   return collection.kind === 'list'
     ? { ...collection, items: [...collection.items], madeIn: env.regions }
     : list([spread(collection)], env.regions);
 }
 
-function callBack(callback: Value | undefined, args: readonly Value[], { span }: Call, env: Env): Value {
+function callBack(
+  callback: TracedValue | undefined,
+  args: readonly TracedValue[],
+  { span }: Call,
+  env: Env,
+): TracedValue {
   return callback ? env.run.invoke(callback, implicitCall(args, span, env)) : NOTHING;
 }
 
-export function mapped(collection: Value, callback: Value | undefined, call: Call): Value {
+export function mapped(collection: TracedValue, callback: TracedValue | undefined, call: Call): TracedValue {
   // In JavaScript an async callback does not hold up the next element.
   const waits = isJava(call.env) && (call.method === 'forEach' || isList(collection));
   return mapItems(collection, call.env, waits, (element, env) => {
-    const result = callBack(callback, isJava(env) ? [element] : [element, freshHole('index', env)], call, env);
+    const result = callBack(callback, isJava(env) ? [element] : [element, freshUnresolved('index', env)], call, env);
     return call.method === 'flatMap' ? spreadIfList(result) : result;
   });
 }
 
-export function side(pair: Value, index: 0 | 1, env: Env): Value {
+export function side(pair: TracedValue, index: 0 | 1, env: Env): TracedValue {
   return elementAt(pair, literal(index), env);
 }
 
-export function sidesOf(map: Value, index: 0 | 1, env: Env): Value {
+export function sidesOf(map: TracedValue, index: 0 | 1, env: Env): TracedValue {
   return {
     kind: 'list',
     madeIn: env.regions,
@@ -62,13 +67,13 @@ export function sidesOf(map: Value, index: 0 | 1, env: Env): Value {
   };
 }
 
-export function mapFrom(pairs: Value, env: Env): Instance {
+export function mapFrom(pairs: TracedValue, env: Env): Instance {
   const map = instance(env, { isMap: true });
   map.entries.items.push(...itemsOf(pairs));
   return map;
 }
 
-function callOnMap(map: Instance, call: Call): Value | undefined {
+function callOnMap(map: Instance, call: Call): TracedValue | undefined {
   const { method, env, args } = call;
   const [first = NOTHING, second = NOTHING] = args;
   switch (method) {
@@ -101,9 +106,9 @@ function callOnMap(map: Instance, call: Call): Value | undefined {
   }
 }
 
-function collected(stream: Value, call: Call): Value | undefined {
+function collected(stream: TracedValue, call: Call): TracedValue | undefined {
   const collector = force(call.args[0] ?? NOTHING);
-  if (collector.kind !== 'hole') return undefined;
+  if (collector.kind !== 'unresolved') return undefined;
   const [, first, second] = collector.from;
   if (collector.label === 'joining') return joined(stream, first ?? literal(''));
   if (/^to(Unmodifiable|Concurrent)?Map$/.test(collector.label)) {
@@ -118,7 +123,7 @@ function collected(stream: Value, call: Call): Value | undefined {
 }
 
 /** The methods that mean the same whatever the receiver is: only a collection or a promise has them. */
-function callOnAnything(subject: Value, call: Call): Value | undefined {
+function callOnAnything(subject: TracedValue, call: Call): TracedValue | undefined {
   const { method, args, env } = call;
   const [first, second] = args;
   const callback = first && force(first);
@@ -129,7 +134,7 @@ function callOnAnything(subject: Value, call: Call): Value | undefined {
   }
   if (method === 'reduce' && isCallable && second) {
     forEachItem(subject, env, false, (element, inner) =>
-      callBack(first, [second, element, freshHole('index', inner)], call, inner),
+      callBack(first, [second, element, freshUnresolved('index', inner)], call, inner),
     );
     return second;
   }
@@ -140,7 +145,7 @@ function callOnAnything(subject: Value, call: Call): Value | undefined {
 }
 
 /** A method of a list, a stream, a map or a pair. */
-export function callOnCollection(subject: Value, call: Call): Value | undefined {
+export function callOnCollection(subject: TracedValue, call: Call): TracedValue | undefined {
   const { method, args, env } = call;
   const known = settle(subject);
   if (known.kind === 'instance') return known.isMap ? callOnMap(known, call) : callOnAnything(known, call);
@@ -169,7 +174,7 @@ export function callOnCollection(subject: Value, call: Call): Value | undefined 
       return collected(known, call);
     case 'size': {
       const length = fixedLength(known);
-      return length === undefined ? hole('length', '.length', [known]) : literal(length);
+      return length === undefined ? unresolved('length', '.length', [known]) : literal(length);
     }
     case 'forEachRemaining':
       return mapped(known, first, call);

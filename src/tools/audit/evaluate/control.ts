@@ -5,14 +5,14 @@ import {
   childScope,
   type Env,
   findVariable,
-  freshHole,
+  freshUnresolved,
   type Loop,
   setVariable,
   type Variable,
   within,
 } from './env.js';
 import { forEachItem } from './lists.js';
-import { either, force, type Hole, hole, NOTHING, primitiveOf, type Value } from './values.js';
+import { either, force, NOTHING, primitiveOf, type TracedValue, type Unresolved, unresolved } from './values.js';
 
 /** Which arm runs only off a cluster, to judge by the words of the condition; -1 for neither. */
 function standaloneArm({ condition }: BranchNode): number {
@@ -34,32 +34,32 @@ const COMPARISONS = new Map<string, (a: number, b: number) => boolean>([
 ]);
 
 /** The answer to a test such as `keys.length == 1`, where the caller has listed the keys. */
-function lengthTest({ op, from: [left, right] }: Hole): boolean | undefined {
+function lengthTest({ op, from: [left, right] }: Unresolved): boolean | undefined {
   const compare = COMPARISONS.get(op);
-  const isLength = left?.kind === 'hole' && left.op === '.length' && left.from[0]?.kind === 'list';
+  const isLength = left?.kind === 'unresolved' && left.op === '.length' && left.from[0]?.kind === 'list';
   const length = compare && isLength && right?.kind === 'literal' ? primitiveOf(left) : undefined;
   return length ? compare?.(Number(length), Number(primitiveOf(right))) : undefined;
 }
 
 /** The arm that a test of an argument's shape picks, as in `Array.isArray(keys) ? keys : [keys]`. */
-function decidedArm(node: BranchNode, test: Value): number | undefined {
-  if (!node.condition || test.kind !== 'hole') return undefined;
+function decidedArm(node: BranchNode, test: TracedValue): number | undefined {
+  if (!node.condition || test.kind !== 'unresolved') return undefined;
   const fits = lengthTest(test);
   if (fits !== undefined) return Number(!fits);
   const negated = test.op === '!';
   const inner = negated ? test.from[0] : test;
-  const answer = inner?.kind === 'hole' && inner.label === 'isArray' ? force(inner) : undefined;
+  const answer = inner?.kind === 'unresolved' && inner.label === 'isArray' ? force(inner) : undefined;
   return answer?.kind === 'literal' ? Number(answer.value === negated) : undefined;
 }
 
 /** Runs every arm from the same state. Afterwards a variable holds whatever any arm left in it on a cluster. */
-export function evaluateBranch(node: BranchNode, env: Env): Value {
+export function evaluateBranch(node: BranchNode, env: Env): TracedValue {
   const decided = node.arms[decidedArm(node, env.run.evaluate(node.test, env)) ?? -1];
   if (decided) return env.run.evaluate(decided, env);
   const [branch, standalone] = [{}, standaloneArm(node)];
-  const outcomes: Map<Variable, Value>[] = [];
+  const outcomes: Map<Variable, TracedValue>[] = [];
   const values = node.arms.map((body, index) => {
-    const journal = new Map<Variable, Value>();
+    const journal = new Map<Variable, TracedValue>();
     const arm: Arm = { kind: 'arm', branch, standalone: index === standalone, journal };
     const value = env.run.evaluate(body, within(env, arm));
     arm.journal = undefined;
@@ -76,7 +76,7 @@ export function evaluateBranch(node: BranchNode, env: Env): Value {
   return either(values);
 }
 
-export function evaluateLoop(node: LoopNode, env: Env): Value {
+export function evaluateLoop(node: LoopNode, env: Env): TracedValue {
   const { run } = env;
   if (node.over) {
     const collection = run.evaluate(node.over, env);
@@ -91,9 +91,9 @@ export function evaluateLoop(node: LoopNode, env: Env): Value {
   const inner = within(env, loop);
   for (const name of node.counters) {
     const variable = findVariable(env.scope, name);
-    const current = variable?.value ?? hole(name);
-    const counts = current.kind === 'hole' || (current.kind === 'literal' && typeof current.value === 'number');
-    if (variable && counts && node.walks) variable.value = freshHole(name, inner);
+    const current = variable?.value ?? unresolved(name);
+    const counts = current.kind === 'unresolved' || (current.kind === 'literal' && typeof current.value === 'number');
+    if (variable && counts && node.walks) variable.value = freshUnresolved(name, inner);
   }
   run.evaluate(node.body, inner);
   return NOTHING;

@@ -1,11 +1,11 @@
 import type { SourceFile, Span } from '../files/source-file.js';
-import type { Annotation, FunctionDecl, Module, Node, Slot, Type } from '../syntax/tree.js';
-import type { Call, Class, Closure, Handle, Hole, Value } from './values.js';
+import type { Annotation, FunctionDecl, Module, Node, Type, TypedName } from '../syntax/tree.js';
+import type { Call, Class, Closure, Handle, TracedValue, Unresolved } from './values.js';
 
 const MAX_LOOPS = 48;
 
 export interface Variable {
-  value: Value;
+  value: TracedValue;
   /** Its declared type, as seen from `env`. */
   readonly declared?: { readonly type: Type; readonly env: Env };
 }
@@ -14,7 +14,7 @@ export interface Scope {
   readonly variables: Map<string, Variable>;
   readonly parent?: Scope;
   /** In Java, the class whose members this scope sees by their bare names, and the object if there is one. */
-  readonly members?: { readonly of: Class; readonly self?: Value };
+  readonly members?: { readonly of: Class; readonly self?: TracedValue };
   readonly isFunction?: boolean;
 }
 
@@ -40,7 +40,7 @@ export interface Arm {
   /** The code has checked that it is not on a cluster. */
   readonly standalone: boolean;
   /** While the arm runs: what the variables that it assigns to held before. */
-  journal?: Map<Variable, Value>;
+  journal?: Map<Variable, TracedValue>;
 }
 
 /** Code that a driver runs in a mode of its own, such as the callback of a pipeline. */
@@ -66,7 +66,7 @@ export interface Env {
   readonly frame: Frame;
   readonly regions: readonly Region[];
   /** Collects the values of `return`. */
-  readonly returns: Value[];
+  readonly returns: TracedValue[];
   /** How many calls deep it is, lambdas included. */
   readonly depth: number;
 }
@@ -76,9 +76,9 @@ export interface Host {
   /** Whether a method of this name can matter, so that its receiver is worth working out. */
   cares(method: string): boolean;
   knows(path: string): boolean;
-  callLibrary(path: string, call: Call): Value | undefined;
-  /** A value of a library's type. `slot` is the field or parameter that has the type, if it is injected. */
-  instanceOf(path: string, env: Env, slot?: Slot): Value | undefined;
+  callLibrary(path: string, call: Call): TracedValue | undefined;
+  /** A value of a library's type. `typedName` is the field or parameter that has the type, if it is injected. */
+  instanceOf(path: string, env: Env, typedName?: TypedName): TracedValue | undefined;
   /** The client that an unknown receiver must be, to judge by how it is named and used. */
   recognize(name: string, call: Call): Handle | undefined;
   /** The value of a Spring placeholder such as `${app.prefix:shop}`. */
@@ -86,32 +86,32 @@ export interface Host {
   /** Every call that is worked out and goes to none of the known objects. */
   sawCall(call: Call): void;
   sawAnnotation(annotation: Annotation, env: Env): void;
-  sawScript(source: Value, span: Span, env: Env): void;
+  sawScript(source: TracedValue, span: Span, env: Env): void;
 }
 
 /** What the parts of the evaluator ask of each other, and of the walk through the project. */
 export interface Run {
   readonly host: Host;
-  evaluate(node: Node, env: Env): Value;
-  invoke(callee: Value, call: Call): Value;
-  member(target: Value, name: string, env: Env): Value;
+  evaluate(node: Node, env: Env): TracedValue;
+  invoke(callee: TracedValue, call: Call): TracedValue;
+  member(target: TracedValue, name: string, env: Env): TracedValue;
   /** False once the function at which the run started has had its share of steps. */
   hasFuel(): boolean;
-  importModule(specifier: string, env: Env): Value;
+  importModule(specifier: string, env: Env): TracedValue;
   /** A Java class, or a static member, that `env` knows by this name through its package or its imports. */
-  javaName(name: string, env: Env): Value | undefined;
-  staticOwner(method: string, env: Env): Value | undefined;
-  javaClass(qualified: string): Value | undefined;
+  javaName(name: string, env: Env): TracedValue | undefined;
+  staticOwner(method: string, env: Env): TracedValue | undefined;
+  javaClass(qualified: string): TracedValue | undefined;
   implementationOf(base: Class): Class | undefined;
-  bean(name: string): Value | undefined;
+  bean(name: string): TracedValue | undefined;
   /** A function or class has been defined, and wants a run of its own. */
   defined(value: Closure | Class): void;
   isWrapper(decl: FunctionDecl): boolean;
   isWrapperName(name: string): boolean;
   mentionsRedis(file: SourceFile): boolean;
   /** The clients that callers have passed for a function's parameters. */
-  clientsPassedTo(decl: FunctionDecl): readonly (Value | undefined)[];
-  passesClient(decl: FunctionDecl, index: number, client: Value): void;
+  clientsPassedTo(decl: FunctionDecl): readonly (TracedValue | undefined)[];
+  passesClient(decl: FunctionDecl, index: number, client: TracedValue): void;
 }
 
 export function childScope(env: Env, traits: Omit<Scope, 'variables' | 'parent'> = {}): Env {
@@ -127,7 +127,7 @@ export function findVariable(scope: Scope | undefined, name: string): Variable |
 }
 
 /** Sets a variable, in a way that the enclosing branch can undo. */
-export function setVariable(variable: Variable, value: Value, env: Env): void {
+export function setVariable(variable: Variable, value: TracedValue, env: Env): void {
   const arm = env.regions.findLast((region): region is Arm => region.kind === 'arm' && region.journal !== undefined);
   if (arm?.journal && !arm.journal.has(variable)) arm.journal.set(variable, variable.value);
   variable.value = value;
@@ -143,11 +143,11 @@ export function innermostLoop(env: Env): Loop | undefined {
 }
 
 /** A value that equals no other, not even itself in the next turn of the loop. */
-export function freshHole(label: string, env: Env): Hole {
-  return { kind: 'hole', label, op: '', from: [], loop: innermostLoop(env) };
+export function freshUnresolved(label: string, env: Env): Unresolved {
+  return { kind: 'unresolved', label, op: '', from: [], loop: innermostLoop(env) };
 }
 
 /** A call that the evaluator makes by itself, of a callback or a getter. */
-export function implicitCall(args: readonly Value[], span: Span, env: Env): Call {
+export function implicitCall(args: readonly TracedValue[], span: Span, env: Env): Call {
   return { method: '', args, span, env };
 }

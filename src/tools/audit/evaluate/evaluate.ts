@@ -10,20 +10,20 @@ import {
   type Class,
   type Closure,
   force,
-  hole,
   instance,
   list,
   NOTHING,
   settle,
+  type TracedValue,
   text,
-  type Value,
+  unresolved,
 } from './values.js';
 
 const SCRIPT = /\bredis\.p?call\b/;
 
 type NodeOf<Kind> = Extract<Node, { kind: Kind }>;
 
-function evaluateAll(nodes: readonly Node[], env: Env): Value[] {
+function evaluateAll(nodes: readonly Node[], env: Env): TracedValue[] {
   return nodes.map((node) => env.run.evaluate(node, env));
 }
 
@@ -31,31 +31,31 @@ function isScript(node: Node): boolean {
   return node.kind === 'literal' && typeof node.value === 'string' && SCRIPT.test(node.value);
 }
 
-function concat(node: NodeOf<'concat'>, env: Env): Value {
+function concat(node: NodeOf<'concat'>, env: Env): TracedValue {
   const parts = node.parts.map((part) => (part.kind === 'literal' ? part : env.run.evaluate(part, env)));
   const types = parts.map((part) => (part.kind === 'literal' ? typeof part.value : part.kind));
   if (types.includes('number') && !types.includes('string') && !types.includes('text'))
-    return hole('number', '+', parts);
+    return unresolved('number', '+', parts);
   const value = text(...parts);
   if (node.span && node.parts.some(isScript)) env.run.host.sawScript(value, node.span, env);
   return value;
 }
 
 /** `value ?? otherwise`. A setting is taken to have its default; other unknown data stays unknown. */
-function fallback(value: Value, otherwise: Value): Value {
-  const choose = (): Value => {
+function fallback(value: TracedValue, otherwise: TracedValue): TracedValue {
+  const choose = (): TracedValue => {
     const first = settle(value);
     if (first.kind === 'literal' && !first.value) return otherwise;
-    if (first.kind !== 'hole') return value;
+    if (first.kind !== 'unresolved') return value;
     const second = settle(otherwise);
     const isStructure =
       second.kind === 'handle' || second.kind === 'closure' || (second.kind === 'instance' && second.of);
     return isStructure || isSetting(first) ? otherwise : value;
   };
-  return value.kind === 'hole' ? hole(value.label, ALIAS, [value], choose) : choose();
+  return value.kind === 'unresolved' ? unresolved(value.label, ALIAS, [value], choose) : choose();
 }
 
-function object(node: NodeOf<'object'>, env: Env): Value {
+function object(node: NodeOf<'object'>, env: Env): TracedValue {
   const made = instance(env);
   for (const entry of node.entries) {
     const value = env.run.evaluate(entry.value, env);
@@ -67,7 +67,7 @@ function object(node: NodeOf<'object'>, env: Env): Value {
   return made;
 }
 
-function declare({ name, value, type, hoisted }: NodeOf<'declare'>, env: Env): Value {
+function declare({ name, value, type, hoisted }: NodeOf<'declare'>, env: Env): TracedValue {
   const initial = value ? env.run.evaluate(value, env) : NOTHING;
   let scope: Scope = env.scope;
   while (hoisted && !scope.isFunction && scope.parent) scope = scope.parent;
@@ -76,12 +76,12 @@ function declare({ name, value, type, hoisted }: NodeOf<'declare'>, env: Env): V
   if (isType && scope.variables.has(name)) return NOTHING;
   const label = name.startsWith('#') ? undefined : name;
   const unset = initial === NOTHING && type && type.kind !== 'scalar' && env.unit.file.kind !== 'java';
-  const held = unset ? hole(name) : initial;
+  const held = unset ? unresolved(name) : initial;
   scope.variables.set(name, { value: typed(held, type, env, label), declared: type && { type, env } });
   return NOTHING;
 }
 
-function assign({ target, value: written }: NodeOf<'assign'>, env: Env): Value {
+function assign({ target, value: written }: NodeOf<'assign'>, env: Env): TracedValue {
   const { run } = env;
   const value = run.evaluate(written, env);
   if (target.kind === 'member') setMember(run.evaluate(target.object, env), target.name, value, env);
@@ -99,7 +99,7 @@ function define<T extends Closure | Class>(value: T, env: Env): T {
   return value;
 }
 
-export function evaluate(node: Node, env: Env): Value {
+export function evaluate(node: Node, env: Env): TracedValue {
   const { run } = env;
   switch (node.kind) {
     case 'literal':
@@ -151,9 +151,9 @@ export function evaluate(node: Node, env: Env): Value {
       return NOTHING;
     case 'opaque': {
       const inputs = evaluateAll(node.inputs, env);
-      const negative = node.op === '-' && inputs.length === 1 ? force(inputs[0] as Value) : undefined;
+      const negative = node.op === '-' && inputs.length === 1 ? force(inputs[0] as TracedValue) : undefined;
       if (negative?.kind === 'literal') return { kind: 'literal', value: -Number(negative.value) };
-      return hole('value', node.op, inputs);
+      return unresolved('value', node.op, inputs);
     }
   }
 }

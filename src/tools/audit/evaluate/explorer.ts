@@ -1,6 +1,6 @@
 import type { SourceFile, Span } from '../files/source-file.js';
 import type { SourceIndex } from '../project/source-index.js';
-import type { FunctionDecl, Module, Node, Slot } from '../syntax/tree.js';
+import type { FunctionDecl, Module, Node, TypedName } from '../syntax/tree.js';
 import { invoke } from './calls.js';
 import { classEnv, lineage, methodClosure, runAlone, someInstance, staticsOf } from './classes.js';
 import type { Env, Host, Run } from './env.js';
@@ -8,7 +8,7 @@ import { evaluate } from './evaluate.js';
 import { member } from './members.js';
 import { Modules } from './modules.js';
 import { knownText } from './strings.js';
-import { type Call, type Class, type Closure, force, hole, type Value } from './values.js';
+import { type Call, type Class, type Closure, force, type TracedValue, unresolved } from './values.js';
 
 /** Steps for the run from one function. After them, the calls in it are no longer followed. */
 const FUEL = 60_000;
@@ -20,7 +20,7 @@ const EMPTY: Module = { body: [], exports: new Map(), imports: [], calls: new Se
 export interface Listener {
   /** What follows comes from a new run from this file, class or function, and replaces what its last run found. */
   start(from: object): void;
-  mayMatter(decl: FunctionDecl, fields: readonly Slot[]): boolean;
+  mayMatter(decl: FunctionDecl, fields: readonly TypedName[]): boolean;
   /** The run from one function is over. */
   settle(): void;
   mentionsRedis(file: SourceFile): boolean;
@@ -36,7 +36,7 @@ export class Explorer implements Run {
   private readonly modules: Modules;
   private readonly wrappers = new Set<FunctionDecl>();
   private readonly wrapperNames = new Set<string>();
-  private readonly clients = new Map<FunctionDecl, (Value | undefined)[]>();
+  private readonly clients = new Map<FunctionDecl, (TracedValue | undefined)[]>();
   private readonly beans = new Map<string, Closure>();
   private readonly owners = new Map<FunctionDecl, Class>();
   private readonly explored = new Set<SourceFile>();
@@ -97,7 +97,7 @@ export class Explorer implements Run {
     }
   }
 
-  private runFunction(closure: Closure, fields: readonly Slot[]): void {
+  private runFunction(closure: Closure, fields: readonly TypedName[]): void {
     const { decl } = closure;
     const calls = [...decl.calls];
     const hasNews = this.lastRound.files.has(decl.span.file) || calls.some((name) => this.lastRound.names.has(name));
@@ -133,11 +133,11 @@ export class Explorer implements Run {
 
   private exploreClass(of: Class): void {
     const { decl } = of;
-    let self: Value = of;
+    let self: TracedValue = of;
     this.start(decl, decl.span, () => {
       for (const { value } of staticsOf(of).props.values())
-        if (value.kind === 'hole' && value.from[0]?.kind === 'hole') force(value);
-      const made = someInstance(of, hole('this'));
+        if (value.kind === 'unresolved' && value.from[0]?.kind === 'unresolved') force(value);
+      const made = someInstance(of, unresolved('this'));
       self = made;
       for (const { name, type } of decl.fields)
         if (type?.kind === 'named' && /redis|jedis/i.test(type.name)) force(member(made, name, of.env));
@@ -188,16 +188,16 @@ export class Explorer implements Run {
       if (!this.explored.has(user) && !this.mentionsRedis(user) && pattern.test(user.text)) this.news.files.add(user);
   }
 
-  evaluate(node: Node, env: Env): Value {
+  evaluate(node: Node, env: Env): TracedValue {
     this.fuel--;
     return evaluate(node, env);
   }
 
-  invoke(callee: Value, call: Call): Value {
+  invoke(callee: TracedValue, call: Call): TracedValue {
     return invoke(callee, call);
   }
 
-  member(target: Value, name: string, env: Env): Value {
+  member(target: TracedValue, name: string, env: Env): TracedValue {
     return member(target, name, env);
   }
 
@@ -205,19 +205,19 @@ export class Explorer implements Run {
     return this.fuel > 0;
   }
 
-  importModule(specifier: string, env: Env): Value {
+  importModule(specifier: string, env: Env): TracedValue {
     return this.modules.importModule(specifier, env);
   }
 
-  javaName(name: string, env: Env): Value | undefined {
+  javaName(name: string, env: Env): TracedValue | undefined {
     return this.modules.javaName(name, env);
   }
 
-  staticOwner(method: string, env: Env): Value | undefined {
+  staticOwner(method: string, env: Env): TracedValue | undefined {
     return this.modules.staticOwner(method, env);
   }
 
-  javaClass(qualified: string): Value | undefined {
+  javaClass(qualified: string): TracedValue | undefined {
     return this.modules.javaClass(qualified);
   }
 
@@ -225,7 +225,7 @@ export class Explorer implements Run {
     return this.modules.implementationOf(base);
   }
 
-  bean(name: string): Value | undefined {
+  bean(name: string): TracedValue | undefined {
     const [only, second] = this.beans.values();
     const closure = this.beans.get(name) ?? (second ? undefined : only);
     return closure && runAlone(closure);
@@ -251,11 +251,11 @@ export class Explorer implements Run {
     return this.listener.mentionsRedis(file);
   }
 
-  clientsPassedTo(decl: FunctionDecl): readonly (Value | undefined)[] {
+  clientsPassedTo(decl: FunctionDecl): readonly (TracedValue | undefined)[] {
     return this.clients.get(decl) ?? [];
   }
 
-  passesClient(decl: FunctionDecl, index: number, client: Value): void {
+  passesClient(decl: FunctionDecl, index: number, client: TracedValue): void {
     const known = this.clients.get(decl) ?? [];
     // A Java parameter's type says all there is to know.
     if (known[index] || decl.span.file.kind === 'java') return;

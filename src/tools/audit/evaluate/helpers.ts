@@ -7,32 +7,35 @@ import {
   type Call,
   force,
   type Handle,
-  hole,
   instance,
   list,
   literal,
   NOTHING,
   primitiveOf,
   settle,
+  type TracedValue,
   text,
-  type Value,
+  unresolved,
 } from './values.js';
 
-type Helper = (args: readonly Value[], call: Call, path: string) => Value | undefined;
+type Helper = (args: readonly TracedValue[], call: Call, path: string) => TracedValue | undefined;
 
-function pairsFrom(args: readonly Value[]): Value {
+function pairsFrom(args: readonly TracedValue[]): TracedValue {
   return list(args.flatMap((arg, index) => (index % 2 === 0 ? list([arg, args[index + 1] ?? NOTHING]) : [])));
 }
 
 /** Java's `StringJoiner`, which is given its parts one by one, and Guava's `Joiner`, which gets them all at once. */
-function joiner([separator = NOTHING, prefix = text(), suffix = text()]: readonly Value[], { env }: Call): Handle {
+function joiner(
+  [separator = NOTHING, prefix = text(), suffix = text()]: readonly TracedValue[],
+  { env }: Call,
+): Handle {
   const added = list([], env.regions);
   const self: Handle = {
     kind: 'handle',
     role: 'other',
     call: ({ method, args, env: inner }) => {
       if (method === 'join') return joined(list(args.map(spreadIfList)), separator);
-      if (method === 'toString') return text(prefix, joined(added, separator) ?? hole('parts'), suffix);
+      if (method === 'toString') return text(prefix, joined(added, separator) ?? unresolved('parts'), suffix);
       if (method === 'add') append(added, args[0] ?? NOTHING, inner);
       return self;
     },
@@ -63,9 +66,9 @@ const HELPERS: readonly (readonly [RegExp, Helper])[] = [
   [
     /^Array\.isArray$/,
     ([subject = NOTHING]) => {
-      const answer = (): Value | undefined =>
-        /^(hole|either)$/.test(force(subject).kind) ? undefined : literal(isList(subject));
-      return hole('isArray', 'isArray', [subject], answer);
+      const answer = (): TracedValue | undefined =>
+        /^(unresolved|either)$/.test(force(subject).kind) ? undefined : literal(isList(subject));
+      return unresolved('isArray', 'isArray', [subject], answer);
     },
   ],
   [/(^|\.)(singletonList|singleton|ofNullable)$|Optional\.of$/, (args, { env }) => list(args, env.regions)],
@@ -81,7 +84,8 @@ const HELPERS: readonly (readonly [RegExp, Helper])[] = [
     ([source], { env }) => {
       const known = source && force(source);
       const isCapacity =
-        known?.kind === 'literal' || (source?.kind === 'hole' && /size|length|count|number|value$/i.test(source.label));
+        known?.kind === 'literal' ||
+        (source?.kind === 'unresolved' && /size|length|count|number|value$/i.test(source.label));
       return source && !isCapacity ? copyOf(source, env) : list([], env.regions);
     },
   ],
@@ -96,7 +100,7 @@ const HELPERS: readonly (readonly [RegExp, Helper])[] = [
   [/Stream\.concat$/, (args, { env }) => list(args.map(spread), env.regions)],
   [
     /IntStream\.range(Closed)?$/,
-    (_, { env }) => ({ kind: 'list', items: [anyElement(hole('i'))], madeIn: env.regions }),
+    (_, { env }) => ({ kind: 'list', items: [anyElement(unresolved('i'))], madeIn: env.regions }),
   ],
   [/(^|\.)(chunk|partition)$|(Coll|List)Util\.split$/, ([all]) => all && list([list([spread(all)])])],
   [
@@ -105,7 +109,7 @@ const HELPERS: readonly (readonly [RegExp, Helper])[] = [
       if (!collection) return undefined;
       if (callback && force(callback).kind === 'closure')
         return mapped(
-          force(collection).kind === 'instance' && !isJava(call.env) ? hole('item') : collection,
+          force(collection).kind === 'instance' && !isJava(call.env) ? unresolved('item') : collection,
           callback,
           call,
         );
@@ -139,7 +143,7 @@ export function isFormatter({ method, args }: Call): boolean {
   return args.length > 1 && /^(format|fmt|sprintf)$/.test(method);
 }
 
-export function callHelper(path: string, call: Call): Value | undefined {
+export function callHelper(path: string, call: Call): TracedValue | undefined {
   if (!found.has(path)) found.set(path, HELPERS.find(([pattern]) => pattern.test(path))?.[1]);
   return found.get(path)?.(call.args, call, path);
 }

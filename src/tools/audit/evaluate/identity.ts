@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { type Loop, loopsOf, type Region } from './env.js';
-import { ALIAS, type Hole, type Value } from './values.js';
+import { ALIAS, type TracedValue, type Unresolved } from './values.js';
 
 const MAX_VISITS = 400;
 const serials = new WeakMap<object, string>();
@@ -12,13 +12,13 @@ function serialOf(value: object): string {
   return id;
 }
 
-/** What a hole turned out to be, if that says more than its inputs do. */
-function standIn({ resolved }: Hole): Value | undefined {
-  return resolved && /^(hole|text|literal|either)$/.test(resolved.kind) ? resolved : undefined;
+/** What an unresolved value turned out to be, if that says more than its inputs do. */
+function standIn({ resolved }: Unresolved): TracedValue | undefined {
+  return resolved && /^(unresolved|text|literal|either)$/.test(resolved.kind) ? resolved : undefined;
 }
 
 /** Equal for values that are certainly the same. */
-export function idOf(value: Value, depth = 0): string {
+export function idOf(value: TracedValue, depth = 0): string {
   switch (value.kind) {
     case 'literal':
       return JSON.stringify(value.value);
@@ -36,14 +36,14 @@ export function idOf(value: Value, depth = 0): string {
       return value.of || depth > 0
         ? serialOf(value)
         : Array.from(value.props, ([name, prop]) => name + idOf(prop.value, 1)).join();
-    case 'hole':
-      return holeId(value);
+    case 'unresolved':
+      return unresolvedId(value);
     default:
       return serialOf(value);
   }
 }
 
-function holeId(value: Hole): string {
+function unresolvedId(value: Unresolved): string {
   if (value.id !== undefined) return value.id;
   // Set before the inputs are visited, in case they lead back here.
   value.id = serialOf(value);
@@ -53,9 +53,9 @@ function holeId(value: Hole): string {
   return value.id;
 }
 
-function inputsOf(value: Value): readonly Value[] {
+function inputsOf(value: TracedValue): readonly TracedValue[] {
   switch (value.kind) {
-    case 'hole': {
+    case 'unresolved': {
       const same = standIn(value);
       return same ? [same] : value.from;
     }
@@ -74,22 +74,22 @@ function inputsOf(value: Value): readonly Value[] {
   }
 }
 
-/** Whether `value` is, or is computed from, a hole that passes `test`. */
-export function dependsOn(value: Value, test: (hole: Hole) => boolean): boolean {
+/** Whether `value` is, or is computed from, an unresolved value that passes `test`. */
+export function dependsOn(value: TracedValue, test: (unresolved: Unresolved) => boolean): boolean {
   const seen = new Set([value]);
   for (const each of seen) {
-    if (each.kind === 'hole' && test(each)) return true;
+    if (each.kind === 'unresolved' && test(each)) return true;
     if (seen.size < MAX_VISITS) for (const input of inputsOf(each)) seen.add(input);
   }
   return false;
 }
 
 /** Whether `value` changes from turn to turn of one of the loops among `regions`. */
-export function variesIn(value: Value, regions: readonly Region[]): boolean {
+export function variesIn(value: TracedValue, regions: readonly Region[]): boolean {
   const loops = new Set<Loop | undefined>(loopsOf(regions));
   return loops.size > 0 && dependsOn(value, (each) => loops.has(each.loop));
 }
 
-export function comesFromParameter(value: Value): boolean {
+export function comesFromParameter(value: TracedValue): boolean {
   return dependsOn(value, (each) => each.parameterOf !== undefined);
 }

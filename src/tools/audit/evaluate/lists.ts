@@ -2,29 +2,29 @@ import { type Arm, type Env, innermostLoop, type Loop, loopsOf, type Region, wit
 import {
   either,
   force,
-  type Hole,
-  hole,
   type Instance,
   type Item,
   isNothing,
   type List,
   list,
   literal,
-  type Value,
+  type TracedValue,
+  type Unresolved,
+  unresolved,
 } from './values.js';
 
 /** A longer list is followed only this far. */
 const MAX_ITEMS = 64;
-const flattening = new Set<Value>();
+const flattening = new Set<TracedValue>();
 
 function singular(name: string): string {
   return name.replace(/(?<=.)(List|Set|Arr(ay)?|s)$/, '');
 }
 
 /** The item that stands for every element of a collection of which nothing is known. */
-export function anyElement(collection: Hole, label = singular(collection.label)): Item {
+export function anyElement(collection: Unresolved, label = singular(collection.label)): Item {
   const loop: Loop = { kind: 'loop', waits: false, over: new Set() };
-  return { value: { ...hole(label, '[]', [collection]), loop }, regions: [loop] };
+  return { value: { ...unresolved(label, '[]', [collection]), loop }, regions: [loop] };
 }
 
 export function pairsOf({ props, entries, bases }: Instance): Item[] {
@@ -40,7 +40,7 @@ function spreadOut(item: Item): Item[] {
 }
 
 /** The elements of a collection; of a map or an object, its pairs. */
-export function itemsOf(collection: Value): Item[] {
+export function itemsOf(collection: TracedValue): Item[] {
   const value = force(collection);
   if (flattening.has(value) || isNothing(value)) return [];
   flattening.add(value);
@@ -50,8 +50,10 @@ export function itemsOf(collection: Value): Item[] {
     if (value.kind === 'either')
       return value.options.flatMap((option) => exclusive(itemsOf(option), value)).slice(0, MAX_ITEMS);
     if (value.kind === 'literal' || value.kind === 'text') return [{ value, regions: [] }];
-    const unknown = value.kind === 'hole' ? value : hole('item', '[]', [value]);
-    unknown.elements ??= [anyElement(unknown, singular(collection.kind === 'hole' ? collection.label : unknown.label))];
+    const unknown = value.kind === 'unresolved' ? value : unresolved('item', '[]', [value]);
+    unknown.elements ??= [
+      anyElement(unknown, singular(collection.kind === 'unresolved' ? collection.label : unknown.label)),
+    ];
     return unknown.elements;
   } finally {
     flattening.delete(value);
@@ -63,7 +65,7 @@ function exclusive(items: readonly Item[], branch: object): Item[] {
   return items.map(({ value, regions }) => ({ value, regions: [arm, ...regions] }));
 }
 
-export function isList(value: Value): boolean {
+export function isList(value: TracedValue): boolean {
   const forced = force(value);
   return forced.kind === 'either' ? forced.options.some(isList) : forced.kind === 'list';
 }
@@ -73,34 +75,39 @@ export function regionsSince(before: readonly Region[], env: Env): Region[] {
   return env.regions.filter((region) => !before.includes(region));
 }
 
-export function append(target: List, value: Value, env: Env): void {
+export function append(target: List, value: TracedValue, env: Env): void {
   if (target.items.length < MAX_ITEMS) target.items.push({ value, regions: regionsSince(target.madeIn, env) });
 }
 
 /** Runs `turn` once for each item. An item that stands for many is one turn, in which it varies. */
 export function forEachItem(
-  collection: Value,
+  collection: TracedValue,
   env: Env,
   waits: boolean,
-  turn: (element: Value, env: Env) => void,
+  turn: (element: TracedValue, env: Env) => void,
 ): void {
   const items = itemsOf(collection);
   // A collection that seems empty is filled somewhere out of sight.
-  for (const item of items.length > 0 ? items : [anyElement(hole('item'))]) {
+  for (const item of items.length > 0 ? items : [anyElement(unresolved('item'))]) {
     const loop: Loop = { kind: 'loop', frame: env.frame, waits, over: new Set(loopsOf(item.regions)) };
     turn(item.value, within(env, ...item.regions.filter((region) => region.kind === 'arm'), loop));
     if (!env.run.hasFuel()) return;
   }
 }
 
-export function mapItems(collection: Value, env: Env, waits: boolean, each: (element: Value, env: Env) => Value): List {
+export function mapItems(
+  collection: TracedValue,
+  env: Env,
+  waits: boolean,
+  each: (element: TracedValue, env: Env) => TracedValue,
+): List {
   const result = list([], env.regions);
   forEachItem(collection, env, waits, (element, inner) => append(result, each(element, inner), inner));
   return result;
 }
 
 /** The element at `index`, or any of them if that is not a known position. */
-export function elementAt(collection: Value, index: Value | undefined, env: Env): Value {
+export function elementAt(collection: TracedValue, index: TracedValue | undefined, env: Env): TracedValue {
   const items = itemsOf(collection);
   const position = index?.kind === 'literal' ? Number(index.value) : undefined;
   if (position !== undefined) {
@@ -108,22 +115,22 @@ export function elementAt(collection: Value, index: Value | undefined, env: Env)
     const isFixed = items
       .slice(0, position + 1)
       .every((each) => each.regions.every((region) => region.kind !== 'loop'));
-    if (item && (isFixed || position === 0 || force(item.value).kind !== 'hole')) return item.value;
+    if (item && (isFixed || position === 0 || force(item.value).kind !== 'unresolved')) return item.value;
   } else if (items.length > 0) {
     const over = innermostLoop(env)?.over;
     if (over && over.size < MAX_ITEMS)
       for (const loop of loopsOf([...new Set(items.flatMap((item) => item.regions))])) over.add(loop);
     return either(items.map((item) => item.value));
   }
-  return hole(
-    collection.kind === 'hole' ? singular(collection.label) : 'item',
+  return unresolved(
+    collection.kind === 'unresolved' ? singular(collection.label) : 'item',
     '[]',
     index ? [collection, index] : [collection],
   );
 }
 
 /** The number of elements, if no loop or branch has a say in it. */
-export function fixedLength(collection: Value): number | undefined {
+export function fixedLength(collection: TracedValue): number | undefined {
   const items = itemsOf(collection);
   return items.length < MAX_ITEMS && items.every((item) => item.regions.length === 0) ? items.length : undefined;
 }

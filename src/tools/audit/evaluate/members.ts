@@ -6,7 +6,6 @@ import {
   type Class,
   either,
   force,
-  hole,
   type Instance,
   instance,
   isNothing,
@@ -14,7 +13,8 @@ import {
   literal,
   NOTHING,
   settle,
-  type Value,
+  type TracedValue,
+  unresolved,
 } from './values.js';
 
 const GLOBALS = /^(Array|Buffer|JSON|Map|Number|Object|Promise|Set|String|URL|parseInt|process|promisify)$/;
@@ -35,14 +35,14 @@ function staticVariable(of: Class, name: string): Variable | undefined {
   return undefined;
 }
 
-function methodOrGetter(of: Class, name: string, self: Value, env: Env): Value | undefined {
+function methodOrGetter(of: Class, name: string, self: TracedValue, env: Env): TracedValue | undefined {
   const method = findMethod(of, name, self);
   if (!method?.decl.isGetter) return method;
   const call = implicitCall([], method.decl.span, env);
-  return hole(name, `.${name}`, [self], () => env.run.invoke(method, call));
+  return unresolved(name, `.${name}`, [self], () => env.run.invoke(method, call));
 }
 
-function inheritedMember(target: Instance, name: string, env: Env): Value | undefined {
+function inheritedMember(target: Instance, name: string, env: Env): TracedValue | undefined {
   const { of } = target;
   const fromClass =
     of && ((isJava(of.env) ? staticVariable(of, name)?.value : undefined) ?? methodOrGetter(of, name, target, env));
@@ -52,16 +52,16 @@ function inheritedMember(target: Instance, name: string, env: Env): Value | unde
   searching.add(target);
   const fromBases = target.bases.map((base) => force(member(base, name, env))).filter((value) => !isNothing(value));
   searching.delete(target);
-  return fromBases.findLast((value) => value.kind !== 'hole') ?? fromBases.at(-1);
+  return fromBases.findLast((value) => value.kind !== 'unresolved') ?? fromBases.at(-1);
 }
 
-function instanceMember(target: Instance, name: string, env: Env): Value {
+function instanceMember(target: Instance, name: string, env: Env): TracedValue {
   const own = target.props.get(name)?.value;
   if (own && !isNothing(own)) return own;
   const found = own ? undefined : inheritedMember(target, name, env);
-  if (found && (found.kind !== 'hole' || !target.of)) return found;
-  return hole(name, `.${name}`, [target], () => {
-    if (found && force(found).kind !== 'hole') return found;
+  if (found && (found.kind !== 'unresolved' || !target.of)) return found;
+  return unresolved(name, `.${name}`, [target], () => {
+    if (found && force(found).kind !== 'unresolved') return found;
     const methods = target.of ? [...lineage(target.of)].flatMap((each) => each.decl.methods) : [];
     const assigner = methods.find((decl) => decl.assigns.has(name) && decl.name !== 'constructor');
     const closure = assigner && target.of && findMethod(target.of, assigner.name, target);
@@ -76,12 +76,12 @@ function instanceMember(target: Instance, name: string, env: Env): Value {
   });
 }
 
-export function member(target: Value, name: string, env: Env): Value {
+export function member(target: TracedValue, name: string, env: Env): TracedValue {
   switch (target.kind) {
-    case 'hole':
-      return hole(name, `.${name}`, [target], () => {
+    case 'unresolved':
+      return unresolved(name, `.${name}`, [target], () => {
         const known = force(target);
-        return known.kind === 'hole' ? undefined : member(known, name, env);
+        return known.kind === 'unresolved' ? undefined : member(known, name, env);
       });
     case 'either':
       return either(target.options.map((option) => member(option, name, env)));
@@ -93,14 +93,14 @@ export function member(target: Value, name: string, env: Env): Value {
       return (
         staticVariable(target, name)?.value ??
         methodOrGetter(target, name, target, env) ??
-        hole(name, `.${name}`, [target])
+        unresolved(name, `.${name}`, [target])
       );
     case 'closure':
       if (name === 'default') return target;
-      return target.statics?.props.get(name)?.value ?? hole(name, `.${name}`, [target]);
+      return target.statics?.props.get(name)?.value ?? unresolved(name, `.${name}`, [target]);
     case 'library': {
       if (name === 'default' || name === 'class') return target;
-      if (target.path.endsWith('.env')) return hole(name, `.${name}`, [target]);
+      if (target.path.endsWith('.env')) return unresolved(name, `.${name}`, [target]);
       const path = `${target.path}.${name}`;
       return (isJava(env) ? env.run.javaClass(path) : undefined) ?? { kind: 'library', path };
     }
@@ -113,21 +113,21 @@ export function member(target: Value, name: string, env: Env): Value {
             role: 'other',
             call: (call) => (call.method === '' ? target.call({ ...call, method: name }) : undefined),
           }
-        : hole(name, `.${name}`, [target]);
+        : unresolved(name, `.${name}`, [target]);
     default:
-      return hole(name, `.${name}`, [target], () => {
+      return unresolved(name, `.${name}`, [target], () => {
         const length = name === 'length' && target.kind === 'list' ? fixedLength(target) : undefined;
         return length === undefined ? undefined : literal(length);
       });
   }
 }
 
-export function valuesOf(target: Instance, env: Env): Value[] {
+export function valuesOf(target: Instance, env: Env): TracedValue[] {
   return pairsOf(target).map((pair) => elementAt(pair.value, literal(1), env));
 }
 
-export function indexed(target: Value, index: Value, env: Env): Value {
-  const lookUp = (): Value | undefined => {
+export function indexed(target: TracedValue, index: TracedValue, env: Env): TracedValue {
+  const lookUp = (): TracedValue | undefined => {
     const known = settle(target);
     const name = knownText(index);
     if (known.kind === 'handle' && name === undefined && known.role !== 'other')
@@ -145,19 +145,26 @@ export function indexed(target: Value, index: Value, env: Env): Value {
     if (name !== undefined && (known.props.has(name) || known.entries.items.length === 0))
       return member(known, name, env);
     const values = valuesOf(known, env);
-    return values.length > 0 && values.every((value) => force(value).kind !== 'hole') ? either(values) : undefined;
+    return values.length > 0 && values.every((value) => force(value).kind !== 'unresolved')
+      ? either(values)
+      : undefined;
   };
-  return hole(target.kind === 'hole' ? target.label.replace(/s$/, '') : 'item', '[]', [target, index], lookUp);
+  return unresolved(
+    target.kind === 'unresolved' ? target.label.replace(/s$/, '') : 'item',
+    '[]',
+    [target, index],
+    lookUp,
+  );
 }
 
-export function assignTo(variable: Variable, value: Value, env: Env, name: string): void {
+export function assignTo(variable: Variable, value: TracedValue, env: Env, name: string): void {
   // Setting a client to null on shutdown says nothing of what it is otherwise.
   if (isNothing(value)) return;
   const { declared } = variable;
   setVariable(variable, typed(value, declared?.type, declared?.env ?? env, name), env);
 }
 
-export function setMember(target: Value, name: string, value: Value, env: Env): void {
+export function setMember(target: TracedValue, name: string, value: TracedValue, env: Env): void {
   const known = settle(target);
   if (known.kind === 'handle' && !env.run.host.cares(name)) known.added = new Map(known.added).set(name, value);
   if (known.kind === 'closure') known.statics ??= instance(env);
@@ -169,9 +176,9 @@ export function setMember(target: Value, name: string, value: Value, env: Env): 
   assignTo(variable, value, env, name);
 }
 
-export function setEntry(target: Value, key: Value, value: Value, env: Env): void {
+export function setEntry(target: TracedValue, key: TracedValue, value: TracedValue, env: Env): void {
   const known = settle(target);
-  const name = key.kind === 'hole' && known.kind === 'instance' && known.isMap ? undefined : knownText(key);
+  const name = key.kind === 'unresolved' && known.kind === 'instance' && known.isMap ? undefined : knownText(key);
   if (known.kind === 'list') append(known, value, env);
   else if (name !== undefined) setMember(known, name, value, env);
   else if (known.kind === 'instance') append(known.entries, list([key, value]), env);
@@ -195,14 +202,14 @@ function enclosingClasses(env: Env): NonNullable<Scope['members']>[] {
   return all;
 }
 
-export function valueNamed(name: string, env: Env): Value {
+export function valueNamed(name: string, env: Env): TracedValue {
   const variable = variableNamed(name, env);
   if (variable && !isNothing(variable.value)) return variable.value;
   if (variable && !env.unit.assigners.get(name)?.length) return variable.value;
   if (!variable && !isJava(env) && GLOBALS.test(name)) return { kind: 'library', path: name };
-  return hole(name, `${env.unit.file.path} ${name}`, [], () => {
+  return unresolved(name, `${env.unit.file.path} ${name}`, [], () => {
     if (isJava(env)) {
-      const inherited = (): Value | undefined =>
+      const inherited = (): TracedValue | undefined =>
         enclosingClasses(env)
           .map(({ of }) => staticVariable(of, name)?.value)
           .find(Boolean);
@@ -220,10 +227,10 @@ export function valueNamed(name: string, env: Env): Value {
 }
 
 /** In Java, the receiver of a call that names none. */
-export function ownerOf(method: string, env: Env): Value {
+export function ownerOf(method: string, env: Env): TracedValue {
   const classes = enclosingClasses(env);
   const declaring = classes.find(({ of }) => findMethod(of, method, of));
   const owner = declaring ? undefined : env.run.staticOwner(method, env);
   const { self, of } = declaring ?? classes[0] ?? {};
-  return owner ?? self ?? of ?? hole(method);
+  return owner ?? self ?? of ?? unresolved(method);
 }

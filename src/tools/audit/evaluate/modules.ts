@@ -5,13 +5,13 @@ import type { Module } from '../syntax/tree.js';
 import { findMethod } from './classes.js';
 import type { Env, Run } from './env.js';
 import { member } from './members.js';
-import { type Class, hole, type Instance, instance, type Value } from './values.js';
+import { type Class, type Instance, instance, type TracedValue, unresolved } from './values.js';
 
 interface Loaded {
   readonly env: Env;
   /** CommonJS's `module`. */
   readonly module: Instance;
-  exports?: Value;
+  exports?: TracedValue;
 }
 
 /** Evaluates each file once, when something in it is first needed, and resolves names between files. */
@@ -45,7 +45,7 @@ export class Modules {
     return this.loaded.get(file) ?? this.load(file);
   }
 
-  private exportsOf(file: SourceFile): Value {
+  private exportsOf(file: SourceFile): TracedValue {
     const loaded = this.get(file);
     const { env, module } = loaded;
     const { exports, imports } = env.unit.module;
@@ -54,7 +54,7 @@ export class Modules {
       const namespace = instance(env);
       for (const [name, node] of exports) {
         namespace.props.set(name, {
-          value: hole(name, `${file.path} ${name}`, [], () => this.run.evaluate(node, env)),
+          value: unresolved(name, `${file.path} ${name}`, [], () => this.run.evaluate(node, env)),
         });
       }
       namespace.bases.push(...imports.map((specifier) => this.importModule(specifier, env)));
@@ -63,12 +63,12 @@ export class Modules {
     return loaded.exports;
   }
 
-  importModule(specifier: string, { unit }: Env): Value {
+  importModule(specifier: string, { unit }: Env): TracedValue {
     // With a `baseUrl`, `redis/keys` may be the application's own file.
     const isOwn = (): boolean =>
       /^[^@].*\//.test(specifier) && this.index.nodeModules.resolve(specifier, unit.file) !== undefined;
     if (this.run.host.knows(specifier) && !isOwn()) return { kind: 'library', path: specifier };
-    return hole(basename(specifier), `import ${specifier}`, [], () => {
+    return unresolved(basename(specifier), `import ${specifier}`, [], () => {
       const id = `${unit.file.path} ${specifier}`;
       if (!this.resolved.has(id)) this.resolved.set(id, this.index.nodeModules.resolve(specifier, unit.file));
       const file = this.resolved.get(id);
@@ -83,7 +83,7 @@ export class Modules {
   }
 
   /** The class of the project, or the member of one, that has this qualified name. */
-  javaClass(qualified: string, from?: SourceFile): Value | undefined {
+  javaClass(qualified: string, from?: SourceFile): TracedValue | undefined {
     const [, top = '', inner = ''] = /^(.*?\.[A-Z]\w*)(.*)/.exec(qualified) ?? [];
     const files = this.index.javaFiles(top);
     const file = from ? closest(files, from) : files[0];
@@ -93,7 +93,7 @@ export class Modules {
       inner
         .split('.')
         .slice(1)
-        .reduce((owner: Value, name) => member(owner, name, found.env), found)
+        .reduce((owner: TracedValue, name) => member(owner, name, found.env), found)
     );
   }
 
@@ -101,21 +101,21 @@ export class Modules {
     return unit.module.imports.filter((path) => path.endsWith('.*')).map((path) => path.slice(0, -2));
   }
 
-  javaName(name: string, env: Env): Value | undefined {
+  javaName(name: string, env: Env): TracedValue | undefined {
     const { file, module } = env.unit;
     const imported = module.imports.find((path) => path.endsWith(`.${name}`));
     if (imported) return this.javaClass(imported, file) ?? { kind: 'library', path: imported };
     for (const owner of [this.index.packageOf(file), ...this.wildcards(env)]) {
       const path = `${owner}.${name}`;
       const found = this.javaClass(path, file);
-      if (found && !(found.kind === 'hole' && found.op === `.${name}`)) return found;
+      if (found && !(found.kind === 'unresolved' && found.op === `.${name}`)) return found;
       if (this.run.host.knows(path)) return { kind: 'library', path };
     }
     return /^(com|org|io|redis|java|net|cn)$/.test(name) ? { kind: 'library', path: name } : undefined;
   }
 
   /** The class from which a method is imported statically. */
-  staticOwner(method: string, env: Env): Value | undefined {
+  staticOwner(method: string, env: Env): TracedValue | undefined {
     const { file, module } = env.unit;
     const path = module.imports.find((each) => each.endsWith(`.${method}`))?.slice(0, -method.length - 1);
     if (path) return this.javaClass(path, file) ?? { kind: 'library', path };

@@ -1,8 +1,18 @@
 import { fixedLength, itemsOf } from './lists.js';
-import { ALIAS, type Call, force, type Hole, hole, literal, primitiveOf, text, type Value } from './values.js';
+import {
+  ALIAS,
+  type Call,
+  force,
+  literal,
+  primitiveOf,
+  type TracedValue,
+  text,
+  type Unresolved,
+  unresolved,
+} from './values.js';
 
 /** A piece of a string: text, or an unknown value and the name under which the code uses it. */
-export type Piece = string | { readonly value: Value; readonly label: string };
+export type Piece = string | { readonly value: TracedValue; readonly label: string };
 
 const MAX_DEPTH = 40;
 const MAX_PIECES = 2000;
@@ -16,17 +26,17 @@ class Flattening {
 
   constructor(private readonly pick: number) {}
 
-  add(value: Value, depth: number, label?: string): void {
+  add(value: TracedValue, depth: number, label?: string): void {
     const forced = force(value);
     const name = label ?? labelOf(value, forced);
     if (forced.kind === 'literal') this.addText(String(forced.value));
     else if (depth > MAX_DEPTH || this.pieces.length > MAX_PIECES) this.pieces.push({ value: forced, label: name });
     else if (forced.kind === 'text') for (const part of forced.parts) this.add(part, depth + 1);
-    else if (forced.kind === 'either' && forced.options.some((option) => force(option).kind !== 'hole')) {
+    else if (forced.kind === 'either' && forced.options.some((option) => force(option).kind !== 'unresolved')) {
       this.choices = Math.max(this.choices, forced.options.length);
-      this.add(forced.options[Math.min(this.pick, forced.options.length - 1)] as Value, depth + 1, name);
+      this.add(forced.options[Math.min(this.pick, forced.options.length - 1)] as TracedValue, depth + 1, name);
     } else if (forced.kind === 'instance' && forced.props.has('#name'))
-      this.add(forced.props.get('#name')?.value as Value, depth + 1);
+      this.add(forced.props.get('#name')?.value as TracedValue, depth + 1);
     else this.pieces.push({ value: forced, label: name });
   }
 
@@ -37,38 +47,45 @@ class Flattening {
   }
 }
 
-function labelOf(written: Value, forced: Value): string {
-  const named = written.kind === 'hole' && (written.op === ALIAS || forced.kind !== 'hole') ? written : forced;
-  return (named.kind === 'hole' && named.label.replace(/^get([A-Z])/, (_, first) => first.toLowerCase())) || 'value';
+function labelOf(written: TracedValue, forced: TracedValue): string {
+  const named =
+    written.kind === 'unresolved' && (written.op === ALIAS || forced.kind !== 'unresolved') ? written : forced;
+  return (
+    (named.kind === 'unresolved' && named.label.replace(/^get([A-Z])/, (_, first) => first.toLowerCase())) || 'value'
+  );
 }
 
 /** A string's pieces. Wherever it is one of several values, the one at `pick` is taken. */
-export function piecesOf(value: Value, pick = 0): { pieces: Piece[]; choices: number } {
+export function piecesOf(value: TracedValue, pick = 0): { pieces: Piece[]; choices: number } {
   const flattening = new Flattening(pick);
   flattening.add(value, 0);
   return flattening;
 }
 
 /** The text, with `filler` for whatever is not known. */
-export function textWith(value: Value, filler: string): string {
+export function textWith(value: TracedValue, filler: string): string {
   return piecesOf(value)
     .pieces.map((piece) => (typeof piece === 'string' ? piece : filler))
     .join('');
 }
 
 /** The text, if all of it is known. */
-export function knownText(value: Value | undefined): string | undefined {
+export function knownText(value: TracedValue | undefined): string | undefined {
   if (!value || primitiveOf(value) === null) return undefined;
   const { pieces, choices } = piecesOf(value);
   return choices === 1 && pieces.every((piece) => typeof piece === 'string') ? pieces.join('') : undefined;
 }
 
-export function valueOfPiece(piece: Piece): Value {
-  return typeof piece === 'string' ? literal(piece) : hole(piece.label, ALIAS, [piece.value], () => piece.value);
+export function valueOfPiece(piece: Piece): TracedValue {
+  return typeof piece === 'string' ? literal(piece) : unresolved(piece.label, ALIAS, [piece.value], () => piece.value);
 }
 
 /** Replaces the matches of a global pattern in the known parts of a string. */
-export function substitute(value: Value, pattern: RegExp, replacement: (match: RegExpMatchArray) => Value): Value {
+export function substitute(
+  value: TracedValue,
+  pattern: RegExp,
+  replacement: (match: RegExpMatchArray) => TracedValue,
+): TracedValue {
   const parts = piecesOf(value).pieces.flatMap((piece) => {
     if (typeof piece !== 'string') return valueOfPiece(piece);
     let at = 0;
@@ -82,8 +99,8 @@ export function substitute(value: Value, pattern: RegExp, replacement: (match: R
   return text(...parts);
 }
 
-/** `String.format` and its relatives, with `%s`, `{}` or `{0}` holes. */
-export function formatted(template: Value, values: readonly Value[]): Value | undefined {
+/** `String.format` and its relatives, with `%s`, `{}` or `{0}` placeholders. */
+export function formatted(template: TracedValue, values: readonly TracedValue[]): TracedValue | undefined {
   const known = textWith(template, '');
   if (known === '') return undefined;
   const args = itemsOf({
@@ -95,8 +112,8 @@ export function formatted(template: Value, values: readonly Value[]): Value | un
     })),
   });
   let next = 0;
-  // An item that stands for many fills every hole that is left.
-  const arg = (index: number): Value => args[index]?.value ?? hole('value', `#${index}`, values);
+  // An item that stands for many fills every placeholder that is left.
+  const arg = (index: number): TracedValue => args[index]?.value ?? unresolved('value', `#${index}`, values);
   if (known.search(FORMAT_HOLE) >= 0) {
     return substitute(template, FORMAT_HOLE, ([all, position]) =>
       all === '%%' ? literal('%') : arg(position ? Number(position) - 1 : next++),
@@ -107,7 +124,7 @@ export function formatted(template: Value, values: readonly Value[]): Value | un
   return substitute(filled, /'([{}])'/g, ([, brace = '']) => literal(brace));
 }
 
-export function joined(collection: Value, separator: Value): Value | undefined {
+export function joined(collection: TracedValue, separator: TracedValue): TracedValue | undefined {
   const items = itemsOf(collection);
   if (items.length === 0) return undefined;
   const parts = items.flatMap(({ value }, index) => (index === 0 ? [value] : [separator, value]));
@@ -118,14 +135,14 @@ export function joined(collection: Value, separator: Value): Value | undefined {
 /** Methods that leave a key as it is, or only turn it into bytes. */
 const SAME = /^(toString|getBytes|trim|strip|intern|stripIndent|valueOf|longValue|intValue|build)$/;
 
-function replaced(subject: Value, { args: [search, replacement] }: Call): Value | undefined {
+function replaced(subject: TracedValue, { args: [search, replacement] }: Call): TracedValue | undefined {
   const target = knownText(search);
   if (!target || !replacement || !textWith(subject, '\0').includes(target)) return undefined;
   return substitute(subject, new RegExp(target.replace(/\W/g, '\\$&'), 'g'), () => replacement);
 }
 
-/** A method of a string or a string builder. `subject` may be a hole. */
-export function callOnString(subject: Value, call: Call): Value | undefined {
+/** A method of a string or a string builder. `subject` may be unresolved. */
+export function callOnString(subject: TracedValue, call: Call): TracedValue | undefined {
   const { method, args } = call;
   if (SAME.test(method)) return subject.kind === 'text' ? text(...subject.parts) : subject;
   switch (method) {
@@ -143,15 +160,17 @@ export function callOnString(subject: Value, call: Call): Value | undefined {
       return replaced(subject, call);
     case 'toLowerCase':
     case 'toUpperCase':
-      return subject.kind === 'hole' ? undefined : substitute(subject, /.+/gs, ([all]) => literal(all[method]()));
+      return subject.kind === 'unresolved' ? undefined : substitute(subject, /.+/gs, ([all]) => literal(all[method]()));
     default:
       return undefined;
   }
 }
 
-/** Whether a hole is read from the environment or from settings, where the default is the best that is known. */
-export function isSetting(value: Hole, depth = 0): boolean {
+/** Whether an unresolved value is read from the environment or from settings, where the default is the best that is known. */
+export function isSetting(value: Unresolved, depth = 0): boolean {
   const source = value.from[0] && depth < 6 ? force(value.from[0]) : undefined;
   if (source?.kind === 'library') return /\benv\b|getenv|getProperty|System$/.test(source.path);
-  return source?.kind === 'hole' && (/^(env|config\w*|settings)$/i.test(source.label) || isSetting(source, depth + 1));
+  return (
+    source?.kind === 'unresolved' && (/^(env|config\w*|settings)$/i.test(source.label) || isSetting(source, depth + 1))
+  );
 }

@@ -2,7 +2,8 @@ import type { Span } from '../files/source-file.js';
 import type { ClassDecl, FunctionDecl, Primitive, Type } from '../syntax/tree.js';
 import type { Env, Frame, Loop, Region, Variable } from './env.js';
 
-export type Value = Literal | Text | Hole | List | Spread | Instance | Closure | Class | Library | Handle | Either;
+export type TracedValue =
+  Literal | Text | Unresolved | List | Spread | Instance | Closure | Class | Library | Handle | Either;
 
 export interface Literal {
   readonly kind: 'literal';
@@ -12,22 +13,22 @@ export interface Literal {
 /** Values joined into a string. Only a `StringBuilder` changes its parts. */
 export interface Text {
   readonly kind: 'text';
-  readonly parts: Value[];
+  readonly parts: TracedValue[];
 }
 
 /**
  * A value that is not known, or not yet: imports, members and calls are worked out only when a key or a client depends
- * on them, so most files are never parsed. Two holes with the same `op` and equal inputs are the same value.
+ * on them, so most files are never parsed. Two with the same `op` and equal inputs are the same value.
  */
-export interface Hole {
-  readonly kind: 'hole';
+export interface Unresolved {
+  readonly kind: 'unresolved';
   /** What the source calls it. */
   readonly label: string;
   /** Empty for a value that equals no other. */
   readonly op: string;
-  readonly from: readonly Value[];
-  resolve?: () => Value | undefined;
-  resolved?: Value;
+  readonly from: readonly TracedValue[];
+  resolve?: () => TracedValue | undefined;
+  resolved?: TracedValue;
   type?: Type;
   /** It is another value in each turn of this loop. */
   loop?: Loop;
@@ -41,7 +42,7 @@ export interface Hole {
 
 /** A value in a collection, with the loops and branches in which it was added. In a loop it stands for many. */
 export interface Item {
-  readonly value: Value;
+  readonly value: TracedValue;
   readonly regions: readonly Region[];
 }
 
@@ -55,7 +56,7 @@ export interface List {
 /** `...value`. Java spreads an argument only if it is an array, and that is `ifList`. */
 export interface Spread {
   readonly kind: 'spread';
-  readonly value: Value;
+  readonly value: TracedValue;
   readonly ifList?: boolean;
 }
 
@@ -66,11 +67,11 @@ export interface Instance {
   /** Pairs, as lists of two, whose keys are not plain text. */
   readonly entries: List;
   /** Where to look for the members that it lacks: what was spread into it, or a library's base class. */
-  readonly bases: Value[];
+  readonly bases: TracedValue[];
   readonly env: Env;
   readonly of?: Class;
   /** It stands for this unknown value, of which only the class is known. */
-  readonly standsFor?: Hole;
+  readonly standsFor?: Unresolved;
   readonly isMap?: boolean;
 }
 
@@ -78,7 +79,7 @@ export interface Closure {
   readonly kind: 'closure';
   readonly decl: FunctionDecl;
   readonly env: Env;
-  self?: Value;
+  self?: TracedValue;
   called?: boolean;
   /** Properties that were set on the function itself. */
   statics?: Instance;
@@ -89,7 +90,7 @@ export interface Class {
   readonly decl: ClassDecl;
   readonly env: Env;
   statics?: Instance;
-  supers?: Value[];
+  supers?: TracedValue[];
 }
 
 /** A name from outside the audited code, such as `ioredis.Cluster` or `java.util.Arrays`. */
@@ -102,7 +103,7 @@ export interface Library {
 export interface Call {
   /** Empty when the receiver itself is called. */
   readonly method: string;
-  readonly args: readonly Value[];
+  readonly args: readonly TracedValue[];
   readonly span: Span;
   readonly env: Env;
   readonly isNew?: boolean;
@@ -115,33 +116,38 @@ export interface Handle {
   readonly kind: 'handle';
   readonly role: 'client' | 'batch' | 'other';
   /** Undefined for a call that means nothing to an audit. */
-  call(call: Call): Value | undefined;
+  call(call: Call): TracedValue | undefined;
   /** What it was made from and has been told, such as a script's source. */
-  readonly inputs?: Value[];
+  readonly inputs?: TracedValue[];
   /** Methods that the application has put on it, as in `client.bulk = client.multi`. */
-  added?: Map<string, Value>;
+  added?: Map<string, TracedValue>;
 }
 
 /** One of several values, by a condition that is not followed. */
 export interface Either {
   readonly kind: 'either';
-  readonly options: readonly Value[];
+  readonly options: readonly TracedValue[];
 }
 
 export const NOTHING: Literal = { kind: 'literal', value: null };
 
-/** The `op` of a hole that is only another name for its input. */
+/** The `op` of an unresolved value that is only another name for its input. */
 export const ALIAS = '=';
 const MAX_OPTIONS = 24;
 
 export const literal = (value: Primitive): Literal => ({ kind: 'literal', value });
-export const text = (...parts: Value[]): Text => ({ kind: 'text', parts });
+export const text = (...parts: TracedValue[]): Text => ({ kind: 'text', parts });
 
-export function hole(label: string, op = '', from: readonly Value[] = [], resolve?: Hole['resolve']): Hole {
-  return { kind: 'hole', label, op, from, resolve };
+export function unresolved(
+  label: string,
+  op = '',
+  from: readonly TracedValue[] = [],
+  resolve?: Unresolved['resolve'],
+): Unresolved {
+  return { kind: 'unresolved', label, op, from, resolve };
 }
 
-export function list(values: readonly Value[], madeIn: readonly Region[] = []): List {
+export function list(values: readonly TracedValue[], madeIn: readonly Region[] = []): List {
   return { kind: 'list', items: values.map((value) => ({ value, regions: [] })), madeIn };
 }
 
@@ -149,20 +155,20 @@ export function instance(env: Env, traits: Pick<Instance, 'of' | 'standsFor' | '
   return { kind: 'instance', props: new Map(), entries: list([], env.regions), bases: [], env, ...traits };
 }
 
-export function isNothing(value: Value): boolean {
+export function isNothing(value: TracedValue): boolean {
   return value.kind === 'literal' && value.value === null;
 }
 
-export function either(values: readonly Value[]): Value {
+export function either(values: readonly TracedValue[]): TracedValue {
   const all = values.flatMap((value) => (value.kind === 'either' ? value.options : value));
   const options = [...new Set(all)].filter((value) => !isNothing(value)).slice(0, MAX_OPTIONS);
   return options.length > 1 ? { kind: 'either', options } : (options[0] ?? NOTHING);
 }
 
-const resolving = new Set<Value>();
+const resolving = new Set<TracedValue>();
 
 /** After `x = x ?? y`, one of the values that `x` may have is `x`. */
-function withoutCycles(value: Value): Value {
+function withoutCycles(value: TracedValue): TracedValue {
   if (value.kind !== 'either') return value;
   // Choices within choices are spread out, or walking through them would take exponential time.
   const options = value.options.flatMap((option) => {
@@ -173,12 +179,12 @@ function withoutCycles(value: Value): Value {
   return force(either(options));
 }
 
-/** Works a value out as far as it can be. What comes back is a hole only if it stays unknown. */
-export function force(value: Value): Value {
-  if (value.kind !== 'hole') return value;
+/** Works a value out as far as it can be. What comes back is unresolved only if it stays unknown. */
+export function force(value: TracedValue): TracedValue {
+  if (value.kind !== 'unresolved') return value;
   const { resolve } = value;
   if (resolve) {
-    // Cleared first, so that a value that depends on itself stays a hole.
+    // Cleared first, so that a value that depends on itself stays unresolved.
     value.resolve = undefined;
     resolving.add(value);
     try {
@@ -193,16 +199,16 @@ export function force(value: Value): Value {
 }
 
 /** Like `force`, and of several possible objects it takes the one that says most. */
-export function settle(value: Value): Value {
+export function settle(value: TracedValue): TracedValue {
   const forced = force(value);
   if (forced.kind !== 'either') return forced;
   const options = forced.options.map(settle);
   const handle = options.find((option) => option.kind === 'handle');
   if (handle || options.some((option) => option.kind === 'list' || option.kind === 'text')) return handle ?? forced;
-  return options.find((option) => option.kind !== 'hole' && option.kind !== 'literal') ?? forced;
+  return options.find((option) => option.kind !== 'unresolved' && option.kind !== 'literal') ?? forced;
 }
 
-export function primitiveOf(value: Value | undefined): Primitive | undefined {
+export function primitiveOf(value: TracedValue | undefined): Primitive | undefined {
   const forced = value && force(value);
   return forced?.kind === 'literal' ? forced.value : undefined;
 }

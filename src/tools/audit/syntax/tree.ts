@@ -91,18 +91,18 @@ export interface Annotation {
 }
 
 /** A parameter or a field. */
-export interface Slot {
+export interface TypedName {
   readonly name: string;
   readonly type?: Type;
   readonly annotations: readonly Annotation[];
   readonly span: Span;
 }
 
-export interface Parameter extends Slot {
+export interface Parameter extends TypedName {
   readonly rest?: boolean;
 }
 
-export interface Field extends Slot {
+export interface Field extends TypedName {
   readonly value?: Node;
   readonly isStatic: boolean;
 }

@@ -1,7 +1,7 @@
 import { UsageError } from '../base/errors.js';
 import { Client } from '../client/client.js';
 import type { Jobs } from '../client/jobs.js';
-import { Chores } from './chores.js';
+import { PendingCleanup } from './chores.js';
 import { Servers } from './servers.js';
 
 function jobsOf(given: Client<boolean>): Jobs {
@@ -10,12 +10,12 @@ function jobsOf(given: Client<boolean>): Jobs {
 }
 
 /** A caller's client as sagas use it: for text, from primaries, and with their own rule on replicas. */
-export class Link {
+export class SagaClient {
   /** It keeps the caller's timeout and signal. */
   readonly redis: Client;
   readonly jobs: Jobs;
   readonly servers: Servers;
-  readonly chores = new Chores();
+  readonly pendingCleanup = new PendingCleanup();
   private readonly confirming: Client[] = [];
 
   constructor(given: Client<boolean>, serversOf = (jobs: Jobs): Servers => new Servers(jobs.shared)) {
@@ -30,18 +30,18 @@ export class Link {
   }
 }
 
-/** One link for each client or view. */
-export class Links {
-  private readonly links = new WeakMap<object, Link>();
+/** One `SagaClient` for each client or view. */
+export class SagaClients {
+  private readonly clients = new WeakMap<object, SagaClient>();
   private readonly servers = new WeakMap<object, Servers>();
 
-  of(redis: Client<boolean>): Link {
-    let link = this.links.get(redis);
-    if (link === undefined) {
-      link = new Link(redis, this.serversOf);
-      this.links.set(redis, link);
+  of(redis: Client<boolean>): SagaClient {
+    let client = this.clients.get(redis);
+    if (client === undefined) {
+      client = new SagaClient(redis, this.serversOf);
+      this.clients.set(redis, client);
     }
-    return link;
+    return client;
   }
 
   /** A view may be made for each call, as for a signal. All of one client share what has been asked of the servers. */

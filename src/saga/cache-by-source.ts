@@ -2,7 +2,7 @@
 const MOST_KEPT = 1000;
 
 /** Remembers what was worked out from a script's text. */
-export function bySource<T extends object | string>(derive: (source: string) => T): (source: string) => T {
+export function cacheBySource<T extends object | string>(derive: (source: string) => T): (source: string) => T {
   const kept = new Map<string, T>();
   return (source) => {
     let value = kept.get(source);

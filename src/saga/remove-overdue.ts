@@ -1,9 +1,9 @@
 /** Removes the finished sagas that were kept without a lifetime, once their retention is over. */
 import { clearTimeout, setTimeout } from '../transport/timers.js';
-import { Courier } from './courier.js';
-import { Link } from './link.js';
 import * as log from './log.js';
 import { keptRunOf, LOG_SLOTS } from './names.js';
+import { RetryingSender } from './retrying-sender.js';
+import { SagaClient } from './saga-client.js';
 
 /** Of each of the 256 indexes at a time. The application's own calls wait behind these. */
 const PAGE_SIZE = 4;
@@ -12,19 +12,19 @@ const LONGEST_PERIOD = 60_000;
 const OVERDUE_SHARE = 1 / 4;
 
 /** Gives true if the index still lists a finished saga. */
-async function clearIndex(courier: Courier, slot: number): Promise<boolean> {
+async function clearIndex(sender: RetryingSender, slot: number): Promise<boolean> {
   const unconfirmed = { replicas: 0, timeout: 0 };
   for (;;) {
-    const [more, ...due] = await courier.deliver(slot, (redis) => log.overdue(redis, slot, PAGE_SIZE), unconfirmed);
+    const [more, ...due] = await sender.send(slot, (redis) => log.overdue(redis, slot, PAGE_SIZE), unconfirmed);
     if (due.length === 0) return more !== '';
     // The markers go first: once a saga is off the index, nobody would come back for them.
     const runs = due.map(keptRunOf);
-    const removals = runs.flatMap(({ place, run, slots }) =>
-      slots.map((own, step) => courier.deliver(own, (redis) => redis.pexpire(place.marker(run, step, own), 0))),
+    const removals = runs.flatMap(({ location, run, slots }) =>
+      slots.map((own, step) => sender.send(own, (redis) => redis.pexpire(location.marker(run, step, own), 0))),
     );
     await Promise.all(removals);
-    await courier.deliver(slot, (redis) => log.remove(redis, slot, runs), unconfirmed);
-    if (courier.link.jobs.closing) return true;
+    await sender.send(slot, (redis) => log.remove(redis, slot, runs), unconfirmed);
+    if (sender.client.jobs.closing) return true;
   }
 }
 
@@ -32,22 +32,22 @@ async function clearIndex(courier: Courier, slot: number): Promise<boolean> {
  * One round over all indexes, for sagas of every name. Gives true if there will be more to do. What fails is left for
  * the next round, which loses nothing: a record that is over its time counts as absent already.
  */
-export async function removeOverdue(link: Link, replicas: number): Promise<boolean> {
-  const courier = new Courier(link, { replicas, timeout: 0 });
-  const left = await Promise.all(LOG_SLOTS.map((slot) => clearIndex(courier, slot).catch(() => true)));
+export async function removeOverdue(client: SagaClient, replicas: number): Promise<boolean> {
+  const sender = new RetryingSender(client, { replicas, timeout: 0 });
+  const left = await Promise.all(LOG_SLOTS.map((slot) => clearIndex(sender, slot).catch(() => true)));
   return left.includes(true);
 }
 
 /** A client's rounds in the background. They end when no index lists a finished saga, and keep no process alive. */
-class Cleanup {
+class OverdueRemover {
   private period = LONGEST_PERIOD;
   private replicas = 0;
   private wanted = false;
   private running = false;
   private timer: NodeJS.Timeout | undefined;
 
-  constructor(private readonly link: Link) {
-    link.jobs.onClosing(() => clearTimeout(this.timer));
+  constructor(private readonly client: SagaClient) {
+    client.jobs.onClosing(() => clearTimeout(this.timer));
   }
 
   request(retention: number, replicas: number): void {
@@ -60,27 +60,27 @@ class Cleanup {
   }
 
   private async round(): Promise<void> {
-    const { link } = this;
+    const { client } = this;
     clearTimeout(this.timer);
     this.timer = undefined;
-    if (link.jobs.closing) return;
+    if (client.jobs.closing) return;
     this.running = true;
     this.wanted = false;
-    const more = await link.jobs.accept(() => removeOverdue(link, this.replicas));
+    const more = await client.jobs.accept(() => removeOverdue(client, this.replicas));
     this.running = false;
-    if ((more || this.wanted) && !link.jobs.closing)
+    if ((more || this.wanted) && !client.jobs.closing)
       this.timer = setTimeout(() => void this.round(), this.period).unref();
   }
 }
 
-const cleanups = new WeakMap<object, Cleanup>();
+const removers = new WeakMap<object, OverdueRemover>();
 
 /** Sees to it that the client removes overdue sagas from now on, often enough for this retention. */
-export function keepCleaning({ jobs, servers }: Link, retention: number, replicas: number): void {
-  let cleanup = cleanups.get(jobs.client);
-  if (cleanup === undefined) {
-    cleanup = new Cleanup(new Link(jobs.shared, () => servers));
-    cleanups.set(jobs.client, cleanup);
+export function keepRemovingOverdue({ jobs, servers }: SagaClient, retention: number, replicas: number): void {
+  let remover = removers.get(jobs.client);
+  if (remover === undefined) {
+    remover = new OverdueRemover(new SagaClient(jobs.shared, () => servers));
+    removers.set(jobs.client, remover);
   }
-  cleanup.request(retention, replicas);
+  remover.request(retention, replicas);
 }
