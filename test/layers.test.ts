@@ -68,6 +68,13 @@ it('lets no tool but check import another', () => {
   expect(those((from, to) => borrows(from, to) && toolOf(from) !== 'check')).toEqual([]);
 });
 
+it('lets what stands on the engine reach it only through its door', () => {
+  const DOOR = ['engine/engine.ts', 'engine/script.ts'];
+  const isFrontEnd = (file: string) => ['client', 'saga', 'adapters', 'otel'].some((folder) => isIn(file, folder));
+  const isInside = (file: string) => isIn(file, 'cluster') || (isIn(file, 'engine') && !DOOR.includes(file));
+  expect(those((from, to) => isFrontEnd(from) && isInside(to))).toEqual([]);
+});
+
 it('has no I/O in the protocol', () => {
   const io = /from 'node:(fs|net|tls|child_process|timers)|base\/files\.js/;
   expect(

@@ -1,5 +1,5 @@
-/** Everything that slotwise publishes on `node:diagnostics_channel`. No event holds a stored value or a password. */
-import { channel } from 'node:diagnostics_channel';
+/** Every event of a client, for its own listeners and for `node:diagnostics_channel`. No event holds a stored value or a password. */
+import { type Channel, channel } from 'node:diagnostics_channel';
 import { outsideCallers } from './context.js';
 import type { SlotwiseError } from './errors.js';
 
@@ -47,31 +47,44 @@ export interface DiagnosticEvents {
   };
 }
 
-interface Channel<Event> {
-  readonly hasSubscribers: boolean;
-  publish(event: Event): void;
-}
+type Name = keyof DiagnosticEvents;
 
-function open<Name extends keyof DiagnosticEvents>(name: Name): Channel<DiagnosticEvents[Name]> {
-  return channel(name);
-}
+const CHANNELS: Record<Name, Channel> = {
+  'slotwise:command:start': channel('slotwise:command:start'),
+  'slotwise:command:end': channel('slotwise:command:end'),
+  'slotwise:slow': channel('slotwise:slow'),
+  'slotwise:redirect': channel('slotwise:redirect'),
+  'slotwise:topology': channel('slotwise:topology'),
+  'slotwise:connection': channel('slotwise:connection'),
+  'slotwise:gap': channel('slotwise:gap'),
+  'slotwise:large': channel('slotwise:large'),
+};
+const { 'slotwise:command:start': START, 'slotwise:command:end': END, 'slotwise:slow': SLOW } = CHANNELS;
 
-/** For events that arise on what all callers share, and so belong to no caller's context. */
-function openShared<Name extends keyof DiagnosticEvents>(name: Name): Channel<DiagnosticEvents[Name]> {
-  const opened = open(name);
-  return {
-    get hasSubscribers() {
-      return opened.hasSubscribers;
-    },
-    publish: (event) => outsideCallers(() => opened.publish(event)),
-  };
-}
+/** One client's events. The process-wide channels get them too. */
+export class Events {
+  private readonly listeners = new Set<{ name: Name; listener(event: never): void }>();
 
-export const commandStartChannel = open('slotwise:command:start');
-export const commandEndChannel = open('slotwise:command:end');
-export const slowChannel = open('slotwise:slow');
-export const redirectChannel = openShared('slotwise:redirect');
-export const topologyChannel = openShared('slotwise:topology');
-export const connectionChannel = openShared('slotwise:connection');
-export const gapChannel = openShared('slotwise:gap');
-export const largeChannel = openShared('slotwise:large');
+  /** Whether anyone may want the events about single calls, which cost time to make. */
+  get observed(): boolean {
+    return START.hasSubscribers || END.hasSubscribers || SLOW.hasSubscribers || this.listeners.size > 0;
+  }
+
+  /** Gives a function that removes the listener. A listener must not throw. */
+  on<N extends Name>(name: N, listener: (event: DiagnosticEvents[N]) => void): () => void {
+    const entry = { name, listener };
+    this.listeners.add(entry);
+    return () => void this.listeners.delete(entry);
+  }
+
+  /** For an event about one call, in its caller's context. */
+  publish<N extends Name>(name: N, event: DiagnosticEvents[N]): void {
+    CHANNELS[name].publish(event);
+    for (const entry of this.listeners) if (entry.name === name) entry.listener(event as never);
+  }
+
+  /** For an event that arises on what all callers share, and so belongs to no caller's context. */
+  publishShared<N extends Name>(name: N, event: DiagnosticEvents[N]): void {
+    if (CHANNELS[name].hasSubscribers || this.listeners.size > 0) outsideCallers(() => this.publish(name, event));
+  }
+}

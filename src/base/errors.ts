@@ -103,6 +103,10 @@ export class ConnectionError extends SlotwiseError {
   }
 }
 
+export function clientClosed(): ConnectionError {
+  return new ConnectionError('The client is closed.', 'CLIENT_CLOSED');
+}
+
 /** The server answered with an error. `code` is its first word, such as `WRONGTYPE`. */
 export class ReplyError extends SlotwiseError {
   override readonly name = 'ReplyError';

@@ -1,47 +1,44 @@
 import { type SlotwiseError, UsageError } from '../base/errors.js';
-import type { Call } from '../cluster/call.js';
-import type { View } from '../cluster/settings.js';
 import { type Argument, Queued, type Result, type Shape } from '../commands/group.js';
-import type { Engine } from '../engine/engine.js';
-import { prepare } from '../engine/prepare.js';
-import { CHUNK, patientView } from '../engine/results.js';
+import type { CallList } from '../engine/engine.js';
 import type { Script } from '../engine/script.js';
-import { type Queueing, selectedBy } from '../engine/selection.js';
 import { CommandSet } from './command-set.js';
 
 /** What the callback of `pipeline` or `multi` returns: queued commands whose replies are wanted. */
 // biome-ignore lint/suspicious/noConfusingVoidType: a callback that only queues commands has the return type void
 export type Selection = readonly Queued<unknown>[] | readonly [] | void;
 
+/** The replies that a callback's array of {@link Queued} values selects. */
+export type Replies<Selection> = Selection extends readonly unknown[]
+  ? { -readonly [I in keyof Selection]: Selection[I] extends Queued<infer T> ? T : never }
+  : [];
+
 /** The object that the callback of `pipeline` or `multi` queues its commands on. */
 export class Batch<Binary extends boolean = false> extends CommandSet<{ queued: true; binary: Binary }> {
-  protected override readonly binary: boolean;
-  #calls: Call[] | undefined = [];
-  readonly #engine: Engine;
-  #view: View;
+  #list: CallList | undefined;
 
-  private constructor(engine: Engine, view: View) {
+  private constructor(
+    list: CallList,
+    protected override readonly binary: boolean,
+  ) {
     super();
-    this.binary = view.binary;
-    this.#engine = engine;
-    this.#view = view;
+    this.#list = list;
   }
 
   /** @internal Runs the callback. If that throws, as it does for a refused command, nothing is sent. */
   static fill<Binary extends boolean>(
-    engine: Engine,
-    view: View,
+    list: CallList,
+    binary: boolean,
     method: string,
     callback: (batch: Batch<Binary>) => unknown,
-  ): Queueing {
+  ): void {
     if (typeof callback !== 'function')
       throw new UsageError(`${method}() takes a callback: ${method}((b) => [b.get(key)]).`);
-    const batch = new Batch<Binary>(engine, view);
-    const calls = batch.#calls as Call[];
+    const batch = new Batch<Binary>(list, binary);
     try {
-      return { calls, selected: selectedBy(callback(batch), batch, method) };
+      list.selected = selectedBy(callback(batch), batch, method);
     } finally {
-      batch.#calls = undefined;
+      batch.#list = undefined;
     }
   }
 
@@ -50,14 +47,29 @@ export class Batch<Binary extends boolean = false> extends CommandSet<{ queued: 
     shape?: Shape,
     script?: Script,
   ): Result<{ queued: true; binary: Binary }, T> {
-    const calls = this.#calls;
-    if (calls === undefined)
+    if (this.#list === undefined)
       throw new UsageError('The callback of this batch has returned, so no command can join it.');
-    if (calls.length === CHUNK) this.#view = patientView(this.#view);
-    return new Queued<T>(this, calls.push(prepare(this.#engine, this.#view, argv, shape, script)) - 1);
+    return new Queued<T>(this, this.#list.add(argv, shape, script));
   }
 
   protected override refuse(error: SlotwiseError): never {
     throw error;
   }
+}
+
+function selectedBy(returned: unknown, batch: object, method: string): number[] {
+  if (returned === undefined) return [];
+  if (returned instanceof Promise) {
+    // It fails at its next command, and nobody else has this promise.
+    returned.catch(() => {});
+    throw new UsageError(
+      `The callback of ${method}() must not be async: its commands are queued, not awaited. Nothing was sent.`,
+    );
+  }
+  if (Array.isArray(returned) && returned.every((item) => item instanceof Queued && item.batch === batch)) {
+    return returned.map((item: Queued<unknown>) => item.index);
+  }
+  throw new UsageError(
+    `The callback of ${method}() must return an array of its own queued commands, or nothing. Nothing was sent.`,
+  );
 }

@@ -1,32 +1,28 @@
 import { checkOptions } from '../base/check-options.js';
 import { UsageError } from '../base/errors.js';
-import { promiseOf } from '../cluster/call.js';
-import { clientClosed } from '../cluster/router.js';
-import { plainView, type View, viewOf } from '../cluster/settings.js';
 import type { Key, KeyOf } from '../codecs/typed-key.js';
 import type { Argument, Shape, Text } from '../commands/group.js';
 import type { Output } from '../commands/types.js';
-import type { Engine } from '../engine/engine.js';
-import { execute } from '../engine/execute.js';
-import { runPipeline } from '../engine/pipeline.js';
-import { prepare } from '../engine/prepare.js';
-import type { SubscribeOptions } from '../engine/pubsub/topic.js';
-import { Items } from '../engine/scan/items.js';
+import {
+  type Engine,
+  type Jobs as EngineJobs,
+  type Stats,
+  type SubscribeOptions,
+  type View,
+  viewOf,
+} from '../engine/engine.js';
 import type { Script } from '../engine/script.js';
-import type { Replies } from '../engine/selection.js';
-import { runTransaction } from '../engine/transaction.js';
-import { runWatch } from '../engine/watch.js';
-import { Batch, type Selection } from './batch.js';
-import { close } from './close.js';
+import { Batch, type Replies, type Selection } from './batch.js';
 import { CommandSet } from './command-set.js';
-import { Jobs } from './jobs.js';
+import { Items } from './items.js';
 import { describeNodes, type NodeInfo } from './nodes.js';
-import { observe, observed } from './observe.js';
 import { VIEW_CHECKS, type ViewOptions } from './options.js';
 import { type CollectionScanOptions, keyPages, memberPages, type ScanOptions } from './scans.js';
 import { WatchSession } from './session.js';
-import { type Stats, statsOf } from './stats.js';
 import { type Channels, type Listener, type Subscription, subscribe } from './subscribe.js';
+
+/** @internal */
+export type Jobs = EngineJobs<Client>;
 
 type Direct<Binary extends boolean> = { queued: false; binary: Binary };
 
@@ -36,28 +32,25 @@ export class Client<Binary extends boolean = false> extends CommandSet<Direct<Bi
   // Truly private, so that logging a client can't print its password.
   readonly #engine: Engine;
   readonly #view: View;
-  readonly #ofJob: boolean;
 
   /** @internal */
-  constructor(engine: Engine, view: View, ofJob = false) {
+  constructor(engine: Engine, view: View) {
     super();
     this.binary = view.binary;
     this.#engine = engine;
     this.#view = view;
-    this.#ofJob = ofJob;
   }
 
   /** @internal */
   static jobsOf(client: Client): Jobs {
     const engine = client.#engine;
-    const shared = new Client(engine, plainView(engine.router.settings.timeout), true);
-    return new Jobs(engine, client.#view, new Client(engine, client.#view, true), shared);
+    return engine.jobs(client.#view, (view) => new Client(engine, view));
   }
 
   /** A view with other options, on the same connections. It costs next to nothing, so one can be made per call. */
   with<B extends boolean = Binary>(options: ViewOptions & { readonly binary?: B }): Client<B> {
     checkOptions('with()', options, VIEW_CHECKS);
-    return new Client<B>(this.#engine, viewOf(this.#view, options), this.#ofJob);
+    return new Client<B>(this.#engine, viewOf(this.#view, options));
   }
 
   /** Runs commands on any slots, all at once and not atomically. If any fails, it rejects with a `BatchError`. */
@@ -72,13 +65,9 @@ export class Client<Binary extends boolean = false> extends CommandSet<Direct<Bi
 
   /** Runs a callback that reads and then commits, again and again until no watched key changes meanwhile. */
   async watch<T>(keys: Key | readonly Key[], body: (session: WatchSession<Binary>) => T | Promise<T>): Promise<T> {
-    const engine = this.#engine;
-    if (engine.closing) throw clientClosed();
     if (typeof body !== 'function') throw new UsageError('watch() takes the keys and then a callback.');
     const watched = Array.isArray(keys) ? keys : [keys];
-    return (await runWatch(engine, this.#view, watched, (attempt) =>
-      body(new WatchSession(engine, this.#view, attempt)),
-    )) as T;
+    return (await this.#engine.hold(this.#view, watched, (held) => body(new WatchSession(held, this.binary)))) as T;
   }
 
   /** Every key that exists throughout, once, from all shards. A key that is not valid UTF-8 comes as a Buffer. */
@@ -139,22 +128,21 @@ export class Client<Binary extends boolean = false> extends CommandSet<Direct<Bi
 
   /** The primaries, each followed by its replicas, as the client knows them now. */
   nodes(): NodeInfo<Text<Direct<Binary>>>[] {
-    return describeNodes(this.#engine, this.#view, this.#ofJob);
+    return describeNodes(this.#engine, this.#view);
   }
 
   /** Reads the slot map now, for an up-to-date `nodes()`. Routing never needs it. */
   refresh(): Promise<void> {
-    return this.#engine.router.refresher.within(this.#view.timeout);
+    return this.#engine.refresh(this.#view);
   }
 
   stats(): Stats {
-    return statsOf(this.#engine);
+    return this.#engine.stats();
   }
 
   /** Lets accepted calls and sagas finish, and closes the connections, which all views share. */
   close(): Promise<void> {
-    this.#engine.closed ??= close(this.#engine);
-    return this.#engine.closed;
+    return this.#engine.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -162,22 +150,14 @@ export class Client<Binary extends boolean = false> extends CommandSet<Direct<Bi
   }
 
   protected override send<T>(argv: Argument[], shape?: Shape, script?: Script): Promise<T> {
-    const engine = this.#engine;
-    if (engine.refuses(this.#ofJob)) throw clientClosed();
-    const call = prepare(engine, this.#view, argv, shape, script);
-    const promise = promiseOf<T>(call);
-    const result = observed() ? observe(engine.router, [call], undefined, promise) : promise;
-    execute(engine, call);
-    return result;
+    return this.#engine.dispatch(this.#view, argv, shape, script);
   }
 
   #batch<T>(method: 'pipeline' | 'multi', queue: (batch: Batch<Binary>) => unknown): Promise<T> {
-    const engine = this.#engine;
     try {
-      if (engine.closing) throw clientClosed();
-      const queueing = Batch.fill(engine, this.#view, method, queue);
-      const result = method === 'multi' ? runTransaction(engine, this.#view, queueing) : runPipeline(engine, queueing);
-      return (observed() ? observe(engine.router, queueing.calls, method.toUpperCase(), result) : result) as Promise<T>;
+      return this.#engine.batch(method, this.#view, (list) =>
+        Batch.fill(list, this.binary, method, queue),
+      ) as Promise<T>;
     } catch (error) {
       return Promise.reject(error);
     }

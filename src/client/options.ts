@@ -10,8 +10,7 @@ import {
   ofType,
   withDefaults,
 } from '../base/check-options.js';
-import type { Settings } from '../cluster/settings.js';
-import type { CacheOptions } from '../engine/cache.js';
+import type { CacheOptions, Settings } from '../engine/engine.js';
 import { type Address, formatAddress } from '../transport/address.js';
 import type { Credentials } from '../transport/dial.js';
 import type { PoolOptions } from '../transport/pool.js';

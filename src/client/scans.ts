@@ -1,11 +1,8 @@
 import { check, checkOptions, count, ofType } from '../base/check-options.js';
-import type { View } from '../cluster/settings.js';
 import type { Key } from '../codecs/typed-key.js';
 import type { Argument } from '../commands/group.js';
 import { pageShape } from '../commands/scan-pages.js';
-import type { Engine } from '../engine/engine.js';
-import { collectionPages } from '../engine/scan/collection.js';
-import { KeyspaceScan } from '../engine/scan/keyspace.js';
+import type { Engine, View } from '../engine/engine.js';
 
 /** What `scan` needs of a key family. */
 interface Family {
@@ -47,7 +44,7 @@ export async function* keyPages(engine: Engine, view: View, options: ScanOptions
     type,
     count: options.count ?? 2000,
   };
-  for await (const page of new KeyspaceScan(engine, view, query).pages()) {
+  for await (const page of engine.scan(view, query)) {
     const keys = family === undefined ? page : page.filter((key) => typeof key === 'string' && family.parse(key));
     yield view.binary ? keys.map((key) => Buffer.from(key as string)) : keys;
   }
@@ -63,5 +60,5 @@ export async function* memberPages<T>(
   checkOptions(`${command.toLowerCase()}()`, options, { match: glob, count: count(1) });
   const argv: Argument[] = [command, key, '0', 'COUNT', options.count ?? 1000];
   if (options.match !== undefined) argv.push('MATCH', options.match);
-  yield* collectionPages<T>(engine, view, argv, pageShape(command, key, view.binary));
+  yield* engine.scanKey<T>(view, argv, pageShape(command, key, view.binary));
 }

@@ -1,6 +1,7 @@
 /** Holds later calls back while a command that concerns every key takes its turn. They wait within their deadlines. */
 import { NEVER } from '../transport/clock.js';
-import { type Call, Detour } from './call.js';
+import type { Call } from './call.js';
+import { RetryState } from './pending.js';
 import type { SlotOrder } from './slot-order.js';
 
 export interface Barrier {
@@ -30,8 +31,8 @@ export class Barriers {
     }
     for (const [barrier, later] of this.standing) later.set(call, barrier.holds(call));
     if (!this.isHeld(call)) return false;
-    call.detour ??= new Detour();
-    call.detour.notBefore = NEVER;
+    call.retry ??= new RetryState();
+    call.retry.notBefore = NEVER;
     this.order.hold(call);
     return true;
   }
@@ -56,7 +57,7 @@ export class Barriers {
     for (const [call, held] of later ?? []) {
       if (!held || !isFree(call)) continue;
       later?.set(call, false);
-      if (!this.isHeld(call)) (call.detour as Detour).notBefore = 0;
+      if (!this.isHeld(call)) (call.retry as RetryState).notBefore = 0;
     }
     this.order.wake();
   }

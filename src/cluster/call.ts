@@ -1,14 +1,14 @@
-import { CodecError, type Outcome, ReplicationError, SlotwiseError, TimeoutError, withReply } from '../base/errors.js';
+import { CodecError, type Outcome, ReplicationError, SlotwiseError, withReply } from '../base/errors.js';
 import { maskedKey } from '../base/secret-ids.js';
 import type { Shape } from '../commands/group.js';
-import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { type CommandInfo, nameOf } from '../protocol/commands/command-info.js';
 import { keyPositions } from '../protocol/commands/key-positions.js';
+import { lookupCommand } from '../protocol/commands/lookup.js';
 import { wordOf } from '../protocol/commands/word.js';
 import type { Encoder, Wire } from '../protocol/resp/encoder.js';
-import { ErrorReply, type ReplyForm } from '../protocol/resp/reply.js';
-import type { Request } from '../transport/request.js';
-import type { Backlog } from './backlog.js';
-import type { Endpoint } from './layout.js';
+import type { ErrorReply, ReplyForm } from '../protocol/resp/reply.js';
+import { Request } from '../transport/request.js';
+import { type ErrorFor, expire, type Pending, type RetryState } from './pending.js';
 import { NOT_RUN, type Remedy, remedyFor, UNKNOWN } from './remedy.js';
 import type { View } from './settings.js';
 
@@ -24,26 +24,9 @@ export type LaneKind =
   /** Blocking commands and WATCH: one caller at a time. */
   | 'pooled';
 
-/** The history of a call that did not go straight through. */
-export class Detour {
-  /** Redirects and lost connections since the last rest. */
-  hops = 0;
-  rests = 0;
-  notBefore = 0;
-  /** Where to send it next, if not to its slot's owner. */
-  via: Endpoint | undefined = undefined;
-  asking = false;
-  /** The last thing that went wrong, and what was made of it. */
-  cause: SlotwiseError | ErrorReply | undefined = undefined;
-  remedy: Remedy | undefined = undefined;
-}
-
 /** Gets a call's result. A promise's own functions fit, and so does a batch, which needs the index. */
 export type Resolve = (value: never, index: number) => void;
 export type Reject = (error: SlotwiseError, index: number) => void;
-
-/** Makes the error for a call that is cut short. */
-export type ErrorFor = (outcome: Outcome) => SlotwiseError;
 
 /** What a call needs of its connection. */
 export interface Carrier {
@@ -51,58 +34,54 @@ export interface Carrier {
   readonly denied: Set<'multi' | 'script|exists' | 'script|load'>;
   /** Until then, `denied` may lack some. */
   readonly helpersTried: boolean;
+  /** If a call is its slot's only one in flight, keeps later ones back until it is answered, and gives true. */
+  isolate(slot: number): boolean;
 }
 
 const ASKING = ['ASKING'];
 
 function ignore(): void {}
 
+/** A command, with its slot and its caller's options. */
+export type Command = Pick<Call, 'argv' | 'info' | 'slot' | 'view'>;
+
 /** The one record that a command has from the moment it is issued until its caller is told. */
-export class Call implements Request {
-  form: ReplyForm | readonly ReplyForm[];
-  /** It changes nothing, so it may be sent again whatever became of it. */
-  reads: boolean;
+export class Call extends Request implements Pending {
   lane: LaneKind = 'main';
   /** It is for one connection, and is never sent again by the router. */
   pinned = false;
-  resolve: Resolve = ignore;
-  reject: Reject = ignore;
-  index = 0;
-  deadline = 0;
-  stalledBefore = 0;
-  written = false;
-  settled = false;
-  leading = 0;
-  /** The first error among the leading replies. */
-  leadingError: ErrorReply | undefined = undefined;
-  detour: Detour | undefined = undefined;
-  signalWatch: { delete(call: Call): void } | undefined = undefined;
-  /** Roughly the memory that it takes, and where that is counted until it settles. */
-  weight = 0;
-  private backlog: Backlog | undefined = undefined;
+  retry: RetryState | undefined = undefined;
+  signalWatch: Pending['signalWatch'] = undefined;
   /** The connection that it was last written to. */
   carrier: Carrier | undefined = undefined;
   /** The default lifetimes of its typed keys, in milliseconds by name. */
   lifetimes: Map<string, number> | undefined = undefined;
   /** For one part of a split batch: the same work as one call per key, which a half-moved slot can serve. */
   divide: (() => Call[]) | undefined = undefined;
+  private resolve: Resolve = ignore;
+  private reject: Reject = ignore;
+  private index = 0;
+  private backlog: { bytes: number } | undefined = undefined;
+  private weight = 0;
 
   constructor(
     readonly argv: Wire[],
     readonly info: CommandInfo,
+    /** A command without keys gets its slot only when it is known what it goes with. */
     public slot: number,
     readonly view: View,
-    readonly shape: Shape | undefined,
+    readonly shape?: Shape,
+    readonly form: Request['form'] = shape?.form ?? (view.binary ? 'bytes' : 'text'),
+    /** It changes nothing, so it may be sent again whatever became of it. */
+    readonly reads: boolean = info.harmless,
   ) {
-    this.form = shape?.form ?? (view.binary ? 'bytes' : 'text');
-    this.reads = info.harmless;
+    super();
   }
 
   get timeout(): number {
     return this.view.timeout;
   }
 
-  /** Whether it has had an effect, for all we know. */
   get outcome(): Outcome {
     return this.written && !this.reads ? 'unknown' : 'not-run';
   }
@@ -123,13 +102,34 @@ export class Call implements Request {
     return takes || (runsScript && !this.reads) || (name === 'set' && this.argv.slice(3).map(wordOf).includes('get'));
   }
 
-  /** The command's name for messages and events. */
   get name(): string {
-    return this.info.name.replace('|', ' ').toUpperCase();
+    return nameOf(this.info);
   }
 
   keys(): Wire[] {
-    return keyPositions(this.info, this.argv).map((position) => this.argv[position] as Wire);
+    return keysOf(this);
+  }
+
+  /** Says who gets its result, and as which of a batch. */
+  reportTo(resolve: Resolve, reject: Reject = ignore, index = 0): void {
+    this.resolve = resolve;
+    this.reject = reject;
+    this.index = index;
+  }
+
+  /** A promise of its result, made without a closure. */
+  promise<T>(): Promise<T> {
+    const promise = new Promise<T>(capture as never);
+    this.reportTo(lastResolve, lastReject);
+    lastResolve = lastReject = ignore;
+    return promise;
+  }
+
+  /** The same command by the same deadline, for its reply as the server gives it. */
+  copy(view = this.view, slot = this.slot): Call {
+    const call = new Call(this.argv, this.info, slot, view, undefined, this.form, this.reads);
+    call.deadline = this.deadline;
+    return call;
   }
 
   encode(encoder: Encoder, previous: Request | undefined, connection: object): void {
@@ -145,16 +145,12 @@ export class Call implements Request {
   }
 
   protected encodeAsking(encoder: Encoder): void {
-    if (this.detour?.asking) this.encodeLeading(encoder, ASKING);
+    if (this.retry?.asking) this.encodeLeading(encoder, ASKING);
   }
 
   protected encodeLeading(encoder: Encoder, argv: readonly Wire[]): void {
     encoder.command(argv);
     this.leading++;
-  }
-
-  onLeading(reply: unknown): void {
-    if (reply instanceof ErrorReply) this.leadingError ??= reply;
   }
 
   /** Its own reply, given the last one that its commands got. */
@@ -173,9 +169,11 @@ export class Call implements Request {
     return false;
   }
 
-  countIn(backlog: Backlog): void {
+  /** Adds to a count of bytes until it settles. */
+  countIn(backlog: { bytes: number }, weight: number): void {
     this.backlog = backlog;
-    backlog.bytes += this.weight;
+    this.weight = weight;
+    backlog.bytes += weight;
   }
 
   succeed(reply: unknown): void {
@@ -200,7 +198,6 @@ export class Call implements Request {
     else this.reject(error, this.index);
   }
 
-  /** The caller wants it to end. If it has been sent to take something, that is on its way, so it goes on. */
   interrupt(errorFor: ErrorFor): void {
     if (!(this.written && this.takes)) this.fail(errorFor(this.outcome));
   }
@@ -223,23 +220,39 @@ export class Call implements Request {
   }
 
   expire(time: number, address: string): void {
-    const { progress, timeout } = this.view;
-    if (progress !== undefined && progress.at + timeout >= time) {
-      this.deadline = progress.at + timeout;
-      return;
-    }
-    const trouble = this.detour?.cause;
-    const state = this.written ? `got no answer from ${address}` : `could not be run on ${address}`;
-    const reason = trouble === undefined ? '' : ` Last trouble: ${'text' in trouble ? trouble.text : trouble.message}`;
-    const message = `${this.describe()} ${state} within ${timeout} ms.${reason}`;
-    const options = trouble instanceof Error ? { cause: trouble } : undefined;
-    this.fail(withoutStack(() => new TimeoutError(message, this.outcome, 'TIMEOUT', options)));
+    expire(this, time, address);
   }
 
   describe(): string {
-    const [key] = this.keys();
-    return key === undefined ? this.name : `${this.name} ${maskedKey(key)}`;
+    return describe(this.name, this.keys()[0]);
   }
+}
+
+interface OwnOptions {
+  readonly form?: ReplyForm;
+  readonly reads?: boolean;
+  readonly deadline?: number;
+}
+
+/** A call that slotwise makes for its own purposes, in the slot and with the options of the work that it serves. */
+export function ownCall(
+  argv: Wire[],
+  { slot, view }: Pick<Call, 'slot' | 'view'>,
+  { form = 'report', reads, deadline = 0 }: OwnOptions = {},
+): Call {
+  const info = lookupCommand(argv[0] as string, argv[1]) as CommandInfo;
+  const call = new Call(argv, info, slot, view, undefined, form, reads);
+  call.deadline = deadline;
+  return call;
+}
+
+export function keysOf({ info, argv }: Pick<Call, 'info' | 'argv'>): Wire[] {
+  return keyPositions(info, argv).map((position) => argv[position] as Wire);
+}
+
+/** A command as messages name it. */
+export function describe(name: string, key: Wire | undefined): string {
+  return key === undefined ? name : `${name} ${maskedKey(key)}`;
 }
 
 /** What to tell the caller when a reply could not be turned into its shape. */
@@ -249,28 +262,10 @@ function unreadable(error: unknown, call: Call, reply: unknown): SlotwiseError {
   return withReply(new CodecError(message, 'CODEC', call.reads ? 'not-run' : 'unknown', { cause: error }), reply);
 }
 
-/** The stack of an error that a timer or a socket raises says nothing, and an outage raises very many. */
-export function withoutStack<E extends Error>(create: () => E): E {
-  const limit = Error.stackTraceLimit;
-  Reflect.set(Error, 'stackTraceLimit', 0);
-  const error = create();
-  Reflect.set(Error, 'stackTraceLimit', limit);
-  return error;
-}
-
 let lastResolve: Resolve = ignore;
 let lastReject: Reject = ignore;
 
 function capture(resolve: Resolve, reject: Reject): void {
   lastResolve = resolve;
   lastReject = reject;
-}
-
-/** A promise of the call's result, made without a closure. */
-export function promiseOf<T>(call: Call): Promise<T> {
-  const promise = new Promise<T>(capture as never);
-  call.resolve = lastResolve;
-  call.reject = lastReject;
-  lastResolve = lastReject = ignore;
-  return promise;
 }

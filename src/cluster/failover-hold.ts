@@ -1,5 +1,5 @@
 import { ConnectionError } from '../base/errors.js';
-import { Call } from './call.js';
+import type { Call } from './call.js';
 import type { Node, NodeLane } from './node.js';
 import { changeHealth } from './node-health.js';
 import type { Sentinels } from './sentinels.js';
@@ -10,7 +10,6 @@ import type { SlotMap } from './slot-map.js';
 interface Routing {
   readonly map: SlotMap;
   readonly order: { wake(): void };
-  readonly mapListeners: Set<() => void>;
 }
 
 /**
@@ -28,17 +27,18 @@ export class FailoverHold {
   ) {
     this.primary = routing.map.ownerOf(0);
     sentinels.onNews = () => this.onNews();
-    routing.mapListeners.add(() => this.review());
+    routing.map.listeners.add(() => this.review());
     this.onNews();
   }
 
   /** A write that was on its way when the hold began counts only once every replica has it. */
   confirm(lane: NodeLane, call: Call, reply: unknown): void {
     const replicas = Math.max(this.replicas, call.view.replicas);
-    const confirmed = new Call(call.argv, call.info, call.slot, viewOf(call.view, { replicas }), undefined);
-    confirmed.deadline = call.deadline;
-    confirmed.resolve = () => call.succeed(reply);
-    confirmed.reject = (error) => call.fail(error);
+    const confirmed = call.copy(viewOf(call.view, { replicas }));
+    confirmed.reportTo(
+      () => call.succeed(reply),
+      (error) => call.fail(error),
+    );
     call.written = true;
     lane.confirm(confirmed, reply);
   }

@@ -22,7 +22,7 @@ export class HelperTrial extends Call {
   private answered = 0;
 
   constructor(timeout: number) {
-    super(['PING'], lookupCommand('PING') as CommandInfo, 0, plainView(timeout), undefined);
+    super(['PING'], lookupCommand('PING') as CommandInfo, 0, plainView(timeout));
   }
 
   protected override encodeCommands(encoder: Encoder): void {

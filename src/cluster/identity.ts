@@ -1,14 +1,14 @@
 /** Telling this cluster's nodes from those of another, which would accept writes just as well. */
 import type { SlotwiseError } from '../base/errors.js';
 import type { Greeting } from '../transport/dial.js';
-import type { LinkCheck } from './lane.js';
+import type { IdleCheck } from './lane.js';
 import { type Endpoint, endpointsOf, type Layout, readLayout } from './layout.js';
 
 /** A node that is reset takes no keys for `cluster-node-timeout`, at most 5 s, and refuses those of a busy connection. */
 const LONGEST_IDLE_IN_CLUSTER = 1000;
 /** TCP keep-alives hold a NAT's entry for longer than this only while the machine runs. */
 const LONGEST_IDLE = 10_000;
-const STILL_THERE: LinkCheck = { longestIdle: LONGEST_IDLE, argv: ['PING'], passes: () => true };
+const STILL_THERE: IdleCheck = { longestIdle: LONGEST_IDLE, argv: ['PING'], passes: () => true };
 
 /** The figures of CLUSTER INFO that change when a node is reset or meets another. */
 function membershipIn(info: unknown): string {
@@ -48,7 +48,7 @@ export class Identity {
   }
 
   /** Part of each handshake. Throws for a node of another cluster, and gives what to ask when the connection has been idle. */
-  async check(endpoint: Endpoint, ...[call, hello]: Parameters<Greeting>): Promise<LinkCheck> {
+  async check(endpoint: Endpoint, ...[call, hello]: Parameters<Greeting>): Promise<IdleCheck> {
     const cluster = this.mode === 'cluster';
     if (cluster !== (hello.mode === 'cluster')) throw new Error(`it now runs in ${hello.mode} mode`);
     if (!cluster) return STILL_THERE;

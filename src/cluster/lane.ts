@@ -1,12 +1,10 @@
 import { ConnectionError } from '../base/errors.js';
-import type { CommandInfo } from '../protocol/commands/command-info.js';
-import { lookupCommand } from '../protocol/commands/lookup.js';
 import type { Wire } from '../protocol/resp/encoder.js';
 import type { ReplyForm } from '../protocol/resp/reply.js';
 import { NEVER } from '../transport/clock.js';
 import { Connection, type ConnectionOwner } from '../transport/connection.js';
 import type { Dialling, Hello } from '../transport/dial.js';
-import { Call, type Carrier, type LaneKind, promiseOf } from './call.js';
+import { type Call, type Carrier, type LaneKind, ownCall } from './call.js';
 import { Confirmations } from './confirmations.js';
 import { HelperTrial } from './helper-trial.js';
 import { plainView } from './settings.js';
@@ -16,12 +14,16 @@ let lastId = 0;
 const questions = new WeakSet<Call>();
 
 /** What to ask on a connection that has been idle, before a write is trusted to it. */
-export interface LinkCheck {
+export interface IdleCheck {
   readonly longestIdle: number;
   /** Tells the server from any other that its address may lead to, where that is known. */
   readonly server?: string | undefined;
   readonly argv: Wire[];
   passes(reply: unknown): boolean;
+}
+
+export interface LaneOwner extends ConnectionOwner<Call> {
+  readonly order: Pick<Carrier, 'isolate'>;
 }
 
 /** One of a node's connections. `N` is the node. */
@@ -38,9 +40,9 @@ export class Lane<N> extends Connection<Call> implements Carrier {
   tracking = false;
   readonly denied: Carrier['denied'] = new Set();
   dialling: Dialling | undefined = undefined;
-  /** The question of its {@link LinkCheck}, while that has no answer. */
+  /** The question of its {@link IdleCheck}, while that has no answer. */
   checking: Call | undefined = undefined;
-  private check: LinkCheck | undefined = undefined;
+  private check: IdleCheck | undefined = undefined;
   /** By the wall clock, which alone goes on while a machine is suspended. */
   private usedAt = 0;
   private usedThisTick = false;
@@ -52,9 +54,13 @@ export class Lane<N> extends Connection<Call> implements Carrier {
     address: string,
     readonly node: N,
     readonly kind: LaneKind,
-    owner: ConnectionOwner<Call>,
+    private readonly host: LaneOwner,
   ) {
-    super(address, owner);
+    super(address, host);
+  }
+
+  isolate(slot: number): boolean {
+    return this.host.order.isolate(slot);
   }
 
   override close(error: ConnectionError): void {
@@ -70,7 +76,7 @@ export class Lane<N> extends Connection<Call> implements Carrier {
     return this.trial?.settled === true;
   }
 
-  useCheck(check: LinkCheck): void {
+  useCheck(check: IdleCheck): void {
     this.check = check;
     this.noteUse();
   }
@@ -92,7 +98,7 @@ export class Lane<N> extends Connection<Call> implements Carrier {
 
   /** Sends a call on this connection and no other. */
   run<T>(call: Call): Promise<T> {
-    const result = promiseOf<T>(call);
+    const result = call.promise<T>();
     call.pinned = true;
     if (this.error === undefined) this.send(call);
     else call.fail(this.error);
@@ -152,17 +158,13 @@ export class Lane<N> extends Connection<Call> implements Carrier {
       this.close(new ConnectionError(`${this.address} has met or forgotten other nodes.`, 'CONNECTION_LOST'));
     };
     this.checking = question(check.argv, NEVER, 'report');
-    this.checking.resolve = judge;
-    this.checking.reject = answered;
+    this.checking.reportTo(judge, answered);
     this.sendOwn(this.checking);
   }
 }
 
 function question(argv: Wire[], timeout: number, form: ReplyForm): Call {
-  const info = lookupCommand(argv[0] as string, argv[1]) as CommandInfo;
-  const call = new Call(argv, info, 0, plainView(timeout), undefined);
-  call.form = form;
-  call.reads = true;
+  const call = ownCall(argv, { slot: 0, view: plainView(timeout) }, { form, reads: true });
   questions.add(call);
   return call;
 }

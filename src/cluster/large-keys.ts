@@ -1,4 +1,4 @@
-import { largeChannel } from '../base/diagnostics.js';
+import type { Events } from '../base/diagnostics.js';
 import type { Call } from './call.js';
 
 /** A command or a reply of more than this takes the connection for large values. */
@@ -8,6 +8,15 @@ const MOST_REMEMBERED = 4096;
 /** The keys whose values were large when last seen, so that reads of them stay out of the way of small calls. */
 export class LargeKeys {
   private readonly names = new Set<string>();
+
+  constructor(private readonly events: Events) {}
+
+  /** Sends a command of so many bytes the way of large values, if it is one. */
+  route(call: Call, bytes: number): void {
+    if (bytes <= LARGE_BYTES) return;
+    call.lane = 'large';
+    if (!call.reads) this.note(call, 'write', bytes);
+  }
 
   has(call: Call): boolean {
     return this.names.size > 0 && this.names.has(nameOf(call) ?? '');
@@ -19,7 +28,7 @@ export class LargeKeys {
     if (bytes <= LARGE_BYTES) return;
     if (key !== undefined) this.names.add(key);
     if (this.names.size > MOST_REMEMBERED) this.names.delete(this.names.values().next().value as string);
-    if (largeChannel.hasSubscribers) largeChannel.publish({ direction, command: call.name, key, bytes });
+    this.events.publishShared('slotwise:large', { direction, command: call.name, key, bytes });
   }
 }
 

@@ -1,13 +1,12 @@
-import { connectionChannel } from '../base/diagnostics.js';
+import type { Events } from '../base/diagnostics.js';
 import { ConnectionError } from '../base/errors.js';
 import { formatAddress } from '../transport/address.js';
 import { Alarm, now } from '../transport/clock.js';
-import type { ConnectionOwner } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
 import { Pool } from '../transport/pool.js';
-import type { Call, LaneKind } from './call.js';
+import type { LaneKind } from './call.js';
 import { dialNode } from './dial-node.js';
-import { Lane } from './lane.js';
+import { Lane, type LaneOwner } from './lane.js';
 import type { Endpoint } from './layout.js';
 import type { Health } from './node-health.js';
 import type { Settings } from './settings.js';
@@ -20,8 +19,9 @@ export const MAX_WAITING = 100_000;
 const RETIREMENT_CHECK = 50;
 
 /** What a node needs of the client that it belongs to. */
-export interface NodeHost extends ConnectionOwner<Call> {
+export interface NodeHost extends LaneOwner {
   readonly settings: Settings;
+  readonly events: Events;
   /** Every connection that is open or opening, also to nodes that have left the map. */
   readonly lanes: ReadonlySet<NodeLane>;
   onOpening(lane: NodeLane): void;
@@ -126,9 +126,8 @@ export class Node implements Health {
         this.wasPrimary ||= hello.role === 'master';
         lane.dialling = undefined;
         lane.opened = lane.error === undefined;
-        if (lane.opened && connectionChannel.hasSubscribers) {
-          connectionChannel.publish({ state: 'open', address: this.address });
-        }
+        if (lane.opened)
+          this.host.events.publishShared('slotwise:connection', { state: 'open', address: this.address });
         lane.attach(link);
       },
       (error: ConnectionError) => lane.close(error),

@@ -1,19 +1,12 @@
-/**
- * A Redis replica knows nothing of its primary's slot moves, and takes a key that has left for one that is absent.
- * So its answer counts only if it had the keys. The primary answers otherwise, or redirects.
- */
-import type { SlotwiseError } from '../base/errors.js';
 import type { CommandInfo } from '../protocol/commands/command-info.js';
-import { lookupCommand } from '../protocol/commands/lookup.js';
 import { isTemporaryRefusal } from '../protocol/refusals.js';
 import { ErrorReply } from '../protocol/resp/reply.js';
-import { Call } from './call.js';
+import { type Call, ownCall } from './call.js';
 import { LARGE_BYTES, type LargeKeys } from './large-keys.js';
 import type { NodeLane } from './node.js';
 import type { SlotMap } from './slot-map.js';
 import type { SlotOrder } from './slot-order.js';
 
-const EXISTS = lookupCommand('EXISTS') as CommandInfo;
 /** Their reply for an absent key is not empty, or may not be: a module's commands have a dot. */
 const NEVER_EMPTY = /^(type|.scan)$|\./;
 
@@ -39,12 +32,12 @@ export class ReplicaReads {
       return true;
     }
     if (size > LARGE_BYTES) largeKeys.note(call, 'read', size);
-    const exists = new Call(['EXISTS', ...keys], EXISTS, call.slot, call.view, undefined);
-    exists.deadline = call.deadline;
+    const exists = ownCall(['EXISTS', ...keys], call, { deadline: call.deadline });
     exists.pinned = true;
-    exists.resolve = (found: number) => (found === keys.length ? call.succeed(reply) : this.askPrimary(call));
-    exists.reject = (error: SlotwiseError) =>
-      error.code === 'CLIENT_CLOSED' && map.lists(lane.node) ? call.fail(error) : this.askPrimary(call);
+    exists.reportTo(
+      (found: number) => (found === keys.length ? call.succeed(reply) : this.askPrimary(call)),
+      (error) => (error.code === 'CLIENT_CLOSED' && map.lists(lane.node) ? call.fail(error) : this.askPrimary(call)),
+    );
     lane.send(exists);
     return true;
   }

@@ -1,17 +1,17 @@
 /** What becomes of a call that a server refused, or whose connection closed: the only way by which a call turns back. */
 
-import { redirectChannel } from '../base/diagnostics.js';
+import type { Events } from '../base/diagnostics.js';
 import { ConnectionError, type SlotwiseError } from '../base/errors.js';
 import { refusalIn } from '../protocol/refusals.js';
 import type { ErrorReply } from '../protocol/resp/reply.js';
 import { formatAddress } from '../transport/address.js';
 import { jitter, now } from '../transport/clock.js';
 import { replyError } from '../transport/reply-error.js';
-import { failIfAborted, obeySignal } from './aborts.js';
-import { type Call, Detour } from './call.js';
+import type { Call } from './call.js';
 import type { HealthMonitor } from './health-monitor.js';
 import type { Endpoint } from './layout.js';
 import type { Node, NodeLane } from './node.js';
+import { failIfAborted, obeySignal, RetryState } from './pending.js';
 import type { Refresher } from './refresher.js';
 import type { Remedy } from './remedy.js';
 import type { Settings } from './settings.js';
@@ -28,6 +28,7 @@ const RECONNECT: Remedy = { action: 'reconnect' };
 /** The parts of the router that a retry touches. */
 interface Routing {
   readonly settings: Settings;
+  readonly events: Events;
   readonly map: SlotMap;
   readonly order: SlotOrder;
   readonly refresher: Refresher;
@@ -73,33 +74,33 @@ export class Retries {
         continue;
       }
       // A reply that breaks the protocol twice would do so for ever, and take its neighbours with it each time.
-      const poison = call === calls[0] && error.code === 'PROTOCOL_ERROR' && call.detour?.cause?.code === error.code;
+      const poison = call === calls[0] && error.code === 'PROTOCOL_ERROR' && call.retry?.cause?.code === error.code;
       call.written = false;
       this.plan(call, error, poison || this.routing.stopped ? GIVE_UP : RECONNECT, lane);
       this.resend(call, lane, () => error);
     }
   }
 
-  /** Learns from a call that did not run, and notes in its detour where and when it should go next. */
+  /** Learns from a call that did not run, and notes in its retry where and when it should go next. */
   private plan(call: Call, cause: ErrorReply | ConnectionError, remedy: Remedy, lane: NodeLane): void {
     const { settings, refresher, health } = this.routing;
     const { node } = lane;
-    call.detour ??= new Detour();
-    const { detour } = call;
-    const wasRedirected = detour.via !== undefined;
-    detour.cause = cause;
-    detour.remedy = remedy;
+    call.retry ??= new RetryState();
+    const { retry } = call;
+    const wasRedirected = retry.via !== undefined;
+    retry.cause = cause;
+    retry.remedy = remedy;
     if (remedy.action === 'reword' || remedy.action === 'fail') return;
-    detour.via = undefined;
-    detour.asking = false;
+    retry.via = undefined;
+    retry.asking = false;
 
-    let rest = ++detour.hops > settings.maxRedirects;
+    let rest = ++retry.hops > settings.maxRedirects;
     if (rest && !call.pinned) refresher.soon();
     if (remedy.action === 'moved' || remedy.action === 'ask') {
       const target = this.follow(remedy, node);
       // ASK is the only way to a key that has left a half-moved slot, so no fresh map could take its place.
-      detour.asking = remedy.action === 'ask' && !(rest && wasRedirected);
-      if (detour.asking || (!rest && remedy.slot !== call.slot)) detour.via = target;
+      retry.asking = remedy.action === 'ask' && !(rest && wasRedirected);
+      if (retry.asking || (!rest && remedy.slot !== call.slot)) retry.via = target;
     } else if (remedy.action === 'await-node') {
       health.report(node, cause, call.keys()[0]);
       if (!call.pinned) refresher.soon();
@@ -110,8 +111,8 @@ export class Retries {
       rest = true;
     }
     if (rest) {
-      detour.hops = 0;
-      detour.notBefore = now() + jitter(Math.min(LONGEST_REST, 2 ** ++detour.rests));
+      retry.hops = 0;
+      retry.notBefore = now() + jitter(Math.min(LONGEST_REST, 2 ** ++retry.rests));
     }
   }
 
@@ -125,13 +126,11 @@ export class Retries {
 
   /** Gives the node that a redirect names, and corrects the map by it. */
   private follow({ action, slot, host, port }: Extract<Remedy, { slot: number }>, from: Node): Endpoint {
-    const { map, refresher, counts } = this.routing;
+    const { map, refresher, counts, events } = this.routing;
     const target = map.redirectTarget(host, port, from);
     counts.redirects++;
-    if (redirectChannel.hasSubscribers) {
-      const kind = action === 'ask' ? 'ASK' : 'MOVED';
-      redirectChannel.publish({ kind, slot, from: from.address, to: formatAddress(target) });
-    }
+    const kind = action === 'ask' ? 'ASK' : 'MOVED';
+    events.publishShared('slotwise:redirect', { kind, slot, from: from.address, to: formatAddress(target) });
     // ASK is about this one command. The slot still belongs to the old node, so the map stays as it is.
     if (action === 'ask') return target;
     refresher.soon();
@@ -143,30 +142,29 @@ export class Retries {
   private resend(call: Call, lane: NodeLane, error: () => SlotwiseError): void {
     const { order, counts } = this.routing;
     failIfAborted(call);
-    if (call.pinned || call.settled || call.detour?.remedy === GIVE_UP) {
+    if (call.pinned || call.settled || call.retry?.remedy === GIVE_UP) {
       if (isOrdered(call)) order.leave(call);
       if (!call.settled) call.fail(error());
       return;
     }
     counts.retries++;
-    if (call.lane === 'replica' && call.detour?.remedy?.action === 'reword') {
+    if (call.lane === 'replica' && call.retry?.remedy?.action === 'reword') {
       lane.send(call);
     } else if (call.lane === 'replica') {
       call.lane = 'main';
       order.hold(call);
     } else {
-      order.retry(call, call.detour?.cause?.code === 'TRYAGAIN' ? partsOf(call) : undefined);
+      order.retry(call, call.retry?.cause?.code === 'TRYAGAIN' ? partsOf(call) : undefined);
     }
   }
 }
 
 function partsOf(call: Call): Call[] | undefined {
-  const { signal } = call.view;
   const parts = call.divide?.();
   for (const part of parts ?? []) {
     part.deadline = call.deadline;
     part.lane = call.lane;
-    if (signal !== undefined) obeySignal(part, signal);
+    obeySignal(part);
   }
   // The parts answer for it from here on.
   if (parts !== undefined) call.succeed(DIVIDED);

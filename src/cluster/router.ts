@@ -1,21 +1,20 @@
-import { connectionChannel } from '../base/diagnostics.js';
-import { ConnectionError } from '../base/errors.js';
-import { SLOT_COUNT } from '../protocol/keys/slot.js';
+import { Events } from '../base/diagnostics.js';
+import { ConnectionError, clientClosed } from '../base/errors.js';
 import { ErrorReply } from '../protocol/resp/reply.js';
-import { now, Pauses } from '../transport/clock.js';
 import type { Connection } from '../transport/connection.js';
 import type { Greeting } from '../transport/dial.js';
 import { nextTick } from '../transport/timers.js';
-import { obeySignal } from './aborts.js';
-import { Backlog } from './backlog.js';
 import { Barriers } from './barriers.js';
-import { type Call, promiseOf } from './call.js';
+import type { Call } from './call.js';
+import type { Cluster } from './cluster.js';
 import { FailoverHold } from './failover-hold.js';
 import { HealthMonitor } from './health-monitor.js';
 import { runIdOf } from './identity.js';
 import { LARGE_BYTES, LargeKeys } from './large-keys.js';
 import type { Layout } from './layout.js';
+import { Lease, type Turn } from './lease.js';
 import { MAX_WAITING, type Node, type NodeHost, type NodeLane } from './node.js';
+import { obeySignal } from './pending.js';
 import { Refresher } from './refresher.js';
 import { ReplicaReads } from './replica-reads.js';
 import { Retries } from './retries.js';
@@ -24,8 +23,6 @@ import type { Settings } from './settings.js';
 import { SlotMap } from './slot-map.js';
 import { isOrdered, type Routes, SlotOrder } from './slot-order.js';
 
-export { DIVIDED } from './retries.js';
-
 /** Hears of what makes a cached reply doubtful. */
 export interface Tracker {
   invalidate(keys: (string | Buffer)[] | null): void;
@@ -33,20 +30,17 @@ export interface Tracker {
 }
 
 /** Gets each call to its slot's node, and its reply back to the caller. */
-export class Router implements NodeHost, Routes {
+export class Router implements Cluster, NodeHost, Routes {
   readonly map: SlotMap;
   readonly order: SlotOrder = new SlotOrder(this);
   readonly barriers: Barriers = new Barriers(this.order);
   readonly refresher: Refresher;
   readonly lanes = new Set<NodeLane>();
-  readonly largeKeys = new LargeKeys();
-  readonly backlog = new Backlog();
-  readonly pauses = new Pauses();
+  readonly events = new Events();
+  readonly largeKeys = new LargeKeys(this.events);
   readonly counts = { commands: 0, redirects: 0, retries: 0, connectionsLost: 0 };
-  /** Called after slots have changed hands. */
-  readonly mapListeners = new Set<() => void>();
   readonly health: HealthMonitor;
-  readonly retries = new Retries(this);
+  private readonly retries = new Retries(this);
   private readonly failover: FailoverHold | undefined;
   private readonly replicaReads = new ReplicaReads(this);
   stopped = false;
@@ -61,24 +55,22 @@ export class Router implements NodeHost, Routes {
     this.map = new SlotMap(layout, this);
     this.refresher = new Refresher(this.map, settings, sentinels);
     this.health = new HealthMonitor(settings, this.refresher, () => this.order.wake());
-    this.map.onChange = (moved) => {
+    this.map.listeners.add((moved) => {
       tracker?.dropSlots(moved);
       this.order.wake();
-      for (const listener of this.mapListeners) listener();
-    };
+    });
     this.failover = sentinels && new FailoverHold(this, sentinels);
   }
 
   run<T>(call: Call, pastBarrier = false): Promise<T> {
-    const result = promiseOf<T>(call);
+    const result = call.promise<T>();
     this.submit(call, pastBarrier);
     return result;
   }
 
-  /** A call for the `'pooled'` lane is not sent: it resolves to its slot's owner once its turn has come. */
   submit(call: Call, pastBarrier = false): void {
     const { view, slot } = call;
-    if (view.signal !== undefined && !obeySignal(call, view.signal)) return;
+    if (view.signal !== undefined && !obeySignal(call)) return;
     this.counts.commands++;
     if (!call.reads) {
       if (view.replicas > 0 && call.lane !== 'pooled') call.lane = 'confirmed';
@@ -93,43 +85,39 @@ export class Router implements NodeHost, Routes {
     else this.submitSlowly(call);
   }
 
-  /** Sends a call on one connection. It is not sent again, but its `detour` says what could be done. */
-  runOn<T>(lane: NodeLane, call: Call): Promise<T> {
+  askNode<T>(node: Node, call: Call): Promise<T> {
+    const readsData = node.role === 'replica' && call.keys().length > 0;
+    return this.runOn(node.lane(readsData ? 'replica' : 'main'), call);
+  }
+
+  async lease(turn: Turn, deadline: number): Promise<Lease> {
+    await this.run(turn);
+    if (this.stopped) throw clientClosed();
+    return Lease.take(turn, this.map.nodeFor(turn.slot, turn.retry), deadline, this.runOn);
+  }
+
+  /** Sends a call on one connection. It is not sent again, but its `retry` says what could be done. */
+  private readonly runOn = <T>(lane: NodeLane, call: Call): Promise<T> => {
     // This makes the caller start again, and wait for its turn like any other write.
     if (lane.node.hold !== undefined && lane.kind === 'pooled' && !call.reads) lane.close(lane.node.hold);
     const result = lane.run<T>(call);
-    if (call.view.signal !== undefined && !call.settled) obeySignal(call, call.view.signal);
+    if (!call.settled) obeySignal(call);
     this.counts.commands++;
     return result;
-  }
+  };
 
   ownerOf(slot: number): Node {
     return this.map.ownerOf(slot);
   }
 
-  /** A slot for a command that any node can answer. */
-  anySlot(): number {
-    for (let tries = 0; ; tries++) {
-      const slot = Math.floor(Math.random() * SLOT_COUNT);
-      const node = this.ownerOf(slot);
-      if (tries === 16 || (node.trouble === undefined && node.main?.ready && node.silence(now()) < 100)) return slot;
-    }
-  }
-
   laneFor(call: Call): NodeLane | undefined {
-    return this.stopped ? undefined : this.nodeFor(call).lane(call.lane);
-  }
-
-  /** Where a call goes next: where it was redirected to, or to its slot's owner. */
-  nodeFor({ detour, slot }: Pick<Call, 'detour' | 'slot'>): Node {
-    return detour?.via === undefined ? this.ownerOf(slot) : this.map.nodeAt(detour.via);
+    return this.stopped ? undefined : this.map.nodeFor(call.slot, call.retry).lane(call.lane);
   }
 
   checkHealth(node: Node): void {
     this.health.check(node);
   }
 
-  /** Every call of the application's that has not been settled. */
   pending(): Call[] {
     return this.order
       .held()
@@ -137,12 +125,10 @@ export class Router implements NodeHost, Routes {
       .filter((call) => !call.settled);
   }
 
-  /** Fails whatever is still pending, and leaves nothing running. */
   stop(): void {
     this.stopped = true;
     this.refresher.close();
     this.health.close();
-    this.pauses.endAll();
     for (const lane of this.lanes) lane.close(clientClosed());
     for (const call of this.order.held()) call.fail(clientClosed());
     this.order.close();
@@ -177,6 +163,9 @@ export class Router implements NodeHost, Routes {
       this.retries.afterError(call, reply, lane);
       return;
     }
+    if (call.info.name === 'exec' && Array.isArray(reply)) {
+      for (const part of reply) if (part instanceof ErrorReply) this.retries.learnFrom(part, lane);
+    }
     if (size > LARGE_BYTES || (call.lane === 'large' && call.reads)) this.largeKeys.note(call, 'read', size);
     if (isOrdered(call) && !this.order.answered(call)) return;
     if (lane.node.hold !== undefined && !call.reads) this.failover?.confirm(lane, call, reply);
@@ -208,9 +197,8 @@ export class Router implements NodeHost, Routes {
     node.forget(lane);
     this.lanes.delete(lane);
     if (lane.tracking) this.tracker?.dropSlots((slot) => this.ownerOf(slot) === node);
-    if (lane.opened && connectionChannel.hasSubscribers) {
-      connectionChannel.publish({ state: 'closed', address: node.address, error });
-    }
+    if (lane.opened)
+      this.events.publishShared('slotwise:connection', { state: 'closed', address: node.address, error });
     if (error.code !== 'CLIENT_CLOSED') {
       if (lane.opened) this.counts.connectionsLost++;
       else this.health.report(node, error);
@@ -226,8 +214,8 @@ export class Router implements NodeHost, Routes {
       call.fail(clientClosed());
       return;
     }
-    if (owner.trouble === undefined && call.lane === 'pooled' && this.order.isIdle(slot) && call.detour === undefined) {
-      call.succeed(owner);
+    if (owner.trouble === undefined && call.lane === 'pooled' && this.order.isIdle(slot) && call.retry === undefined) {
+      call.succeed(undefined);
       return;
     }
     const usable = owner.trouble === undefined || (call.reads && owner.trouble === owner.hold);
@@ -263,8 +251,4 @@ export class Router implements NodeHost, Routes {
 async function checkSynced(call: Parameters<Greeting>[0]): Promise<void> {
   const info = await call<string>(['INFO', 'replication']).catch(() => '');
   if (/^master_link_down_since_seconds:-1/m.test(info)) throw new Error('it has not synced with its primary yet');
-}
-
-export function clientClosed(): ConnectionError {
-  return new ConnectionError('The client is closed.', 'CLIENT_CLOSED');
 }

@@ -31,6 +31,8 @@ export interface View {
   readonly readFrom: 'primary' | 'replica';
   readonly binary: boolean;
   readonly replicas: number;
+  /** Its calls are steps of a job, which a closing client still takes. */
+  readonly ofJob: boolean;
   /** For a batch of several chunks: when the last chunk was answered. Its calls' time counts from then. */
   readonly progress: { at: number } | undefined;
 }
@@ -43,10 +45,19 @@ export function viewOf(base: View, changes: Partial<View>): View {
     readFrom: changes.readFrom ?? base.readFrom,
     binary: changes.binary ?? base.binary,
     replicas: changes.replicas ?? base.replicas,
+    ofJob: changes.ofJob ?? base.ofJob,
     progress: changes.progress ?? base.progress,
   };
 }
 
 export function plainView(timeout: number): View {
-  return { timeout, signal: undefined, readFrom: 'primary', binary: false, replicas: 0, progress: undefined };
+  return {
+    timeout,
+    signal: undefined,
+    readFrom: 'primary',
+    binary: false,
+    replicas: 0,
+    ofJob: false,
+    progress: undefined,
+  };
 }

@@ -1,4 +1,3 @@
-import { topologyChannel } from '../base/diagnostics.js';
 import { ConnectionError } from '../base/errors.js';
 import { SLOT_COUNT } from '../protocol/keys/slot.js';
 import { formatAddress } from '../transport/address.js';
@@ -8,6 +7,7 @@ import { nextTick } from '../transport/timers.js';
 import { Identity } from './identity.js';
 import type { Endpoint, Layout, SlotRange } from './layout.js';
 import { Node, type NodeHost } from './node.js';
+import type { RetryState } from './pending.js';
 
 /** A new primary tells every node at once, so this is ample. */
 const NEWS_SPREADS_IN = 2000;
@@ -26,7 +26,7 @@ export class SlotMap {
   /** The latest layout that was adopted. MOVED replies change `owners` alone. */
   layout: Layout;
   /** Called after slots have changed hands, with a test for those that did. */
-  onChange: (moved: (slot: number) => boolean) => void = () => {};
+  readonly listeners = new Set<(moved: (slot: number) => boolean) => void>();
   readonly identity = new Identity();
   private signature = '';
   /** Primaries that a replica has replaced in the current epoch. */
@@ -44,6 +44,20 @@ export class SlotMap {
 
   ownerOf(slot: number): Node {
     return this.owners[slot] as Node;
+  }
+
+  /** A slot for a command that any node can answer. */
+  anySlot(): number {
+    for (let tries = 0; ; tries++) {
+      const slot = Math.floor(Math.random() * SLOT_COUNT);
+      const node = this.ownerOf(slot);
+      if (tries === 16 || (node.trouble === undefined && node.main?.ready && node.silence(now()) < 100)) return slot;
+    }
+  }
+
+  /** Where a call goes next: where it was redirected to, or to its slot's owner. */
+  nodeFor(slot: number, retry: RetryState | undefined): Node {
+    return retry?.via === undefined ? this.ownerOf(slot) : this.nodeAt(retry.via);
   }
 
   primaries(): Node[] {
@@ -152,6 +166,10 @@ export class SlotMap {
     return this.announce(layout) || moved;
   }
 
+  private onChange(moved: (slot: number) => boolean): void {
+    for (const listener of this.listeners) listener(moved);
+  }
+
   /** A node that has left the map is kept until it has answered what it was asked. */
   private dropUnlisted(): void {
     for (const node of this.nodes.values()) if (!this.lists(node) && !node.busy) this.nodes.delete(node.address);
@@ -164,10 +182,11 @@ export class SlotMap {
     );
     if (signature === this.signature) return false;
     this.signature = signature;
-    if (topologyChannel.hasSubscribers) {
-      const primaries = shards.map((shard) => formatAddress(shard.primary));
-      topologyChannel.publish({ primaries, replicas: shards.flatMap((shard) => shard.replicas.map(formatAddress)) });
-    }
+    const primaries = shards.map((shard) => formatAddress(shard.primary));
+    this.host.events.publishShared('slotwise:topology', {
+      primaries,
+      replicas: shards.flatMap((shard) => shard.replicas.map(formatAddress)),
+    });
     return true;
   }
 }

@@ -7,9 +7,10 @@ import { OrderError } from '../base/errors.js';
 import { SLOT_COUNT } from '../protocol/keys/slot.js';
 import { Alarm, NEVER, now } from '../transport/clock.js';
 import { nextTick } from '../transport/timers.js';
-import { type Call, Detour } from './call.js';
+import type { Call } from './call.js';
 import { KeyClaims, sameKeys } from './key-claims.js';
 import type { Node, NodeLane } from './node.js';
+import { RetryState } from './pending.js';
 
 /** In place of a connection's id: nothing may follow what is in flight. */
 const GATED = -1;
@@ -136,7 +137,7 @@ export class SlotOrder {
   /** Earlier calls to the keys of a write that has gone ahead can't be sent again in order, so they fail. */
   private overtake(write: Call, writesToo: boolean): void {
     for (const call of this.gates.get(write.slot)?.againByKey?.take(write, writesToo) ?? []) {
-      const cause = call.detour?.cause;
+      const cause = call.retry?.cause;
       const message = `${call.describe()} had to be sent again (${cause?.code ?? 'to follow an earlier write'}), but a later ${write.name} on its key had gone ahead. It was dropped rather than run out of order.`;
       call.fail(cause instanceof Error ? cause : new OrderError(message));
     }
@@ -205,13 +206,13 @@ export class SlotOrder {
     for (; next < gate.waiting.length && kept.length < MOST_PASSED; next++) {
       const call = gate.waiting[next] as Call;
       if (call.settled) continue;
-      const { rests = 0, notBefore = 0 } = call.detour ?? {};
+      const { rests = 0, notBefore = 0 } = call.retry ?? {};
       if (notBefore > time) this.alarm.ringBy(notBefore);
       const ahead = doubtful?.conflictWith(call);
       const due = notBefore <= time && (!troubled || (call.reads && call.lane !== 'pooled'));
       const free = due && !keptByKey.conflictWith(call) && (!ahead || sameKeys(ahead, call));
       if (free && call.lane === 'pooled' && chosen === undefined) {
-        call.succeed(owner);
+        call.succeed(undefined);
         continue;
       }
       const lane = free && call.lane !== 'pooled' ? this.routes.laneFor(call) : undefined;
@@ -248,8 +249,8 @@ export class SlotOrder {
     for (const gate of this.gates.values()) {
       for (const call of gate.again.concat(gate.waiting)) {
         if (call.settled || call.deadline >= time) continue;
-        call.detour ??= new Detour();
-        call.detour.cause = gate.node.trouble ?? call.detour.cause;
+        call.retry ??= new RetryState();
+        call.retry.cause = gate.node.trouble ?? call.retry.cause;
         call.expire(time, gate.node.address);
       }
       // Only now, since whoever hears of a failure may add calls to this gate at once.

@@ -1,5 +1,6 @@
-import { Call, type ErrorFor } from '../cluster/call.js';
+import { Call } from '../cluster/call.js';
 import { closedByClient, type NodeLane } from '../cluster/node.js';
+import type { ErrorFor } from '../cluster/pending.js';
 import type { View } from '../cluster/settings.js';
 import type { Wire } from '../protocol/resp/encoder.js';
 import { now, type Pauses } from '../transport/clock.js';
@@ -19,8 +20,7 @@ export class BlockedCall extends Call {
     private readonly wait: number,
     private readonly pauses: Pauses,
   ) {
-    super(argv, whole.info, whole.slot, view, undefined);
-    this.form = whole.form;
+    super(argv, whole.info, whole.slot, view, undefined, whole.form);
   }
 
   override get blocksFor(): number {

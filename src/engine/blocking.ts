@@ -1,10 +1,11 @@
 /** Commands that wait on the server. Each has a pooled connection to itself. */
 
 import type { SlotwiseError } from '../base/errors.js';
-import { Call, type Detour, promiseOf } from '../cluster/call.js';
-import { clientClosed } from '../cluster/router.js';
+import { clientClosed } from '../base/errors.js';
+import { type Call, ownCall } from '../cluster/call.js';
+import { type Lease, Turn } from '../cluster/lease.js';
+import type { RetryState } from '../cluster/pending.js';
 import { plainView, viewOf } from '../cluster/settings.js';
-import type { CommandInfo } from '../protocol/commands/command-info.js';
 import { OPTION_GRAMMARS } from '../protocol/commands/key-positions.js';
 import { lookupCommand } from '../protocol/commands/lookup.js';
 import { wordOf } from '../protocol/commands/word.js';
@@ -12,12 +13,9 @@ import type { Wire } from '../protocol/resp/encoder.js';
 import { NEVER, now } from '../transport/clock.js';
 import { realTime } from '../transport/timers.js';
 import { BlockedCall } from './blocked-call.js';
-import type { Engine } from './engine.js';
-import { Lease } from './lease.js';
+import type { Core } from './core.js';
 import { expiriesOf } from './lifetimes.js';
 
-const XREVRANGE = lookupCommand('XREVRANGE') as CommandInfo;
-const PEXPIRE = lookupCommand('PEXPIRE') as CommandInfo;
 /** An attempt that lasted this long did reach its node, so the wait for a node starts afresh after it. */
 const SETTLED_IN = 100;
 /** Redis 7.0 can round a shorter limit down to 0, which means for ever. */
@@ -51,9 +49,7 @@ function noteStreamEnds(lease: Lease, whole: Call, argv: Wire[]): Promise<unknow
   const noting = keys.map(async (key, index) => {
     const position = argv.length - keys.length + index;
     if (String(argv[position]) !== '$') return;
-    const last = new Call(['XREVRANGE', key, '+', '-', 'COUNT', '1'], XREVRANGE, whole.slot, whole.view, undefined);
-    last.form = 'report';
-    last.deadline = now() + whole.timeout;
+    const last = ownCall(['XREVRANGE', key, '+', '-', 'COUNT', '1'], whole, { deadline: now() + whole.timeout });
     argv[position] = (await lease.run<[id: string][]>(last))[0]?.[0] ?? '0-0';
   });
   return Promise.allSettled(noting);
@@ -61,8 +57,8 @@ function noteStreamEnds(lease: Lease, whole: Call, argv: Wire[]): Promise<unknow
 
 /** Replicas get the ordinary deadline, counted from the reply, however long the command itself could wait. */
 function confirm(lease: Lease, whole: Call, reply: unknown): Promise<unknown> {
-  const call = new Call(whole.argv, whole.info, whole.slot, whole.view, undefined);
-  const confirmed = promiseOf(call);
+  const call = whole.copy();
+  const confirmed = call.promise();
   call.deadline = now() + whole.timeout;
   lease.lane.confirm(call, reply);
   return confirmed;
@@ -78,7 +74,7 @@ class BlockingRun {
   private readonly argv: Wire[];
 
   constructor(
-    private readonly engine: Engine,
+    private readonly core: Core,
     private readonly whole: Call,
     private readonly blocking: Blocking,
   ) {
@@ -89,24 +85,24 @@ class BlockingRun {
   }
 
   async run(): Promise<unknown> {
-    const { engine, whole, waitEnd } = this;
+    const { core, whole, waitEnd } = this;
     const { timeout } = whole;
     let nodeBy = this.issued + timeout;
-    let detour: Detour | undefined;
+    let retry: RetryState | undefined;
     for (;;) {
-      const lease = await Lease.take(engine.router, whole, detour, nodeBy, waitEnd + timeout);
+      const lease = await core.cluster.lease(new Turn(whole, nodeBy, retry), waitEnd + timeout);
       const started = now();
-      const late = detour !== undefined || started - this.issued >= SETTLED_IN;
+      const late = retry !== undefined || started - this.issued >= SETTLED_IN;
       try {
         // `close()` would end it at once.
-        if (engine.closing && this.wait === NEVER && started - this.issued >= SETTLED_IN) throw clientClosed();
+        if (core.shutdown.closing && this.wait === NEVER && started - this.issued >= SETTLED_IN) throw clientClosed();
         const reply = await this.waitOn(lease, late);
         if (reply !== null) await this.afterTaking(lease, reply);
         return reply;
       } catch (error) {
-        detour = lease.next;
-        if (detour === undefined || (error as SlotwiseError).outcome === 'unknown') throw error;
-        if (engine.closing && detour.cause?.code === 'CLIENT_CLOSED') throw clientClosed();
+        retry = lease.next;
+        if (retry === undefined || (error as SlotwiseError).outcome === 'unknown') throw error;
+        if (core.shutdown.closing && retry.cause?.code === 'CLIENT_CLOSED') throw clientClosed();
         if (lease.lane.opened && now() - started >= SETTLED_IN) nodeBy = Math.min(now(), waitEnd) + timeout;
       } finally {
         lease.release();
@@ -127,7 +123,7 @@ class BlockingRun {
       const part = Math.min(longest, Math.max(SHORTEST_WAIT, left));
       const argv = [...this.argv];
       if (wait > 0 && part !== wait) argv[blocking.position] = `${part / blocking.unit}`;
-      const call = new BlockedCall(argv, whole, view, blocking.position < 0 ? NEVER : part, this.engine.router.pauses);
+      const call = new BlockedCall(argv, whole, view, blocking.position < 0 ? NEVER : part, this.core.pauses);
       if (!first) call.deadline = waitEnd + whole.timeout;
       const sent = realTime();
       const reply = await lease.run(call).catch((error: SlotwiseError) => {
@@ -146,13 +142,13 @@ class BlockingRun {
     const { whole } = this;
     // What was popped is the caller's whatever becomes of the destination's lifetime, which an abort must not stop.
     for (const expiry of expiriesOf(whole)) {
-      const call = new Call(expiry, PEXPIRE, whole.slot, plainView(whole.timeout), undefined);
-      await this.engine.router.run(call).catch(() => {});
+      const call = ownCall(expiry, { slot: whole.slot, view: plainView(whole.timeout) });
+      await this.core.cluster.run(call).catch(() => {});
     }
     if (!whole.reads && whole.view.replicas > 0) await confirm(lease, whole, reply);
   }
 }
 
-export function runBlocking(engine: Engine, whole: Call, blocking: Blocking): Promise<unknown> {
-  return new BlockingRun(engine, whole, blocking).run();
+export function runBlocking(core: Core, whole: Call, blocking: Blocking): Promise<unknown> {
+  return new BlockingRun(core, whole, blocking).run();
 }

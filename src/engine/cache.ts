@@ -2,11 +2,10 @@
 
 import { performance } from 'node:perf_hooks';
 import { type SlotwiseError, TimeoutError } from '../base/errors.js';
-import { Call } from '../cluster/call.js';
+import { type Call, ownCall } from '../cluster/call.js';
+import type { Cluster } from '../cluster/cluster.js';
 import type { NodeLane } from '../cluster/node.js';
-import type { Router, Tracker } from '../cluster/router.js';
-import type { CommandInfo } from '../protocol/commands/command-info.js';
-import { lookupCommand } from '../protocol/commands/lookup.js';
+import type { Tracker } from '../cluster/router.js';
 import { now } from '../transport/clock.js';
 import { setImmediate } from '../transport/timers.js';
 import { FieldLifetimes } from './field-lifetimes.js';
@@ -20,7 +19,6 @@ export interface CacheOptions {
   readonly maxAge: number;
 }
 
-const PTTL = lookupCommand('PTTL') as CommandInfo;
 /** Silence says nothing, for a dead link is silent too. A reply is served only if its connection was heard from lately. */
 const TRUSTED_FOR = 1000;
 const PING_AFTER = 300;
@@ -37,7 +35,7 @@ interface Entry {
 }
 
 /** What is kept about one key. */
-interface Shelf {
+interface KeyEntries {
   readonly slot: number;
   readonly entries: Map<unknown, Entry>;
   /** It has had a hit since eviction last passed it. */
@@ -46,7 +44,7 @@ interface Shelf {
 
 export class Cache implements Tracker {
   readonly counts = { hits: 0, misses: 0, entries: 0, bytes: 0 };
-  private readonly shelves = new Map<string, Shelf>();
+  private readonly byKey = new Map<string, KeyEntries>();
   private hitsThisTurn = 0;
   private readonly pinging = new WeakSet<NodeLane>();
   private readonly fieldLifetimes = new FieldLifetimes();
@@ -54,25 +52,25 @@ export class Cache implements Tracker {
   constructor(private readonly options: CacheOptions) {}
 
   /** Gives true if it has taken charge of the call. */
-  intercept(call: Call, router: Router): boolean {
+  intercept(call: Call, cluster: Cluster): boolean {
     if (!call.reads) this.forgetWritten(call);
     const key = call.argv[1];
     const { view } = call;
     if (!call.info.cacheable || typeof key !== 'string' || view.readFrom === 'replica') return false;
     const signature = signatureOf(call);
     if (signature === undefined || view.signal?.aborted) return false;
-    const shelf = this.shelves.get(key);
-    const entry = shelf?.entries.get(signature);
-    if (shelf !== undefined && entry?.lane !== undefined && this.vouchesFor(entry, entry.lane, key)) {
+    const kept = this.byKey.get(key);
+    const entry = kept?.entries.get(signature);
+    if (kept !== undefined && entry?.lane !== undefined && this.vouchesFor(entry, entry.lane, key)) {
       this.counts.hits++;
-      shelf.used = true;
+      kept.used = true;
       this.serve(call, copyOf(entry.reply));
       return true;
     }
     this.counts.misses++;
     // Callers share a request only where they would also share its timeout or abort.
     const first = entry?.waiting?.[0]?.view;
-    if (first === undefined) this.fetch(call, key, signature, router);
+    if (first === undefined) this.fetch(call, key, signature, cluster);
     else if (first.timeout === view.timeout && first.signal === view.signal) entry?.waiting?.push(call);
     else return false;
     if (first !== undefined) call.deadline = now() + view.timeout;
@@ -88,11 +86,11 @@ export class Cache implements Tracker {
   }
 
   invalidate(keys: (string | Buffer)[] | null): void {
-    for (const key of keys ?? this.shelves.keys()) this.remove(key.toString());
+    for (const key of keys ?? this.byKey.keys()) this.remove(key.toString());
   }
 
   dropSlots(affected: (slot: number) => boolean): void {
-    for (const [key, shelf] of this.shelves) if (affected(shelf.slot)) this.remove(key);
+    for (const [key, kept] of this.byKey) if (affected(kept.slot)) this.remove(key);
   }
 
   /** A loop that awaits nothing but hits would never let an invalidation be read, so now and then a hit waits a turn. */
@@ -118,34 +116,33 @@ export class Cache implements Tracker {
     return time < entry.expiresAt && quiet < TRUSTED_FOR && lane.error === undefined && lane.node.trouble === undefined;
   }
 
-  private fetch(first: Call, key: string, signature: unknown, router: Router): void {
-    const { slot, view } = first;
+  private fetch(first: Call, key: string, signature: unknown, cluster: Cluster): void {
+    const { slot } = first;
     const waiting = [first];
     const entry: Entry = { waiting, reply: undefined, lane: undefined, expiresAt: 0, bytes: 0 };
-    const shelf = this.shelves.get(key) ?? { slot, entries: new Map(), used: false };
-    this.discard(shelf, signature);
-    this.shelves.set(key, shelf);
-    shelf.entries.set(signature, entry);
+    const kept = this.byKey.get(key) ?? { slot, entries: new Map(), used: false };
+    this.discard(kept, signature);
+    this.byKey.set(key, kept);
+    kept.entries.set(signature, entry);
     this.counts.entries++;
-    const current = (): boolean => this.shelves.get(key)?.entries.get(signature) === entry;
+    const current = (): boolean => this.byKey.get(key)?.entries.get(signature) === entry;
     const abandon = (): void => {
       if (!current()) return;
-      this.discard(shelf, signature);
-      if (shelf.entries.size === 0) this.shelves.delete(key);
+      this.discard(kept, signature);
+      if (kept.entries.size === 0) this.byKey.delete(key);
     };
 
     // The server tells of an expiry only when it gets round to removing the key, so the lifetime is asked for first.
     const asked = performance.now();
-    const lifetime = new Call(['PTTL', key], PTTL, slot, view, undefined);
-    lifetime.resolve = (left: number) => {
+    const lifetime = ownCall(['PTTL', key], first);
+    lifetime.reportTo((left: number) => {
       // An absent key is not kept: when its slot moves, the server would never invalidate it.
       if (left !== -2)
         entry.expiresAt = asked + Math.min(this.options.maxAge, left < 0 ? Number.POSITIVE_INFINITY : left);
-    };
-    const read = new Call(first.argv, first.info, slot, view, undefined);
-    read.form = first.form;
+    });
+    const read = first.copy();
     const keeps = (): boolean =>
-      current() && entry.expiresAt > 0 && (read.carrier as NodeLane).tracking && !read.detour && !lifetime.detour;
+      current() && entry.expiresAt > 0 && (read.carrier as NodeLane).tracking && !read.retry && !lifetime.retry;
     const finish = (reply: unknown): void => {
       entry.waiting = undefined;
       if (keeps()) {
@@ -160,7 +157,7 @@ export class Cache implements Tracker {
       }
       for (const call of waiting) call.succeed(copyOf(reply));
     };
-    read.resolve = (reply: unknown) => {
+    const onReply = (reply: unknown) => {
       const answered = performance.now();
       const fields = keeps() ? this.fieldLifetimes.of(read, reply) : undefined;
       if (fields === undefined) finish(reply);
@@ -169,17 +166,18 @@ export class Cache implements Tracker {
         finish(reply);
       });
     };
-    read.reject = (error: SlotwiseError) => {
+    const onError = (error: SlotwiseError) => {
       // Those that joined later have time left, and can go on alone unless a write to the key has come between.
       const goesOn = error instanceof TimeoutError && current();
       abandon();
       for (const call of waiting) {
-        if (goesOn && call.deadline > now()) router.submit(call);
+        if (goesOn && call.deadline > now()) cluster.submit(call);
         else call.fail(error);
       }
     };
-    router.submit(lifetime);
-    router.submit(read);
+    read.reportTo(onReply, onError);
+    cluster.submit(lifetime);
+    cluster.submit(read);
   }
 
   /** Drops the oldest keys, but gives one that has had a hit another round. */
@@ -187,12 +185,12 @@ export class Cache implements Tracker {
     const { counts, options } = this;
     if (counts.entries <= options.maxEntries && counts.bytes <= options.maxBytes) return;
     // Finding a Map's first entry means skipping the deleted ones, so each pass makes room for a good many more.
-    for (const [key, shelf] of this.shelves) {
+    for (const [key, kept] of this.byKey) {
       if (counts.entries <= Math.ceil(options.maxEntries * 0.95) && counts.bytes <= options.maxBytes * 0.95) return;
-      if (shelf.used) {
-        shelf.used = false;
-        this.shelves.delete(key);
-        this.shelves.set(key, shelf);
+      if (kept.used) {
+        kept.used = false;
+        this.byKey.delete(key);
+        this.byKey.set(key, kept);
       } else {
         this.remove(key);
       }
@@ -200,16 +198,16 @@ export class Cache implements Tracker {
   }
 
   private remove(key: string): void {
-    const shelf = this.shelves.get(key);
-    if (shelf === undefined) return;
-    for (const signature of shelf.entries.keys()) this.discard(shelf, signature);
-    this.shelves.delete(key);
+    const kept = this.byKey.get(key);
+    if (kept === undefined) return;
+    for (const signature of kept.entries.keys()) this.discard(kept, signature);
+    this.byKey.delete(key);
   }
 
-  private discard(shelf: Shelf, signature: unknown): void {
-    const entry = shelf.entries.get(signature);
+  private discard(kept: KeyEntries, signature: unknown): void {
+    const entry = kept.entries.get(signature);
     if (entry === undefined) return;
-    shelf.entries.delete(signature);
+    kept.entries.delete(signature);
     this.counts.entries--;
     this.counts.bytes -= entry.bytes;
   }

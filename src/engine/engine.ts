@@ -1,45 +1,128 @@
-import type { Router } from '../cluster/router.js';
-import type { Cache } from './cache.js';
-import { Catalog } from './catalog.js';
+/** The engine's door: all that a front end, such as `Client`, imports from this folder and those below it. */
+import type { Events } from '../base/diagnostics.js';
+import { discover } from '../cluster/discover.js';
+import { Router } from '../cluster/router.js';
+import type { Settings, View } from '../cluster/settings.js';
+import type { Argument, Shape } from '../commands/group.js';
+import { Pauses } from '../transport/clock.js';
+import { Backlog } from './backlog.js';
+import { Cache, type CacheOptions } from './cache.js';
+import { CallList } from './call-list.js';
+import type { Core } from './core.js';
+import { execute, runPipeline } from './execute.js';
+import { Jobs } from './jobs.js';
+import { ModuleCommands } from './module-commands.js';
+import { describeNodes, type Server } from './nodes.js';
+import { observe } from './observe.js';
+import { prepare } from './prepare.js';
 import { Subscriptions } from './pubsub/subscriptions.js';
+import type { Listening, TopicKind } from './pubsub/topic.js';
+import { collectionPages } from './scan/collection.js';
+import { type KeyspaceQuery, KeyspaceScan } from './scan/keyspace.js';
+import type { Script } from './script.js';
+import { Shutdown } from './shutdown.js';
+import { type Stats, statsOf } from './stats.js';
+import { runTransaction } from './transaction.js';
+import { type HeldConnection, runWatch } from './watch.js';
 
-/** What a client and all its views share. */
+export { plainView, type Settings, type View, viewOf } from '../cluster/settings.js';
+export { wireOf } from './arguments.js';
+export type { CacheOptions } from './cache.js';
+export type { CallList } from './call-list.js';
+export type { Jobs } from './jobs.js';
+export type { NodeDescription } from './nodes.js';
+export type { SubscribeOptions, TopicKind } from './pubsub/topic.js';
+export type { Stats } from './stats.js';
+export type { HeldConnection } from './watch.js';
+
+/** What a client and all its views share. Its methods throw, or reject, where a command is refused. */
 export class Engine {
-  readonly catalog: Catalog;
-  readonly subscriptions: Subscriptions;
-  closed: Promise<void> | undefined = undefined;
-  /** No new work is accepted. */
-  closing = false;
-  /** Accepted work that is between two calls to the router, and so is not among its pending ones. */
-  unfinished = 0;
-  /** Accepted work that goes on making calls of its own, such as sagas. */
-  jobs = 0;
-  /** How many calls of jobs have succeeded. */
-  jobSteps = 0;
-  /** `close()` waits for jobs no longer. */
-  jobsEnded = false;
-  readonly closeListeners: (() => void)[] = [];
+  /** This client's alone. */
+  readonly events: Events;
+  private readonly core: Core;
+  private readonly subscriptions: Subscriptions;
+  private closed: Promise<void> | undefined = undefined;
 
-  constructor(
-    readonly router: Router,
-    readonly cache: Cache | undefined,
-  ) {
-    this.catalog = new Catalog(router);
-    this.subscriptions = new Subscriptions(router);
+  private constructor(cluster: Router, cache: Cache | undefined) {
+    const pauses = new Pauses();
+    const shutdown = new Shutdown(cluster, pauses);
+    this.core = { cluster, cache, modules: new ModuleCommands(cluster), backlog: new Backlog(), shutdown, pauses };
+    this.events = cluster.events;
+    this.subscriptions = new Subscriptions(this.core);
+    shutdown.listeners.add(() => this.subscriptions.close());
   }
 
-  /** Whether it is too late for a new call. */
-  refuses(ofJob: boolean): boolean {
-    return this.closing && (!ofJob || this.jobsEnded);
+  static async connect(settings: Settings, cacheOptions: CacheOptions | undefined): Promise<Engine> {
+    const { layout, hello, sentinels } = await discover(settings);
+    const cache = cacheOptions && new Cache(cacheOptions);
+    const engine = new Engine(new Router(settings, layout, sentinels, cache), cache);
+    if (hello.modules?.length) await engine.core.modules.learnAll();
+    return engine;
   }
 
-  /** Makes `close()` wait for work of several steps. */
-  async finishing<T>(work: Promise<T>): Promise<T> {
-    this.unfinished++;
-    try {
-      return await work;
-    } finally {
-      this.unfinished--;
-    }
+  /** Runs one command, wherever its keys are. `argv` belongs to the engine from here on. */
+  dispatch<T>(view: View, argv: Argument[], shape?: Shape, script?: Script): Promise<T> {
+    const { core, events } = this;
+    core.shutdown.checkOpen(view);
+    const call = prepare(core, view, argv, shape, script);
+    const promise = call.promise<T>();
+    const result = events.observed ? observe(core.cluster, [call], undefined, promise) : promise;
+    execute(core, call);
+    return result;
+  }
+
+  /** Runs the commands that `fill` adds: on any slots and all at once, or on one slot as a transaction. */
+  batch(kind: 'pipeline' | 'multi', view: View, fill: (list: CallList) => void): Promise<unknown[]> {
+    const { core } = this;
+    core.shutdown.checkOpen();
+    const list = new CallList(core, view);
+    fill(list);
+    const result = kind === 'multi' ? runTransaction(core, view, list) : runPipeline(core, list);
+    return this.events.observed ? observe(core.cluster, list.calls, kind.toUpperCase(), result) : result;
+  }
+
+  /** Holds a connection that watches keys, and runs `body` again on a new one until nothing has changed meanwhile. */
+  hold(view: View, keys: Argument[], body: (connection: HeldConnection) => unknown): Promise<unknown> {
+    this.core.shutdown.checkOpen();
+    return runWatch(this.core, view, keys, body);
+  }
+
+  /** Resolves, once messages will arrive, to a function that ends the subscription. */
+  subscribe(view: View, kind: TopicKind, names: Argument[], subscriber: Listening): Promise<() => Promise<void>> {
+    this.core.shutdown.checkOpen();
+    return this.subscriptions.addAll(kind, names, subscriber, view);
+  }
+
+  /** Pages of the keys of all shards, without repeats. */
+  scan(view: View, query: KeyspaceQuery): AsyncGenerator<(string | Buffer)[]> {
+    return new KeyspaceScan(this.core, view, query).pages();
+  }
+
+  /** The same for an HSCAN, SSCAN or ZSCAN, given with the cursor 0. */
+  scanKey<T>(view: View, argv: Argument[], shape: Shape): AsyncGenerator<T[]> {
+    return collectionPages(this.core, view, argv, shape);
+  }
+
+  /** The primaries, each followed by its replicas, and each with a way to ask it alone. */
+  nodes(): Server[] {
+    return describeNodes(this.core);
+  }
+
+  /** Reads the slot map now. */
+  refresh(view: View): Promise<void> {
+    return this.core.cluster.refresher.within(view.timeout);
+  }
+
+  jobs<C>(view: View, clientFor: (view: View) => C): Jobs<C> {
+    return new Jobs(this.core, view, clientFor);
+  }
+
+  stats(): Stats {
+    return statsOf(this.core);
+  }
+
+  close(): Promise<void> {
+    this.closed ??= this.core.shutdown.run().then(() => this.core.cache?.invalidate(null));
+    return this.closed;
   }
 }

@@ -1,37 +1,61 @@
-import type { SlotwiseError } from '../base/errors.js';
+import { type SlotwiseError, UsageError } from '../base/errors.js';
 import type { Call } from '../cluster/call.js';
+import { KeyClaims } from '../cluster/key-claims.js';
 import { slotOfName } from '../protocol/keys/slot.js';
-import { withLifetimes } from './block.js';
+import { weightOf } from './backlog.js';
 import { blockingOf, runBlocking } from './blocking.js';
-import type { Engine } from './engine.js';
+import type { CallList } from './call-list.js';
+import type { Core } from './core.js';
 import { fanOut } from './fan-out.js';
+import { withLifetimes } from './multi-call.js';
 import { ANY_NODE, MANY_NODES, MANY_SLOTS } from './prepare.js';
 import { split } from './split.js';
 
-/** Starts a prepared call, whose `resolve` and `reject` are set. */
-export function execute(engine: Engine, call: Call): void {
-  const { router, cache } = engine;
-  call.countIn(router.backlog);
-  if (cache?.intercept(call, router)) return;
+/** Starts a prepared call, which knows whom to report to. */
+export function execute(core: Core, call: Call): void {
+  const { cluster, cache } = core;
+  call.countIn(core.backlog, weightOf(call));
+  if (cache?.intercept(call, cluster)) return;
   if (call.slot === ANY_NODE) {
     // Messages of one channel keep their order by taking one way.
     const channel = call.info.name === 'publish' ? call.argv[1] : undefined;
-    call.slot = channel === undefined ? router.anySlot() : slotOfName(channel);
+    call.slot = channel === undefined ? cluster.map.anySlot() : slotOfName(channel);
   }
   const blocking = call.info.blocking ? blockingOf(call) : undefined;
-  if (call.slot === MANY_SLOTS) split(router, call);
-  else if (call.slot === MANY_NODES) settleWith(engine, call, fanOut(router, call));
-  else if (blocking !== undefined) settleWith(engine, call, runBlocking(engine, call, blocking));
-  else router.submit(call.lifetimes === undefined ? call : withLifetimes(call));
+  if (call.slot === MANY_SLOTS) split(cluster, call);
+  else if (call.slot === MANY_NODES) settleWith(core, call, fanOut(core, call));
+  else if (blocking !== undefined) settleWith(core, call, runBlocking(core, call, blocking));
+  else cluster.submit(call.lifetimes === undefined ? call : withLifetimes(call));
 }
 
-function settleWith(engine: Engine, call: Call, work: Promise<unknown>): void {
+function settleWith(core: Core, call: Call, work: Promise<unknown>): void {
   // These take no place in any slot's order, so a read may have been cached while they ran.
-  engine
+  core.shutdown
     .finishing(work)
-    .finally(() => engine.cache?.forgetWritten(call))
+    .finally(() => core.cache?.forgetWritten(call))
     .then(
       (reply) => call.succeed(reply),
       (error: SlotwiseError) => call.fail(error),
     );
+}
+
+export function runPipeline(core: Core, list: CallList): Promise<unknown[]> {
+  if (list.calls.some((call) => call.info.blocking)) refuseOvertaking(list.calls);
+  const replies = list.collect('the pipeline');
+  for (const call of list.calls) execute(core, call);
+  return replies;
+}
+
+/** A blocking command holds nothing back, so a later command on its key would not run in call order. */
+function refuseOvertaking(calls: readonly Call[]): void {
+  const blocked = new KeyClaims();
+  for (const call of calls) {
+    const earlier = blocked.conflictWith(call);
+    if (earlier !== undefined) {
+      throw new UsageError(
+        `In a pipeline, ${call.describe()} would overtake the blocking ${earlier.name} before it. Await that one first.`,
+      );
+    }
+    if (call.info.blocking && blockingOf(call) !== undefined) blocked.add(call);
+  }
 }

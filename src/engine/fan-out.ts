@@ -1,13 +1,14 @@
 /** Commands without keys that concern every shard or every node. */
 
 import { BatchError, type BatchResult, type SlotwiseError } from '../base/errors.js';
-import { obeySignal } from '../cluster/aborts.js';
-import { Call } from '../cluster/call.js';
+import type { Call } from '../cluster/call.js';
+import type { Cluster } from '../cluster/cluster.js';
 import type { Node, NodeLane } from '../cluster/node.js';
-import type { Router } from '../cluster/router.js';
+import { obeySignal } from '../cluster/pending.js';
 import { viewOf } from '../cluster/settings.js';
 import type { Wire } from '../protocol/resp/encoder.js';
 import { now } from '../transport/clock.js';
+import type { Core } from './core.js';
 import { KeyspaceTurn } from './keyspace-turn.js';
 import { reachOf } from './policy.js';
 import { Holdings } from './scan/holdings.js';
@@ -48,33 +49,33 @@ type Answer = BatchResult & {
   readonly importers?: Node[];
 };
 
-export async function fanOut(router: Router, whole: Call): Promise<unknown> {
-  if (whole.view.signal !== undefined && !obeySignal(whole, whole.view.signal)) return undefined;
+export async function fanOut({ cluster, pauses }: Core, whole: Call): Promise<unknown> {
+  if (!obeySignal(whole)) return undefined;
   whole.deadline = now() + whole.timeout;
-  const turn = whole.info.wholeKeyspace ? new KeyspaceTurn(router, whole) : undefined;
+  const turn = whole.info.wholeKeyspace ? new KeyspaceTurn(cluster, whole, pauses) : undefined;
   try {
     if (turn !== undefined && !whole.reads) await turn.reached();
     if (whole.settled) return undefined;
     whole.written = true;
-    return combine(whole, await gather(router, whole, turn));
+    return combine(whole, await gather(cluster, whole, turn));
   } finally {
     turn?.end();
   }
 }
 
 /** One answer from each primary, or from each node. */
-async function gather(router: Router, whole: Call, turn: KeyspaceTurn | undefined): Promise<Answer[]> {
-  const { map } = router;
+async function gather(cluster: Cluster, whole: Call, turn: KeyspaceTurn | undefined): Promise<Answer[]> {
+  const { map } = cluster;
   const { name } = whole.info;
   const everyNode = reachOf(whole.info) === 'all';
   const thorough = map.layout.mode === 'cluster' && !/^ping$|\|kill$/.test(name);
   const concerned = (): Node[] => (everyNode ? map.listed() : map.primaries());
   const askAll = (nodes: Node[]): Promise<Answer[]> =>
-    Promise.all(nodes.map((node) => ask(router, whole, node, turn, thorough)));
+    Promise.all(nodes.map((node) => ask(cluster, whole, node, turn, thorough)));
   if (!thorough) return askAll(concerned());
 
   // No redirect tells of a shard or a primary that is new since the last refresh.
-  const [first] = await Promise.all([askAll(concerned()), router.refresher.within(whole.deadline - now())]);
+  const [first] = await Promise.all([askAll(concerned()), cluster.refresher.within(whole.deadline - now())]);
   const current = concerned();
   // A demoted primary still answers a read, and its shard would count twice. A write has followed the failover.
   const answers = first.filter(({ server, error }) => error !== undefined || !whole.reads || current.includes(server));
@@ -94,32 +95,28 @@ async function gather(router: Router, whole: Call, turn: KeyspaceTurn | undefine
 
 /** A primary is asked by way of one of its slots, so that the call follows a failover. */
 async function ask(
-  router: Router,
+  cluster: Cluster,
   whole: Call,
   node: Node,
   turn: KeyspaceTurn | undefined,
   withImporters: boolean,
 ): Promise<Answer> {
-  const slot = router.map.owners.indexOf(node);
-  const view = viewOf(whole.view, { readFrom: 'primary' });
-  const call = new Call(whole.argv, whole.info, Math.max(slot, 0), view, undefined);
-  call.form = whole.form;
-  call.reads = whole.reads;
-  call.deadline = whole.deadline;
+  const slot = cluster.map.owners.indexOf(node);
+  const call = whole.copy(viewOf(whole.view, { readFrom: 'primary' }), Math.max(slot, 0));
   // SCRIPT KILL is for a node that is busy, so it must not wait for the node to be well.
   const direct = slot < 0 || whole.info.name.endsWith('|kill');
   try {
     if (turn !== undefined) await turn.reached(direct ? undefined : slot);
     const moves = withImporters && !direct;
-    const early = moves && node.trouble === undefined ? importersOf(router, node, whole) : undefined;
-    const value = await (direct ? router.runOn(node.lane('main'), call) : router.run(call, turn !== undefined));
+    const early = moves && node.trouble === undefined ? importersOf(cluster, node, whole) : undefined;
+    const value = await (direct ? cluster.askNode(node, call) : cluster.run(call, turn !== undefined));
     const server = (call.carrier as NodeLane).node;
     turn?.noteAnswer(server);
     if (!moves) return { value, server };
     return {
       value,
       server,
-      importers: (server === node && (await early)) || (await importersOf(router, server, whole)),
+      importers: (server === node && (await early)) || (await importersOf(cluster, server, whole)),
     };
   } catch (error) {
     return { error: error as SlotwiseError, server: node };
@@ -127,7 +124,7 @@ async function ask(
 }
 
 /** Undefined if the node doesn't say, as for a user who may not ask. */
-async function importersOf({ map }: Router, source: Node, whole: Call): Promise<Node[] | undefined> {
+async function importersOf({ map }: Cluster, source: Node, whole: Call): Promise<Node[] | undefined> {
   const asking = source.lane('main').ask<string>(['CLUSTER', 'NODES'], Math.max(1, whole.deadline - now()));
   const text = await asking.catch(() => undefined);
   if (text === undefined) return undefined;

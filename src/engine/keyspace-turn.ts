@@ -3,9 +3,9 @@
 import { TimeoutError } from '../base/errors.js';
 import type { Barrier } from '../cluster/barriers.js';
 import type { Call } from '../cluster/call.js';
+import type { Cluster } from '../cluster/cluster.js';
 import type { Node } from '../cluster/node.js';
-import type { Router } from '../cluster/router.js';
-import { Alarm, now } from '../transport/clock.js';
+import { Alarm, now, type Pauses } from '../transport/clock.js';
 
 /** For so long a read keeps all shards in step, since a redirect may take a write from one to another. */
 const IN_STEP_FOR = 250;
@@ -23,23 +23,24 @@ export class KeyspaceTurn implements Barrier {
   private inStep = true;
   private readonly alarm = new Alarm(() => {
     this.inStep = false;
-    this.router.barriers.review(this);
+    this.cluster.barriers.review(this);
   });
 
   constructor(
-    private readonly router: Router,
+    private readonly cluster: Cluster,
     private readonly whole: Call,
+    private readonly pauses: Pauses,
   ) {
     this.flush = !whole.reads;
-    this.before = [...router.barriers.standing.keys()].filter((other) => this.flush || other.holds(whole));
-    router.barriers.raise(this);
+    this.before = [...cluster.barriers.standing.keys()].filter((other) => this.flush || other.holds(whole));
+    cluster.barriers.raise(this);
     this.earlier = this.findEarlier();
     this.update();
     if (!this.flush) this.alarm.ringBy(now() + Math.min(IN_STEP_FOR, whole.timeout / 4));
   }
 
   holds(call: Call): boolean {
-    return this.flush || (!call.reads && (this.inStep || !this.answered.has(this.router.ownerOf(call.slot))));
+    return this.flush || (!call.reads && (this.inStep || !this.answered.has(this.cluster.map.ownerOf(call.slot))));
   }
 
   /** Resolves once the command may go to a slot's owner. A flush goes to all shards or none, so it names no slot. */
@@ -49,26 +50,26 @@ export class KeyspaceTurn implements Barrier {
       if (now() >= whole.deadline) {
         throw new TimeoutError(`${whole.name} waited too long for earlier calls.`, 'not-run');
       }
-      this.looking ??= this.router.pauses.jittered(2 + this.earlier.length / 1000).then(() => this.update());
+      this.looking ??= this.pauses.jittered(2 + this.earlier.length / 1000).then(() => this.update());
       await this.looking;
     }
   }
 
   noteAnswer(node: Node): void {
     this.answered.add(node);
-    if (!this.inStep) this.router.barriers.review(this);
+    if (!this.inStep) this.cluster.barriers.review(this);
   }
 
   end(): void {
     this.alarm.clear();
-    this.router.barriers.lift(this);
+    this.cluster.barriers.lift(this);
   }
 
   private mustWait(slot: number | undefined): boolean {
-    const { busy, router } = this;
-    if (this.before.some((other) => router.barriers.standing.has(other))) return true;
+    const { busy, cluster } = this;
+    if (this.before.some((other) => cluster.barriers.standing.has(other))) return true;
     if (this.flush) return busy.size > 0;
-    if (slot !== undefined && busy.has(router.ownerOf(slot))) return true;
+    if (slot !== undefined && busy.has(cluster.map.ownerOf(slot))) return true;
     return this.inStep && [...busy].some((node) => node.trouble === undefined);
   }
 
@@ -77,12 +78,12 @@ export class KeyspaceTurn implements Barrier {
     // A call that was divided is settled before its parts have run.
     const divided = this.earlier.some((call) => call.settled && call.divide !== undefined);
     this.earlier = divided ? this.findEarlier() : this.earlier.filter((call) => !call.settled);
-    this.busy = new Set(this.earlier.map((call) => this.router.ownerOf(call.slot)));
+    this.busy = new Set(this.earlier.map((call) => this.cluster.map.ownerOf(call.slot)));
   }
 
   private findEarlier(): Call[] {
-    const { router } = this;
+    const { cluster } = this;
     const matters = (call: Call): boolean => !call.reads || (this.flush && call.view.readFrom === 'primary');
-    return router.pending().filter((call) => !call.pinned && matters(call) && !router.barriers.cameAfter(this, call));
+    return cluster.pending().filter((call) => !call.pinned && matters(call) && !cluster.barriers.cameAfter(this, call));
   }
 }

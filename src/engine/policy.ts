@@ -1,6 +1,6 @@
 /** Which commands can't go on a shared connection, and where those without keys go. */
 import { UsageError } from '../base/errors.js';
-import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { type CommandInfo, nameOf } from '../protocol/commands/command-info.js';
 import { lookupCommand } from '../protocol/commands/lookup.js';
 import type { ConnectionState } from '../protocol/commands/traits.js';
 
@@ -46,8 +46,5 @@ export function reachOf(info: CommandInfo): 'any' | 'primaries' | 'all' {
 }
 
 function unsupported(name: string, reason: string): UsageError {
-  return new UsageError(
-    `${name.replace('|', ' ').toUpperCase()} can't be sent like this. ${reason}`,
-    'UNSUPPORTED_COMMAND',
-  );
+  return new UsageError(`${nameOf({ name })} can't be sent like this. ${reason}`, 'UNSUPPORTED_COMMAND');
 }

@@ -1,12 +1,10 @@
 import { UsageError } from '../base/errors.js';
 import { isWellFormed } from '../base/unicode.js';
-import { weightOf } from '../cluster/backlog.js';
-import { Call } from '../cluster/call.js';
-import { LARGE_BYTES } from '../cluster/large-keys.js';
+import { Call, keysOf } from '../cluster/call.js';
 import type { View } from '../cluster/settings.js';
 import { TypedKey } from '../codecs/typed-key.js';
 import type { Argument, Shape } from '../commands/group.js';
-import type { CommandInfo } from '../protocol/commands/command-info.js';
+import { type CommandInfo, nameOf } from '../protocol/commands/command-info.js';
 import { lookupCommand } from '../protocol/commands/lookup.js';
 import { wordOf } from '../protocol/commands/word.js';
 import { crossSlotError } from '../protocol/keys/cross-slot.js';
@@ -14,7 +12,7 @@ import { slotOfGlob } from '../protocol/keys/glob.js';
 import { slotOfName } from '../protocol/keys/slot.js';
 import type { Wire } from '../protocol/resp/encoder.js';
 import { illFormed, weigh, wireOf } from './arguments.js';
-import type { Engine } from './engine.js';
+import type { Core } from './core.js';
 import { refuseIfPersisting } from './lifetimes.js';
 import { reachOf, refuseIfStateful, refuseOtherDatabase } from './policy.js';
 import { RawScriptCall } from './raw-script-call.js';
@@ -27,14 +25,8 @@ export const MANY_NODES = -2;
 export const MANY_SLOTS = -3;
 
 /** Checks a command and finds its slot. It throws where the command is refused, and sends nothing. */
-export function prepare(
-  engine: Engine,
-  view: View,
-  given: Argument[],
-  shape: Shape | undefined,
-  script?: Script,
-): Call {
-  engine.router.backlog.checkRoom();
+export function prepare(core: Core, view: View, given: Argument[], shape: Shape | undefined, script?: Script): Call {
+  core.backlog.checkRoom();
   const argv = given as Wire[];
   let lifetimes: Map<string, number> | undefined;
   let length = 0;
@@ -52,42 +44,37 @@ export function prepare(
     length += (argv[i] as Wire).length;
   }
 
-  const name = argv[0] as string;
-  const info = lookupCommand(name, argv[1]) ?? engine.catalog.describe(name, argv);
+  const info = core.modules.infoOf(argv);
+  const key = info.soleKey > 0 ? argv[info.soleKey] : undefined;
+  const slot = key === undefined ? slotOfKeys(info, argv) : slotOfName(key);
   const call =
     script !== undefined
-      ? new ScriptCall(argv, info, view, shape, script, engine.router.order)
+      ? new ScriptCall(argv, info, slot, view, shape, script)
       : info.runsScript
-        ? new RawScriptCall(argv, info, 0, view, shape)
-        : new Call(argv, info, 0, view, shape);
-  const key = info.soleKey > 0 ? argv[info.soleKey] : undefined;
-  call.slot = key === undefined ? slotOfKeys(call) : slotOfName(key);
+        ? new RawScriptCall(argv, info, slot, view, shape)
+        : new Call(argv, info, slot, view, shape);
   if (hasRules(info)) checkRules(call);
   if (lifetimes !== undefined && !call.reads) {
     call.lifetimes = lifetimes;
     refuseIfPersisting(call, script);
   }
-
-  call.weight = weightOf(info, argv.length, length, lifetimes !== undefined);
-  const bytes = weigh(argv, length, engine.router.settings.maxValueBytes);
-  if (bytes > LARGE_BYTES && call.slot !== MANY_SLOTS) {
-    call.lane = 'large';
-    if (!call.reads) engine.router.largeKeys.note(call, 'write', bytes);
-  }
+  const bytes = weigh(argv, length, core.cluster.settings.maxValueBytes);
+  if (bytes > 0 && slot !== MANY_SLOTS) core.cluster.largeKeys.route(call, bytes);
   return call;
 }
 
-function slotOfKeys(call: Call): number {
-  const { argv, info } = call;
+function slotOfKeys(info: CommandInfo, argv: Wire[]): number {
   if (info.splitStep > 0) return slotOfBatch(argv, info.splitStep);
   refuseIfStateful(info);
-  const keys = call.keys();
-  const [first] = keys;
-  if (first === undefined) return reachOf(info) === 'any' ? ANY_NODE : MANY_NODES;
-  const slot = slotOfName(first);
-  for (let i = 1; i < keys.length; i++) {
-    if (slotOfName(keys[i] as Wire) !== slot) throw crossSlotError(call.name, keys);
-  }
+  const keys = keysOf({ info, argv });
+  if (keys.length === 0) return reachOf(info) === 'any' ? ANY_NODE : MANY_NODES;
+  return keys.length === 1 ? slotOfName(keys[0] as Wire) : slotOfAll(nameOf(info), keys);
+}
+
+/** Throws unless the keys, of which there is at least one, share a slot. */
+export function slotOfAll(what: string, keys: readonly Wire[]): number {
+  const slot = slotOfName(keys[0] as Wire);
+  for (let i = 1; i < keys.length; i++) if (slotOfName(keys[i] as Wire) !== slot) throw crossSlotError(what, keys);
   return slot;
 }
 

@@ -1,7 +1,6 @@
 import { Call, type Carrier } from '../cluster/call.js';
 import { type Remedy, remedyFor } from '../cluster/remedy.js';
 import type { View } from '../cluster/settings.js';
-import type { SlotOrder } from '../cluster/slot-order.js';
 import type { Shape } from '../commands/group.js';
 import type { CommandInfo } from '../protocol/commands/command-info.js';
 import { FROM_A_SCRIPT, refusalIn } from '../protocol/refusals.js';
@@ -19,17 +18,12 @@ export class ScriptCall extends Call {
   constructor(
     argv: Wire[],
     info: CommandInfo,
+    slot: number,
     view: View,
     shape: Shape | undefined,
     private readonly script: Script,
-    private readonly order: SlotOrder,
   ) {
-    super(argv, info, 0, view, shape);
-    this.reads = script.readOnly;
-  }
-
-  override keys(): Wire[] {
-    return this.argv.slice(3, 3 + Number(this.argv[2]));
+    super(argv, info, slot, view, shape, undefined, script.readOnly);
   }
 
   /** Commands that work on a server which has never seen the code. The last is the call. */
@@ -75,12 +69,12 @@ export class ScriptCall extends Call {
     const connection = this.carrier as Carrier;
     if (loadedOn !== undefined) {
       const known = loadedOn.has(connection) && !this.missing;
-      if (known && !this.pinned && this.lane !== 'replica') this.order.isolate(this.slot);
+      if (known && !this.pinned && this.lane !== 'replica') connection.isolate(this.slot);
       loadedOn.add(connection);
       return known ? undefined : this.withCode();
     }
     if (this.missing || this.pinned) return this.withCode();
-    if (this.lane === 'replica' || this.order.isolate(this.slot)) return undefined;
+    if (this.lane === 'replica' || connection.isolate(this.slot)) return undefined;
     // An EVAL that is redirected loads nothing, so the calls behind this one could not rely on that.
     const mayLoad = connection.helpersTried && !connection.denied.has('script|load');
     return mayLoad ? [['SCRIPT', 'LOAD', body], this.argv] : this.withCode();

@@ -2,15 +2,15 @@
 
 import type { SlotwiseError } from '../base/errors.js';
 import { Call, type Reject } from '../cluster/call.js';
-import { LARGE_BYTES } from '../cluster/large-keys.js';
-import { DIVIDED, type Router } from '../cluster/router.js';
+import type { Cluster } from '../cluster/cluster.js';
+import { DIVIDED } from '../cluster/retries.js';
 import type { View } from '../cluster/settings.js';
 import type { CommandInfo } from '../protocol/commands/command-info.js';
 import { lookupCommand } from '../protocol/commands/lookup.js';
 import { SLOT_COUNT, slotOfName } from '../protocol/keys/slot.js';
 import type { Wire } from '../protocol/resp/encoder.js';
 import { weigh } from './arguments.js';
-import { withLifetimes } from './block.js';
+import { withLifetimes } from './multi-call.js';
 import { CHUNK, patientView, Results } from './results.js';
 
 const GET = lookupCommand('GET') as CommandInfo;
@@ -25,8 +25,8 @@ interface Group {
   length: number;
 }
 
-export function split(router: Router, whole: Call): void {
-  new Split(router, whole).start();
+export function split(cluster: Cluster, whole: Call): void {
+  new Split(cluster, whole).start();
 }
 
 class Split {
@@ -39,7 +39,7 @@ class Split {
   private unassigned = 0;
 
   constructor(
-    private readonly router: Router,
+    private readonly cluster: Cluster,
     private readonly whole: Call,
   ) {
     this.step = whole.info.splitStep;
@@ -79,12 +79,8 @@ class Split {
   }
 
   private submit(call: Call, length: number): void {
-    const bytes = weigh(call.argv, length, undefined);
-    if (bytes > LARGE_BYTES) {
-      call.lane = 'large';
-      this.router.largeKeys.note(call, 'write', bytes);
-    }
-    this.router.submit(call.lifetimes === undefined ? call : withLifetimes(call));
+    this.cluster.largeKeys.route(call, weigh(call.argv, length, undefined));
+    this.cluster.submit(call.lifetimes === undefined ? call : withLifetimes(call));
   }
 
   private submitGroup({ indexes, length }: Group, slot: number): void {
@@ -95,8 +91,7 @@ class Split {
       if (this.step === 2) own.push(argv[2 + index * 2] as Wire);
     }
     const call = this.part(own, info, slot, 0);
-    call.resolve = this.resolveGroup.bind(this, indexes);
-    call.reject = this.rejectGroup.bind(this, indexes);
+    call.reportTo(this.resolveGroup.bind(this, indexes), this.rejectGroup.bind(this, indexes));
     call.divide = this.divide.bind(this, indexes, slot);
     this.submit(call, length);
   }
@@ -111,12 +106,9 @@ class Split {
   }
 
   private part(argv: Wire[], info: CommandInfo, slot: number, index: number): Call {
-    const call = new Call(argv, info, slot, this.view, undefined);
-    call.form = this.whole.form;
+    const call = new Call(argv, info, slot, this.view, undefined, this.whole.form);
     call.lifetimes = this.whole.lifetimes;
-    call.index = index;
-    call.resolve = this.results.resolve;
-    call.reject = this.rejectSingle;
+    call.reportTo(this.results.resolve, this.rejectSingle, index);
     return call;
   }
 

@@ -6,18 +6,17 @@ import {
   UsageError,
   withReply,
 } from '../base/errors.js';
-import type { Call } from '../cluster/call.js';
-import type { NodeLane } from '../cluster/node.js';
+import { type Call, ownCall } from '../cluster/call.js';
+import type { Cluster } from '../cluster/cluster.js';
 import type { View } from '../cluster/settings.js';
 import { crossSlotError } from '../protocol/keys/cross-slot.js';
 import { slotOfName } from '../protocol/keys/slot.js';
 import type { Wire } from '../protocol/resp/encoder.js';
-import { ErrorReply } from '../protocol/resp/reply.js';
-import { Block } from './block.js';
-import type { Engine } from './engine.js';
-import { collect } from './pipeline.js';
+import { STEPS_BYTES, weightOf } from './backlog.js';
+import type { CallList } from './call-list.js';
+import type { Core } from './core.js';
+import { MultiCall } from './multi-call.js';
 import { MANY_NODES, MANY_SLOTS } from './prepare.js';
-import type { Queueing } from './selection.js';
 import { split } from './split.js';
 
 /** The one slot of some calls, or undefined if none has a key. Throws if they, or `watched`, are in several. */
@@ -39,56 +38,58 @@ export function sharedSlot(what: string, calls: readonly Call[], watched: readon
 
 /** A transaction that is ready to be sent. */
 export class Transaction {
-  readonly block: Block;
+  readonly multi: MultiCall;
 
+  /** Keys in `alsoNamed` are made part of it, so that the server redirects it if one of them has moved. */
   constructor(
-    private readonly queueing: Queueing,
-    slot: number,
-    view: View,
+    private readonly cluster: Cluster,
+    private readonly list: CallList,
+    where: Pick<Call, 'slot' | 'view'>,
+    alsoNamed: readonly Wire[] = [],
   ) {
     // An MGET or DEL of no keys has an answer, but the server would refuse it.
-    const members = queueing.calls.filter((call) => call.slot !== MANY_SLOTS || call.argv.length > 1);
-    this.block = new Block(members, slot, view);
+    const members = list.calls.filter((call) => call.slot !== MANY_SLOTS || call.argv.length > 1);
+    const named = new Set(alsoNamed.length === 0 ? [] : members.flatMap((call) => call.keys().map(String)));
+    if (alsoNamed.some((key) => !named.has(String(key)))) members.push(ownCall(['EXISTS', ...alsoNamed], where));
+    this.multi = new MultiCall(members, where.slot, where.view);
   }
 
   /** The selected replies, from that of EXEC. */
-  replies(engine: Engine, replies: unknown[]): Promise<unknown[]> {
-    const selected = collect(this.queueing, 'the transaction');
-    for (const reply of replies) {
-      if (reply instanceof ErrorReply) engine.router.retries.learnFrom(reply, this.block.carrier as NodeLane);
-    }
-    this.block.settleMembers(replies);
-    for (const call of this.queueing.calls) if (!call.settled) split(engine.router, call);
+  replies(replies: unknown[]): Promise<unknown[]> {
+    const selected = this.list.collect('the transaction');
+    this.multi.settleMembers(replies);
+    for (const call of this.list.calls) if (!call.settled) split(this.cluster, call);
     return selected;
   }
 
   /** A command that the server would not queue discards all of them. Any other failure is the transaction's own. */
-  async failed(engine: Engine, error: SlotwiseError): Promise<unknown[]> {
+  async failed(error: SlotwiseError): Promise<unknown[]> {
     // EXEC's reply is null if a watched key had changed.
     if (error instanceof ReplicationError && error.reply !== null) {
-      const replies = this.replies(engine, error.reply as unknown[]);
+      const replies = this.replies(error.reply as unknown[]);
       throw withReply(error, await replies.catch((failure: BatchError) => failure.results));
     }
-    if (!(error instanceof ReplyError) || this.queueing.calls.length === 0) throw error;
-    const selected = collect(this.queueing, 'the transaction');
+    if (!(error instanceof ReplyError) || this.list.calls.length === 0) throw error;
+    const selected = this.list.collect('the transaction');
     const discarded = new ReplyError(
       `The server discarded the whole transaction: ${error.message}`,
       error.code,
       error.outcome,
     );
-    for (const call of this.queueing.calls) call.fail(discarded);
+    for (const call of this.list.calls) call.fail(discarded);
     return selected;
   }
 }
 
-export function runTransaction(engine: Engine, view: View, queueing: Queueing): Promise<unknown[]> {
-  const { router, cache } = engine;
-  if (queueing.calls.length === 0) return Promise.resolve([]);
-  const transaction = new Transaction(queueing, sharedSlot('MULTI', queueing.calls) ?? router.anySlot(), view);
-  cache?.forgetWritten(transaction.block);
-  transaction.block.countIn(router.backlog);
-  return router.run<unknown[]>(transaction.block).then(
-    (replies) => transaction.replies(engine, replies),
-    (error: SlotwiseError) => transaction.failed(engine, error),
+export function runTransaction({ cluster, cache, backlog }: Core, view: View, list: CallList): Promise<unknown[]> {
+  if (list.calls.length === 0) return Promise.resolve([]);
+  const slot = sharedSlot('MULTI', list.calls) ?? cluster.map.anySlot();
+  const transaction = new Transaction(cluster, list, { slot, view });
+  const weight = list.calls.reduce((total, call) => total + weightOf(call), STEPS_BYTES);
+  cache?.forgetWritten(transaction.multi);
+  transaction.multi.countIn(backlog, weight);
+  return cluster.run<unknown[]>(transaction.multi).then(
+    (replies) => transaction.replies(replies),
+    (error: SlotwiseError) => transaction.failed(error),
   );
 }

@@ -2,7 +2,7 @@ import { checkOptionNames } from '../base/check-options.js';
 import { ScriptKeyError, UsageError } from '../base/errors.js';
 import { type Key, TypedKey } from '../codecs/typed-key.js';
 import type { Argument } from '../commands/group.js';
-import { wireOf } from '../engine/arguments.js';
+import { wireOf } from '../engine/engine.js';
 import { Script } from '../engine/script.js';
 import { analyzeScript } from '../lua/analyze.js';
 import { crossSlotError } from '../protocol/keys/cross-slot.js';

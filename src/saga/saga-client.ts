@@ -1,6 +1,5 @@
 import { UsageError } from '../base/errors.js';
-import { Client } from '../client/client.js';
-import type { Jobs } from '../client/jobs.js';
+import { Client, type Jobs } from '../client/client.js';
 import { PendingCleanup } from './chores.js';
 import { Servers } from './servers.js';
 

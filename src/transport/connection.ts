@@ -33,7 +33,7 @@ export interface ConnectionOwner<R extends Request> {
 }
 
 /** A socket that has been through its handshake, and whose bytes can be sent somewhere else. */
-export interface Link {
+export interface OpenSocket {
   readonly socket: Socket;
   receiver: { receive(piece: Buffer, length: number): Buffer | undefined; close(error: ConnectionError): void };
 }
@@ -99,7 +99,7 @@ export class Connection<R extends Request> implements ReplySink {
     return this.unanswered.toArray().concat(this.unsent.toArray());
   }
 
-  attach(link: Link): void {
+  attach(link: OpenSocket): void {
     if (this.error !== undefined) {
       link.socket.destroy();
       return;

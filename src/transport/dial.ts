@@ -4,7 +4,7 @@ import { ConnectionError, ReplyError, TimeoutError } from '../base/errors.js';
 import type { Wire } from '../protocol/resp/encoder.js';
 import { type Address, formatAddress } from './address.js';
 import { Alarm, NEVER, now } from './clock.js';
-import type { Link } from './connection.js';
+import type { OpenSocket } from './connection.js';
 import { ask, directConnection } from './direct-request.js';
 
 export interface Credentials {
@@ -35,7 +35,7 @@ export interface Hello {
 export type Greeting = (call: <T>(argv: Wire[]) => Promise<T>, hello: Hello) => Promise<unknown>;
 
 export interface Dialling {
-  readonly done: Promise<{ link: Link; hello: Hello }>;
+  readonly done: Promise<{ link: OpenSocket; hello: Hello }>;
   cancel(): void;
 }
 
@@ -46,7 +46,7 @@ const KEEP_ALIVE = 10_000;
 /** Opens a socket, authenticates and switches to RESP3. Fails with a `ConnectionError` that says which step went wrong. */
 export function dial(address: Address, options: DialOptions, greeting?: Greeting): Dialling {
   const name = formatAddress(address);
-  let link: Link | undefined;
+  let link: OpenSocket | undefined;
   let step = 'no credentials from the provider';
   let abandon: (error: ConnectionError) => void;
   const abandoned = new Promise<never>((_, reject) => {
@@ -61,11 +61,11 @@ export function dial(address: Address, options: DialOptions, greeting?: Greeting
   });
   alarm.ringBy(now() + options.connectTimeout);
 
-  async function handshake(): Promise<{ link: Link; hello: Hello }> {
+  async function handshake(): Promise<{ link: OpenSocket; hello: Hello }> {
     const { username, password } = await credentialsFor(name, options);
     if (connection.error !== undefined) throw connection.error;
     step = 'no answer';
-    link = openLink(address, options.tls, connection);
+    link = openSocket(address, options.tls, connection);
     connection.attach(link);
     const call = <T>(argv: Wire[]): Promise<T> => ask(connection, argv, NEVER);
     // HELLO goes alone: after a failed AUTH a server runs whatever follows as the default user, or skips the reply.
@@ -98,11 +98,11 @@ async function credentialsFor(name: string, options: DialOptions): Promise<Crede
   }
 }
 
-function openLink(
+function openSocket(
   { host, port }: Address,
   secure: tls.ConnectionOptions | undefined,
-  receiver: Link['receiver'],
-): Link {
+  receiver: OpenSocket['receiver'],
+): OpenSocket {
   const name = formatAddress({ host, port });
   let target: Buffer = readBuffer;
   const onread: net.OnReadOpts = {
@@ -117,7 +117,7 @@ function openLink(
     secure === undefined
       ? net.connect(common)
       : tls.connect({ ...(net.isIP(host) ? {} : { servername: host }), ...secure, ...common });
-  const link: Link = { socket, receiver };
+  const link: OpenSocket = { socket, receiver };
   const lost = (reason: string, cause?: Error): void =>
     link.receiver.close(new ConnectionError(`${name}: ${reason}`, 'CONNECTION_LOST', 'not-run', { cause }));
   socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE);

@@ -5,17 +5,10 @@ import type { Encoder, Wire } from '../protocol/resp/encoder.js';
 import { ErrorReply, type ReplyForm } from '../protocol/resp/reply.js';
 import { Connection } from './connection.js';
 import { replyError } from './reply-error.js';
-import { ONLY_IF_ERROR, type Request } from './request.js';
+import { ONLY_IF_ERROR, Request } from './request.js';
 
 /** A command for one connection, which is never redirected or sent again. */
-export class DirectRequest implements Request {
-  deadline = 0;
-  stalledBefore = 0;
-  written = false;
-  settled = false;
-  leading = 0;
-  leadingError: ErrorReply | undefined = undefined;
-
+export class DirectRequest extends Request {
   constructor(
     readonly argv: readonly Wire[],
     readonly form: ReplyForm,
@@ -24,7 +17,9 @@ export class DirectRequest implements Request {
     private readonly posted: boolean,
     readonly resolve: (reply: unknown) => void,
     private readonly reject: (error: SlotwiseError) => void,
-  ) {}
+  ) {
+    super();
+  }
 
   encode(encoder: Encoder): void {
     encoder.command(this.argv);
@@ -32,10 +27,6 @@ export class DirectRequest implements Request {
     // The marker that tells when the server is done needs no rights, and is answered while it is loading or busy.
     encoder.command(['HELLO', '3']);
     this.leading = ONLY_IF_ERROR;
-  }
-
-  onLeading(reply: unknown): void {
-    this.leadingError = reply as ErrorReply;
   }
 
   expire(_time: number, address: string): void {

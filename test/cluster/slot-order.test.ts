@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { ConnectionError } from '../../src/base/errors.js';
-import { type Call, Detour } from '../../src/cluster/call.js';
+import type { Call } from '../../src/cluster/call.js';
+import { RetryState } from '../../src/cluster/pending.js';
 import { SlotOrder } from '../../src/cluster/slot-order.js';
 import { ErrorReply } from '../../src/protocol/resp/reply.js';
 import { seeded } from '../faults/actions.js';
@@ -28,15 +29,17 @@ class Model {
   readonly ran: Call[] = [];
   readonly results = new Map<Call, string>();
 
-  laneFor({ slot, lane, detour }: Call) {
-    const node = detour?.asking ? 1 - this.owners[slot] : this.owners[slot];
+  laneFor({ slot, lane, retry }: Call) {
+    const node = retry?.asking ? 1 - this.owners[slot] : this.owners[slot];
     return this.lanes[2 * node + (lane === 'large' ? 1 : 0)];
   }
 
   submit(command: string, options = {}) {
     const call = callOf(command, { timeout: 60_000, ...options });
-    call.resolve = () => this.results.set(call, 'ok');
-    call.reject = (error) => this.results.set(call, error.outcome === 'unknown' ? 'unknown' : error.code);
+    call.reportTo(
+      () => this.results.set(call, 'ok'),
+      (error) => this.results.set(call, error.outcome === 'unknown' ? 'unknown' : error.code),
+    );
     this.issued.push(call);
     const lane = this.laneFor(call);
     const well = this.nodes[this.owners[call.slot]].trouble === undefined;
@@ -82,10 +85,10 @@ class Model {
   }
 
   private resend(call: Call, cause: ErrorReply | ConnectionError) {
-    call.detour ??= new Detour();
-    call.detour.cause = cause;
-    call.detour.asking = cause === ASK;
-    if (cause === TRYAGAIN) call.detour.rests++;
+    call.retry ??= new RetryState();
+    call.retry.cause = cause;
+    call.retry.asking = cause === ASK;
+    if (cause === TRYAGAIN) call.retry.rests++;
     this.order.retry(call);
   }
 }
@@ -122,7 +125,7 @@ it('holds calls for a node that is not well, and fails them at their deadline wi
   const call = model.submit('SET a 1', { timeout: 1 });
   expect(model.nodes[0].waiting).toBe(1);
   const error = await new Promise((resolve) => {
-    call.reject = resolve;
+    call.reportTo(resolve, resolve);
   });
   expect(error).toMatchObject({ code: 'TIMEOUT', outcome: 'not-run', message: expect.stringContaining('LOADING') });
   expect([model.nodes[0].waiting, model.lanes[0].calls]).toEqual([0, []]);

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { Events } from '../../src/base/diagnostics.js';
 import { ConnectionError } from '../../src/base/errors.js';
 import { settingsOf } from '../../src/client/options.js';
 import { type Layout, singleShard } from '../../src/cluster/layout.js';
@@ -14,7 +15,7 @@ const layout = (epoch: number, ...[primary, replicas]: Parameters<typeof singleS
 });
 
 it("knows a map from before a failover for older, even if it has the election's epoch", () => {
-  const host = { settings: settingsOf('redis://127.0.0.1:1'), lanes: new Set() };
+  const host = { settings: settingsOf('redis://127.0.0.1:1'), lanes: new Set(), events: new Events() };
   const map = new SlotMap(layout(6, first, [second]), host as never);
   map.adopt(layout(7, second));
   map.adopt(layout(7, second, [first]));
@@ -25,7 +26,7 @@ it("knows a map from before a failover for older, even if it has the election's 
 });
 
 it('takes the deposed primary back, in the same epoch, once its successor is lost', () => {
-  const host = { settings: settingsOf('redis://127.0.0.1:1'), lanes: new Set() };
+  const host = { settings: settingsOf('redis://127.0.0.1:1'), lanes: new Set(), events: new Events() };
   const map = new SlotMap(layout(6, first, [second]), host as never);
   map.adopt(layout(7, second, [first]));
   changeHealth(map.ownerOf(0), { type: 'failed', cause: new ConnectionError('refused', 'CONNECT_FAILED') });

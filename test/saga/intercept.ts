@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { onTestFinished } from 'vitest';
+import { clientClosed } from '../../src/base/errors.js';
 import { Client } from '../../src/client/client.js';
-import { clientClosed } from '../../src/cluster/router.js';
 
 type Hook = (send: () => Promise<unknown>, argv: unknown[]) => Promise<unknown>;
 

@@ -2,10 +2,12 @@
  * Follows who the primaries are while keyspace notifications are subscribed. Nothing redirects a subscription, so
  * without this a failover or a new shard would go unnoticed until the slot map is next read.
  */
+
 import { performance } from 'node:perf_hooks';
 import { ReplyError } from '../../base/errors.js';
+import type { Cluster } from '../../cluster/cluster.js';
 import type { Node } from '../../cluster/node.js';
-import type { Router } from '../../cluster/router.js';
+import type { Pauses } from '../../transport/clock.js';
 import { Holdings } from '../scan/holdings.js';
 
 const PERIOD = 250;
@@ -33,13 +35,14 @@ export class Primaries {
   private turn = 0;
 
   constructor(
-    private readonly router: Router,
+    private readonly cluster: Cluster,
+    private readonly pauses: Pauses,
     private readonly isWanted: () => boolean,
     private readonly onChange: () => void,
   ) {}
 
   all(): Node[] {
-    const listed = this.router.map.primaries();
+    const listed = this.cluster.map.primaries();
     for (const [id, entry] of this.empty) {
       if (listed.some(({ endpoint }) => endpoint.id === id)) entry.served = true;
       else if (entry.served) this.empty.delete(id);
@@ -56,8 +59,8 @@ export class Primaries {
   /** Resolves once `all()` is up to date, and keeps it so for as long as that is wanted. */
   async follow(): Promise<void> {
     const started = performance.now();
-    await this.router.refresher.now();
-    if (this.router.map.layout.mode !== 'cluster') return;
+    await this.cluster.refresher.now();
+    if (this.cluster.map.layout.mode !== 'cluster') return;
     if (this.following === undefined) {
       this.completeAt = started;
       this.following = this.look().then(() => void this.keepLooking());
@@ -66,9 +69,9 @@ export class Primaries {
   }
 
   private async keepLooking(): Promise<void> {
-    const { map, pauses } = this.router;
+    const { map } = this.cluster;
     for (;;) {
-      await pauses.jittered(Math.max(PERIOD, PERIOD_PER_NODE * map.nodes.size));
+      await this.pauses.jittered(Math.max(PERIOD, PERIOD_PER_NODE * map.nodes.size));
       if (!this.isWanted()) break;
       await this.look();
     }
@@ -77,7 +80,7 @@ export class Primaries {
   }
 
   private async look(): Promise<void> {
-    const { map, refresher } = this.router;
+    const { map, refresher } = this.cluster;
     const started = performance.now();
     const listed = map.primaries();
     const healthy = listed.filter((node) => node.trouble === undefined);
@@ -102,7 +105,7 @@ export class Primaries {
   }
 
   private async findEmpty(view: Holdings, time: number): Promise<void> {
-    const { map } = this.router;
+    const { map } = this.cluster;
     const listed = new Set(map.primaries().map(({ endpoint }) => endpoint.id));
     const found = new Map(this.empty);
     for (const { id, serves } of view.primaries()) {

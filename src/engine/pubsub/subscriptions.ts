@@ -1,21 +1,23 @@
+import { AsyncResource } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
 import { outsideCallers } from '../../base/context.js';
-import { ConnectionError, ReplyError, type SlotwiseError } from '../../base/errors.js';
-import { Call } from '../../cluster/call.js';
+import { ConnectionError, clientClosed, ReplyError, type SlotwiseError } from '../../base/errors.js';
+import { describe } from '../../cluster/call.js';
+import type { Cluster } from '../../cluster/cluster.js';
 import type { Node } from '../../cluster/node.js';
 import { remedyFor } from '../../cluster/remedy.js';
-import { clientClosed, type Router } from '../../cluster/router.js';
 import type { View } from '../../cluster/settings.js';
-import type { CommandInfo } from '../../protocol/commands/command-info.js';
-import { lookupCommand } from '../../protocol/commands/lookup.js';
+import { Wait } from '../../cluster/wait.js';
+import type { Argument } from '../../commands/group.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import { ErrorReply } from '../../protocol/resp/reply.js';
 import { type Bytes, textOrBytes } from '../../protocol/resp/text.js';
-import { now } from '../../transport/clock.js';
-import { standIn } from '../stand-in.js';
-import { Links, type Worked } from './links.js';
+import { now, type Pauses } from '../../transport/clock.js';
+import { wiresOf } from '../arguments.js';
+import type { Core } from '../core.js';
+import { type LastHeard, SubscriberConnections } from './connections.js';
 import { Primaries } from './primaries.js';
-import { type Subscriber, Topic, type TopicKind } from './topic.js';
+import { type Listening, type Subscriber, Topic, type TopicKind } from './topic.js';
 
 const LONGEST_PAUSE = 500;
 
@@ -28,33 +30,39 @@ export class Subscriptions {
   };
   /** How many topics each node has. */
   private readonly load = new Map<Node, number>();
-  private readonly links: Links;
+  private readonly connections: SubscriberConnections;
   private readonly primaries: Primaries;
   /** The topics that are subscribed on every primary. */
   private readonly gathered = new Set<Topic>();
 
-  constructor(private readonly router: Router) {
+  private readonly cluster: Cluster;
+  private readonly pauses: Pauses;
+
+  constructor({ cluster, pauses }: Core) {
+    this.cluster = cluster;
+    this.pauses = pauses;
     this.primaries = new Primaries(
-      router,
+      cluster,
+      pauses,
       () => this.gathered.size > 0,
       () => {
         for (const topic of this.gathered) this.tend(topic);
       },
     );
-    this.links = new Links(router, {
+    this.connections = new SubscriberConnections(cluster, {
       onPush: (node, push) => this.receive(node, push),
-      onLoss: (node, error, worked) => {
+      onLoss: (node, error, lastHeard) => {
         for (const topic of this.all()) {
-          if (topic.places.get(node)?.confirmed) this.lose(topic, node, error, workedAt(topic, worked));
+          if (topic.places.get(node)?.confirmed) this.lose(topic, node, error, lastDeliveryAt(topic, lastHeard));
         }
       },
-      onHang: (node, worked) => {
-        if (router.map.layout.mode !== 'cluster') return;
+      onHang: (node, lastHeard) => {
+        if (cluster.map.layout.mode !== 'cluster') return;
         for (const topic of this.all()) {
           if (topic.kind === 'SSUBSCRIBE' || topic.everywhere || !topic.places.get(node)?.confirmed) continue;
           topic.markLost(
             new ConnectionError(`${node.address} hung for a moment.`, 'CONNECTION_LOST'),
-            worked.answeredAt,
+            lastHeard.answeredAt,
           );
           this.tend(topic);
         }
@@ -62,29 +70,49 @@ export class Subscriptions {
       isMember: (node) => this.primaries.has(node),
       needsPrimary: (node) => [...this.gathered].some((topic) => topic.places.has(node)),
     });
-    router.mapListeners.add(() => {
+    cluster.map.listeners.add(() => {
       for (const topic of this.all()) this.tend(topic);
     });
   }
 
   /** Resolves, once messages will arrive, to a function that ends the subscription. */
-  async add(kind: TopicKind, given: Wire, subscriber: Subscriber, view: View): Promise<() => Promise<void>> {
+  async addAll(kind: TopicKind, names: Argument[], listening: Listening, view: View): Promise<() => Promise<void>> {
+    const subscriber = { ...listening, context: new AsyncResource('slotwise.subscription'), binary: view.binary };
+    const added = await Promise.allSettled(
+      [...new Set(wiresOf([kind, ...names]).slice(1))].map((name) =>
+        this.add(kind, name, { ...subscriber, starting: undefined }, view),
+      ),
+    );
+    const remove = async (): Promise<void> => {
+      await Promise.all(added.map((result) => result.status === 'fulfilled' && result.value()));
+    };
+    const failure = added.find((result) => result.status === 'rejected');
+    if (failure === undefined) return remove;
+    void remove();
+    throw failure.reason;
+  }
+
+  private async add(kind: TopicKind, given: Wire, subscriber: Subscriber, view: View): Promise<() => Promise<void>> {
     const name = typeof given === 'string' ? given : textOrBytes(given as Bytes, 0, given.length);
-    const topic = this.topics[kind].get(idOf(name)) ?? new Topic(kind, name);
+    const topic = this.topics[kind].get(idOf(name)) ?? new Topic(kind, name, this.cluster.events);
     this.topics[kind].set(idOf(name), topic);
     topic.subscribers.add(subscriber);
 
-    const call = new Call([kind, name], lookupCommand(kind) as CommandInfo, topic.slot, view, undefined);
-    call.deadline = now() + view.timeout;
-    call.detour = topic.detour;
-    const standing = standIn(call, this.router.ownerOf(topic.slot).address);
-    subscriber.starting = { resolve: () => call.succeed(undefined), reject: (error) => call.fail(error) };
+    const { address } = this.cluster.map.ownerOf(topic.slot);
+    const starting = new Wait<void>(
+      () => describe(kind, kind === 'SSUBSCRIBE' ? name : undefined),
+      view,
+      now() + view.timeout,
+      address,
+    );
+    starting.retry = topic.retry;
+    subscriber.starting = starting;
     // A shard that is new since the last refresh would send no redirect, and its notifications would be missed.
     const known = topic.everywhere ? outsideCallers(() => this.primaries.follow()) : undefined;
     if (topic.everywhere) this.gathered.add(topic);
     void Promise.resolve(known).then(() => this.tend(topic));
     try {
-      await standing;
+      await starting.result;
     } catch (error) {
       void this.remove(topic, subscriber);
       throw error;
@@ -94,12 +122,12 @@ export class Subscriptions {
 
   close(): void {
     for (const topic of this.all()) {
-      for (const subscriber of topic.subscribers) subscriber.starting?.reject(clientClosed());
+      for (const subscriber of topic.subscribers) subscriber.starting?.fail(clientClosed());
       topic.subscribers.clear();
       topic.places.clear();
     }
     this.gathered.clear();
-    this.links.keepOnly(() => false);
+    this.connections.keepOnly(() => false);
   }
 
   private all(): Topic[] {
@@ -114,7 +142,7 @@ export class Subscriptions {
   }
 
   private wanted({ everywhere, kind, slot, places, failures }: Topic): Node[] {
-    const { map } = this.router;
+    const { map } = this.cluster;
     if (everywhere) return this.primaries.all();
     if (kind === 'SSUBSCRIBE' || map.layout.mode !== 'cluster') return [map.ownerOf(slot)];
     // Any node will do. The slot's owner gets the first two tries, because that is where `publish` goes.
@@ -133,7 +161,7 @@ export class Subscriptions {
     const unwanted = [...topic.places.keys()].filter((node) => !wanted.includes(node));
     const since = Math.min(
       topic.everywhere ? this.primaries.completeAt : performance.now(),
-      ...unwanted.map((node) => workedAt(topic, this.links.worked(node))),
+      ...unwanted.map((node) => lastDeliveryAt(topic, this.connections.lastHeard(node))),
     );
     for (const node of missing) void this.place(topic, node);
     for (const node of unwanted) void this.withdraw(topic, node);
@@ -146,7 +174,7 @@ export class Subscriptions {
     topic.places.set(node, place);
     this.load.set(node, (this.load.get(node) ?? 0) + 1);
     try {
-      const client = await this.links.to(node);
+      const client = await this.connections.to(node);
       if (topic.places.get(node) === place) await client.post([topic.kind, topic.name]);
     } catch (error) {
       if (topic.places.get(node) !== place || place.confirmed) return;
@@ -157,11 +185,11 @@ export class Subscriptions {
 
   private async retry(topic: Topic, error: SlotwiseError): Promise<void> {
     if (error instanceof ReplyError && remedyFor(new ErrorReply(error.message), true).action === 'fail') {
-      for (const subscriber of topic.subscribers) subscriber.starting?.reject(error);
+      for (const subscriber of topic.subscribers) subscriber.starting?.fail(error);
     }
-    topic.detour.cause = error;
-    this.router.refresher.soon();
-    await this.router.pauses.jittered(Math.min(LONGEST_PAUSE, 10 * 2 ** topic.failures++));
+    topic.retry.cause = error;
+    this.cluster.refresher.soon();
+    await this.pauses.jittered(Math.min(LONGEST_PAUSE, 10 * 2 ** topic.failures++));
     this.tend(topic);
   }
 
@@ -169,7 +197,7 @@ export class Subscriptions {
     if (!this.vacate(topic, node)) return;
     const command = topic.kind.replace('SUB', 'UNSUB');
     // If this fails, messages that still come are dropped, for the topic is no longer placed there.
-    await this.links
+    await this.connections
       .to(node)
       .then((client) => client.post([command, topic.name]))
       .catch(() => {});
@@ -180,7 +208,7 @@ export class Subscriptions {
     const left = (this.load.get(node) ?? 1) - 1;
     topic.places.delete(node);
     if (left > 0) this.load.set(node, left);
-    else if (this.load.delete(node)) this.links.keepOnly((other) => this.load.has(other));
+    else if (this.load.delete(node)) this.connections.keepOnly((other) => this.load.has(other));
     return left > 0;
   }
 
@@ -205,7 +233,7 @@ export class Subscriptions {
       this.tend(topic);
     } else if (place.confirmed) {
       // Nobody asked for it: the slot has left this node.
-      this.lose(topic, node, moved(), workedAt(topic, this.links.worked(node)));
+      this.lose(topic, node, moved(), lastDeliveryAt(topic, this.connections.lastHeard(node)));
     }
   }
 }
@@ -226,8 +254,8 @@ function idOf(name: Wire): string {
 }
 
 /** When a link last showed that it would deliver a topic's messages. */
-function workedAt({ everywhere }: Topic, worked: Worked | undefined): number {
-  return (everywhere ? worked?.primaryAt : worked?.answeredAt) ?? performance.now();
+function lastDeliveryAt({ everywhere }: Topic, lastHeard: LastHeard | undefined): number {
+  return (everywhere ? lastHeard?.primaryAt : lastHeard?.answeredAt) ?? performance.now();
 }
 
 function moved(): ConnectionError {

@@ -1,11 +1,12 @@
 import type { AsyncResource } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
-import { gapChannel } from '../../base/diagnostics.js';
+import type { Events } from '../../base/diagnostics.js';
 import type { SlotwiseError } from '../../base/errors.js';
 import { withReply } from '../../base/errors.js';
 import { maskedKey } from '../../base/secret-ids.js';
-import { Detour } from '../../cluster/call.js';
 import type { Node } from '../../cluster/node.js';
+import { RetryState } from '../../cluster/pending.js';
+import type { Wait } from '../../cluster/wait.js';
 import { slotOfName } from '../../protocol/keys/slot.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import { exactText } from '../../protocol/resp/text.js';
@@ -28,13 +29,16 @@ export interface SubscribeOptions {
   readonly onError?: (error: unknown) => void;
 }
 
-export interface Subscriber extends SubscribeOptions {
+export interface Listening extends SubscribeOptions {
   readonly listener: (message: never, channel: never) => unknown;
+}
+
+export interface Subscriber extends Listening {
   /** The AsyncLocalStorage context of the call that subscribed, in which its callbacks run. */
   readonly context: AsyncResource;
   readonly binary: boolean;
   /** Until the subscription first stands. */
-  starting: { resolve(): void; reject(error: SlotwiseError): void } | undefined;
+  starting: Wait<void> | undefined;
 }
 
 /** One channel or pattern, with everyone who listens to it and the nodes on which it is subscribed. */
@@ -47,12 +51,13 @@ export class Topic {
   /** Attempts that have failed in a row. */
   failures = 0;
   /** Holds the last of those failures, for a caller whose deadline passes. */
-  readonly detour = new Detour();
+  readonly retry = new RetryState();
   private loss: { at: number; cause: SlotwiseError } | undefined;
 
   constructor(
     readonly kind: TopicKind,
     readonly name: Wire,
+    private readonly events: Events,
   ) {
     this.slot = slotOfName(name);
     this.everywhere = kind !== 'SSUBSCRIBE' && /^__key(space|event|[*?[])/.test(name.toString());
@@ -96,11 +101,11 @@ export class Topic {
     };
     this.loss = undefined;
     this.failures = 0;
-    if (gap !== undefined) gapChannel.publish({ channel: gap.channel, duration: gap.duration });
+    if (gap !== undefined) this.events.publishShared('slotwise:gap', { channel: gap.channel, duration: gap.duration });
     for (const subscriber of this.subscribers) {
       const { starting, onGap, context } = subscriber;
       subscriber.starting = undefined;
-      if (starting !== undefined) starting.resolve();
+      if (starting !== undefined) starting.succeed();
       else if (gap === undefined) continue;
       else if (onGap === undefined) this.warn(`may have missed messages. Give it an onGap. ${gap.cause.message}`);
       else

@@ -1,10 +1,9 @@
 import { ConnectionError } from '../../base/errors.js';
 import type { NodeLane } from '../../cluster/node.js';
-import { clientClosed } from '../../cluster/router.js';
 import { type View, viewOf } from '../../cluster/settings.js';
 import type { Argument, Shape } from '../../commands/group.js';
 import { exactText } from '../../protocol/resp/text.js';
-import type { Engine } from '../engine.js';
+import type { Core } from '../core.js';
 import { prepare } from '../prepare.js';
 import { Seen } from './seen.js';
 
@@ -12,24 +11,20 @@ import { Seen } from './seen.js';
 const MOST_RESTARTS = 100;
 
 /** The pages of HSCAN, SSCAN or ZSCAN. A cursor means nothing to another server, so it starts over if that may have changed. */
-export async function* collectionPages<T>(
-  engine: Engine,
-  view: View,
-  argv: Argument[],
-  shape: Shape,
-): AsyncGenerator<T[]> {
+export async function* collectionPages<T>(core: Core, view: View, argv: Argument[], shape: Shape): AsyncGenerator<T[]> {
   const onPrimary = viewOf(view, { readFrom: 'primary' });
   const width = argv[0] === 'SSCAN' ? 1 : 2;
+  // Members that are not UTF-8 must not look alike, so a view for text gets them as bytes here, and as text below.
+  const form = shape.form ?? (view.binary ? 'bytes' : 'text');
+  const asText = form === 'text';
+  const asStored: Shape = { form: asText ? 'names' : form, convert: (reply) => reply };
   const seen = new Seen();
   let carrier: NodeLane | undefined;
   let restarts = 0;
   for (let cursor = '0'; ; ) {
-    if (engine.closing) throw clientClosed();
-    const call = prepare(engine, onPrimary, argv.with(2, cursor), undefined);
-    // Members that are not UTF-8 must not look alike, so a view for text gets them as bytes here, and as text below.
-    const asText = (shape.form ?? call.form) === 'text';
-    call.form = asText ? 'names' : (shape.form ?? call.form);
-    const [next, items] = await engine.router.run<[string | Buffer, (string | Buffer)[]]>(call);
+    core.shutdown.checkOpen();
+    const call = prepare(core, onPrimary, argv.with(2, cursor), asStored);
+    const [next, items] = await core.cluster.run<[string | Buffer, (string | Buffer)[]]>(call);
     const lane = call.carrier as NodeLane;
     // A large page takes another connection to the same process.
     const sameProcess = lane === carrier || (lane.node === carrier?.node && carrier.error === undefined);

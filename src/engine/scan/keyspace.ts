@@ -4,22 +4,19 @@
  * done. The others are gone over again, wherever they are by then.
  */
 
-import { ConnectionError, ReplyError, TimeoutError } from '../../base/errors.js';
-import { Call } from '../../cluster/call.js';
+import { ConnectionError, clientClosed, ReplyError, TimeoutError } from '../../base/errors.js';
+import { type Call, ownCall } from '../../cluster/call.js';
 import type { Node } from '../../cluster/node.js';
-import { clientClosed } from '../../cluster/router.js';
 import { type View, viewOf } from '../../cluster/settings.js';
-import type { CommandInfo } from '../../protocol/commands/command-info.js';
-import { lookupCommand } from '../../protocol/commands/lookup.js';
 import { globMatcher, slotOfGlob } from '../../protocol/keys/glob.js';
 import { SLOT_COUNT, slotOfName } from '../../protocol/keys/slot.js';
 import { isTemporaryRefusal } from '../../protocol/refusals.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import { now } from '../../transport/clock.js';
 import { wiresOf } from '../arguments.js';
-import type { Engine } from '../engine.js';
+import type { Core } from '../core.js';
 import { Holdings } from './holdings.js';
-import { merged } from './items.js';
+import { merged } from './merged.js';
 import { Seen } from './seen.js';
 import { ServerProcess } from './server-process.js';
 
@@ -49,7 +46,7 @@ export class KeyspaceScan {
   private trouble: Error | undefined;
 
   constructor(
-    private readonly engine: Engine,
+    private readonly core: Core,
     view: View,
     private readonly query: KeyspaceQuery,
   ) {
@@ -62,7 +59,7 @@ export class KeyspaceScan {
   }
 
   async *pages(): AsyncGenerator<Name[]> {
-    const { router } = this.engine;
+    const { cluster, pauses } = this.core;
     const seen = new Seen();
     let stuckSince: number | undefined;
     for (let first = true; this.left.size > 0; first = false) {
@@ -76,17 +73,17 @@ export class KeyspaceScan {
         const message = `The scan could not read ${this.left.size} slots for ${PATIENCE / 1000} s, so it is incomplete. ${reason}`;
         throw new TimeoutError(message, 'not-run', 'TIMEOUT', { cause: this.trouble });
       }
-      if (stuckSince !== undefined) await router.pauses.jittered(PAUSE);
-      await router.refresher.now();
+      if (stuckSince !== undefined) await pauses.jittered(PAUSE);
+      await cluster.refresher.now();
     }
   }
 
   private plan(first: boolean): AsyncGenerator<Name[]>[] {
-    const { router } = this.engine;
+    const { cluster } = this.core;
     const slotsOf = new Map<Node, number[]>();
     for (const slot of this.left) {
-      const slots = slotsOf.get(router.ownerOf(slot));
-      if (slots === undefined) slotsOf.set(router.ownerOf(slot), [slot]);
+      const slots = slotsOf.get(cluster.map.ownerOf(slot));
+      if (slots === undefined) slotsOf.set(cluster.map.ownerOf(slot), [slot]);
       else slots.push(slot);
     }
     return [...slotsOf].map(([node, slots]) => {
@@ -96,7 +93,7 @@ export class KeyspaceScan {
   }
 
   private get clustered(): boolean {
-    return this.engine.router.map.layout.mode === 'cluster';
+    return this.core.cluster.map.layout.mode === 'cluster';
   }
 
   /** A node that fails leaves its slots for the next round. */
@@ -104,7 +101,7 @@ export class KeyspaceScan {
     try {
       yield* pages;
     } catch (error) {
-      if (this.engine.closing || !isPassing(error)) throw error;
+      if (this.core.shutdown.closing || !isPassing(error)) throw error;
       this.trouble = error as Error;
     }
   }
@@ -125,7 +122,7 @@ export class KeyspaceScan {
         held = held.filter((slot) => owns(slot) && !migrating.has(slot));
         summary = holdings.summary;
       }
-      if (held.length === 0 || (!this.clustered && this.engine.router.ownerOf(0) !== node)) return;
+      if (held.length === 0 || (!this.clustered && this.core.cluster.map.ownerOf(0) !== node)) return;
       yield first ? keys : keys.filter((key) => this.left.has(slotOfName(key)));
       cursor = next;
     } while (cursor !== '0');
@@ -144,7 +141,7 @@ export class KeyspaceScan {
 
   /** Undefined if the slot changed hands meanwhile. */
   private async keysOf(source: Node, slot: number): Promise<Name[] | undefined> {
-    const { map } = this.engine.router;
+    const { map } = this.core.cluster;
     const read = (node: Node): Promise<[Name[], Holdings[]]> =>
       this.witnessed<Name[]>(node, ['CLUSTER', 'GETKEYSINSLOT', `${slot}`, `${2 ** 31 - 1}`]);
     const [keys, readings] = await read(source);
@@ -168,7 +165,7 @@ export class KeyspaceScan {
     const named = glob === undefined ? keys : keys.filter(globMatcher(glob));
     if (type === undefined) return named;
     const types = await Promise.all(
-      named.map((key) => this.engine.router.run<string>(this.callOf(['TYPE', key], slot))),
+      named.map((key) => this.core.cluster.run<string>(this.callOf(['TYPE', key], slot))),
     );
     return named.filter((_, i) => types[i]?.toLowerCase() === type.toLowerCase());
   }
@@ -185,15 +182,12 @@ export class KeyspaceScan {
   }
 
   private ask<T>(node: Node, argv: Wire[]): Promise<T> {
-    if (this.engine.closing) return Promise.reject(clientClosed());
-    return this.engine.router.runOn<T>(node.lane('main'), this.callOf(argv, 0));
+    if (this.core.shutdown.closing) return Promise.reject(clientClosed());
+    return this.core.cluster.askNode<T>(node, this.callOf(argv, 0));
   }
 
   private callOf(argv: Wire[], slot: number): Call {
-    const call = new Call(argv, lookupCommand(argv[0] as string, argv[1]) as CommandInfo, slot, this.view, undefined);
-    call.form = 'names';
-    call.reads = true;
-    return call;
+    return ownCall(argv, { slot, view: this.view }, { form: 'names', reads: true });
   }
 }
 

@@ -68,3 +68,8 @@ export function commandInfo([name, arity, flags, keySpecs, soleKey, request, res
     harmless: traits.harmless || flags.includes('r'),
   };
 }
+
+/** As messages and events give it: `GET`, `XINFO STREAM`. */
+export function nameOf({ name }: Pick<CommandInfo, 'name'>): string {
+  return name.replace('|', ' ').toUpperCase();
+}

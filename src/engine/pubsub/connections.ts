@@ -1,9 +1,9 @@
 import { performance } from 'node:perf_hooks';
 import { outsideCallers } from '../../base/context.js';
 import { ConnectionError, TimeoutError } from '../../base/errors.js';
+import type { Cluster } from '../../cluster/cluster.js';
 import { dialNode } from '../../cluster/dial-node.js';
 import type { Node } from '../../cluster/node.js';
-import type { Router } from '../../cluster/router.js';
 import { now } from '../../transport/clock.js';
 import type { Dialling, Hello } from '../../transport/dial.js';
 import { NodeClient } from '../../transport/node-client.js';
@@ -16,22 +16,22 @@ const LONGEST_HANG = 400;
 const MOST_BEATS_UNLISTED = 5;
 
 /** When a link's server last answered, and last did so as a primary, as `performance.now()` has it. */
-export interface Worked {
+export interface LastHeard {
   answeredAt: number;
   primaryAt: number;
 }
 
-interface Link extends Worked {
+interface SubscriberConnection extends LastHeard {
   readonly dialling: Dialling;
   readonly client: Promise<NodeClient>;
   heartbeat?: NodeJS.Timeout;
 }
 
-export interface LinkOwner {
+export interface SubscriberConnectionOwner {
   onPush(node: Node, push: unknown[]): void;
-  onLoss(node: Node, error: ConnectionError, worked: Worked): void;
+  onLoss(node: Node, error: ConnectionError, lastHeard: LastHeard): void;
   /** The link stands, but messages from other nodes may not have reached the node since it last worked. */
-  onHang(node: Node, worked: Worked): void;
+  onHang(node: Node, lastHeard: LastHeard): void;
   /** A node is part of the cluster, though the map doesn't list it. */
   isMember(node: Node): boolean;
   /** The node has subscriptions that a replica can't serve. */
@@ -39,42 +39,42 @@ export interface LinkOwner {
 }
 
 /** The connections that carry subscriptions: one to each node that has any, each checked for silence. */
-export class Links {
-  private readonly links = new Map<Node, Link>();
+export class SubscriberConnections {
+  private readonly connections = new Map<Node, SubscriberConnection>();
   private readonly seenAsPrimary = new WeakSet<Node>();
 
   constructor(
-    private readonly router: Router,
-    private readonly owner: LinkOwner,
+    private readonly cluster: Cluster,
+    private readonly owner: SubscriberConnectionOwner,
   ) {}
 
   to(node: Node): Promise<NodeClient> {
-    return (this.links.get(node) ?? outsideCallers(() => this.open(node))).client;
+    return (this.connections.get(node) ?? outsideCallers(() => this.open(node))).client;
   }
 
-  worked(node: Node): Worked | undefined {
-    return this.links.get(node);
+  lastHeard(node: Node): LastHeard | undefined {
+    return this.connections.get(node);
   }
 
   /** Closes those to nodes that are not in use. */
   keepOnly(inUse: (node: Node) => boolean): void {
-    for (const [node, link] of this.links) if (!inUse(node)) this.drop(node, link);
+    for (const [node, link] of this.connections) if (!inUse(node)) this.drop(node, link);
   }
 
   /** Gives false if the link had been dropped before. */
-  private drop(node: Node, link: Link): boolean {
-    if (this.links.get(node) !== link) return false;
-    this.links.delete(node);
+  private drop(node: Node, link: SubscriberConnection): boolean {
+    if (this.connections.get(node) !== link) return false;
+    this.connections.delete(node);
     clearInterval(link.heartbeat);
     link.dialling.cancel();
     link.client.then((client) => client.close()).catch(() => {});
     return true;
   }
 
-  private open(node: Node): Link {
-    const { settings } = this.router;
+  private open(node: Node): SubscriberConnection {
+    const { settings } = this.cluster;
     const dialling = dialNode(node.endpoint, settings, (call, hello) =>
-      this.router.map.identity.check(node.endpoint, call, hello),
+      this.cluster.map.identity.check(node.endpoint, call, hello),
     );
     const lose = (error: ConnectionError): void => {
       if (this.drop(node, link)) this.owner.onLoss(node, error, link);
@@ -96,8 +96,8 @@ export class Links {
     let unlisted = 0;
     const beat = async (): Promise<void> => {
       // A server that was taken out of the cluster still answers, but no message reaches it.
-      unlisted = this.router.map.lists(node) || this.owner.isMember(node) ? 0 : unlisted + 1;
-      if (unlisted > 0) this.router.refresher.soon();
+      unlisted = this.cluster.map.lists(node) || this.owner.isMember(node) ? 0 : unlisted + 1;
+      if (unlisted > 0) this.cluster.refresher.soon();
       if (unlisted > MOST_BEATS_UNLISTED) {
         lose(new ConnectionError(`${node.address} has left the cluster.`, 'CONNECTION_LOST'));
       }
@@ -123,16 +123,16 @@ export class Links {
       checking = false;
     };
     const demoted = (): void => {
-      this.router.refresher.soon();
+      this.cluster.refresher.soon();
       // A single endpoint has no map that could change. Its name may lead to the new primary by now.
-      if (this.router.map.layout.mode === 'standalone' && this.seenAsPrimary.has(node)) {
+      if (this.cluster.map.layout.mode === 'standalone' && this.seenAsPrimary.has(node)) {
         lose(new ConnectionError(`${node.address} is no longer the primary.`, 'CONNECTION_LOST'));
       }
     };
     const opened = performance.now();
     const heartbeat = setInterval(beat, HEARTBEAT);
-    const link: Link = { dialling, client, heartbeat, answeredAt: opened, primaryAt: opened };
-    this.links.set(node, link);
+    const link: SubscriberConnection = { dialling, client, heartbeat, answeredAt: opened, primaryAt: opened };
+    this.connections.set(node, link);
     client.then(
       ({ hello }) => {
         roundTrip = now() - dialled;

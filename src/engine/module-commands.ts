@@ -1,15 +1,16 @@
-import type { Router } from '../cluster/router.js';
+import type { Cluster } from '../cluster/cluster.js';
 import { type CommandInfo, commandInfo } from '../protocol/commands/command-info.js';
 import { lookupCommand } from '../protocol/commands/lookup.js';
 import { parseCommandEntry } from '../protocol/commands/parse-entry.js';
 import { wordOf } from '../protocol/commands/word.js';
+import type { Wire } from '../protocol/resp/encoder.js';
 
 /** Routing metadata from the connected server, for the commands that the table lacks: those of modules, above all. */
-export class Catalog {
+export class ModuleCommands {
   private readonly learned = new Map<string, CommandInfo>();
   private asking = false;
 
-  constructor(private readonly router: Router) {}
+  constructor(private readonly cluster: Cluster) {}
 
   /** Asking while a call waits would let later calls overtake it, so a server with modules is asked at the start. */
   async learnAll(): Promise<void> {
@@ -17,8 +18,12 @@ export class Catalog {
     await this.learn(names?.filter((name) => !name.includes('|') && lookupCommand(name) === undefined) ?? []);
   }
 
+  infoOf(argv: readonly Wire[]): CommandInfo {
+    return lookupCommand(argv[0] as string, argv[1]) ?? this.describe(argv[0] as string, argv);
+  }
+
   /** For a command that nobody has described yet: a write to its first argument. The server redirects it if that is wrong. */
-  describe(name: string, argv: readonly unknown[]): CommandInfo {
+  private describe(name: string, argv: readonly unknown[]): CommandInfo {
     const word = name.toLowerCase();
     const known = this.learned.get(`${word}|${wordOf(argv[1])}`) ?? this.learned.get(word);
     if (known !== undefined) return known;
@@ -38,8 +43,8 @@ export class Catalog {
 
   /** Undefined if the user may not ask. */
   private ask<T>(argv: string[]): Promise<T | undefined> {
-    const { router } = this;
-    const lane = router.ownerOf(router.anySlot()).lane('main');
-    return lane.ask<T>(argv, router.settings.connectTimeout).catch(() => undefined);
+    const { cluster } = this;
+    const lane = cluster.map.ownerOf(cluster.map.anySlot()).lane('main');
+    return lane.ask<T>(argv, cluster.settings.connectTimeout).catch(() => undefined);
   }
 }

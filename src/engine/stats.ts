@@ -1,4 +1,4 @@
-import type { Engine } from '../engine/engine.js';
+import type { Core } from './core.js';
 
 /** Counts since `connect`, and the state of the moment. */
 export interface Stats {
@@ -19,13 +19,13 @@ export interface Stats {
     | undefined;
 }
 
-export function statsOf({ router, cache }: Engine): Stats {
-  const nodes = [...router.map.nodes.values()];
+export function statsOf({ cluster, cache }: Core): Stats {
+  const nodes = [...cluster.map.nodes.values()];
   return {
-    ...router.counts,
-    refreshes: router.refresher.count,
+    ...cluster.counts,
+    refreshes: cluster.refresher.count,
     connections: nodes.flatMap((node) => node.lanes()).filter((lane) => lane.ready).length,
-    pending: router.pending().length,
+    pending: cluster.pending().length,
     pool: {
       inUse: nodes.reduce((total, node) => total + node.pool.lent.size, 0),
       idle: nodes.reduce((total, node) => total + node.pool.idle.length, 0),

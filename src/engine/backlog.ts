@@ -1,6 +1,7 @@
 import { getHeapStatistics } from 'node:v8';
 import { ConnectionError } from '../base/errors.js';
-import type { CommandInfo } from '../protocol/commands/command-info.js';
+import type { Call } from '../cluster/call.js';
+import type { Wire } from '../protocol/resp/encoder.js';
 
 /** Roughly what a call takes in memory beside the bytes of its arguments, and what each argument adds. */
 const CALL_BYTES = 256;
@@ -9,10 +10,12 @@ const ARGUMENT_BYTES = 96;
 export const STEPS_BYTES = 3500;
 const PART_BYTES = 300;
 
-export function weightOf(info: CommandInfo, argumentCount: number, length: number, hasLifetimes: boolean): number {
-  const call = CALL_BYTES + (info.blocking || hasLifetimes ? STEPS_BYTES : 0);
-  const part = info.splitStep === 0 ? 0 : PART_BYTES + (hasLifetimes ? STEPS_BYTES / 2 : 0);
-  return call + argumentCount * (ARGUMENT_BYTES + part) + length;
+export function weightOf({ info, argv, lifetimes }: Call): number {
+  const steps = lifetimes === undefined ? 0 : STEPS_BYTES;
+  const each = ARGUMENT_BYTES + (info.splitStep === 0 ? 0 : PART_BYTES + steps / 2);
+  let weight = CALL_BYTES + (info.blocking ? STEPS_BYTES : steps);
+  for (let i = 0; i < argv.length; i++) weight += each + (argv[i] as Wire).length;
+  return weight;
 }
 
 /** The memory that a client's unsettled calls take. It is bounded, for a producer that never awaits would fill the heap. */

@@ -1,18 +1,14 @@
 import { performance } from 'node:perf_hooks';
-import { type CommandEvent, commandEndChannel, commandStartChannel, slowChannel } from '../base/diagnostics.js';
+import type { CommandEvent } from '../base/diagnostics.js';
 import type { SlotwiseError } from '../base/errors.js';
 import type { Call } from '../cluster/call.js';
-import type { Router } from '../cluster/router.js';
+import type { Cluster } from '../cluster/cluster.js';
 
 const SLOW = 100;
 
-export function observed(): boolean {
-  return commandStartChannel.hasSubscribers || commandEndChannel.hasSubscribers || slowChannel.hasSubscribers;
-}
-
 /** Publishes the start and the end of one call by the application. `batch` names it if it has several commands. */
 export function observe<T>(
-  router: Router,
+  cluster: Cluster,
   calls: readonly Call[],
   batch: string | undefined,
   result: Promise<T>,
@@ -20,7 +16,7 @@ export function observe<T>(
   const [first] = calls;
   if (first === undefined) return result;
   const oneSlot = first.slot >= 0 && calls.every((call) => call.slot === first.slot);
-  const endpoint = oneSlot ? router.ownerOf(first.slot).endpoint : undefined;
+  const endpoint = oneSlot ? cluster.map.ownerOf(first.slot).endpoint : undefined;
   const event: CommandEvent = {
     command: batch ?? first.name,
     key: first.keys()[0]?.toString(),
@@ -30,10 +26,11 @@ export function observe<T>(
   const started = performance.now();
   const end = (): void => {
     event.duration = performance.now() - started;
-    commandEndChannel.publish(event);
-    if (event.duration > SLOW && !calls.some((call) => call.info.blocking)) slowChannel.publish(event);
+    cluster.events.publish('slotwise:command:end', event);
+    if (event.duration > SLOW && !calls.some((call) => call.info.blocking))
+      cluster.events.publish('slotwise:slow', event);
   };
-  commandStartChannel.publish(event);
+  cluster.events.publish('slotwise:command:start', event);
   return result.then(
     (value) => {
       end();

@@ -1,8 +1,7 @@
 import { ReplicationError, type SlotwiseError, withReply } from '../base/errors.js';
-import { STEPS_BYTES } from '../cluster/backlog.js';
 import { Call } from '../cluster/call.js';
 import { NOT_RUN, type Remedy, reasonForDiscard, remedyFor, UNKNOWN } from '../cluster/remedy.js';
-import { DIVIDED } from '../cluster/router.js';
+import { DIVIDED } from '../cluster/retries.js';
 import type { View } from '../cluster/settings.js';
 import type { CommandInfo } from '../protocol/commands/command-info.js';
 import { lookupCommand } from '../protocol/commands/lookup.js';
@@ -15,11 +14,26 @@ import { ScriptCall } from './script-call.js';
 const EXEC = lookupCommand('EXEC') as CommandInfo;
 const MULTI = ['MULTI'];
 
+/** The commands of some calls, with where each call's reply is in that of EXEC, and how that is to be parsed. */
+function layOut(members: readonly Call[]): { commands: Wire[][]; positions: number[]; forms: ReplyForm[] } {
+  const commands: Wire[][] = [];
+  const positions: number[] = [];
+  const forms: ReplyForm[] = [];
+  for (const member of members) {
+    // NOSCRIPT inside a transaction would let the rest commit without the script, so the code always goes along.
+    if (member instanceof ScriptCall) commands.push(...member.withCode());
+    else commands.push(member.argv);
+    forms[commands.length - 1] = member.form as ReplyForm;
+    positions.push(commands.length - 1);
+    for (const expiry of expiriesOf(member)) commands.push(expiry);
+  }
+  return { commands, positions, forms };
+}
+
 /** Calls between MULTI and EXEC, which are sent, and sent again, as one. Its reply is that of EXEC. */
-export class Block extends Call {
-  /** Where each member's reply is in that of EXEC. */
-  private readonly positions: number[] = [];
-  private readonly commands: Wire[][] = [];
+export class MultiCall extends Call {
+  private readonly positions: number[];
+  private readonly commands: Wire[][];
   private discarded = false;
 
   constructor(
@@ -27,20 +41,12 @@ export class Block extends Call {
     slot: number,
     view: View,
   ) {
-    super(['EXEC'], EXEC, slot, view, undefined);
-    const forms: ReplyForm[] = [];
-    for (const member of members) {
-      // NOSCRIPT inside a transaction would let the rest commit without the script, so the code always goes along.
-      if (member instanceof ScriptCall) this.commands.push(...member.withCode());
-      else this.commands.push(member.argv);
-      forms[this.commands.length - 1] = member.form as ReplyForm;
-      this.positions.push(this.commands.length - 1);
-      for (const expiry of expiriesOf(member)) this.commands.push(expiry);
-      if (member.lane === 'large') this.lane = 'large';
-    }
-    this.form = forms;
-    this.weight = members.reduce((total, member) => total + member.weight, STEPS_BYTES);
-    this.reads = members.every((member) => member.reads);
+    const { commands, positions, forms } = layOut(members);
+    const reads = members.every((member) => member.reads);
+    super(['EXEC'], EXEC, slot, view, undefined, forms, reads);
+    this.commands = commands;
+    this.positions = positions;
+    if (members.some((member) => member.lane === 'large')) this.lane = 'large';
   }
 
   override get name(): string {
@@ -99,19 +105,18 @@ export class Block extends Call {
 /** The call to send in place of a write to typed keys, so that they get their default lifetime in the same atomic step. */
 export function withLifetimes(call: Call): Call {
   if (expiriesOf(call).length === 0) return call;
-  const block = new Block([call], call.slot, call.view);
-  block.resolve = settle.bind(undefined, block);
-  block.reject = failOnly.bind(undefined, block, call);
-  block.divide = call.divide && divide.bind(undefined, call);
-  return block;
+  const multi = new MultiCall([call], call.slot, call.view);
+  multi.reportTo(settle.bind(undefined, multi), failOnly.bind(undefined, multi, call));
+  multi.divide = call.divide && divide.bind(undefined, call);
+  return multi;
 }
 
-function settle(block: Block, replies: unknown[] | typeof DIVIDED): void {
-  if (replies !== DIVIDED) block.settleMembers(replies);
+function settle(multi: MultiCall, replies: unknown[] | typeof DIVIDED): void {
+  if (replies !== DIVIDED) multi.settleMembers(replies);
 }
 
-function failOnly(block: Block, call: Call, error: SlotwiseError): void {
-  call.fail(error instanceof ReplicationError ? withReply(error, block.replyTo(0, error.reply as unknown[])) : error);
+function failOnly(multi: MultiCall, call: Call, error: SlotwiseError): void {
+  call.fail(error instanceof ReplicationError ? withReply(error, multi.replyTo(0, error.reply as unknown[])) : error);
 }
 
 function divide(call: Call): Call[] {

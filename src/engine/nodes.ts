@@ -1,0 +1,60 @@
+import { UsageError } from '../base/errors.js';
+import { Call } from '../cluster/call.js';
+import type { SlotRange } from '../cluster/layout.js';
+import type { Node } from '../cluster/node.js';
+import type { View } from '../cluster/settings.js';
+import type { Argument } from '../commands/group.js';
+import { wiresOf } from './arguments.js';
+import { blockingOf } from './blocking.js';
+import type { Core } from './core.js';
+import { refuseIfStateful } from './policy.js';
+
+/** One server, as the client knew it when `nodes()` was called. */
+export interface NodeDescription {
+  /** Its id in the cluster. */
+  readonly id: string | undefined;
+  readonly host: string;
+  readonly port: number;
+  /** `host:port`, as it announces itself. */
+  readonly address: string;
+  readonly role: 'primary' | 'replica';
+  /** The first and last slot of each range of its shard. */
+  readonly slots: readonly SlotRange[];
+  /** The address of its shard's primary. */
+  readonly primary: string;
+}
+
+export interface Server {
+  readonly description: NodeDescription;
+  /** Sends a command to this server and no other, once. */
+  ask<T>(view: View, argv: Argument[]): Promise<T>;
+}
+
+export function describeNodes(core: Core): Server[] {
+  const { map } = core.cluster;
+  return [...map.ranges()].flatMap(([primary, slots]) =>
+    [primary, ...primary.replicas].map((node): Server => {
+      const { id, host, port } = node.endpoint;
+      const role = node === primary ? 'primary' : 'replica';
+      return {
+        description: { id, host, port, address: node.address, role, slots, primary: primary.address },
+        ask: (view, argv) => ask(core, view, map.nodeAt(node.endpoint), argv),
+      };
+    }),
+  );
+}
+
+function ask<T>({ cluster, cache, modules, shutdown }: Core, view: View, node: Node, given: Argument[]): Promise<T> {
+  shutdown.checkOpen(view);
+  const argv = wiresOf(given);
+  const call = new Call(argv, modules.infoOf(argv), 0, view);
+  refuseIfStateful(call.info);
+  if (call.info.blocking && blockingOf(call) !== undefined) {
+    throw new UsageError(
+      `${call.name} would block a shared connection. Send it through the client.`,
+      'UNSUPPORTED_COMMAND',
+    );
+  }
+  cache?.forgetWritten(call);
+  return cluster.askNode<T>(node, call);
+}
