@@ -38,7 +38,7 @@ const METHODS: Record<string, ReadonlyMap<string, readonly string[]>> = {
     keys: 'keys k',
     'hasKey expire expireAt getExpire persist type dump restore': 'exists k',
   }),
-  TracedValue: table({ multiGet: 'mget M', multiSet: 'mset p', multiSetIfAbsent: 'msetnx p' }),
+  Value: table({ multiGet: 'mget M', multiSet: 'mset p', multiSetIfAbsent: 'msetnx p' }),
   Set: table({
     union: 'sunion mm',
     intersect: 'sinter mm',

@@ -8,7 +8,7 @@ const NODE_IMPORT = /(?:from\s*|(?:require|import)\s*\(\s*)['"]([^'"\n]+)['"]/g;
 const HERITAGE = /\bclass\s+(\w+)[^{;]{0,200}?\b(?:extends|implements)\s([^{;]{1,400})\{/g;
 const REEXPORT = /export\s+(\*|\{[^}]*\})\s*from|exports(\.\w+)?\s*=\s*require\(/;
 
-function add<Key, TracedValue>(map: Map<Key, TracedValue[]>, key: Key, value: TracedValue): void {
+function add<Key, Item>(map: Map<Key, Item[]>, key: Key, value: Item): void {
   const values = map.get(key);
   if (!values) map.set(key, [value]);
   else if (values.at(-1) !== value) values.push(value);
