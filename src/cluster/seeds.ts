@@ -22,8 +22,9 @@ export function connectFailure(what: string, errors: readonly Error[]): Connecti
 /** Dials a server, checks that it is new enough, and reads what it knows of the layout. */
 export function survey(endpoint: Endpoint, settings: Settings, dials: Set<Dialling>): Promise<Discovery> {
   let layout: Layout = { mode: 'standalone', shards: singleShard(endpoint), epoch: undefined };
+  const { sentinelForm = '{ sentinels, name }' } = settings;
   const dialling = dialNode(endpoint, settings, async (call, { mode, server, version }) => {
-    if (mode === 'sentinel') throw new Error('this is a Sentinel; connect with { sentinels, name }');
+    if (mode === 'sentinel') throw new Error(`this is a Sentinel; connect with ${sentinelForm}`);
     if (Number.parseInt(version, 10) < settings.oldestVersion) {
       const message = `${formatAddress(endpoint)}: ${server} ${version} is too old; slotwise needs Redis ${settings.oldestVersion}.0 or later, or Valkey`;
       throw new ConnectionError(message, 'UNSUPPORTED_SERVER');

@@ -22,6 +22,8 @@ export interface Settings extends DialOptions {
   readonly maxValueBytes: number | undefined;
   /** The oldest major version that will do. */
   readonly oldestVersion: number;
+  /** How the user names Sentinels, for errors, if not as `connect` takes them. */
+  readonly sentinelForm?: string;
 }
 
 /** What `with()` can change. All views have every field, so that the hot path sees one shape. */

@@ -27,8 +27,11 @@ export type LuaRule = keyof typeof SEVERITIES;
 export interface LuaFinding extends ScriptFinding {
   readonly rule: LuaRule;
   readonly severity: (typeof SEVERITIES)[LuaRule];
-  /** The rewrite on its own. `message` ends with it. */
+  /** What is wrong. `message` is this, and then `fix`. */
+  readonly problem: string;
   readonly fix: string;
+  /** For `key-as-value`: the entry of KEYS, from 1. */
+  readonly keyIndex?: number;
 }
 
 /** What a script, or a function of a library, needs from its caller. */

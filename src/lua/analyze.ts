@@ -78,6 +78,7 @@ function warnOfKeysAsValues(findings: Findings, { reads, asKeys }: Usage): void 
     findings.add('key-as-value', node, () => [
       `KEYS[${index}] is never used as a key, yet it has to be in the same slot as the other keys.`,
       'Pass it in ARGV, unless it is there to choose the node.',
+      { keyIndex: index },
     ]);
   }
 }

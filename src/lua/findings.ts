@@ -2,8 +2,8 @@ import type { Node } from 'luaparse';
 import { type LuaFinding, type LuaRule, type ScriptVerdict, SEVERITIES } from './analysis.js';
 import { type LuaSource, spanOf } from './source.js';
 
-/** What is wrong, and what to do. */
-export type Advice = readonly [problem: string, fix: string];
+/** What is wrong, what to do, and the finding's further fields. */
+export type Advice = readonly [problem: string, fix: string, fields?: Pick<LuaFinding, 'keyIndex'>];
 
 /** Collects findings. Code is followed many times, but gets one finding for each place and rule. */
 export class Findings {
@@ -44,12 +44,14 @@ export class Findings {
     const locate = this.source.locator();
     return [...this.found.values()]
       .sort((a, b) => a.offset - b.offset)
-      .map(({ offset, rule, advice: [problem, fix] }) => ({
+      .map(({ offset, rule, advice: [problem, fix, fields] }) => ({
         rule,
         severity: SEVERITIES[rule],
         ...locate(offset),
         message: `${problem} ${fix}`,
+        problem,
         fix,
+        ...fields,
       }));
   }
 }

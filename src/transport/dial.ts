@@ -18,6 +18,8 @@ export interface DialOptions extends Credentials {
   readonly tls?: tls.ConnectionOptions | undefined;
   /** For the credentials, the socket and the handshake together. */
   readonly connectTimeout: number;
+  /** What an error says in place of the server's NOAUTH. */
+  readonly noPassword?: string;
 }
 
 /** The server's answer to HELLO. */
@@ -81,7 +83,7 @@ export function dial(address: Address, options: DialOptions, greeting?: Greeting
   const done = Promise.race([abandoned, handshake()])
     .catch((error: Error) => {
       link?.socket.destroy();
-      throw explain(name, error);
+      throw explain(name, error, options);
     })
     .finally(() => alarm.clear());
   return { done, cancel: () => stop('given up') };
@@ -132,7 +134,7 @@ function describe(error: Error): string {
   return error instanceof AggregateError ? error.errors.map(describe).join(', ') : error.message.trim();
 }
 
-function explain(name: string, error: Error): ConnectionError {
+function explain(name: string, error: Error, { noPassword }: DialOptions): ConnectionError {
   if (error instanceof ConnectionError) {
     if (error.code !== 'CONNECTION_LOST')
       return new ConnectionError(error.message, error.code, 'not-run', { cause: error.cause });
@@ -142,5 +144,6 @@ function explain(name: string, error: Error): ConnectionError {
     return new ConnectionError(`${name}: no RESP3 here, as in Redis 5 and older`, 'UNSUPPORTED_SERVER');
   }
   const denied = error instanceof ReplyError && ['WRONGPASS', 'NOAUTH', 'NOPERM'].includes(error.code);
-  return new ConnectionError(`${name}: ${error.message}`, denied ? 'AUTH_FAILED' : 'CONNECT_FAILED');
+  const reason = (denied && error.code === 'NOAUTH' && noPassword) || error.message;
+  return new ConnectionError(`${name}: ${reason}`, denied ? 'AUTH_FAILED' : 'CONNECT_FAILED');
 }

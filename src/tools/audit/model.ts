@@ -90,6 +90,7 @@ export type FactKind =
   | 'jdk-keys'
   | 'jdk-values'
   | 'class-names'
+  | 'cache-prefix'
   | 'cache-defaults'
   | 'cache-values'
   | 'cache-clear'

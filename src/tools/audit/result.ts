@@ -1,10 +1,13 @@
 import type { Finding } from '../shared/finding.js';
+import type { Driver } from './project/project.js';
 
 export interface AuditFinding extends Finding {
   readonly file: string;
   readonly line: number;
   /** The call or the setting, on one line. */
   readonly code: string;
+  /** Set for an atomic operation whose keys share no id, so that no tag can bring them together. */
+  readonly remedy?: 'saga' | undefined;
 }
 
 /** Each place counts once, by its worst finding: an error is broken, a warning at risk, and a note undecided. */
@@ -27,7 +30,9 @@ export interface AuditSummary {
     readonly testsLeftOut: number;
     readonly otherLanguages: number;
   };
+  /** Their names, for people. */
   readonly drivers: readonly string[];
+  readonly driverIds: readonly Driver[];
   /** The places where the code makes a client. */
   readonly clients: readonly {
     readonly driver: string;

@@ -39,7 +39,7 @@ export function summarize(
   const clients = facts
     .filter(({ kind }) => kind === 'standalone-client' || kind === 'cluster-client')
     .map(({ kind, api, place }) => ({
-      driver: DRIVER_NAMES[project.driverOf(api, place.file)],
+      driver: project.driverOf(api, place.file),
       cluster: kind === 'cluster-client',
       file: place.file.name,
       line: lineOf(place),
@@ -53,11 +53,11 @@ export function summarize(
       (project.factsNear(file, 'adaptive-refresh').length > 0 || adaptsByDefault(project, file)),
   );
   const hasJdkKeys = issues.some(({ rule }) => rule === 'jdk-keys');
+  const driverIds = [...new Set([...used, ...clients.map(({ driver }) => driver)])].sort();
   return {
-    drivers: [
-      ...new Set([...used.map((driver) => DRIVER_NAMES[driver]), ...clients.map(({ driver }) => driver)]),
-    ].sort(),
-    clients,
+    drivers: driverIds.map((driver) => DRIVER_NAMES[driver]).sort(),
+    driverIds,
+    clients: clients.map((client) => ({ ...client, driver: DRIVER_NAMES[client.driver] })),
     // The commands in a transaction stand or fall with it.
     callSites: countSites(
       operations.filter(({ inBatch, kind }) => !inBatch || kind === 'script'),

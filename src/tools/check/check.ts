@@ -42,7 +42,7 @@ async function rehearse(
     return source && (await rehearseLive(source, options));
   } catch (error) {
     if (!(error instanceof MonitorRefused)) throw error;
-    const [message = '', fix = ''] = error.message.split('\n');
+    const { problem: message, fix } = error;
     notes.push({ tool: 'rehearse', rule: 'not-checked', severity: 'note', message, fix });
     return undefined;
   }

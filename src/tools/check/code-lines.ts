@@ -2,12 +2,13 @@
 import type { RuleName } from '../audit/audit.js';
 import type { AuditFinding, AuditSummary } from '../audit/result.js';
 import { ENOUGH_USES } from '../rehearse/load.js';
-import type { Rehearsal, RehearsalRule } from '../rehearse/result.js';
+import type { Rehearsal, RehearsalFinding, RehearsalRule } from '../rehearse/result.js';
 import type { Finding } from '../shared/finding.js';
 import { counted } from '../shared/findings-text.js';
 import { citing, type Evidence, type Opinion, opinion, type Tool, withRule } from './evidence.js';
 
 const isError = ({ severity }: Finding): boolean => severity === 'error';
+const needsSaga = ({ remedy }: AuditFinding | RehearsalFinding): boolean => remedy === 'saga';
 
 export function audited({ audit }: Evidence, ...rules: RuleName[]): AuditFinding[] {
   return withRule(audit, ...rules);
@@ -43,7 +44,7 @@ function setting({ audit }: Evidence, name: keyof AuditSummary['seen'], what: st
 }
 
 /** These send all commands down one connection to each node, so there is no pool to look for. */
-const POOLLESS = /^(ioredis|node-redis|GLIDE)/;
+const POOLLESS: AuditSummary['driverIds'] = ['ioredis', 'node-redis', 'node-redis-old', 'glide'];
 
 /** Without a pool, nothing is held up only if nothing slow shares the connection. That takes traffic to show. */
 function sharedConnection(evidence: Evidence, drivers: string): Opinion[] {
@@ -64,11 +65,9 @@ function sharedConnection(evidence: Evidence, drivers: string): Opinion[] {
 }
 
 export function slowCommands(evidence: Evidence): Opinion[] {
-  const drivers = evidence.audit?.summary.drivers ?? [];
-  const poolless = drivers.length > 0 && drivers.every((driver) => POOLLESS.test(driver));
-  const keysCommands = withRule(evidence.rehearsal, 'single-node-command').filter(({ command }) =>
-    command?.startsWith('KEYS'),
-  );
+  const { drivers = [], driverIds = [] } = evidence.audit?.summary ?? {};
+  const poolless = driverIds.length > 0 && driverIds.every((driver) => POOLLESS.includes(driver));
+  const keysCommands = withRule(evidence.rehearsal, 'single-node-command').filter(({ command }) => command === 'KEYS');
   return [
     ...citing('against', 'audit', audited(evidence, 'connection-pool', 'missing-timeout', 'blocking-keys')),
     ...keysCommands.flatMap(({ count = 0 }) =>
@@ -82,7 +81,7 @@ export function slowCommands(evidence: Evidence): Opinion[] {
 
 export function topologyRefresh(evidence: Evidence): Opinion[] {
   const summary = evidence.audit?.summary;
-  const unset = summary?.drivers.includes('ioredis') && !summary.seen.topologyRefresh;
+  const unset = summary?.driverIds.includes('ioredis') && !summary.seen.topologyRefresh;
   return [
     ...citing('against', 'audit', audited(evidence, 'topology-refresh', 'standalone-client', 'leftover-sentinel')),
     ...crossings(evidence, 'property-prefix'),
@@ -127,12 +126,6 @@ export function multiKeyOperations(evidence: Evidence): Opinion[] {
   ];
 }
 
-/** Whether the audit's patterns, such as `balance:<from>` and `balance:<to>`, have no part in common. */
-function shareNoId({ keys = [] }: AuditFinding): boolean {
-  const [first = [], ...others] = keys.map((key): string[] => key.match(/<[^>]*>/g) ?? []);
-  return others.length > 0 && !first.some((part) => others.every((parts) => parts.includes(part)));
-}
-
 function stillOpen(tool: Tool, { length }: readonly Finding[]): Opinion[] {
   const text = `${counted(length, 'operation')} across slots may need only a shared tag. Until there is one, this is open.`;
   return length > 0 ? opinion('doubt', tool, text) : [];
@@ -140,17 +133,12 @@ function stillOpen(tool: Tool, { length }: readonly Finding[]): Opinion[] {
 
 export function splitWork(evidence: Evidence): Opinion[] {
   const inSource = audited(evidence, ...CROSSINGS, 'lossy-emulation');
-  const unshared = inSource.filter((one) => isError(one) && one.rule !== 'cross-slot-command' && shareNoId(one));
   const inTraffic = withRule(evidence.rehearsal, ...CROSSINGS, 'cross-slot-watch', 'undeclared-script-key').filter(
     (finding) => isError(finding) && finding.remedy !== 'split',
   );
   return [
-    ...citing('against', 'audit', unshared),
-    ...citing(
-      'against',
-      'rehearse',
-      inTraffic.filter(({ remedy }) => remedy === 'saga'),
-    ),
+    ...citing('against', 'audit', inSource.filter(needsSaga)),
+    ...citing('against', 'rehearse', inTraffic.filter(needsSaga)),
     ...stillOpen('audit', inSource),
     ...stillOpen('rehearse', inTraffic),
     ...noneCrosses(evidence, 'none that must be atomic spans slots'),

@@ -36,13 +36,14 @@ export function withRule<F extends Finding>(
 export function citing(kind: Opinion['kind'], tool: Tool, findings: readonly Finding[]): Opinion[] {
   return [...new Set(findings.map(({ rule }) => rule))].flatMap((rule) => {
     const alike = findings.filter((finding) => finding.rule === rule);
-    const { file, line, message, severity } = alike.find((one) => one.severity !== 'note') ?? (alike[0] as Finding);
+    const { file, line, message, problem, severity } =
+      alike.find((one) => one.severity !== 'note') ?? (alike[0] as Finding);
     const place = file === undefined ? '' : `${file}:${line}: `;
     const more = alike.length > 1 ? ` (${rule}, and ${alike.length - 1} more)` : ` (${rule})`;
     return opinion(
       kind === 'against' && severity === 'note' ? 'doubt' : kind,
       tool,
-      place + message.split('\n')[0] + more,
+      place + (problem ?? message) + more,
     );
   });
 }

@@ -37,7 +37,7 @@ async function meet(
   try {
     await allEnded([from.connect(), to.connect()]);
     await refuseSameDeployment(from, to);
-    for (const finding of [await otherDatabases(from, /\/\d+$/.test(source.label)), await clockSkew(from, to)]) {
+    for (const finding of [await otherDatabases(from), await clockSkew(from, to)]) {
       if (finding !== undefined) problems.add(finding);
     }
     return { source: await identityOf(from), target: await identityOf(to) };

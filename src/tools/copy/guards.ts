@@ -24,8 +24,7 @@ async function idsOf({ deployment, nodes }: Connections, fields: readonly string
 
 /** Its URL without the database, and its ids, with the one that it had before its last failover. */
 export async function identityOf(link: Connections): Promise<string[]> {
-  const { label, database } = link.deployment;
-  return [label.replace(new RegExp(`/${database}$`), ''), ...(await idsOf(link, [...PRESENT_IDS, 'master_replid2']))];
+  return [link.deployment.serverUrl, ...(await idsOf(link, [...PRESENT_IDS, 'master_replid2']))];
 }
 
 /** Whether the target can see a subscription that is made on the source. Undefined if either side won't say. */
@@ -60,8 +59,8 @@ export async function refuseSameDeployment(from: Connections, to: Connections): 
   );
 }
 
-/** `named` says that the URL names its database, which shows that the user knows of the others. */
-export async function otherDatabases({ deployment, nodes }: Connections, named: boolean): Promise<Finding | undefined> {
+/** A URL that names its database shows that the user knows of the others. */
+export async function otherDatabases({ deployment, nodes }: Connections): Promise<Finding | undefined> {
   const others = new Map<number, number>();
   const fix =
     "Name the database at the end of the source's URL, as in redis://host:6379/0. Copy each in a run of its own, with a plan if their keys share names.";
@@ -82,7 +81,7 @@ export async function otherDatabases({ deployment, nodes }: Connections, named: 
   if (others.size === 0) return undefined;
   const list = [...others].map(([database, keys]) => `database ${database} (${counted(keys, 'key')})`).join(', ');
   const message = `Only database ${deployment.database} is copied, and the source also has ${list}.`;
-  return { rule: 'database', severity: named ? 'warning' : 'error', message, fix };
+  return { rule: 'database', severity: deployment.namesDatabase ? 'warning' : 'error', message, fix };
 }
 
 /** How far a server's clock is ahead of this machine's. */

@@ -22,7 +22,7 @@ function bannerOf(inspection: Inspection): PageContent['banner'] {
     (inspection.coverage !== 'all' || inspection.keys === 0) && describeCoverage(inspection),
     complete &&
       inspection.keys > 0 &&
-      describeSkew(planned ?? current, inspection).replace('The', planned ? 'With the plan, the' : 'The'),
+      describeSkew(planned ?? current, inspection, planned && 'With the plan, the fullest shard'),
     notes > 0 && `${counted(notes, 'point')} could not be fully checked.`,
   ]
     .filter(Boolean)

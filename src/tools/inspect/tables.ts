@@ -23,9 +23,9 @@ export function describeShards({ projected, current }: Inspection): string {
   return projected ? `As it would be on ${counted(current.shards.length, 'shard')}` : 'Shards';
 }
 
-export function describeSkew({ skew }: Balance, total: Load): string {
+export function describeSkew({ skew }: Balance, total: Load, subject = 'The fullest shard'): string {
   const memory = total.bytes > 0 ? ` and ${skew.bytes.toFixed(2)}× by memory` : '';
-  return `The fullest shard is ${skew.keys.toFixed(2)}× the average by keys${memory}.`;
+  return `${subject} is ${skew.keys.toFixed(2)}× the average by keys${memory}.`;
 }
 
 export function formatRanges(ranges: readonly SlotRange[]): string {

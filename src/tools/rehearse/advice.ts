@@ -44,7 +44,7 @@ function remedyFor(group: Group, effect: PlanEffect | undefined): Pick<Advice, '
   if (group.samples[0]?.some(({ name }) => name === HIDDEN))
     return { fix: 'Pass values in ARGV, and only keys in KEYS.' };
   if (effect?.outcome === 'all' && rules) return { remedy: 'rename', fix: `Make their shared id the tag: ${rules}` };
-  if (group.members.some(({ pattern }) => pattern.text.startsWith('(JDK) '))) {
+  if (group.members.some(({ pattern }) => pattern.isJdk)) {
     return { fix: 'Make the keys plain text first. With --decode-keys jdk, a plan is proposed for their text.' };
   }
   if (isSplittable(group)) return { remedy: 'split', fix: SPLIT };
@@ -112,11 +112,10 @@ const ADVICE: Partial<Record<RehearsalRule, (group: Group, circumstances: Circum
     problem: `${variant ? `they use database ${variant}` : 'it uses another database'}, and a cluster has only database 0.`,
     fix: 'Keep the data apart with a key prefix in database 0.',
   }),
-  'single-node-command': ({ command }, { clusterAware }) => {
-    const inScript = command.endsWith('script');
+  'single-node-command': ({ command, inScript }, { clusterAware }) => {
     const handled = clusterAware && !inScript;
     return {
-      severity: handled || /^(DBSIZE|RANDOMKEY)$/.test(command) ? 'warning' : 'error',
+      severity: handled || (!inScript && /^(DBSIZE|RANDOMKEY)$/.test(command)) ? 'warning' : 'error',
       problem: handled ? 'it has to visit every shard.' : "it reaches one node, and silently misses the others' keys.",
       fix: inScript
         ? 'Run it from the client, on every primary.'

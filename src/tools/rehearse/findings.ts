@@ -1,4 +1,5 @@
 import { displayKey, printable } from '../../base/display.js';
+import type { LuaFinding } from '../../lua/analyze.js';
 import { counted } from '../shared/findings-text.js';
 import { formatCount } from '../shared/units.js';
 import { adviceOn, type Circumstances } from './advice.js';
@@ -25,28 +26,32 @@ function clientsOf({ clients }: Group, { clientNames }: Tally): ClientCount[] {
 }
 
 export function groupFinding(group: Group, tally: Tally, circumstances: Circumstances): RehearsalFinding {
-  const { rule, command, members, count, samples, detail } = group;
-  const { severity, problem, fix, remedy } = adviceOn(group, circumstances);
+  const { rule, command, inScript, members, count, samples, detail } = group;
+  const { severity, problem: what, fix, remedy } = adviceOn(group, circumstances);
   const keys = (samples[0] ?? []).map(({ newName }) => displayKey(newName));
   const patterns = members.map(({ pattern }) => displayKey(pattern.text));
   const listed = patterns.map((pattern, i) => (members[i]?.several ? `${pattern} (several)` : pattern));
   const on = listed.length > 0 ? ` on ${listed.join(', ')}` : keys.length > 0 ? ' on further patterns' : '';
   const clients = clientsOf(group, tally);
   const senders = clients.map(({ address, name }) => (name ? `${address} (${name})` : address));
+  const problem = `${command}${inScript ? ' in a script' : ''}${on}: ${what}`;
   const lines = [
-    `${command}${on}: ${problem}`,
+    problem,
     `Seen ${counted(count, 'time')}, from ${some(senders, 'others')}.${detail ? ` Example: ${printable(detail)}` : ''}`,
   ];
-  if (/-(transaction|watch)$/.test(rule) && clients.some(({ address }) => address.startsWith('unix:'))) {
+  const spansCommands = rule === 'cross-slot-transaction' || rule === 'cross-slot-watch';
+  if (spansCommands && clients.some(({ address }) => address.startsWith('unix:'))) {
     lines.push("Clients of a Unix socket all have one address, so this may mix up several clients' commands.");
   }
   return {
     rule,
     severity,
     message: lines.join('\n'),
+    problem,
     fix: printable(fix),
     keys,
     command,
+    inScript,
     patterns,
     count,
     clients,
@@ -55,10 +60,7 @@ export function groupFinding(group: Group, tally: Tally, circumstances: Circumst
 }
 
 /** The analyzer's messages quote the source, which may hold values. So only the places are named. */
-function placesIn(
-  { label, analysis }: KnownScript,
-  wanted: (finding: { rule: string; severity: string }) => boolean,
-): string | undefined {
+function placesIn({ label, analysis }: KnownScript, wanted: (finding: LuaFinding) => boolean): string | undefined {
   const lines = new Set(analysis?.findings.filter(wanted).map(({ line }) => `line ${line}`));
   return lines.size > 0 ? `${printable(label)} (${some([...lines], 'more')})` : undefined;
 }
@@ -112,6 +114,7 @@ export function scriptFindings({ scriptsRun }: Tally): RehearsalFinding[] {
     const labels = affected.map(({ label }) => label);
     const count = affected.reduce((sum, { runs }) => sum + runs, 0);
     const named = some(labels, `${formatCount(labels.length - NAMED)} more`);
-    return [{ ...rest, message: `${message}: ${named}.\nCalled ${counted(count, 'time')}.`, count, inScript: true }];
+    const problem = `${message}: ${named}.`;
+    return [{ ...rest, message: `${problem}\nCalled ${counted(count, 'time')}.`, problem, count, inScript: true }];
   });
 }

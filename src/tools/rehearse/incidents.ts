@@ -7,6 +7,8 @@ import type { UsedKey } from './used-key.js';
 export interface Incident {
   readonly rule: RehearsalRule;
   readonly command: string;
+  /** A script of the client sent the command. */
+  readonly inScript?: true | undefined;
   readonly client: string;
   readonly keys?: readonly UsedKey[];
   /** Tells incidents of one rule apart, for the words or the severity. It never holds a value. */
@@ -24,7 +26,7 @@ export interface Member {
 }
 
 /** All incidents of one rule and command on the same patterns. */
-export interface Group extends Pick<Incident, 'rule' | 'command' | 'variant' | 'detail'> {
+export interface Group extends Pick<Incident, 'rule' | 'command' | 'inScript' | 'variant' | 'detail'> {
   /** Empty if there are no keys, or if this gathers what is left when there are too many groups. */
   readonly members: readonly Member[];
   count: number;
@@ -61,10 +63,15 @@ function signatureOf(members: readonly Member[]): number {
   return sum | 0;
 }
 
-function isAlike(group: Group, { rule, command, variant }: Incident | Group, members: readonly Member[]): boolean {
+function isAlike(
+  group: Group,
+  { rule, command, inScript, variant }: Incident | Group,
+  members: readonly Member[],
+): boolean {
   return (
     group.rule === rule &&
     group.command === command &&
+    group.inScript === inScript &&
     group.variant === variant &&
     group.members.length === members.length &&
     members.every((a) => group.members.some((b) => a.pattern === b.pattern && a.several === b.several))
@@ -133,8 +140,9 @@ export class Incidents {
     const candidates = this.bySignature.get(signature) ?? [];
     for (const group of candidates) if (isAlike(group, kind, members)) return group;
     if (this.groups.length >= MOST_GROUPS && members.length > 0) return this.groupFor(kind, []);
-    const { rule, command, variant, detail } = kind;
-    const group = { rule, command, variant, detail, members, count: 0, largest: 0, samples: [], clients: new Map() };
+    const { rule, command, inScript, variant, detail } = kind;
+    const unseen = { count: 0, largest: 0, samples: [], clients: new Map() };
+    const group = { rule, command, inScript, variant, detail, members, ...unseen };
     this.bySignature.set(signature, [...candidates, group]);
     this.groups.push(group);
     return group;

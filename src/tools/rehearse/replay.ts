@@ -83,7 +83,7 @@ export class Replay {
     if (line.fromScript) {
       if (this.run === undefined) return true;
       for (const name of names) this.run.touch(name);
-      this.checkAnySlot(command, `${command.label} in a script`, this.run.client);
+      this.checkAnySlot(command, this.run.client, true);
       return true;
     }
     const script = this.scriptOf(command);
@@ -95,7 +95,7 @@ export class Replay {
     const keys = this.keysOf(names, script, call);
     if (info !== undefined && waits(info, args)) this.blockedClients.add(line.client);
     else if (keys.length > 0) this.blockedClients.other(line);
-    if (command.check !== undefined || info === undefined) this.checkAnySlot(command, command.label, line.client);
+    if (command.check !== undefined || info === undefined) this.checkAnySlot(command, line.client);
     if (line.database !== 0 && keys.length > 0) {
       const variant = String(line.database);
       tally.incidents.add({ rule: 'database', command: 'Commands', client: line.client, variant });
@@ -175,13 +175,13 @@ export class Replay {
     if (at > 0) this.tally.nameClient(client, args[at + 1] ?? '');
   }
 
-  private checkAnySlot({ info, check }: KnownCommand, command: string, client: string): void {
+  private checkAnySlot({ info, check, label: command }: KnownCommand, client: string, inScript?: true): void {
     const { incidents } = this.tally;
-    if (info === undefined) incidents.add({ rule: 'unknown-command', command, client });
+    if (info === undefined) incidents.add({ rule: 'unknown-command', command, inScript, client });
     const breach = check?.(this.line.args);
     if (breach === undefined) return;
     const { rule, variant, subject } = breach;
-    incidents.add({ rule, command, client, variant, detail: subject && displayKey(unescaped(subject)) });
+    incidents.add({ rule, command, inScript, client, variant, detail: subject && displayKey(unescaped(subject)) });
   }
 
   private checkSizes({ info, label, role }: KnownCommand, keys: readonly UsedKey[]): void {

@@ -29,7 +29,7 @@ export function isValue({ analysis, needs }: KnownScript, index: number, name: N
   if (analysis?.verdict !== 'safe' || needs === undefined || needs.maxKeyIndex === 0) return false;
   const unused =
     (index > needs.maxKeyIndex && !needs.dynamicKeys) ||
-    analysis.findings.some(({ rule, message }) => rule === 'key-as-value' && message.startsWith(`KEYS[${index}]`));
+    analysis.findings.some(({ rule, keyIndex }) => rule === 'key-as-value' && keyIndex === index);
   return unused && !isNamedLikeKey(name);
 }
 

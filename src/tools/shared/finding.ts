@@ -5,6 +5,8 @@ export interface Finding {
   readonly rule: string;
   readonly severity: Severity;
   readonly message: string;
+  /** What is wrong, by itself, if `message` goes on with lines of detail. */
+  readonly problem?: string;
   readonly fix: string;
   /** Relative to the path that was given. */
   readonly file?: string;

@@ -10,6 +10,8 @@ import { detached, Segments } from './key-segments.js';
 export interface FoundPattern {
   /** Such as `order:{id}:<id2>`. Untrusted text. */
   readonly text: string;
+  /** Its keys are JDK-serialized Strings. */
+  readonly isJdk: boolean;
   /** The first key that had this pattern. */
   readonly example: string | Buffer;
   /** Counts up from 0 in the order in which patterns were found. */
@@ -106,7 +108,11 @@ export class PatternFinder {
       parent = branch;
       branch = next;
     }
-    branch.pattern ??= this.patternFor((jdk === undefined ? '' : JDK_MARK) + patternOf(segments), key);
+    branch.pattern ??= this.patternFor(
+      (jdk === undefined ? '' : JDK_MARK) + patternOf(segments),
+      key,
+      jdk !== undefined,
+    );
     return branch;
   }
 
@@ -131,11 +137,11 @@ export class PatternFinder {
     return into;
   }
 
-  private patternFor(text: string, key: string | Buffer): FoundPattern {
+  private patternFor(text: string, key: string | Buffer, isJdk = false): FoundPattern {
     let pattern = this.byText.get(text);
     if (pattern === undefined) {
       const example = detached(key.slice(0, MAX_EXAMPLE_LENGTH));
-      pattern = { text: detached(text), example, index: this.byText.size };
+      pattern = { text: detached(text), example, isJdk, index: this.byText.size };
       this.byText.set(pattern.text, pattern);
     }
     return pattern;

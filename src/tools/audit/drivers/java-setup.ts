@@ -81,7 +81,7 @@ export function recordSetup(recorder: Recorder, api: Api, name: string, call: Ca
       force(first).kind === 'closure'
         ? call.env.run.invoke(first, implicitCall([unresolved('cacheName')], call.span, call.env))
         : first;
-    if (textWith(prefix, '').includes('{')) recorder.fact('key-prefix', api, call, `cache ${textWith(prefix, '…')}`);
+    if (textWith(prefix, '').includes('{')) recorder.fact('cache-prefix', api, call, textWith(prefix, '…'));
   }
   if (/^\.setMaxWait/.test(name) && Number(knownText(first)) < 0) recorder.fact('endless-wait', api, call);
 }

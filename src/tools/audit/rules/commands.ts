@@ -1,6 +1,6 @@
 // The rules for one operation, other than those about a script's source.
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
-import { type Operation, patternText } from '../model.js';
+import { type Key, type Operation, patternText } from '../model.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
 import { hasTag, keyTexts, retagged, type Sharing, sharing, tagIn, unknownsOf } from '../slots.js';
 import { acrossSlots, batchingAdvice, reachesAllNodes, refusal } from './behaviour.js';
@@ -55,6 +55,15 @@ function describeKeys(operation: Operation, shared: Sharing): string {
   return `${keys} ${allTagged ? 'have different hash tags' : 'are in different slots'}. On a cluster,`;
 }
 
+const MUST_BE_ATOMIC: readonly RuleName[] = ['cross-slot-transaction', 'cross-slot-script', 'lossy-emulation'];
+
+/** Whether the patterns, such as `balance:<from>` and `balance:<to>`, have no part in common. */
+function shareNoId(keys: readonly Key[]): boolean {
+  const patterns = new Map(keys.flatMap(({ forms }) => forms.map((form) => [patternText(form), unknownsOf(form)])));
+  const [first = [], ...others] = patterns.values();
+  return others.length > 0 && !first.some(({ name }) => others.every((parts) => parts.some((p) => p.name === name)));
+}
+
 function acrossSlotsProblem(operation: Operation, driver: Driver): Problem[] {
   const { inBatch, kind, keys } = operation;
   // The batch as a whole is judged, unless it takes any keys.
@@ -79,6 +88,7 @@ function acrossSlotsProblem(operation: Operation, driver: Driver): Problem[] {
       message: `${describeKeys(operation, shared)} ${DRIVER_NAMES[driver]} ${what}.`,
       fix: tagAdvice(operation, driver),
       keys: keyTexts(keys),
+      remedy: severity === 'error' && MUST_BE_ATOMIC.includes(rule) && shareNoId(keys) ? 'saga' : undefined,
     },
   ];
 }

@@ -30,9 +30,7 @@ export function deciding(operations: readonly Operation[]): Operation[] {
 /** The operation with the prefix that every client of its kind adds, if that has a hash tag and so decides the slot. */
 function withSharedPrefix(operation: Operation, project: Project): Operation {
   const { api, place, keys } = operation;
-  const prefixes = project
-    .factsNear(place.file, 'key-prefix')
-    .filter((fact) => (fact.api === api || api === 'node') && !fact.detail?.startsWith('cache '));
+  const prefixes = project.factsNear(place.file, 'key-prefix').filter((fact) => fact.api === api || api === 'node');
   const prefix = prefixes[0]?.detail ?? '';
   if (!hasTag([prefix]) || prefixes.some(({ detail }) => detail !== prefix)) return operation;
   return { ...operation, keys: keys.map((key) => ({ ...key, forms: key.forms.map((form) => [prefix, ...form]) })) };

@@ -16,13 +16,8 @@ function ruleFor({ rule, severity }: LuaFinding): RuleName {
 }
 
 function problemOf(finding: LuaFinding, where = ''): Problem {
-  const { severity, message, fix } = finding;
-  return {
-    rule: ruleFor(finding),
-    severity,
-    message: where + message.slice(0, message.length - fix.length).trim(),
-    fix,
-  };
+  const { severity, problem, fix } = finding;
+  return { rule: ruleFor(finding), severity, message: where + problem, fix };
 }
 
 /** One problem for each rule that the findings fall under. */

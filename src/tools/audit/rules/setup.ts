@@ -72,6 +72,17 @@ function usesRedisCache({ place: { file } }: Fact, project: Project): boolean {
   return types.length > 0 ? types.includes('redis') : hasRedis;
 }
 
+function taggedPrefix(owner: 'client' | 'cache'): Rule {
+  return ({ detail: prefix = '' }) =>
+    hasTag([prefix]) &&
+    problem(
+      'constant-hash-tag',
+      'warning',
+      `The prefix ${prefix} has a hash tag, so every key of this ${owner} is in one slot, on one node.`,
+      'Take the braces out of the prefix, and tag only the keys that are used together, by the id that they share.',
+    );
+}
+
 const RULES: Partial<Record<FactKind, Rule>> = {
   'standalone-client': ({ api, conditional, place }, near) => {
     const hasAlternative =
@@ -117,19 +128,8 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     near('connection-factory').length === 0 && refreshInCode(fact, near, project),
   database: ({ detail, api, place }) =>
     databaseProblem(detail, api === 'spring' && !/\bselect\(/.test(place.file.text.slice(place.start, place.end))),
-  'key-prefix': ({ detail = '' }) => {
-    const [prefix, isCache] = [detail.replace(/^cache /, ''), detail.startsWith('cache ')];
-    const message = `The prefix ${prefix} has a hash tag, so every key of this ${isCache ? 'cache' : 'client'} is in one slot, on one node.`;
-    return (
-      hasTag([prefix]) &&
-      problem(
-        'constant-hash-tag',
-        'warning',
-        message,
-        'Take the braces out of the prefix, and tag only the keys that are used together, by the id that they share.',
-      )
-    );
-  },
+  'key-prefix': taggedPrefix('client'),
+  'cache-prefix': taggedPrefix('cache'),
   'keyspace-events': ({ api, place }, _, project) => {
     const message =
       'Each node publishes only the events of its own keys, and this subscription goes to one node, so most events are missed.';

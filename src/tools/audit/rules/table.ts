@@ -46,6 +46,7 @@ export interface Problem {
   readonly message: string;
   readonly fix: string;
   readonly keys?: readonly string[];
+  readonly remedy?: 'saga' | undefined;
 }
 
 export interface Issue extends Problem {

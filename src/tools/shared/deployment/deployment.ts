@@ -8,19 +8,16 @@ import type { Endpoint, Layout, Shard } from '../../../cluster/layout.js';
 import type { Dialling } from '../../../transport/dial.js';
 import { NodeClient, type NodeClientOptions } from '../../../transport/node-client.js';
 import { unlessRefused } from './info.js';
-import { type Access, locate } from './locate.js';
+import { type Access, type Location, locate } from './locate.js';
 
 export type { Access } from './locate.js';
 
 /** A running deployment, as it was laid out when it was opened. It holds no connection of its own. */
-export interface Deployment {
-  /** Its URL without credentials, for output. */
-  readonly label: string;
+export interface Deployment extends Omit<Location, 'target' | 'options'> {
   readonly mode: Layout['mode'];
   /** `redis` or `valkey`. */
   readonly server: string;
   readonly version: string;
-  readonly database: number;
   /** In the order of their first slots. One, unless it is a cluster. */
   readonly shards: readonly Shard[];
   /** A connection to one of its nodes, with the URL's database selected. The caller closes it. */
@@ -32,7 +29,12 @@ export interface Deployment {
 /** Long enough for a server that is busy with a snapshot or somebody's slow command. */
 export const TIMEOUT = 30_000;
 
-const NO_PASSWORD = 'it needs a password (NOAUTH). Give it in SLOTWISE_PASSWORD; --help lists the other ways.';
+/** Where the tools differ from an application's client. */
+const TOOL_SETTINGS = {
+  oldestVersion: 6,
+  noPassword: 'it needs a password (NOAUTH). Give it in SLOTWISE_PASSWORD; --help lists the other ways.',
+  sentinelForm: 'redis+sentinel://host:port/name',
+};
 
 /** Asks that this connection's reads leave LRU and LFU as they are. False before Redis 7.2, or if it is denied. */
 export async function avoidTouching(node: { call(argv: string[]): Promise<unknown> }): Promise<boolean> {
@@ -45,14 +47,10 @@ function firstSlot({ ranges }: Shard): number {
 
 /** Finds the servers of a standalone, Sentinel or cluster deployment of Redis 6.0 or later. */
 export async function openDeployment(url: string, access?: Access): Promise<Deployment> {
-  const { target, options, database, label } = locate(url, access);
-  const settings = { ...settingsOf(target, { ...options, timeout: TIMEOUT }), oldestVersion: 6 };
-  const { layout, hello, sentinels } = await discover(settings).catch((error: Error) => {
-    error.message = error.message
-      .replace('{ sentinels, name }', 'redis+sentinel://host:port/name')
-      .replace(/NOAUTH .*/g, NO_PASSWORD);
-    throw error;
-  });
+  const { target, options, ...location } = locate(url, access);
+  const { database } = location;
+  const settings = { ...settingsOf(target, { ...options, timeout: TIMEOUT }), ...TOOL_SETTINGS };
+  const { layout, hello, sentinels } = await discover(settings);
   sentinels?.close();
 
   const dial = (node: Endpoint): Dialling =>
@@ -64,7 +62,7 @@ export async function openDeployment(url: string, access?: Access): Promise<Depl
     NodeClient.over(node, dial(node), { timeout: TIMEOUT, ...nodeOptions });
 
   const shards = layout.shards.toSorted((a, b) => firstSlot(a) - firstSlot(b));
-  return { label, mode: layout.mode, server: hello.server, version: hello.version, database, shards, open, dial };
+  return { ...location, mode: layout.mode, server: hello.server, version: hello.version, shards, open, dial };
 }
 
 /** A client for the deployment that data moves to, from the same kinds of URL. It needs Redis 7.0 and database 0. */

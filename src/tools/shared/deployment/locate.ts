@@ -18,8 +18,12 @@ export interface Location {
   readonly target: ConnectTarget;
   readonly options: ConnectOptions;
   readonly database: number;
-  /** The URL without its credentials. */
+  /** The URL says which database, even if that is 0. */
+  readonly namesDatabase: boolean;
+  /** The URL without its credentials, for output. */
   readonly label: string;
+  /** The same without the database. */
+  readonly serverUrl: string;
 }
 
 const PARTS =
@@ -45,13 +49,16 @@ export function locate(url: string, access: Access = {}): Location {
   });
   const { username, password = access.password, secure } = servers[0] ?? {};
   const addresses = servers.map(formatAddress);
-  const { name, database = '0' } = selected;
+  const { name, database } = selected;
   const sentinelUser = access.sentinelPassword ? `:${encodeURIComponent(access.sentinelPassword)}@` : '';
   const sentinels = addresses.map((address) => `redis://${sentinelUser}${address}`);
+  const serverUrl = `${scheme}${sentinel}://${addresses.join(',')}${name === undefined ? '' : `/${name}`}`;
   return {
     target: name === undefined ? addresses : { sentinels, name },
     options: { username, password, tls: secure ? { ca: access.ca } : undefined, connectTimeout: 5000 },
-    database: Number(database),
-    label: `${scheme}${sentinel}://${addresses.join(',')}${path.replace(/\/$/, '')}`,
+    database: Number(database ?? 0),
+    namesDatabase: database !== undefined,
+    label: database === undefined ? serverUrl : `${serverUrl}/${database}`,
+    serverUrl,
   };
 }

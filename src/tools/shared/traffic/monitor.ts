@@ -29,7 +29,14 @@ export interface Watch {
   readonly peakBuffer: number | null;
 }
 
-export class MonitorRefused extends Error {}
+export class MonitorRefused extends Error {
+  constructor(
+    readonly problem: string,
+    readonly fix: string,
+  ) {
+    super(`${problem}\n${fix}`);
+  }
+}
 
 const TICK = 50;
 /** Where the buffer can't be seen, lines that arrive this much later than the earliest did show that it grows. */
@@ -69,8 +76,8 @@ class Tap {
     await this.connections[1]?.call(['MONITOR']).catch((error: Error) => {
       if (!(error instanceof ReplyError)) throw error;
       throw new MonitorRefused(
-        `${formatAddress(node)} refuses MONITOR, so its traffic could not be checked: ${error.message}\n` +
-          'Allow the command (+monitor), or rehearse on a staging server, or on a saved log with --log.',
+        `${formatAddress(node)} refuses MONITOR, so its traffic could not be checked: ${error.message}`,
+        'Allow the command (+monitor), or rehearse on a staging server, or on a saved log with --log.',
       );
     });
   }
