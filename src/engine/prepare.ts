@@ -4,11 +4,10 @@ import { Call, keysOf } from '../cluster/call.js';
 import type { View } from '../cluster/settings.js';
 import { TypedKey } from '../codecs/typed-key.js';
 import type { Argument, Shape } from '../commands/group.js';
+import { sortPatterns, usesOtherDatabase } from '../protocol/cluster-rules.js';
 import { type CommandInfo, nameOf } from '../protocol/commands/command-info.js';
 import { lookupCommand } from '../protocol/commands/lookup.js';
-import { wordOf } from '../protocol/commands/word.js';
 import { crossSlotError } from '../protocol/keys/cross-slot.js';
-import { slotOfGlob } from '../protocol/keys/glob.js';
 import { slotOfName } from '../protocol/keys/slot.js';
 import type { Wire } from '../protocol/resp/encoder.js';
 import { illFormed, weigh, wireOf } from './arguments.js';
@@ -94,15 +93,12 @@ function hasRules(info: CommandInfo): boolean {
 }
 
 /** What a standalone server would run, but a cluster would not. */
-function checkRules({ argv, info, slot }: Call): void {
+function checkRules({ argv, info }: Call): void {
   refuseIfStateful(info);
-  for (let i = info === COPY ? 3 : 2; i < argv.length - 1; i++) {
-    const word = wordOf(argv[i]);
-    const operand = argv[i + 1] as Wire;
-    if (word === 'db' && info === COPY && wordOf(operand) !== '0') refuseOtherDatabase();
-    if ((word === 'by' || word === 'get') && operand.includes('*') && slotOfGlob(operand) !== slot) {
-      throw crossSlotError(`${argv[0]} … ${word.toUpperCase()}`, [argv[1] as Wire, operand]);
+  if (usesOtherDatabase(info, argv)) refuseOtherDatabase();
+  for (const { option, pattern, local } of info === COPY ? [] : sortPatterns(argv)) {
+    if (!local && pattern.includes('*')) {
+      throw crossSlotError(`${argv[0]} … ${option.toUpperCase()}`, [argv[1] as Wire, pattern]);
     }
-    if (word === 'by' || word === 'get' || word === 'store') i++;
   }
 }

@@ -7,6 +7,7 @@ import { maskedKey } from '../../base/secret-ids.js';
 import type { Node } from '../../cluster/node.js';
 import { RetryState } from '../../cluster/pending.js';
 import type { Wait } from '../../cluster/wait.js';
+import { isKeyspaceChannel } from '../../protocol/cluster-rules.js';
 import { slotOfName } from '../../protocol/keys/slot.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import { exactText } from '../../protocol/resp/text.js';
@@ -60,7 +61,7 @@ export class Topic {
     private readonly events: Events,
   ) {
     this.slot = slotOfName(name);
-    this.everywhere = kind !== 'SSUBSCRIBE' && /^__key(space|event|[*?[])/.test(name.toString());
+    this.everywhere = kind !== 'SSUBSCRIBE' && isKeyspaceChannel(name.toString());
   }
 
   deliver(message: Wire, channel: Wire): void {

@@ -3,7 +3,7 @@ import { lookupCommand } from '../../protocol/commands/lookup.js';
 import { parseCommandEntry } from '../../protocol/commands/parse-entry.js';
 import { wordOf } from '../../protocol/commands/word.js';
 import { detached } from '../shared/key-segments.js';
-import { CHECKS } from './keyless.js';
+import { checkFor } from './keyless.js';
 
 /** What a command does beside using keys. */
 export type Role = 'source' | 'sha' | 'function' | 'session' | 'definition' | undefined;
@@ -15,7 +15,7 @@ export interface KnownCommand {
   /** Undefined for a command that nobody has described. */
   readonly info: CommandInfo | undefined;
   readonly role: Role;
-  readonly check: ReturnType<typeof CHECKS.get>;
+  readonly check: ReturnType<typeof checkFor>;
 }
 
 const ROLES: readonly (readonly [Role, RegExp])[] = [
@@ -50,7 +50,7 @@ export class KnownCommands {
     const known = info?.name ?? wordOf(name);
     if (info === undefined && (!/^[\w.-]+$/.test(known) || this.bySpelling.size >= MOST_SPELLINGS)) return OTHER;
     const role = roleOf(known);
-    command = { label: detached(known.replace('|', ' ').toUpperCase()), info, role, check: CHECKS.get(known) };
+    command = { label: detached(known.replace('|', ' ').toUpperCase()), info, role, check: info && checkFor(info) };
     if (this.bySpelling.size < MOST_SPELLINGS) this.bySpelling.set(detached(spelling), command);
     return command;
   }

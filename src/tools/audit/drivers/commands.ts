@@ -1,4 +1,5 @@
 // What all clients with a method per command have in common.
+import { isKeyspaceChannel } from '../../../protocol/cluster-rules.js';
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { freshUnresolved } from '../evaluate/env.js';
 import { anyElement } from '../evaluate/lists.js';
@@ -95,7 +96,7 @@ export function recordDatabase(
 
 export function recordChannels(recorder: Recorder, client: Pick<Client, 'api' | 'perNode'>, call: Call): void {
   const channels = call.args.flatMap((arg) => keysByShape('m', [arg], call.env));
-  const channel = channels.map(({ value }) => textWith(value, '0')).find((name) => /^__key(event|space|\*)/.test(name));
+  const channel = channels.map(({ value }) => textWith(value, '0')).find(isKeyspaceChannel);
   if (channel && !client.perNode) recorder.fact('keyspace-events', client.api, call, channel);
 }
 
