@@ -56,6 +56,6 @@ it('reports files that it cannot read, and goes on', () =>
   }));
 
 it('has an entry in the docs for every rule', () => {
-  const docs = readFileSync('docs/audit-rules.md', 'utf8');
+  const docs = readFileSync('docs/rules.md', 'utf8');
   expect(Object.keys(RULES).filter((rule) => !docs.includes(`| \`${rule}\` `))).toEqual([]);
 });

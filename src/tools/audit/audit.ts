@@ -5,15 +5,15 @@ import { Project } from './project/project.js';
 import { readCode } from './read-code.js';
 import type { AuditFinding, AuditResult } from './result.js';
 import { deciding, operationIssues } from './rules/operations.js';
+import { type Issue, SEVERITY_RANK } from './rules/problem.js';
 import { Scripts } from './rules/scripts.js';
 import { setupIssues } from './rules/setup.js';
 import { configIssues } from './rules/spring-config.js';
-import { type Issue, SEVERITY_RANK } from './rules/table.js';
 import { summarize } from './summary.js';
 import { applySuppressions } from './suppressions.js';
 
 export type { AuditFinding, AuditResult, AuditSummary } from './result.js';
-export { RULES, type RuleName } from './rules/table.js';
+export { RULES, type RuleName } from './rules/problem.js';
 
 export interface AuditOptions {
   /** A file of known findings, which are then left out. */

@@ -24,7 +24,7 @@ async function renderer(
   command: Command,
 ): Promise<(result: AuditResult) => string> {
   if (format !== 'sarif') return (await import('./text.js')).formatAudit;
-  const [{ sarifLog }, { RULES }] = await Promise.all([import('./sarif.js'), import('./rules/table.js')]);
+  const [{ sarifLog }, { RULES }] = await Promise.all([import('./sarif.js'), import('./rules/problem.js')]);
   const tool = {
     version: command.parent?.version() ?? '',
     rules: RULES,

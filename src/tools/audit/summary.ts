@@ -3,9 +3,9 @@ import type { Fact, Operation } from './model.js';
 import { DRIVER_NAMES, type Project } from './project/project.js';
 import type { AuditSummary, SiteCounts } from './result.js';
 import { siteOf } from './rules/operations.js';
+import { type Issue, SEVERITY_RANK } from './rules/problem.js';
 import { adaptsByDefault } from './rules/setup.js';
 import type { ConfigEvidence } from './rules/spring-config.js';
-import { type Issue, SEVERITY_RANK } from './rules/table.js';
 import { isMultiKey } from './slots.js';
 
 type CodeSummary = Omit<AuditSummary, 'usesRedis' | 'files' | 'scriptsAnalysed' | 'suppressed' | 'inBaseline'>;

@@ -1,5 +1,5 @@
 import { lineOf, type SourceFile, spanOfLine } from './files/source-file.js';
-import { type Issue, RULES } from './rules/table.js';
+import { type Issue, RULES } from './rules/problem.js';
 
 const MARK = 'slotwise-ignore';
 /** `slotwise-ignore rule, rule: reason`, in a comment of any of the languages. */

@@ -4,7 +4,7 @@ import { type Key, type Operation, patternText } from '../model.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
 import { hasTag, keyTexts, retagged, type Sharing, sharing, tagIn, unknownsOf } from '../slots.js';
 import { acrossSlots, batchingAdvice, reachesAllNodes, refusal } from './behaviour.js';
-import type { Problem, RuleName } from './table.js';
+import type { Problem, RuleName } from './problem.js';
 
 const FAILURE_RULES: Partial<Record<Operation['kind'], RuleName>> = {
   transaction: 'cross-slot-transaction',

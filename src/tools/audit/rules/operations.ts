@@ -3,9 +3,9 @@ import type { Operation } from '../model.js';
 import type { Driver, Project } from '../project/project.js';
 import { hasTag } from '../slots.js';
 import { commandProblems, tagProblems } from './commands.js';
+import { type Issue, type Problem, SEVERITY_RANK } from './problem.js';
 import { queueProblems } from './queues.js';
 import type { Scripts } from './scripts.js';
-import { type Issue, type Problem, SEVERITY_RANK } from './table.js';
 
 /** The driver's own call, which `place` leads to. */
 export function siteOf({ through, place }: Operation): Span {

@@ -1,7 +1,7 @@
 import type { Operation } from '../model.js';
 import type { Project } from '../project/project.js';
 import { hasTag, keyTexts, sharing, tagIn, unknownsOf } from '../slots.js';
-import type { Problem } from './table.js';
+import type { Problem } from './problem.js';
 
 export function queueProblems({ keys, command, method, place }: Operation, project: Project): Problem[] {
   // Nest's queues take the prefix of the root module unless they have their own.

@@ -4,7 +4,7 @@ import { type SourceFile, type Span, spanOfLine } from '../files/source-file.js'
 import type { Fact, Operation, ScriptSource } from '../model.js';
 import { closest } from '../project/source-index.js';
 import { keyTexts } from '../slots.js';
-import type { Issue, Problem, RuleName } from './table.js';
+import type { Issue, Problem, RuleName } from './problem.js';
 
 const CALLS_REDIS = /\b(redis|server)\.(p?call|register_function)\b/;
 

@@ -4,7 +4,7 @@ import { whereIs } from '../files/source-file.js';
 import type { Api, Fact, FactKind } from '../model.js';
 import { isAtLeast, type Project } from '../project/project.js';
 import { hasTag } from '../slots.js';
-import type { Issue, Problem, RuleName } from './table.js';
+import type { Issue, Problem, RuleName } from './problem.js';
 
 type Rule = (fact: Fact, near: (kind: FactKind) => readonly Fact[], project: Project) => Problem | Problem[] | false;
 

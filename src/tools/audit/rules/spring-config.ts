@@ -3,8 +3,8 @@ import type { SourceFile } from '../files/source-file.js';
 import { isAtLeast, type Project } from '../project/project.js';
 import { canonicalName, type Properties, type Property } from '../project/properties.js';
 import { resolved, type SpringApplication } from '../project/spring-profiles.js';
+import type { Issue, Problem } from './problem.js';
 import { adaptsByDefault, databaseProblem, problem } from './setup.js';
-import type { Issue, Problem } from './table.js';
 
 const [OLD, NEW] = ['spring.redis.', 'spring.data.redis.'];
 /** Properties that keep their prefix in every version. */
