@@ -1,7 +1,7 @@
-import { appendFileSync, readFileSync } from 'node:fs';
+import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { audit, RULES } from '../../src/tools/audit/audit.js';
+import { audit } from '../../src/tools/audit/audit.js';
 import { runCli } from '../support/cli.js';
 import { expectMarked, project } from './project.js';
 
@@ -54,8 +54,3 @@ it('reports files that it cannot read, and goes on', () =>
     'huge.js': `// !note:unread-file\n${' '.repeat(1_100_000)}`,
     'deep.ts': `${CLIENT.trim()} x = ${'['.repeat(20_000)}${']'.repeat(20_000)} // !note:unread-file`,
   }));
-
-it('has an entry in the docs for every rule', () => {
-  const docs = readFileSync('docs/rules.md', 'utf8');
-  expect(Object.keys(RULES).filter((rule) => !docs.includes(`| \`${rule}\` `))).toEqual([]);
-});

@@ -30,6 +30,11 @@ describe('findings', () => {
     });
   });
 
+  it('have their parts as fields', () => {
+    const [finding] = analyzeScript("redis.call('SET', KEYS[1], KEYS[2])").findings;
+    expect(finding).toMatchObject({ keyIndex: 2, message: `${finding.problem} ${finding.fix}` });
+  });
+
   it.each([
     ['key-as-value', "redis.call('SET', KEYS[1], KEYS[2])"],
     ['single-node-command', "return redis.call('KEYS', ARGV[1])"],

@@ -158,6 +158,14 @@ describe('scripts', () => {
     expect(findings).toMatchObject([{ rule: 'undeclared-script-key', message: expect.stringContaining('(line 2)') }]);
   });
 
+  it('have their commands reported apart from those of clients', async () => {
+    const { findings } = await rehearse([a('KEYS', '*'), a('EVALSHA', unseen, 0), lua('KEYS', '*')]);
+    expect(findings.slice(0, 2)).toMatchObject([
+      { command: 'KEYS', problem: expect.stringMatching(/^KEYS: [^\n]*$/) },
+      { command: 'KEYS', inScript: true, fix: 'Run it from the client, on every primary.' },
+    ]);
+  });
+
   it('are checked for the number of their keys, and a value in KEYS is not printed', async () => {
     expect(rulesOf(await rehearse([a('EVAL', "redis.call('rename', KEYS[1], KEYS[2])", 1, 'a:1')]))).toEqual([
       'error script-key-count',

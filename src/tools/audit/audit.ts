@@ -13,7 +13,6 @@ import { summarize } from './summary.js';
 import { applySuppressions } from './suppressions.js';
 
 export type { AuditFinding, AuditResult, AuditSummary } from './result.js';
-export { RULES, type RuleName } from './rules/problem.js';
 
 export interface AuditOptions {
   /** A file of known findings, which are then left out. */

@@ -24,10 +24,9 @@ async function renderer(
   command: Command,
 ): Promise<(result: AuditResult) => string> {
   if (format !== 'sarif') return (await import('./text.js')).formatAudit;
-  const [{ sarifLog }, { RULES }] = await Promise.all([import('./sarif.js'), import('./rules/problem.js')]);
+  const { sarifLog } = await import('./sarif.js');
   const tool = {
     version: command.parent?.version() ?? '',
-    rules: RULES,
     pathOf: (file: string) => fromWorkingDirectory(file, paths),
   };
   return (result) => JSON.stringify(sarifLog(result.findings, tool), undefined, 2);

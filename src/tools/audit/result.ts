@@ -1,7 +1,7 @@
 import type { Finding } from '../shared/finding.js';
 import type { Driver } from './project/project.js';
 
-export interface AuditFinding extends Finding {
+export interface AuditFinding extends Finding<'audit'> {
   readonly file: string;
   readonly line: number;
   /** The call or the setting, on one line. */

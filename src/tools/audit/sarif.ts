@@ -1,16 +1,15 @@
 import type { Finding } from '../shared/finding.js';
+import { rulesOf } from '../shared/rules.js';
 
 export interface SarifTool {
   readonly version: string;
-  /** What each rule finds, by its name. */
-  readonly rules: Readonly<Record<string, string>>;
   /** The path of a finding's file from the directory in which the log is read. */
   pathOf(file: string): string;
 }
 
 /** Findings as a SARIF 2.1.0 log, whose levels have the names of the severities. */
-export function sarifLog(findings: readonly Finding[], { version, rules, pathOf }: SarifTool): object {
-  const names = Object.keys(rules);
+export function sarifLog(findings: readonly Finding<'audit'>[], { version, pathOf }: SarifTool): object {
+  const descriptors = Array.from(rulesOf('audit'), ([id, rule]) => ({ id, shortDescription: { text: rule.problem } }));
   const results = findings.map(({ rule, severity, message, fix, file, line, keys }) => {
     const uri = file && pathOf(file).split('/').map(encodeURIComponent).join('/');
     const region = line === undefined ? undefined : { startLine: line };
@@ -21,13 +20,12 @@ export function sarifLog(findings: readonly Finding[], { version, rules, pathOf 
     );
     return {
       ruleId: rule,
-      ruleIndex: names.indexOf(rule),
+      ruleIndex: descriptors.findIndex(({ id }) => id === rule),
       level: severity,
       message: { text },
       locations: uri ? [{ physicalLocation: { artifactLocation: { uri }, region } }] : [],
     };
   });
-  const descriptors = Object.entries(rules).map(([id, text]) => ({ id, shortDescription: { text } }));
   return {
     $schema: 'https://json.schemastore.org/sarif-2.1.0.json',
     version: '2.1.0',

@@ -1,6 +1,8 @@
+import { rulesOf } from '../shared/rules.js';
 import { lineOf, type SourceFile, spanOfLine } from './files/source-file.js';
-import { type Issue, RULES } from './rules/problem.js';
+import type { Issue } from './rules/problem.js';
 
+const RULES = rulesOf('audit');
 const MARK = 'slotwise-ignore';
 /** `slotwise-ignore rule, rule: reason`, in a comment of any of the languages. */
 const COMMENT = /(?:\/\/|\/\*|#|--|<!--)\s*slotwise-ignore\b([\w\s,]*(?:-\w[\w\s,]*)*)(?::|--)?(.*)/;
@@ -17,10 +19,10 @@ function read(file: SourceFile, complain: (issue: Issue) => void): Suppression[]
     const match = text.includes(MARK) ? COMMENT.exec(text) : null;
     if (!match) return [];
     const rules = match[1]?.match(/[\w-]+/g) ?? [];
-    const unknown = rules.find((rule) => !Object.hasOwn(RULES, rule));
+    const unknown = rules.find((rule) => !RULES.has(rule));
     if (unknown || !/[\p{L}\p{N}]/u.test(match[2] ?? '')) {
       const message = unknown
-        ? `There is no rule ${unknown}, so this comment suppresses nothing.`
+        ? `The audit has no rule ${unknown}, so this comment suppresses nothing.`
         : 'This comment gives no reason, so it suppresses nothing.';
       complain({
         rule: 'bad-suppression',

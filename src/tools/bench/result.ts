@@ -24,9 +24,7 @@ export interface Measurement {
   readonly call: Percentiles;
 }
 
-export interface BenchFinding extends Finding {
-  readonly rule: 'bench-failed' | 'slow-batch' | 'not-a-cluster' | 'keys-left';
-}
+export type BenchFinding = Finding<'bench'>;
 
 export interface BenchResult {
   readonly target: { readonly url: string; readonly mode: Layout['mode']; readonly shards: number };

@@ -1,10 +1,10 @@
 import { audit } from '../audit/audit.js';
 import { bench } from '../bench/bench.js';
 import { type InspectOptions, inspect } from '../inspect/inspect.js';
-import type { InspectRule } from '../inspect/result.js';
 import { type LiveOptions, rehearseLive, rehearseLog } from '../rehearse/rehearse.js';
 import type { Rehearsal } from '../rehearse/result.js';
 import { type Access, type Deployment, openDeployment } from '../shared/deployment/deployment.js';
+import type { RuleName } from '../shared/rules.js';
 import { MonitorRefused } from '../shared/traffic/monitor.js';
 import { withRule } from './evidence.js';
 import { type CheckFinding, type CheckResult, judge } from './judge.js';
@@ -26,7 +26,7 @@ export interface CheckOptions extends Omit<LiveOptions, 'shards'>, Pick<InspectO
   readonly benchDuration?: number | undefined;
 }
 
-const HEALTH: InspectRule[] = ['uncovered-slots', 'open-slot', 'failed-node', 'no-replica'];
+const HEALTH: RuleName<'inspect'>[] = ['uncovered-slots', 'open-slot', 'failed-node', 'no-replica'];
 
 function open(deployment: Address | undefined): Promise<Deployment> | undefined {
   return deployment && openDeployment(deployment.url, deployment.access);

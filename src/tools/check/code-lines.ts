@@ -1,16 +1,17 @@
 /** The lines of the checklist that source code and traffic answer. */
-import type { RuleName } from '../audit/audit.js';
+
 import type { AuditFinding, AuditSummary } from '../audit/result.js';
 import { ENOUGH_USES } from '../rehearse/load.js';
 import type { Rehearsal, RehearsalFinding, RehearsalRule } from '../rehearse/result.js';
 import type { Finding } from '../shared/finding.js';
 import { counted } from '../shared/findings-text.js';
-import { citing, type Evidence, type Opinion, opinion, type Tool, withRule } from './evidence.js';
+import type { RuleName, Tool } from '../shared/rules.js';
+import { citing, type Evidence, type Opinion, opinion, withRule } from './evidence.js';
 
 const isError = ({ severity }: Finding): boolean => severity === 'error';
 const needsSaga = ({ remedy }: AuditFinding | RehearsalFinding): boolean => remedy === 'saga';
 
-export function audited({ audit }: Evidence, ...rules: RuleName[]): AuditFinding[] {
+export function audited({ audit }: Evidence, ...rules: RuleName<'audit'>[]): AuditFinding[] {
   return withRule(audit, ...rules);
 }
 
@@ -20,7 +21,7 @@ export function wholeTraffic({ rehearsal }: Evidence): Rehearsal | undefined {
 }
 
 /** The audit's warnings on slots are about keys that may well share one, though the source does not show it. */
-function crossings(evidence: Evidence, ...rules: RuleName[]): Opinion[] {
+function crossings(evidence: Evidence, ...rules: RuleName<'audit'>[]): Opinion[] {
   const findings = audited(evidence, ...rules);
   const unproven = findings.filter((finding) => !isError(finding));
   return [...citing('against', 'audit', findings.filter(isError)), ...citing('doubt', 'audit', unproven)];

@@ -3,6 +3,7 @@ import type { BenchResult } from '../bench/result.js';
 import type { Inspection } from '../inspect/result.js';
 import type { Rehearsal } from '../rehearse/result.js';
 import type { Finding } from '../shared/finding.js';
+import type { Tool } from '../shared/rules.js';
 
 /** The results of the tools that had their inputs. */
 export interface Evidence {
@@ -11,8 +12,6 @@ export interface Evidence {
   readonly inspection?: Inspection | undefined;
   readonly bench?: BenchResult | undefined;
 }
-
-export type Tool = 'audit' | 'rehearse' | 'inspect' | 'bench' | 'check';
 
 /** What one tool has to say on one line of the checklist. A doubt prevents a pass; a remark decides nothing. */
 export interface Opinion {

@@ -1,6 +1,7 @@
 import type { Finding } from '../shared/finding.js';
+import type { Tool } from '../shared/rules.js';
 import { type Answer, answerChecklist } from './checklist.js';
-import type { Evidence, Tool } from './evidence.js';
+import type { Evidence } from './evidence.js';
 
 export interface CheckFinding extends Finding {
   readonly tool: Tool;

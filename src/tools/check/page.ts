@@ -1,10 +1,24 @@
 import { benchTables, describeBench } from '../bench/text.js';
 import { inspectionSections } from '../inspect/page.js';
 import { counted } from '../shared/findings-text.js';
-import type { PageContent, Status } from '../shared/html/content.js';
+import { LOOKS, type PageContent, type Status } from '../shared/html/content.js';
+import { html, type Markup, prose } from '../shared/html/markup.js';
 import { tablesSection } from '../shared/html/tables.js';
-import { checklistSection } from './checklist-section.js';
+import type { Answer } from './checklist.js';
 import type { CheckResult } from './judge.js';
+
+const STATUSES: readonly Status[] = ['fail', 'not checked', 'pass'];
+
+function item({ title, status, evidence }: Answer, index: number): Markup {
+  return html`<li><span class="badge ${LOOKS[status].tone}">${LOOKS[status].sign} ${status}</span>
+<div><h3>${index + 1}. ${title}</h3>${evidence.map((text) => html`<p>${prose(text)}</p>`)}</div></li>`;
+}
+
+function checklistSection(lines: readonly Answer[]): Markup {
+  const totals = STATUSES.map((status) => `${lines.filter((line) => line.status === status).length} ${status}`);
+  return html`<section id="checklist"><header><h2>Checklist</h2><p>${totals.join(' · ')}</p></header>
+<ol class="card checklist">${lines.map(item)}</ol></section>`;
+}
 
 export function bannerOf({ verdict, checklist, findings, interrupted }: CheckResult): PageContent['banner'] {
   const count = (wanted: Status): number => checklist.filter(({ status }) => status === wanted).length;

@@ -60,7 +60,7 @@ export async function refuseSameDeployment(from: Connections, to: Connections): 
 }
 
 /** A URL that names its database shows that the user knows of the others. */
-export async function otherDatabases({ deployment, nodes }: Connections): Promise<Finding | undefined> {
+export async function otherDatabases({ deployment, nodes }: Connections): Promise<Finding<'copy'> | undefined> {
   const others = new Map<number, number>();
   const fix =
     "Name the database at the end of the source's URL, as in redis://host:6379/0. Copy each in a run of its own, with a plan if their keys share names.";
@@ -94,7 +94,7 @@ async function clockLead(node: NodeClient): Promise<number> {
     : millisecondsOf(time) - (before + after) / 2;
 }
 
-export async function clockSkew(from: Connections, to: Connections): Promise<Finding | undefined> {
+export async function clockSkew(from: Connections, to: Connections): Promise<Finding<'copy'> | undefined> {
   const leads = (await Promise.all([...from.nodes, ...to.nodes].map(clockLead))).filter((lead) => !Number.isNaN(lead));
   const skew = Math.max(...leads) - Math.min(...leads);
   if (skew < NOTABLE_SKEW) return undefined;

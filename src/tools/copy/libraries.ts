@@ -1,5 +1,6 @@
 /** Function libraries, under the same rule of ownership as keys. */
 import { displayKey } from '../../base/display.js';
+import type { RuleName } from '../shared/rules.js';
 import { knows } from './abilities.js';
 import type { Context } from './context.js';
 import { Halt } from './problems.js';
@@ -22,7 +23,7 @@ function fingerprintsOf(code: Buffer | undefined): Fingerprint[] {
   return code === undefined ? [] : [fingerprintOf({ type: 'string', items: [itemOf(code)] }, -1)];
 }
 
-function stop({ problems }: Context, rule: string, message: string, fix: string): Halt {
+function stop({ problems }: Context, rule: RuleName<'copy'>, message: string, fix: string): Halt {
   problems.add({ rule, severity: 'error', message, fix });
   return new Halt();
 }

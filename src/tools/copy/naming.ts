@@ -59,7 +59,7 @@ export class Naming {
   }
 
   /** The glob and the rules that no key has matched, which may be mistyped. */
-  misses(): Finding[] {
+  misses(): Finding<'copy'>[] {
     const unused = this.plan.rules.filter(
       ({ source, from, to }) => from.source !== to.source && !this.examples.has(source),
     );

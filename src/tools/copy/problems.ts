@@ -77,7 +77,7 @@ export class Halt extends Error {}
 /** Collects a copy's findings. However many keys a rule applies to, they are one finding. */
 export class Problems {
   private readonly ofKeys = new Map<KeyRule, { examples: Examples; details: Set<string> }>();
-  private readonly others = new Map<string, Finding>();
+  private readonly others = new Map<string, Finding<'copy'>>();
 
   addKey(rule: KeyRule, key: Name, detail?: string): void {
     const entry = this.ofKeys.get(rule) ?? { examples: new Examples(), details: new Set<string>() };
@@ -87,7 +87,7 @@ export class Problems {
   }
 
   /** It replaces an earlier one with the same message. */
-  add(finding: Finding): void {
+  add(finding: Finding<'copy'>): void {
     this.others.set(finding.message, finding);
   }
 
@@ -105,8 +105,8 @@ export class Problems {
     this.addKey('target-conflict', name, DELETED);
   }
 
-  findings(): Finding[] {
-    const ofKeys = [...this.ofKeys].map(([rule, { examples, details }]): Finding => {
+  findings(): Finding<'copy'>[] {
+    const ofKeys = [...this.ofKeys].map(([rule, { examples, details }]): Finding<'copy'> => {
       const [severity, said, fix] = KEY_RULES[rule];
       const message = [`${counted(examples.count, 'key')} ${said}`, ...details].join('\n');
       return { rule, severity, message, fix, keys: examples.keys };

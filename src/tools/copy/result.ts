@@ -30,5 +30,5 @@ export interface CopyResult {
   readonly renames: readonly { readonly from: string; readonly to: string }[];
   readonly passes: number;
   readonly milliseconds: number;
-  readonly findings: readonly Finding[];
+  readonly findings: readonly Finding<'copy'>[];
 }

@@ -1,5 +1,4 @@
 import type { Layout, SlotRange } from '../../cluster/layout.js';
-import type { NameWarning } from '../../protocol/plan/warnings.js';
 import type { Finding } from '../shared/finding.js';
 
 /** Bytes are memory on the server, as MEMORY USAGE gives it. */
@@ -71,30 +70,7 @@ export interface HotKeys {
 /** What may have gone unchecked. Each has a note of rule `not-checked` among the findings. */
 export type Aspect = 'keyspace' | 'sizes' | 'values' | 'hot-keys' | 'databases' | 'health';
 
-export type InspectRule =
-  | 'skew'
-  | 'hot-tag'
-  | 'big-value'
-  | 'big-collection'
-  | 'hot-key'
-  | 'jdk-keys'
-  | 'jdk-values'
-  | 'binary-key'
-  | 'no-prefix'
-  | 'empty-hash-tag'
-  | 'ambiguous-rename'
-  | 'key-collision'
-  | NameWarning
-  | 'database'
-  | 'uncovered-slots'
-  | 'open-slot'
-  | 'failed-node'
-  | 'no-replica'
-  | 'not-checked';
-
-export interface InspectFinding extends Finding {
-  readonly rule: InspectRule;
-}
+export type InspectFinding = Finding<'inspect'>;
 
 /** Names in it are printable: control characters, and bytes that are not UTF-8, are written as `\xHH`. */
 export interface Inspection extends Load {

@@ -1,33 +1,8 @@
-import type { NameWarning } from '../../protocol/plan/warnings.js';
 import type { Finding } from '../shared/finding.js';
+import type { RuleName } from '../shared/rules.js';
 import type { Ending } from '../shared/traffic/monitor.js';
 
-export type RehearsalRule =
-  | 'cross-slot-command'
-  | 'cross-slot-transaction'
-  | 'cross-slot-watch'
-  | 'cross-slot-script'
-  | 'undeclared-script-key'
-  | 'unresolved-script'
-  | 'script-key-count'
-  | 'database'
-  | 'single-node-command'
-  | 'keyspace-events'
-  | 'sort-pattern'
-  | 'big-value'
-  | 'jdk-keys'
-  | 'binary-key'
-  | 'empty-hash-tag'
-  | 'ambiguous-rename'
-  | 'key-collision'
-  | NameWarning
-  | 'hot-key'
-  | 'hot-tag'
-  | 'skew'
-  | 'unknown-command'
-  | 'unread-lines'
-  | 'stopped-early'
-  | 'no-traffic';
+export type RehearsalRule = RuleName<'rehearse'>;
 
 /** What ends a conflict: the proposed rules, one call for each slot, or steps with compensation. */
 export type Remedy = 'rename' | 'split' | 'saga';
@@ -40,8 +15,7 @@ export interface ClientCount {
 }
 
 /** `keys` are those of one example, under the names that the given plan makes. */
-export interface RehearsalFinding extends Finding {
-  readonly rule: RehearsalRule;
+export interface RehearsalFinding extends Finding<'rehearse'> {
   readonly command?: string;
   /** It is about what a script does, and not about a command that a client sent. */
   readonly inScript?: boolean | undefined;

@@ -17,7 +17,7 @@ function causeOf(saga: SagaStatus): string {
   return `${saga.during === 'undo' ? 'the undo of ' : ''}step ${saga.step} failed: ${saga.reason}`;
 }
 
-export function stuckFindings(sagas: readonly NamedStatus[]): Finding[] {
+export function stuckFindings(sagas: readonly NamedStatus[]): Finding<'saga'>[] {
   return sagas
     .filter(({ status }) => status === 'stuck')
     .map((saga) => ({

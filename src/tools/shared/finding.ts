@@ -1,8 +1,10 @@
+import type { RuleName, Tool } from './rules.js';
+
 /** An error breaks or silently goes wrong on a cluster; a warning works, but slowly or at risk; a note is undecided. */
 export type Severity = 'error' | 'warning' | 'note';
 
-export interface Finding {
-  readonly rule: string;
+export interface Finding<T extends Tool = Tool> {
+  readonly rule: RuleName<T>;
   readonly severity: Severity;
   readonly message: string;
   /** What is wrong, by itself, if `message` goes on with lines of detail. */

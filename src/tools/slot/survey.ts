@@ -23,10 +23,10 @@ export interface Spread {
     readonly to: number;
     readonly keys: number;
   }[];
-  readonly findings: readonly Finding[];
+  readonly findings: readonly Finding<'slot'>[];
 }
 
-interface Surprise extends Pick<Finding, 'rule' | 'severity' | 'message' | 'fix'> {
+interface Surprise extends Pick<Finding<'slot'>, 'rule' | 'severity' | 'message' | 'fix'> {
   readonly test: RegExp;
 }
 
@@ -147,7 +147,7 @@ export class SlotSurvey {
     if (examples.length < EXAMPLES) this.surprised.set(surprise, [...examples, name]);
   }
 
-  private crowdedSlot(total: number): Finding[] {
+  private crowdedSlot(total: number): Finding<'slot'>[] {
     const most = Math.max(...this.keysInSlot);
     if (total < SAMPLE_SIZE || most < total / 10) return [];
     const slot = this.keysInSlot.indexOf(most);

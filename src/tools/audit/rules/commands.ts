@@ -4,9 +4,9 @@ import { type Key, type Operation, patternText } from '../model.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
 import { hasTag, keyTexts, retagged, type Sharing, sharing, tagIn, unknownsOf } from '../slots.js';
 import { acrossSlots, batchingAdvice, reachesAllNodes, refusal } from './behaviour.js';
-import type { Problem, RuleName } from './problem.js';
+import type { AuditRule, Problem } from './problem.js';
 
-const FAILURE_RULES: Partial<Record<Operation['kind'], RuleName>> = {
+const FAILURE_RULES: Partial<Record<Operation['kind'], AuditRule>> = {
   transaction: 'cross-slot-transaction',
   pipeline: 'cross-slot-pipeline',
   script: 'cross-slot-script',
@@ -55,7 +55,7 @@ function describeKeys(operation: Operation, shared: Sharing): string {
   return `${keys} ${allTagged ? 'have different hash tags' : 'are in different slots'}. On a cluster,`;
 }
 
-const MUST_BE_ATOMIC: readonly RuleName[] = ['cross-slot-transaction', 'cross-slot-script', 'lossy-emulation'];
+const MUST_BE_ATOMIC: readonly AuditRule[] = ['cross-slot-transaction', 'cross-slot-script', 'lossy-emulation'];
 
 /** Whether the patterns, such as `balance:<from>` and `balance:<to>`, have no part in common. */
 function shareNoId(keys: readonly Key[]): boolean {

@@ -4,11 +4,11 @@ import { type SourceFile, type Span, spanOfLine } from '../files/source-file.js'
 import type { Fact, Operation, ScriptSource } from '../model.js';
 import { closest } from '../project/source-index.js';
 import { keyTexts } from '../slots.js';
-import type { Issue, Problem, RuleName } from './problem.js';
+import type { AuditRule, Issue, Problem } from './problem.js';
 
 const CALLS_REDIS = /\b(redis|server)\.(p?call|register_function)\b/;
 
-function ruleFor({ rule, severity }: LuaFinding): RuleName {
+function ruleFor({ rule, severity }: LuaFinding): AuditRule {
   if (rule === 'database') return 'database';
   if (severity === 'error') return 'undeclared-script-key';
   if (severity === 'note') return 'unresolved-script';

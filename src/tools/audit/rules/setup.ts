@@ -4,7 +4,7 @@ import { whereIs } from '../files/source-file.js';
 import type { Api, Fact, FactKind } from '../model.js';
 import { isAtLeast, type Project } from '../project/project.js';
 import { hasTag } from '../slots.js';
-import type { Issue, Problem, RuleName } from './problem.js';
+import type { AuditRule, Issue, Problem } from './problem.js';
 
 type Rule = (fact: Fact, near: (kind: FactKind) => readonly Fact[], project: Project) => Problem | Problem[] | false;
 
@@ -23,7 +23,7 @@ const STRING_KEYS =
 const JSON_VALUES =
   'Use a serializer for one known type, such as new Jackson2JsonRedisSerializer<>(Order.class), and put a version in the value.';
 
-export function problem(rule: RuleName, severity: Severity, message: string, fix: string): Problem {
+export function problem(rule: AuditRule, severity: Severity, message: string, fix: string): Problem {
   return { rule, severity, message, fix };
 }
 

@@ -1,0 +1,332 @@
+/** Every rule of every tool. One problem has one name. `npm run rules` writes docs/rules.md from this. */
+
+export const TOOLS = ['audit', 'rehearse', 'inspect', 'copy', 'check', 'bench', 'saga', 'slot'] as const;
+export type Tool = (typeof TOOLS)[number];
+
+/** Each tool that reports the rule has an entry: when, and how severely, or `true` if there is nothing to add. */
+export interface Rule extends Partial<Record<Tool, string | true>> {
+  readonly problem: string;
+  /** In general. A finding has a fix for its own case. */
+  readonly fix?: string;
+}
+
+const SLOTS = {
+  'cross-slot-command': {
+    problem: 'A command with several keys fails unless they share a slot.',
+    fix: 'Make the id that the keys share their tag, or send one command per key.',
+    audit:
+      "if the driver does not split it: `mget` on ioredis, `unionAndStore` on Spring's sorted sets, a Redlock on several resources; differing hash tags count",
+    rehearse: 'error',
+  },
+  'split-command': {
+    problem: 'The driver splits a command whose keys are in several slots, so it is no longer atomic.',
+    fix: 'Tag the keys if it must be atomic; otherwise suppress it.',
+    audit: 'such as `multiGet` on Lettuce; on slotwise, only writes',
+  },
+  'lossy-emulation': {
+    problem: 'The driver emulates a command across slots, and loses data or lifetimes in doing so.',
+    fix: 'Tag the keys, so that the native command is sent.',
+    audit: '`rename` loses the TTL, `rightPopAndLeftPush` can lose the item, `multiSetIfAbsent` writes in part',
+  },
+  'cross-slot-transaction': {
+    problem: 'A transaction fails unless all its keys share a slot.',
+    fix: 'Tag the keys, or split the work with compensation.',
+    audit: 'MULTI, an atomic `RBatch` or an atomic GLIDE batch',
+    rehearse: 'error',
+  },
+  'cross-slot-watch': {
+    problem: 'Watched keys are in several slots, or in another than their transaction.',
+    rehearse: 'error',
+  },
+  'cross-slot-pipeline': {
+    problem: "The driver's pipeline fails when its keys are on several nodes.",
+    fix: 'One command per key, awaited together.',
+    audit: 'on ioredis and node-redis',
+  },
+  'cross-slot-script': {
+    problem: 'A script fails unless all its keys share a slot.',
+    fix: 'Tag the keys.',
+    audit: true,
+    rehearse: 'error, also for a function',
+  },
+  'sort-pattern': { problem: 'SORT has a BY or GET pattern.', rehearse: "error, or a warning within the key's slot" },
+  'unsupported-call': {
+    problem: 'The driver refuses this call on a cluster, whatever the keys are.',
+    fix: 'A Lua script, or another driver.',
+    audit:
+      "`multi` and `watch` on Spring's Lettuce and Jedis drivers, `executePipelined` and `scan` on its Jedis driver, transaction support inside `@Transactional`; node-redis's `sendCommand(args)` without a key; socket.io's sharded adapter on ioredis without `shardedSubscribers`",
+  },
+  'untagged-queue': {
+    problem: "A Bull or BullMQ queue has no hash tag, or a flow's queues have different ones.",
+    fix: "`prefix: '{mail}'` on the queue and its workers.",
+    audit: 'a tag in its name counts too',
+  },
+} satisfies Record<string, Rule>;
+
+const SCRIPTS = {
+  'undeclared-script-key': {
+    problem: 'A script uses a key that does not come whole from KEYS.',
+    fix: 'Pass it in KEYS.',
+    audit: 'a key that is written out, or built from ARGV or data; at each call, and in the `.lua` file',
+    rehearse: "error, or a warning if the key is in the script's slot, or in a branch that did not run",
+  },
+  'script-key-count': {
+    problem: 'A script is given more or fewer keys than it uses, or uses a key as a value.',
+    fix: 'Keys in KEYS, values in ARGV.',
+    audit: true,
+    rehearse: 'error for fewer, else a warning',
+  },
+  'risky-script': {
+    problem: 'A script does something that behaves differently on a cluster.',
+    audit: 'a command about the whole keyspace, `allow-cross-slot-keys`, or an error reply that looks like a redirect',
+  },
+  'unresolved-script': {
+    problem: "A script's source could not be found, or its keys could not be decided.",
+    fix: "Include its file in the audit's paths.",
+    audit: true,
+    rehearse: 'note, as for EVALSHA; the keys that it touched were still checked',
+  },
+  database: {
+    problem: 'A database other than 0 is used.',
+    fix: 'Database 0 and a key prefix.',
+    audit: 'in a property, an option, a URL or SELECT',
+    rehearse: "error for SELECT, MOVE, SWAPDB, `COPY … DB` or commands there; a warning in a script's source",
+    inspect: 'error if it has keys; a warning on a Valkey cluster that has several',
+    copy: "error if keys are left behind in one; a warning if the source's URL ends in a number, such as `/0`",
+  },
+  'single-node-command': {
+    problem: 'A command about the whole keyspace reaches one node only.',
+    fix: 'Run it on every primary.',
+    audit: 'KEYS, SCAN, FLUSH, DBSIZE or SCRIPT LOAD, on a driver that sends it to one node or refuses it',
+    rehearse: 'error for KEYS, SCAN and FLUSH; a warning for DBSIZE and RANDOMKEY',
+  },
+  'blocking-keys': {
+    problem: 'KEYS blocks every primary while it walks the keyspace.',
+    fix: 'SCAN, or a set of the names.',
+    audit: 'also behind `@CacheEvict(allEntries = true)`',
+  },
+  'keyspace-events': {
+    problem: 'Keyspace notifications arrive from one node only.',
+    fix: 'Subscribe on every primary.',
+    audit: true,
+    rehearse: 'error',
+  },
+} satisfies Record<string, Rule>;
+
+const NAMES = {
+  'empty-hash-tag': {
+    problem: 'A key has an empty hash tag, which is ignored.',
+    fix: 'Put an id in the braces.',
+    audit: true,
+    rehearse: 'warning',
+    inspect: 'warning',
+    slot: 'warning',
+  },
+  'unclosed-tag': { problem: 'No `}` follows the first `{`.', slot: 'warning' },
+  'nested-braces': { problem: 'Braces are nested.', slot: 'warning' },
+  'several-tags': { problem: 'Only the first braces count.', slot: 'note' },
+  'unfilled-placeholder': { problem: 'A tag is like `{undefined}`.', slot: 'warning' },
+  'padded-key': { problem: 'A key or tag has a space at an end.', slot: 'note' },
+  'quoted-key': { problem: 'Quotes were hashed with a key.', slot: 'note' },
+  'no-prefix': { problem: 'A name has no colon, and does not start with a word and a separator.', inspect: 'warning' },
+  'binary-key': { problem: 'A name is not UTF-8.', rehearse: 'warning', inspect: 'warning' },
+  'jdk-keys': {
+    problem: 'Keys are written with JDK serialization.',
+    fix: '`RedisSerializer.string()`.',
+    audit: "a `RedisTemplate` without a key serializer, Spring Boot's own included",
+    rehearse: 'warning',
+    inspect: 'warning',
+    copy: "warning, if `--decode-keys` can't decode one",
+    slot: 'warning',
+  },
+  'jdk-values': {
+    problem: 'Values are written with JDK serialization.',
+    fix: 'JSON of a known type.',
+    audit: true,
+    inspect: 'warning, for sampled values and elements',
+  },
+  'class-names-in-json': {
+    problem: 'JSON values hold Java class names.',
+    fix: 'JSON of a known type, with a version.',
+    audit: "`GenericJackson2JsonRedisSerializer` and its relatives, or Jackson's default typing",
+  },
+} satisfies Record<string, Rule>;
+
+const LOAD = {
+  'constant-hash-tag': {
+    problem: 'A constant hash tag puts a whole family of keys in one slot.',
+    fix: 'Make an id the tag.',
+    audit: "also in a client's or cache's prefix",
+  },
+  'hot-tag': {
+    problem: 'One tag overloads its slot.',
+    rehearse: 'warning, over 10% of at least 200 uses of keys',
+    inspect:
+      "warning, over 5% of the keys or memory (with more than 5 shards, a quarter of a shard's share), and over 50 keys or 1 MB",
+    slot: 'warning, if a slot has a tenth of at least 100 keys',
+  },
+  'hot-key': {
+    problem: 'One key gets 10% of all use.',
+    rehearse: 'warning, from 200 uses of keys',
+    inspect: 'warning, also for a full LFU counter',
+  },
+  skew: {
+    problem: 'A shard has more than its share.',
+    rehearse: 'warning, over 1.5 times the average load',
+    inspect:
+      'warning, over 1.25 times the average keys or memory, by more than 50 keys or 1 MB and more than chance explains; it names the tag, slot or slot range behind that',
+  },
+  'big-value': {
+    problem: 'A value is over 200 KB.',
+    rehearse: 'warning, for an argument',
+    inspect: "warning, for a string or a module's type",
+  },
+  'big-collection': { problem: 'A collection is over 200 KB or 10,000 elements.', inspect: 'warning' },
+  'call-per-key': { problem: 'A loop waits for one call per key.', fix: 'A batch or a pipeline.', audit: true },
+  'slow-batch': {
+    problem: 'A batch is slow.',
+    bench: 'warning, over 1 s at the 99th percentile, or with 100 keys or more, longer than its keys one at a time',
+  },
+  'uncovered-slots': { problem: 'No shard serves some slots.', inspect: 'error' },
+  'failed-node': { problem: 'The cluster takes a node for dead.', inspect: 'error if it has slots, else a warning' },
+  'open-slot': { problem: 'A slot is half-moved.', inspect: 'warning' },
+  'no-replica': { problem: 'A primary of a cluster or behind Sentinels has no working replica.', inspect: 'warning' },
+  'saga-stuck': { problem: 'A saga is [stuck](sagas.md#stuck-sagas).', saga: 'error' },
+} satisfies Record<string, Rule>;
+
+const CLIENTS = {
+  'standalone-client': {
+    problem: 'A client follows no redirects.',
+    fix: "The driver's cluster client.",
+    audit:
+      'unless it is one side of a choice with a cluster client; also Spring settings in which no profile names cluster nodes',
+  },
+  'replica-reads': {
+    problem: 'Reads go to replicas by default and may be stale.',
+    fix: '`setReadMode(ReadMode.MASTER)`.',
+    audit: 'Redisson on a cluster',
+  },
+  'topology-refresh': {
+    problem: 'The slot map is not refreshed both periodically and on signals.',
+    fix: '`lettuce.cluster.refresh.period` and `.adaptive`.',
+    audit: 'on Lettuce',
+  },
+  'connection-pool': {
+    problem: 'There is no connection pool, or callers wait for it without end.',
+    fix: 'A pool with `max-wait: 2s`.',
+    audit: 'also pool settings without commons-pool2',
+  },
+  'missing-timeout': {
+    problem: 'No command timeout is set.',
+    fix: '`timeout: 3s`.',
+    audit: "Lettuce's default is 60 s",
+  },
+  'property-prefix': {
+    problem: 'Redis properties have the wrong prefix for this version of Spring Boot.',
+    fix: 'Move them.',
+    audit: '`spring.redis` on Boot 3 or later, or `spring.data.redis` on Boot 2',
+  },
+  'leftover-sentinel': {
+    problem: 'Sentinel settings override the cluster settings.',
+    fix: 'Remove them.',
+    audit: '`sentinel.*` active together with `cluster.nodes`',
+  },
+} satisfies Record<string, Rule>;
+
+const COPYING = {
+  'ambiguous-rename': {
+    problem: 'A key can be renamed in two ways.',
+    rehearse: 'error',
+    inspect: 'error',
+    copy: 'error',
+  },
+  'key-collision': {
+    problem: 'Two keys get one name.',
+    rehearse: 'error, within one operation',
+    inspect: 'error, among the first two million names',
+    copy: 'error',
+  },
+  'unencoded-id': {
+    problem: '`defineKey` would give another name.',
+    rehearse: 'warning',
+    inspect: 'warning',
+    copy: 'warning',
+  },
+  'brace-in-id': {
+    problem: 'A brace in an id changes the tag.',
+    rehearse: 'warning',
+    inspect: 'warning',
+    copy: 'warning',
+  },
+  'no-match': { problem: 'A rule or `--match` fits no key.', copy: 'warning' },
+  'key-name-in-value': { problem: "A value seems to hold a renamed key's old name.", copy: 'warning' },
+  'target-conflict': { problem: "The target has somebody else's key, with other content.", copy: 'error' },
+  'library-conflict': {
+    problem: "A function library differs on the target, or between the source's shards.",
+    copy: 'error',
+  },
+  'leftover-keys': { problem: 'An earlier copy may have left keys on the target.', copy: 'error' },
+  'other-target-keys': { problem: 'The target has other keys.', copy: 'warning' },
+  'encoded-name': { problem: 'The first release percent-encoded a name.', copy: 'error' },
+  'source-flushed': { problem: 'The source has lost copied data. The target keeps it.', copy: 'error' },
+  'target-full': { problem: 'A shard has no room under its `maxmemory`.', copy: 'error' },
+  'not-copied': { problem: "The target can't store a key.", copy: 'error' },
+  'content-differs': { problem: 'The two sides differ in the end.', copy: 'error' },
+  'clock-skew': { problem: "The servers' clocks are over a second apart.", copy: 'warning' },
+} satisfies Record<string, Rule>;
+
+const RUNS = {
+  'unresolved-call': {
+    problem: 'A call may go to Redis, but its client or its command could not be worked out.',
+    fix: 'Add a type annotation, or check it yourself.',
+    audit: true,
+  },
+  'unread-file': {
+    problem: 'A file could not be read, or only in part.',
+    fix: 'Correct it, or check it yourself.',
+    audit: 'too large, not text, with a syntax error or nested too deeply',
+  },
+  'bad-suppression': {
+    problem: 'A suppression comment has no reason, or names no known rule.',
+    fix: '`slotwise-ignore RULE: reason`.',
+    audit: true,
+  },
+  'unknown-command': { problem: "A command's keys are not known.", rehearse: 'note' },
+  'unread-lines': { problem: 'Lines were skipped.', rehearse: 'note' },
+  'no-traffic': { problem: 'No key was used.', rehearse: 'note' },
+  'stopped-early': { problem: 'The run broke off.', rehearse: 'note', copy: 'error' },
+  'not-checked': {
+    problem: 'Something was refused or left out.',
+    inspect: 'note, in JSON also under `notChecked`',
+    copy: 'warning or note',
+    check: 'note',
+  },
+  'bench-failed': { problem: 'A call failed.', bench: 'error' },
+  'keys-left': { problem: "The load test's keys could not be deleted.", bench: 'warning' },
+  'not-a-cluster': { problem: 'The server is standalone or behind Sentinels.', bench: 'note' },
+  checklist: { problem: 'Lines fail on warnings alone.', check: 'error, which names them' },
+} satisfies Record<string, Rule>;
+
+export const SECTIONS = {
+  'Keys in several slots': SLOTS,
+  'Scripts and the whole keyspace': SCRIPTS,
+  'Names and values': NAMES,
+  'Load and health': LOAD,
+  'Clients and settings': CLIENTS,
+  'Plans and copying': COPYING,
+  'The run itself': RUNS,
+};
+
+type RulesIn<Section, T extends Tool> = Section extends unknown
+  ? { [Name in keyof Section]: T extends keyof Section[Name] ? Name : never }[keyof Section]
+  : never;
+
+/** The rules that a tool may report. Users' comments, baselines and scripts hold these names, so they are stable. */
+export type RuleName<T extends Tool = Tool> = {
+  [Each in Tool]: RulesIn<(typeof SECTIONS)[keyof typeof SECTIONS], Each>;
+}[T];
+
+export function rulesOf(tool: Tool): Map<string, Rule> {
+  const all = Object.values(SECTIONS).flatMap((section) => Object.entries<Rule>(section));
+  return new Map(all.filter(([, rule]) => tool in rule));
+}
