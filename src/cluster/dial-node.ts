@@ -4,7 +4,6 @@ import { outsideCallers } from '../base/context.js';
 import { ConnectionError } from '../base/errors.js';
 import { type Address, formatAddress } from '../transport/address.js';
 import { type Dialling, dial, type Greeting } from '../transport/dial.js';
-import { NodeClient, type NodeClientOptions } from '../transport/node-client.js';
 import type { Endpoint } from './layout.js';
 import type { Settings } from './settings.js';
 
@@ -23,11 +22,6 @@ function dialAnnounced(endpoint: Endpoint, settings: Settings, greeting?: Greeti
   }
   const tls = settings.tls === undefined || endpoint.given ? settings.tls : tlsFor(endpoint, address, settings);
   return dial(address, { ...settings, tls }, greeting);
-}
-
-/** A connection of the caller's own to one server. */
-export function openNode(endpoint: Endpoint, settings: Settings, options: NodeClientOptions = {}): Promise<NodeClient> {
-  return NodeClient.over(endpoint, dialNode(endpoint, settings), { timeout: settings.timeout, ...options });
 }
 
 function reachable({ host, port, given }: Endpoint, { mapAddress }: Settings): Address {

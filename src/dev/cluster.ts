@@ -1,5 +1,6 @@
 import { invalidOption } from '../base/check-options.js';
 import { UsageError } from '../base/errors.js';
+import type { ClusterMember } from '../protocol/cluster-nodes.js';
 import { SLOT_COUNT, shardOfSlot } from '../protocol/keys/slot.js';
 import { findServer } from './find-server.js';
 import { configOf, LocalNode, type NodeSetup } from './node.js';
@@ -8,7 +9,7 @@ import { poll } from './poll.js';
 import { readinessObstacle } from './readiness.js';
 import { Sandbox } from './sandbox.js';
 import { type SlotMove, SlotMover } from './slot-move.js';
-import { askViews, type Member, mergeViews, ownerIn } from './view.js';
+import { askViews, mergeViews, ownerIn } from './view.js';
 
 const WAIT_TIMEOUT = 30_000;
 /** The servers give up a planned failover after 5 s. */
@@ -192,7 +193,7 @@ export class LocalCluster {
     });
   }
 
-  private async members(): Promise<Member[]> {
+  private async members(): Promise<ClusterMember[]> {
     return mergeViews(await askViews(this.all));
   }
 

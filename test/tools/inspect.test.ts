@@ -11,8 +11,7 @@ import { useCluster, useServer } from '../support/cluster.js';
 import { atLeast } from '../support/version.js';
 import { until } from '../support/wait.js';
 
-const look = async (url: string, options: InspectOptions = {}) =>
-  inspect(await openDeployment(url), { monitor: false, ...options });
+const look = async (url: string, options: InspectOptions = {}) => inspect(await openDeployment(url), options);
 const rules = ({ findings }: Inspection) => findings.map(({ rule }) => rule).filter((rule) => rule !== 'not-checked');
 const finding = ({ findings }: Inspection, rule: string) => findings.find((one) => one.rule === rule);
 const gaps = ({ notChecked }: Inspection) => notChecked.map(({ aspect }) => aspect);
@@ -172,6 +171,16 @@ describe('a single server', () => {
     expect(rules(await look(server.url))).toEqual(['jdk-values']);
     const idle = await Promise.all(keys.map((key) => server.call<number>('OBJECT', 'IDLETIME', key)));
     expect(Math.min(...idle)).toBeGreaterThanOrEqual(5000);
+  });
+
+  it('runs MONITOR only with --monitor', async () => {
+    const monitors = async () => (await callCounts(server)).monitor ?? 0;
+    const before = await monitors();
+    for (const flags of [[], ['--no-monitor']])
+      expect((await runCli(['inspect', server.url, ...flags])).stdout).toContain('--monitor');
+    expect(await monitors()).toBe(before);
+    await runCli(['inspect', server.url, '--monitor']);
+    expect(await monitors()).toBe(before + 1);
   });
 
   it('finds a hot key in a moment of traffic', async () => {

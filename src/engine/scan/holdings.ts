@@ -1,56 +1,55 @@
 import type { Node } from '../../cluster/node.js';
 import type { SlotMap } from '../../cluster/slot-map.js';
+import { type ClusterMember, ownMember, parseClusterNodes } from '../../protocol/cluster-nodes.js';
 import { SLOT_COUNT } from '../../protocol/keys/slot.js';
 
 /** What a node says in CLUSTER NODES: of its own slots, above all. */
 export class Holdings {
   /** Rises when the node takes over a slot. */
-  readonly epoch: string;
+  readonly epoch: number;
   /** Equal for two readings if the node's slots are in the same state. */
   readonly summary: string;
   readonly isPrimary: boolean;
-  private readonly fields: string[];
+  /** Undefined for a replica, which has no slots. */
+  private readonly own: ClusterMember | undefined;
 
   constructor(private readonly text: string) {
-    const [, , flags = '', , , , epoch = '', , ...slots] = (/^.* myself\b.*$/m.exec(text)?.[0] ?? '').trim().split(' ');
-    this.epoch = epoch;
-    this.isPrimary = flags.includes('master');
-    this.fields = this.isPrimary ? slots : [];
-    this.summary = this.fields.join(' ');
+    const own = ownMember(text);
+    this.epoch = own.epoch;
+    this.isPrimary = own.flags.includes('master');
+    this.own = this.isPrimary ? own : undefined;
+    this.summary = this.own?.slots ?? '';
   }
 
   /** A test for whether it owns a slot, moving or not. */
   owns(): (slot: number) => boolean {
     const owned = new Uint8Array(SLOT_COUNT);
-    for (const field of this.fields) {
-      const [from = Number.NaN, to = from] = field.split('-').map(Number);
-      if (!Number.isNaN(from)) owned.fill(1, from, to + 1);
-    }
+    for (const [from, to] of this.own?.ranges ?? []) owned.fill(1, from, to + 1);
     return (slot) => owned[slot] === 1;
   }
 
-  /** The slots that are on their way out, with the id of the node that each goes to. */
-  migrating(): Map<number, string> {
-    return new Map([...this.summary.matchAll(/\[(\d+)->-(\w+)\]/g)].map(([, slot, id = '']) => [Number(slot), id]));
+  migrating(): ClusterMember['migrating'] {
+    return this.own?.migrating ?? new Map();
   }
 
   imports(slot: number): boolean {
-    return this.summary.includes(`[${slot}-<-`);
+    return this.own?.importing.includes(slot) ?? false;
   }
 
   /** The primaries that it knows, and whether each has slots. One without that seems to be down is left out. */
   primaries(): { id: string; serves: boolean }[] {
-    return this.text.split('\n').flatMap((line) => {
-      const [id = '', , flags = '', , , , , , first = ''] = line.trim().split(' ');
-      const serves = /^\d/.test(first);
-      return flags.includes('master') && (serves || !/fail|handshake|noaddr/.test(flags)) ? [{ id, serves }] : [];
+    return parseClusterNodes(this.text).flatMap(({ id, flags, ranges }) => {
+      const serves = ranges.length > 0;
+      const down = flags.some((flag) => /fail|handshake|noaddr/.test(flag));
+      return flags.includes('master') && (serves || !down) ? [{ id, serves }] : [];
     });
   }
 
   /** The node with an id, also if the map doesn't list it. */
   nodeOf(id: string, map: SlotMap): Node | undefined {
     const known = [...map.nodes.values()].find((node) => node.endpoint.id === id);
-    const [, host, port] = new RegExp(`^${id} (\\S+):(\\d+)@`, 'm').exec(this.text) ?? [];
+    const address = parseClusterNodes(this.text).find((member) => member.id === id)?.address;
+    const [, host, port] = /^(.+):(\d+)$/.exec(address ?? '') ?? [];
     return known ?? (host === undefined ? undefined : map.nodeAt({ host, port: Number(port) }));
   }
 }

@@ -1,3 +1,5 @@
+import { hashStep } from '../../base/hash.js';
+
 /** How many names a scan remembers, and how long they may be together. Past that one may come twice, but none is missed. */
 const MOST_NAMES = 2_000_000;
 const MOST_UNITS = 64 * 1024 * 1024;
@@ -28,8 +30,7 @@ export class Seen {
     for (let i = 0; i < text.length; i++) {
       const unit = text.charCodeAt(i);
       units[start + 3 + i] = unit;
-      hash = Math.imul(hash ^ unit, 0x9e3779b1);
-      hash ^= hash >>> 15;
+      hash = hashStep(hash, unit);
     }
 
     const mask = table.length - 2;

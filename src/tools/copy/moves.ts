@@ -1,5 +1,6 @@
 /** A SCAN misses a key that moves to a node which it has passed, or to one which it doesn't know. */
 import { type Endpoint, readLayout } from '../../cluster/layout.js';
+import { ownMember } from '../../protocol/cluster-nodes.js';
 import { countCalls, unlessRefused } from '../shared/deployment/info.js';
 import { type Connections, layoutOf } from './connections.js';
 
@@ -18,5 +19,5 @@ export async function movesToNewNode({ deployment, nodes }: Connections): Promis
   if (deployment.mode !== 'cluster') return false;
   const views = await unlessRefused(Promise.all(nodes.map((node) => node.call<string>(['CLUSTER', 'NODES']))));
   const known = deployment.shards.map(({ primary }) => primary.id);
-  return views?.some((view) => Array.from(view.matchAll(/->-(\w+)\]/g)).some(([, id]) => !known.includes(id)));
+  return views?.some((view) => [...ownMember(view).migrating.values()].some((id) => !known.includes(id)));
 }

@@ -1,8 +1,8 @@
 import { SLOT_COUNT } from '../../protocol/keys/slot.js';
 import { counted } from '../shared/findings-text.js';
+import { sum } from '../shared/spread.js';
 import { formatBytes, formatShare } from '../shared/units.js';
 import type { Balance, InspectFinding, Load, ShardLoad } from './result.js';
-import { sum } from './spread.js';
 
 /** A shard may hold this much more than the average. */
 export const TOLERANCE = 0.25;

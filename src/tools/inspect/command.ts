@@ -15,7 +15,7 @@ interface Options extends ConnectionOptions, OutputOptions, PlanOptions {
   shards?: number;
   sample?: number;
   rate?: number;
-  monitor: boolean;
+  monitor?: boolean;
   html?: string;
 }
 
@@ -58,7 +58,8 @@ export function define(command: Command): void {
     .option('--shards <count>', "spread the keys over this many shards (default: a cluster's own, else 3)", parseShards)
     .option('--sample <keys>', 'look at about this many keys, picked evenly, such as 100k', parseCount)
     .option('--rate <keys>', 'look at no more keys than this in a second, on each shard', parseCount)
-    .option('--no-monitor', 'do not listen to up to a second of MONITOR to find hot keys')
+    .option('--monitor', 'run MONITOR for up to a second, if the server keeps no figures on hot keys')
+    .option('--no-monitor', 'do not, which is the default')
     .option('--html <file>', 'also write the report as one self-contained page');
   addConnectionOptions(addPlanOptions(command)).addHelpText('after', EXAMPLES).action(run);
 }

@@ -1,13 +1,14 @@
+import { type ClusterMember, parseClusterNodes } from '../../protocol/cluster-nodes.js';
 import { SLOT_COUNT } from '../../protocol/keys/slot.js';
 import { formatAddress } from '../../transport/address.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
 import { keysByDatabase, unlessRefused } from '../shared/deployment/info.js';
 import { counted } from '../shared/findings-text.js';
+import { ownersOf } from '../shared/spread.js';
 import { formatCount } from '../shared/units.js';
 import type { Gaps } from './gaps.js';
 import type { InspectFinding } from './result.js';
-import { ownersOf } from './spread.js';
 
 const NAMED = 8;
 
@@ -28,8 +29,8 @@ function uncoveredSlots({ shards }: Deployment): InspectFinding[] {
 }
 
 /** A slot's move is marked only on the two nodes that take part, so this needs every primary's own view. */
-function openSlots(views: readonly string[]): InspectFinding[] {
-  const slots = new Set(Array.from(views.join('\n').matchAll(/\[(\d+)-[<>]-/g), ([, slot]) => Number(slot)));
+function openSlots(views: readonly ClusterMember[][]): InspectFinding[] {
+  const slots = new Set(views.flat().flatMap(({ migrating, importing }) => [...migrating.keys(), ...importing]));
   if (slots.size === 0) return [];
   return [
     {
@@ -47,20 +48,14 @@ function withoutReplica(primaries: readonly string[]): InspectFinding[] {
   return [{ rule: 'no-replica', severity: 'warning', message, fix: 'Give each primary a replica on another machine.' }];
 }
 
-function membership(view: string): InspectFinding[] {
-  const members = view
-    .trim()
-    .split('\n')
-    .map((line) => {
-      const [id, address = '', flags = '', primary, ...rest] = line.trim().split(' ');
-      return {
-        id,
-        address: address.split('@', 1).join(),
-        failed: /\bfail\b/.test(flags),
-        primary,
-        hasSlots: rest.length > 4,
-      };
-    });
+function membership(view: readonly ClusterMember[]): InspectFinding[] {
+  const members = view.map(({ id, address, flags, primary, slots }) => ({
+    id,
+    address,
+    failed: flags.includes('fail') || flags.includes('fail?'),
+    primary,
+    hasSlots: slots !== '',
+  }));
   const failed = members
     .filter((member) => member.failed)
     .map(
@@ -86,7 +81,7 @@ export async function healthOf(
   const byLayout = withoutReplica(alone.map(({ primary }) => formatAddress(primary)));
   if (source.mode !== 'cluster') return source.mode === 'sentinel' ? byLayout : [];
   const answers = await Promise.all(nodes.map((node) => unlessRefused(node.call<string>(['CLUSTER', 'NODES']))));
-  const views = answers.filter((view) => view !== undefined);
+  const views = answers.filter((view) => view !== undefined).map(parseClusterNodes);
   if (views.length < source.shards.length) {
     gaps.add('health', 'Not every primary answered CLUSTER NODES, so half-moved slots and dead nodes may be missing.');
   }

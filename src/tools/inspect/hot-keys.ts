@@ -19,7 +19,7 @@ const LFU_CEILING = 255;
 const HOUR = 3_600_000;
 const NO_SUCH_KEY = '(a name that no key has)';
 
-export const HOT_KEY_SOURCES: Record<HotKeys['method'], string> = {
+const HOT_KEY_SOURCES: Record<HotKeys['method'], string> = {
   lfu: "the server's LFU counters",
   hotkeys: "the server's HOTKEYS session",
   monitor: 'a moment of live traffic',
@@ -75,7 +75,11 @@ export class HotKeyFinder {
     const sessions = replies.map((reply) => reply?.[0]);
     if (sessions.length > 0 && sessions.every(isRecent)) await this.readSessions(sessions, asked);
     else if (monitor) await this.readTraffic(source, signal);
-    else this.gaps.add('hot-keys', 'The server keeps no figures on them, and MONITOR was ruled out.');
+    else
+      this.gaps.add(
+        'hot-keys',
+        'The server keeps no figures on them, and MONITOR runs only with `slotwise inspect --monitor`.',
+      );
   }
 
   async readCounters(probe: NodeProbe, keys: readonly Name[]): Promise<void> {

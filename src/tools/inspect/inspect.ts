@@ -6,6 +6,7 @@ import type { Deployment } from '../shared/deployment/deployment.js';
 import { unlessRefused } from '../shared/deployment/info.js';
 import { counted } from '../shared/findings-text.js';
 import { NO_PROGRESS, type Progress } from '../shared/progress.js';
+import { sum } from '../shared/spread.js';
 import { formatBytes, formatCount } from '../shared/units.js';
 import { balanceFindings } from './balance-findings.js';
 import { BigKeys } from './big-keys.js';
@@ -16,7 +17,7 @@ import { gapFindings, nameFindings, sizeFindings, valueFindings } from './key-fi
 import { KeyStats } from './key-stats.js';
 import { NodeProbe } from './node-probe.js';
 import type { Inspection } from './result.js';
-import { evenShards, sum } from './spread.js';
+import { evenShards } from './spread.js';
 import { ValueSample } from './value-sample.js';
 import { type Tallies, walk } from './walk.js';
 
@@ -30,7 +31,7 @@ export interface InspectOptions {
   readonly sample?: number | undefined;
   /** The most keys in a second, on each shard. */
   readonly rate?: number | undefined;
-  /** False keeps it from listening to a moment of MONITOR where the server has no figures on hot keys. */
+  /** Runs MONITOR for a moment where the server has no figures on hot keys. */
   readonly monitor?: boolean | undefined;
   /** Ends it early, with what it has. */
   readonly signal?: AbortSignal | undefined;
@@ -95,7 +96,7 @@ async function examine(
   options: InspectOptions,
 ): Promise<Inspection> {
   const started = performance.now();
-  const { plan = new RenamePlan(), decodeJdk = false, monitor = true, signal } = options;
+  const { plan = new RenamePlan(), decodeJdk = false, monitor = false, signal } = options;
   const keyStats = new KeyStats(plan, decodeJdk);
   const tallies = { keyStats, bigKeys: new BigKeys(), values: new ValueSample(), hotKeys: new HotKeyFinder(gaps) };
   const nodes = probes.map(({ node }) => node);

@@ -1,7 +1,6 @@
-import { printable } from '../../base/display.js';
-import type { SlotRange } from '../../cluster/layout.js';
-import { SLOT_COUNT, shardOfSlot, slotOfName, tagOf } from '../../protocol/keys/slot.js';
-import { TagTally } from '../shared/heavy-hitters.js';
+import { SLOT_COUNT, slotOfName, tagOf } from '../../protocol/keys/slot.js';
+import { HeavyHitters, standsOut } from '../shared/heavy-hitters.js';
+import { evenRanges, ownersOf, sum, sumWithin } from '../shared/spread.js';
 import type { Balance, Load, ShardLoad, SlotLoad } from './result.js';
 import { Top } from './top.js';
 
@@ -11,25 +10,7 @@ const LISTED = 10;
 
 /** The shards of a new cluster. */
 export function evenShards(count: number): ShardPlace[] {
-  const ranges: SlotRange[] = [];
-  for (let slot = 0; slot < SLOT_COUNT; slot++) {
-    const shard = shardOfSlot(slot, count);
-    ranges[shard] = [ranges[shard]?.[0] ?? slot, slot];
-  }
-  return ranges.map((range, shard) => ({ name: `shard ${shard}`, ranges: [range] }));
-}
-
-/** For each slot, the index of its shard, or -1. */
-export function ownersOf(shards: readonly Pick<ShardLoad, 'ranges'>[]): Int16Array {
-  const owners = new Int16Array(SLOT_COUNT).fill(-1);
-  for (const [index, { ranges }] of shards.entries()) for (const [from, to] of ranges) owners.fill(index, from, to + 1);
-  return owners;
-}
-
-export function sum(numbers: Iterable<number>): number {
-  let total = 0;
-  for (const number of numbers) total += number;
-  return total;
+  return evenRanges(count).map((range, shard) => ({ name: `shard ${shard}`, ranges: [range] }));
 }
 
 /** Those that lead by bytes, and after them any that lead by keys and have a share of the keys worth naming. */
@@ -52,7 +33,7 @@ function skewOf(amounts: readonly number[]): number {
 export class Spread {
   private readonly keys = new Float64Array(SLOT_COUNT);
   private readonly bytes = new Float64Array(SLOT_COUNT);
-  private readonly tags = new TagTally();
+  private readonly tags = new HeavyHitters('slot');
   private taggedKeys = 0;
 
   add(key: string | Buffer, bytes: number): void {
@@ -62,29 +43,31 @@ export class Spread {
     const tag = tagOf(key);
     if (tag === undefined) return;
     this.taggedKeys++;
-    this.tags.add(slot, typeof tag === 'string' ? tag : printable(tag), key, bytes);
+    this.tags.add(tag as typeof key, slot, bytes, key);
   }
 
   over(places: readonly ShardPlace[]): Balance {
     const owners = ownersOf(places);
     const totalKeys = sum(this.keys);
-    const within = (amounts: Float64Array, { ranges }: ShardPlace): number =>
-      sum(ranges.map(([from, to]) => sum(amounts.subarray(from, to + 1))));
     const shards = places.map((place) => ({
       ...place,
-      keys: within(this.keys, place),
-      bytes: within(this.bytes, place),
+      keys: sumWithin(this.keys, place.ranges),
+      bytes: sumWithin(this.bytes, place.ranges),
     }));
     const slots = Array.from(
       owners,
       (shard, slot): SlotLoad => ({ slot, shard, keys: this.keys[slot] as number, bytes: this.bytes[slot] as number }),
     );
+    const tags = this.tags
+      .list()
+      .filter(({ count, bytes }) => standsOut(count, bytes))
+      .map(({ name, example, slot, count, bytes }) => ({ tag: name, example, slot, keys: count, bytes }));
     return {
       shards,
       skew: { keys: skewOf(shards.map(({ keys }) => keys)), bytes: skewOf(shards.map(({ bytes }) => bytes)) },
       slots: { keys: Array.from(this.keys), bytes: Array.from(this.bytes) },
       fullestSlots: leaders(slots, LISTED, totalKeys),
-      largestTags: leaders(this.tags.kept(), LISTED, totalKeys).map((load) => ({
+      largestTags: leaders(tags, LISTED, totalKeys).map((load) => ({
         ...load,
         shard: owners[load.slot] as number,
       })),

@@ -1,3 +1,4 @@
+import { hashStep } from '../../base/hash.js';
 import type { FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import { detached } from '../shared/key-segments.js';
 import type { RehearsalRule } from './result.js';
@@ -55,11 +56,7 @@ function membersOf(keys: readonly UsedKey[], patternOf: (key: UsedKey) => FoundP
 /** The same for the same members in any order. */
 function signatureOf(members: readonly Member[]): number {
   let sum = 0;
-  for (const { pattern, several } of members) {
-    let mixed = Math.imul(pattern.index * 2 + (several ? 2 : 1), 0x9e3779b1);
-    mixed = Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b);
-    sum += mixed ^ (mixed >>> 13);
-  }
+  for (const { pattern, several } of members) sum += hashStep(hashStep(1, pattern.index), Number(several));
   return sum | 0;
 }
 

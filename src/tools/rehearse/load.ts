@@ -1,7 +1,7 @@
-import { displayKey } from '../../base/display.js';
 import { SLOT_COUNT, shardOfSlot, tagOf } from '../../protocol/keys/slot.js';
+import { HeavyHitters } from '../shared/heavy-hitters.js';
+import { evenRanges, sum, sumWithin } from '../shared/spread.js';
 import { formatCount, formatShare } from '../shared/units.js';
-import { HotNames } from './hot-names.js';
 import type { RehearsalFinding, TrafficLoad } from './result.js';
 import type { Name, UsedKey } from './used-key.js';
 
@@ -11,38 +11,38 @@ export const ENOUGH_USES = 200;
 const HOT_SHARE = 0.1;
 const UNEVEN = 1.5;
 
+function mostUsed<T extends { readonly uses: number }>(loads: T[]): T[] {
+  return loads.sort((a, b) => b.uses - a.uses).slice(0, LISTED);
+}
+
 /** Counts the uses of keys, tags and slots. */
 export class LoadMeter {
   private readonly bySlot = new Float64Array(SLOT_COUNT);
   private readonly bySlotBefore = new Float64Array(SLOT_COUNT);
-  private readonly keys = new HotNames();
-  private readonly tags = new HotNames();
+  private readonly keys = new HeavyHitters('hash');
+  private readonly tags = new HeavyHitters('slot');
 
   add({ newName, slot, slotBefore }: UsedKey): void {
     (this.bySlot[slot] as number)++;
     (this.bySlotBefore[slotBefore] as number)++;
     const tag = tagOf(newName) as Name | undefined;
-    this.keys.add(newName, slot, tag === undefined);
-    if (tag !== undefined) this.tags.add(tag, slot, true);
+    this.keys.add(newName, slot);
+    if (tag !== undefined) this.tags.add(tag, slot);
   }
 
   over(shardCount: number): TrafficLoad {
-    const shards = Array.from({ length: shardCount }, (_, shard) => ({ shard, uses: 0, usesBefore: 0 }));
+    const shards = evenRanges(shardCount).map((range, shard) => ({
+      shard,
+      uses: sumWithin(this.bySlot, [range]),
+      usesBefore: sumWithin(this.bySlotBefore, [range]),
+    }));
     const slots = Array.from(this.bySlot, (uses, slot) => ({ slot, shard: shardOfSlot(slot, shardCount), uses }));
-    for (const { slot, shard, uses } of slots) {
-      const load = shards[shard] as (typeof shards)[number];
-      load.uses += uses;
-      load.usesBefore += this.bySlotBefore[slot] as number;
-    }
     return {
-      uses: shards.reduce((sum, { uses }) => sum + uses, 0),
+      uses: sum(this.bySlot),
       shards,
-      hottestKeys: this.keys.top(LISTED).map(({ name, slot, uses }) => ({ key: displayKey(name), slot, uses })),
-      hottestTags: this.tags.top(LISTED).map(({ name, slot, uses }) => ({ tag: displayKey(name), slot, uses })),
-      hottestSlots: slots
-        .filter(({ uses }) => uses > 0)
-        .sort((a, b) => b.uses - a.uses)
-        .slice(0, LISTED),
+      hottestKeys: mostUsed(this.keys.list().map(({ name, slot, count }) => ({ key: name, slot, uses: count }))),
+      hottestTags: mostUsed(this.tags.list().map(({ name, slot, count }) => ({ tag: name, slot, uses: count }))),
+      hottestSlots: mostUsed(slots.filter(({ uses }) => uses > 0)),
     };
   }
 }

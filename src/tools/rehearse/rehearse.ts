@@ -28,7 +28,7 @@ export interface LiveOptions extends RehearseOptions {
   onWatching?(): void;
 }
 
-export const DEFAULT_MAX_BUFFER = 32 * 1024 * 1024;
+const DEFAULT_MAX_BUFFER = 32 * 1024 * 1024;
 
 function tallyFor({ plan = new RenamePlan(), decodeJdk = false }: RehearseOptions): Tally {
   return new Tally(plan, decodeJdk);

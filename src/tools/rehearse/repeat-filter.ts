@@ -1,7 +1,8 @@
+import { hashStep } from '../../base/hash.js';
 import type { Name } from './used-key.js';
 
 const CELLS = 1 << 16;
-/** Enough names of one look for the words among them to be known for ids. */
+/** Enough names of one outline for the words among them to be known for ids. */
 const FAMILIAR = 255;
 const START = 12;
 const END = 3;
@@ -15,12 +16,12 @@ export class RepeatFilter {
 
   mayBeNew(name: Name): boolean {
     if (typeof name !== 'string') return true;
-    let look = name.length;
+    let outline = hashStep(0, name.length);
     for (let at = 0; at < name.length; at = at === START - 1 ? Math.max(START, name.length - END) : at + 1) {
       const code = name.charCodeAt(at);
-      if (code > 0x39 || code < 0x30) look = Math.imul(look, 31) + code;
+      if (code > 0x39 || code < 0x30) outline = hashStep(outline, code);
     }
-    const cell = (look ^ (look >>> 16)) & (CELLS - 1);
+    const cell = outline & (CELLS - 1);
     if (this.seen[cell] === FAMILIAR) return false;
     (this.seen[cell] as number)++;
     return true;

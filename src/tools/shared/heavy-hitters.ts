@@ -1,66 +1,83 @@
 import { displayKey } from '../../base/display.js';
+import { hashStep } from '../../base/hash.js';
 import { SLOT_COUNT } from '../../protocol/keys/slot.js';
-import type { TagLoad } from '../inspect/result.js';
 import { detached } from './key-segments.js';
 
-const PER_SLOT = 4;
-const CELLS = SLOT_COUNT * PER_SLOT;
-/** Makes a key weigh something where sizes are unknown. */
-const KEY_WEIGHT = 64;
-/** A tag gets a name with its second key, or with this many bytes. Most of millions of tags never need one. */
-const NAMED_FROM = 16 * 1024;
+const PER_BUCKET = 4;
+const CELLS = SLOT_COUNT * PER_BUCKET;
+/** Makes an occurrence weigh something where sizes are unknown. */
+const LEAST_WEIGHT = 64;
+/** A name is stored when it comes again, or with this many bytes. Most of millions of names never need that. */
+const STORED_FROM = 16 * 1024;
+/** The first names are stored at once, so that a short list is complete. */
+const STORED_AT_ONCE = 100;
 
-/** FNV-1a. It only has to tell apart the few tags that share a slot. */
-function hashOf(tag: string): number {
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < tag.length; i++) hash = Math.imul(hash ^ tag.charCodeAt(i), 0x01000193);
-  return hash | 0;
+/** `name` and `example` are ready to be shown. */
+export interface HeavyHitter {
+  readonly name: string;
+  readonly example: string;
+  readonly slot: number;
+  readonly count: number;
+  readonly bytes: number;
+}
+
+/** Whether it is more than one small key. */
+export function standsOut(count: number, bytes: number): boolean {
+  return count > 1 || bytes >= STORED_FROM;
 }
 
 /**
- * The heavy tags among millions, in fixed memory: the Space-Saving algorithm, run for each slot by itself. A tag with
- * more than a quarter of its slot's weight is sure to be kept, and no other can be the cause of a skew.
+ * The heavy keys or tags among millions, in fixed memory: the Space-Saving algorithm, run for each of 16,384 buckets by
+ * itself. A name with more than a quarter of its bucket's weight is sure to be kept.
  */
-export class TagTally {
+export class HeavyHitters {
   private readonly hashes = new Int32Array(CELLS);
-  private readonly names = new Map<number, Pick<TagLoad, 'tag' | 'example'>>();
-  /** Includes what a tag inherited from the one that it pushed out. */
+  private readonly names = new Map<number, Omit<HeavyHitter, 'count' | 'bytes'>>();
+  private readonly isStored = new Uint8Array(CELLS);
+  /** Includes what a name inherited from the one that it pushed out. */
   private readonly weights = new Float64Array(CELLS);
-  /** These count only the tag's own keys. */
-  private readonly keys = new Float64Array(CELLS);
+  /** These count only the name's own occurrences. */
+  private readonly counts = new Float64Array(CELLS);
   private readonly bytes = new Float64Array(CELLS);
 
-  add(slot: number, tag: string, key: string | Buffer, bytes: number): void {
-    const hash = hashOf(tag);
-    const cell = this.cellFor(slot, hash);
-    const named = this.deservesName(cell);
-    const isNew = this.hashes[cell] !== hash;
-    this.hashes[cell] = hash;
-    this.weights[cell] = (this.weights[cell] as number) + bytes + KEY_WEIGHT;
-    this.keys[cell] = (isNew ? 0 : (this.keys[cell] as number)) + 1;
-    this.bytes[cell] = (isNew ? 0 : (this.bytes[cell] as number)) + bytes;
-    if ((isNew || !named) && this.deservesName(cell)) {
-      this.names.set(cell, { tag: shown(tag), example: shown(key) });
+  /** Tags are bucketed by slot, so that each slot's heaviest is kept. Keys are not: one tag may put them all in one. */
+  constructor(private readonly buckets: 'slot' | 'hash') {}
+
+  add(name: string | Buffer, slot: number, bytes = 0, example = name): void {
+    const text = typeof name === 'string' ? name : name.toString('latin1');
+    let hash = slot + 1;
+    for (let i = 0; i < text.length; i++) hash = hashStep(hash, text.charCodeAt(i));
+    const cell = this.cellFor(this.buckets === 'slot' ? slot : (slot ^ hash) & (SLOT_COUNT - 1), hash);
+    if (this.hashes[cell] !== hash) {
+      this.hashes[cell] = hash;
+      this.counts[cell] = this.bytes[cell] = this.isStored[cell] = 0;
     }
+    (this.weights[cell] as number) += bytes + LEAST_WEIGHT;
+    (this.counts[cell] as number)++;
+    (this.bytes[cell] as number) += bytes;
+    if (this.isStored[cell] || !this.isWorthStoring(cell)) return;
+    this.isStored[cell] = 1;
+    this.names.set(cell, { name: shown(name), example: shown(example), slot });
   }
 
-  /** Leaves out a tag that has inherited more than it has earned, for its figures may be far too low. */
-  *kept(): Generator<Omit<TagLoad, 'shard'>> {
-    for (const [cell, name] of this.names) {
-      const [keys, bytes] = [this.keys[cell] as number, this.bytes[cell] as number];
-      const earned = bytes + keys * KEY_WEIGHT >= (this.weights[cell] as number) / 2;
-      if (earned && this.deservesName(cell)) yield { ...name, slot: Math.floor(cell / PER_SLOT), keys, bytes };
-    }
+  list(): HeavyHitter[] {
+    return [...this.names].flatMap(([cell, name]) =>
+      this.isStored[cell] ? { ...name, count: this.counts[cell] as number, bytes: this.bytes[cell] as number } : [],
+    );
   }
 
-  private deservesName(cell: number): boolean {
-    return (this.keys[cell] as number) > 1 || (this.bytes[cell] as number) >= NAMED_FROM;
+  /** Not while a name has inherited more weight than it has brought, for its figures may be far too low. */
+  private isWorthStoring(cell: number): boolean {
+    const count = this.counts[cell] as number;
+    const bytes = this.bytes[cell] as number;
+    if (bytes + count * LEAST_WEIGHT < (this.weights[cell] as number) / 2) return false;
+    return standsOut(count, bytes) || this.names.size < STORED_AT_ONCE;
   }
 
-  /** The tag's own cell, or else the lightest of its slot. */
-  private cellFor(slot: number, hash: number): number {
-    let lightest = slot * PER_SLOT;
-    for (let cell = lightest; cell < (slot + 1) * PER_SLOT; cell++) {
+  /** The name's own cell, or else the lightest of its bucket. */
+  private cellFor(bucket: number, hash: number): number {
+    let lightest = bucket * PER_BUCKET;
+    for (let cell = lightest; cell < (bucket + 1) * PER_BUCKET; cell++) {
       if (this.hashes[cell] === hash) return cell;
       if ((this.weights[cell] as number) < (this.weights[lightest] as number)) lightest = cell;
     }
@@ -68,8 +85,7 @@ export class TagTally {
   }
 }
 
-/** The start of a long name is a slice, which would keep all of it alive. */
+/** A name may be a slice of a line, and the start of a long one is a slice of it. Either would keep the whole alive. */
 function shown(name: string | Buffer): string {
-  const text = displayKey(name);
-  return text.length < name.length ? detached(text) : text;
+  return detached(displayKey(name));
 }

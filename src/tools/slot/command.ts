@@ -1,5 +1,5 @@
-import { type Command, InvalidArgumentError } from 'commander';
-import { SLOT_COUNT } from '../../protocol/keys/slot.js';
+import type { Command } from 'commander';
+import { parseShards } from '../shared/cli/options.js';
 import { type Masking, masked, mayHoldSecret } from '../shared/secrets/mask.js';
 import { readKeyLines } from './key-lines.js';
 import { type Placement, SlotSurvey } from './survey.js';
@@ -12,11 +12,6 @@ interface Options extends Masking {
 }
 
 const NO_KEYS = 'No keys were given. Give them as arguments, with --file, or on standard input, one on each line.';
-
-function parseShards(text: string): number {
-  if (/^[1-9]\d*$/.test(text) && Number(text) <= SLOT_COUNT) return Number(text);
-  throw new InvalidArgumentError(`It must be a whole number from 1 to ${SLOT_COUNT}.`);
-}
 
 async function* batchesOf(keys: string[], file: string | undefined): AsyncGenerator<(string | Buffer)[]> {
   yield keys.filter((key) => key !== '-');

@@ -2,6 +2,7 @@ import { printable } from '../../base/display.js';
 import { isJdkSerialized } from '../../protocol/jdk.js';
 import { SLOT_COUNT, shardOfSlot, slotOfName, tagOf } from '../../protocol/keys/slot.js';
 import type { Finding } from '../shared/finding.js';
+import { evenRanges, sum, sumWithin } from '../shared/spread.js';
 
 /** Where one key lands. Names that are not UTF-8 are written with `\xHH`. */
 export interface Placement {
@@ -124,13 +125,13 @@ export class SlotSurvey {
   }
 
   spread(): Spread {
-    const shards: { shard: number; from: number; to: number; keys: number }[] = [];
-    for (const [slot, keys] of this.keysInSlot.entries()) {
-      const shard = shardOfSlot(slot, this.shards);
-      const known = shards[shard];
-      shards[shard] = { shard, from: known?.from ?? slot, to: slot, keys: (known?.keys ?? 0) + keys };
-    }
-    const total = shards.reduce((sum, shard) => sum + shard.keys, 0);
+    const shards = evenRanges(this.shards).map(([from, to], shard) => ({
+      shard,
+      from,
+      to,
+      keys: sumWithin(this.keysInSlot, [[from, to]]),
+    }));
+    const total = sum(this.keysInSlot);
     const findings = Array.from(this.surprised, ([{ rule, severity, message, fix }, keys]) => ({
       rule,
       severity,

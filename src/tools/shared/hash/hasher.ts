@@ -1,6 +1,6 @@
 /**
  * A 64-bit hash that can be fed in pieces. It guards against accidents, not forgery: a call into node:crypto for each
- * key and element would cost more than all the rest of the copy.
+ * key and element would cost more than all the rest of the copy. State files hold its results, so they must never change.
  */
 export class Hasher {
   high = 0;
