@@ -29,6 +29,12 @@ export class DirectRequest extends Request {
     this.leading = ONLY_IF_ERROR;
   }
 
+  answer(reply: unknown): void {
+    const error = this.leadingError ?? reply;
+    if (error instanceof ErrorReply) this.fail(replyError(error, outcomeOf(this, error)));
+    else this.resolve(reply);
+  }
+
   expire(_time: number, address: string): void {
     const message = `${address} did not answer ${this.argv[0]} within ${this.timeout} ms.`;
     this.fail(new TimeoutError(message, this.written ? 'unknown' : 'not-run'));
@@ -53,11 +59,7 @@ export interface DirectListeners {
 /** A connection whose every reply, error or loss goes straight to the caller. */
 export function directConnection(address: string, listeners: DirectListeners): Connection<DirectRequest> {
   return new Connection<DirectRequest>(address, {
-    onReply(request, reply) {
-      const error = request.leadingError ?? reply;
-      if (error instanceof ErrorReply) request.fail(replyError(error, outcomeOf(request, error)));
-      else request.resolve(reply);
-    },
+    onReply: (request, reply) => request.answer(reply),
     onPush: (push) => listeners.onPush?.(push),
     onClose(error, requests) {
       const unknown = new ConnectionError(error.message, error.code, 'unknown', { cause: error.cause });

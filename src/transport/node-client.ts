@@ -1,6 +1,7 @@
 import { ConnectionError } from '../base/errors.js';
 import type { ReplyForm } from '../protocol/resp/reply.js';
 import { type Address, formatAddress } from './address.js';
+import { type BulkCommands, BulkRequest } from './bulk-request.js';
 import type { Connection } from './connection.js';
 import { type Dialling, type DialOptions, dial, type Hello } from './dial.js';
 import { ask, type DirectListeners, type DirectRequest, directConnection, post } from './direct-request.js';
@@ -42,6 +43,16 @@ export class NodeClient {
   call<T = unknown>(argv: readonly (string | number | Buffer)[], form?: ReplyForm): Promise<T> {
     const wire = argv.map((argument) => (typeof argument === 'number' ? String(argument) : argument));
     return ask(this.connection, wire, this.timeout, form);
+  }
+
+  /** Runs the commands that have these indexes. */
+  callEach(commands: BulkCommands, indexes: readonly number[]): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      if (indexes.length === 0) return resolve(undefined);
+      if (this.connection.error !== undefined) return reject(this.connection.error);
+      const request = new BulkRequest(commands, indexes, this.timeout, resolve, reject);
+      for (let i = 0; i < indexes.length; i++) this.connection.send(request);
+    });
   }
 
   /** Sends a command such as SUBSCRIBE, whose answer is a push. It resolves once the server has dealt with it. */

@@ -63,7 +63,7 @@ it.each([
   [[], '', /No keys were given/],
   [['--file', 'no-such.txt'], '', /key list no-such.txt can't be read/],
   [[], 'x'.repeat(2_000_000), /over 1 MB/],
-  [['a', '--shards', '0'], '', /from 1 to 16384/],
+  [['a', '--shards', '0'], '', /from 1 to 16,384/],
 ])('names the cause when it can not run (%#)', async (args, input, message) => {
   expect(await runCli(['slot', ...args], { input })).toEqual({
     code: 2,

@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { type ServerOptions, startServer } from '../../src/dev/index.js';
 import { expiriesByClock } from '../../src/tools/copy/clock-expiry.js';
-import { Connections } from '../../src/tools/copy/connections.js';
 import { copy } from '../../src/tools/copy/copy.js';
+import { Side } from '../../src/tools/copy/side.js';
 import { Target } from '../../src/tools/copy/target.js';
 import { Digest } from '../../src/tools/copy/value/digest.js';
 import { agree, type KeyValue, readValue } from '../../src/tools/copy/value/value.js';
@@ -28,7 +28,7 @@ async function start(options: ServerOptions = {}) {
 }
 
 async function read(url: string, key: string) {
-  const link = new Connections(await openDeployment(url));
+  const link = new Side(await openDeployment(url));
   onTestFinished(() => link.close());
   await link.connect();
   return (await readValue(link, key)) as KeyValue;

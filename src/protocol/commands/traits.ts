@@ -30,6 +30,8 @@ export interface Traits {
   readonly keysInReply: boolean;
   /** It concerns every key of a database. */
   readonly wholeKeyspace: boolean;
+  /** It empties a database, or gives it the keys of another. */
+  readonly flushes: boolean;
   /** It changes nothing, whether or not it has the server's `readonly` flag. */
   readonly harmless: boolean;
   /** Where it goes if it names no key, for those whose tips don't say: to one node, to each primary, or to each node. */
@@ -87,6 +89,7 @@ export const TRAITS: { readonly [Name in keyof Traits]: readonly (readonly [Trai
   takes: [[true, `${POPS} getdel hgetdel getset xreadgroup`]],
   keysInReply: [[true, `${POPS_OF_MANY_KEYS} keys scan randomkey xread xreadgroup`]],
   wholeKeyspace: [[true, 'keys scan randomkey dbsize flushdb flushall']],
+  flushes: [[true, 'flushdb flushall swapdb']],
   harmless: [[true, `${SAME_ON_ANY_NODE} ping info pubsub script|exists config|get`]],
   reach: [
     ['any', `${SAME_ON_ANY_NODE} ${SCRIPTS} publish acl|whoami acl|cat acl|genpass`],
@@ -104,6 +107,7 @@ const USUAL: Traits = {
   takes: false,
   keysInReply: false,
   wholeKeyspace: false,
+  flushes: false,
   harmless: false,
   reach: undefined,
 };

@@ -2,7 +2,8 @@
 import { ReplyError } from '../../base/errors.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { readInfo, unlessRefused } from '../shared/deployment/info.js';
-import { isDenial, type Side } from './side.js';
+import { isDenial } from './failures.js';
+import type { Side } from './side.js';
 
 const answers = new WeakMap<NodeClient, Map<string, Promise<boolean>>>();
 

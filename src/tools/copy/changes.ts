@@ -1,7 +1,8 @@
-import type { Connections } from './connections.js';
+import type { Name } from '../shared/deployment/walk.js';
+import { StartOver } from './failures.js';
 import type { Watcher } from './mover.js';
 import type { Naming } from './naming.js';
-import { type Name, StartOver } from './side.js';
+import type { Side } from './side.js';
 import { BIG_BYTES, type KeyValue } from './value/value.js';
 
 /** Beyond this, going over all keys again is no slower than working off the list. */
@@ -51,9 +52,9 @@ export class Changes implements Watcher {
   };
 
   /** The keys that have been written to, up to this moment. */
-  async takeAll(link: Connections): Promise<Name[]> {
+  async takeAll(source: Side): Promise<Name[]> {
     // A server sends its notices at the end of a turn of its loop, so they may follow the first reply, but not the second.
-    for (let turn = 0; turn < 2; turn++) await link.ping();
+    for (let turn = 0; turn < 2; turn++) await source.ping();
     return this.keys.take();
   }
 

@@ -1,10 +1,11 @@
 /** The checks of the names that the source's keys get. */
 import { displayKey } from '../../base/display.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { originOf } from '../shared/hash/name.js';
 import type { Context } from './context.js';
 import type { EarlierCopy } from './earlier-copy.js';
+import { StartOver } from './failures.js';
 import { Halt } from './problems.js';
-import { type Name, StartOver } from './side.js';
 import { walkSource } from './walk.js';
 
 const MOST_NAMED = 10_000;

@@ -1,5 +1,6 @@
 import type { NodeClient } from '../../transport/node-client.js';
-import { type Name, StartOver } from './side.js';
+import type { Name } from '../shared/deployment/walk.js';
+import { StartOver } from './failures.js';
 import { type Integer, integerOf } from './value/page.js';
 
 const ATTEMPTS = 100;

@@ -9,7 +9,7 @@ import type { Staging } from './write/staging.js';
 
 /** What the steps of one pass work with. `copiedKeys`, the problems and the counts last from pass to pass. */
 export interface Context {
-  readonly link: Source;
+  readonly source: Source;
   readonly target: Target;
   readonly staging: Staging;
   readonly copiedKeys: CopiedKeys;

@@ -2,13 +2,13 @@ import { displayKey } from '../../base/display.js';
 import { RenamePlan } from '../../protocol/plan/plan.js';
 import { type Access, connectTarget, type Deployment, openDeployment } from '../shared/deployment/deployment.js';
 import { NO_PROGRESS, type Progress } from '../shared/progress.js';
-import { Connections } from './connections.js';
+import { allEnded } from './failures.js';
 import { clockSkew, identityOf, otherDatabases, refuseSameDeployment } from './guards.js';
 import { Naming } from './naming.js';
 import { Passes, type PassesOptions } from './passes.js';
 import { Problems } from './problems.js';
 import type { CopyCounts, CopyResult } from './result.js';
-import { allEnded } from './side.js';
+import { Side } from './side.js';
 import { type Job, openState } from './state/state.js';
 
 export interface CopyOptions extends PassesOptions {
@@ -33,7 +33,7 @@ async function meet(
   target: Deployment,
   problems: Problems,
 ): Promise<Pick<Job, 'source' | 'target'>> {
-  const [from, to] = [new Connections(source), new Connections(target)];
+  const [from, to] = [new Side(source), new Side(target)];
   try {
     await allEnded([from.connect(), to.connect()]);
     await refuseSameDeployment(from, to);

@@ -1,9 +1,9 @@
 /** Reads keys on both sides, and says how they differ. */
-import { rest } from '../shared/deployment/walk.js';
+import { type Name, rest } from '../shared/deployment/walk.js';
 import type { Context } from './context.js';
+import { allEnded } from './failures.js';
 import type { Route } from './mover.js';
 import { isShifted } from './shifted-expiry.js';
-import { allEnded, type Name } from './side.js';
 import { agree, changedMidway, type KeyValue, measure, plainlyAgree, readRun } from './value/value.js';
 
 /** A key doesn't expire at quite the same moment on two servers. A difference that is only that is gone after this. */
@@ -38,15 +38,15 @@ export async function differences(
   known?: readonly number[],
   onRead?: (routes: readonly Route[], values: readonly (KeyValue | undefined)[]) => Promise<void>,
 ): Promise<Difference[]> {
-  const { link, target, copiedKeys, signal } = context;
+  const { source, target, copiedKeys, signal } = context;
   const keys = routes.map(({ key }) => key);
   const names = routes.map(({ name }) => name);
-  const sizes = known ?? (await measure(link, keys));
+  const sizes = known ?? (await measure(source, keys));
   const found: Difference[] = [];
   for (const [from, to] of target.memory.runsOf(sizes)) {
     const run = routes.slice(from, to);
     const [ours, theirs] = await Promise.all([
-      readRun(link, keys.slice(from, to), sizes.slice(from, to)),
+      readRun(source, keys.slice(from, to), sizes.slice(from, to)),
       readRun(target, names.slice(from, to), sizes.slice(from, to)),
     ]);
     signal.throwIfAborted();

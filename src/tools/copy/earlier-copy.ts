@@ -1,4 +1,4 @@
-import type { Name } from './side.js';
+import type { Name } from '../shared/deployment/walk.js';
 
 /** Enough of the source's names to have met each common shape. */
 const MOST_SHAPES = 10_000;

@@ -10,7 +10,7 @@ const KEY_OVERHEAD = 16;
 
 /** Throws unless each shard of the target has room for the keys that it has yet to get. */
 export async function checkFit(context: Context): Promise<void> {
-  const { link, target, copiedKeys, problems } = context;
+  const { source, target, copiedKeys, problems } = context;
   if (!target.memory.known) {
     problems.add({
       rule: 'not-checked',
@@ -21,16 +21,16 @@ export async function checkFit(context: Context): Promise<void> {
   }
   if (target.memory.least === Number.POSITIVE_INFINITY) return;
   // Measuring every key takes a walk, which is needless if any one shard could hold the whole source.
-  const infos = await Promise.all(link.nodes.map((node) => readInfo(node, 'memory')));
+  const infos = await Promise.all(source.nodes.map((node) => readInfo(node, 'memory')));
   if (infos.reduce((sum, info) => sum + Number(info?.get('used_memory')), 0) <= target.memory.least) return;
   const needs = target.nodes.map(() => 0);
   await walkSource(context, 'Measuring', async (keys) => {
     const routes = routesOf(context, keys).filter(({ id }) => !copiedKeys.has(id, Mark.onTarget));
     const sizes = await measure(
-      link,
+      source,
       routes.map(({ key }) => key),
     );
-    if (link.denied.has('MEMORY')) return;
+    if (source.denied.has('MEMORY')) return;
     for (const [index, { name }] of routes.entries()) {
       const shard = target.shardOf(name);
       needs[shard] = (needs[shard] as number) + (sizes[index] as number) + KEY_OVERHEAD;

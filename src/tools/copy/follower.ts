@@ -1,10 +1,10 @@
-import { rest } from '../shared/deployment/walk.js';
+import { type Name, rest } from '../shared/deployment/walk.js';
 import { formatCount } from '../shared/units.js';
 import type { Changes } from './changes.js';
 import type { Context } from './context.js';
+import { allEnded } from './failures.js';
 import { copyLibraries } from './libraries.js';
 import { type Mover, routesOf } from './mover.js';
-import { allEnded, type Name } from './side.js';
 import { checkBurst } from './source/loss.js';
 
 const PAGE = 250;
@@ -41,7 +41,7 @@ export class Follower {
 
   /** Copies every write that the source had acknowledged when it was called. */
   async drain(): Promise<void> {
-    await this.move([...(await this.changes.takeAll(this.context.link)), ...this.changes.bigStreams.take()]);
+    await this.move([...(await this.changes.takeAll(this.context.source)), ...this.changes.bigStreams.take()]);
     await this.copyUntracked();
     // These were put off, since their target keys were being written.
     await this.move(this.changes.keys.take());

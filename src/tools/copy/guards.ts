@@ -8,14 +8,14 @@ import type { Finding } from '../shared/finding.js';
 import { counted } from '../shared/findings-text.js';
 import { formatDuration } from '../shared/units.js';
 import { millisecondsOf } from './clock-expiry.js';
-import type { Connections } from './connections.js';
+import type { Side } from './side.js';
 
 const NOTABLE_SKEW = 1000;
 
 const PRESENT_IDS = ['run_id', 'master_replid'];
 
 /** The ids by which a deployment is known at any address. A replica shares one with its primary. */
-async function idsOf({ deployment, nodes }: Connections, fields: readonly string[]): Promise<string[]> {
+async function idsOf({ deployment, nodes }: Side, fields: readonly string[]): Promise<string[]> {
   const members = deployment.shards.flatMap(({ primary, replicas }) => [primary, ...replicas]).map(({ id }) => id);
   const infos = await Promise.all(nodes.flatMap((node) => [readInfo(node, 'server'), readInfo(node, 'replication')]));
   const ids = infos.flatMap((info) => fields.map((field) => info?.get(field)));
@@ -23,12 +23,12 @@ async function idsOf({ deployment, nodes }: Connections, fields: readonly string
 }
 
 /** Its URL without the database, and its ids, with the one that it had before its last failover. */
-export async function identityOf(link: Connections): Promise<string[]> {
-  return [link.deployment.serverUrl, ...(await idsOf(link, [...PRESENT_IDS, 'master_replid2']))];
+export async function identityOf(side: Side): Promise<string[]> {
+  return [side.deployment.serverUrl, ...(await idsOf(side, [...PRESENT_IDS, 'master_replid2']))];
 }
 
 /** Whether the target can see a subscription that is made on the source. Undefined if either side won't say. */
-async function sharesSubscribers(from: Connections, to: Connections): Promise<boolean | undefined> {
+async function sharesSubscribers(from: Side, to: Side): Promise<boolean | undefined> {
   const channel = `slotwise-copy:${randomUUID()}`;
   const listener = await from.deployment.open(from.deployment.shards[0]?.primary as Endpoint);
   try {
@@ -43,13 +43,13 @@ async function sharesSubscribers(from: Connections, to: Connections): Promise<bo
   }
 }
 
-async function areSame(from: Connections, to: Connections): Promise<boolean | undefined> {
+async function areSame(from: Side, to: Side): Promise<boolean | undefined> {
   if ((from.deployment.mode === 'cluster') !== (to.deployment.mode === 'cluster')) return false;
   const [ours, theirs] = await Promise.all([idsOf(from, PRESENT_IDS), idsOf(to, PRESENT_IDS)]);
   return ours.length > 0 && theirs.length > 0 ? ours.some((id) => theirs.includes(id)) : sharesSubscribers(from, to);
 }
 
-export async function refuseSameDeployment(from: Connections, to: Connections): Promise<void> {
+export async function refuseSameDeployment(from: Side, to: Side): Promise<void> {
   const same = await areSame(from, to);
   if (same === false) return;
   throw new UsageError(
@@ -60,7 +60,7 @@ export async function refuseSameDeployment(from: Connections, to: Connections): 
 }
 
 /** A URL that names its database shows that the user knows of the others. */
-export async function otherDatabases({ deployment, nodes }: Connections): Promise<Finding<'copy'> | undefined> {
+export async function otherDatabases({ deployment, nodes }: Side): Promise<Finding<'copy'> | undefined> {
   const others = new Map<number, number>();
   const fix =
     "Name the database at the end of the source's URL, as in redis://host:6379/0. Copy each in a run of its own, with a plan if their keys share names.";
@@ -94,7 +94,7 @@ async function clockLead(node: NodeClient): Promise<number> {
     : millisecondsOf(time) - (before + after) / 2;
 }
 
-export async function clockSkew(from: Connections, to: Connections): Promise<Finding<'copy'> | undefined> {
+export async function clockSkew(from: Side, to: Side): Promise<Finding<'copy'> | undefined> {
   const leads = (await Promise.all([...from.nodes, ...to.nodes].map(clockLead))).filter((lead) => !Number.isNaN(lead));
   const skew = Math.max(...leads) - Math.min(...leads);
   if (skew < NOTABLE_SKEW) return undefined;

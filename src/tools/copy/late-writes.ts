@@ -1,9 +1,11 @@
+import type { NodeClient } from '../../transport/node-client.js';
 import { countCalls, readInfo } from '../shared/deployment/info.js';
+import { type Name, scan } from '../shared/deployment/walk.js';
 import type { Changes } from './changes.js';
-import { type Connections, scan } from './connections.js';
 import type { Context } from './context.js';
-import { type Name, StartOver } from './side.js';
-import { FLUSHES } from './source/position.js';
+import { StartOver } from './failures.js';
+import type { Side } from './side.js';
+import { countFlushes } from './source/position.js';
 import { TargetFull } from './target-memory.js';
 
 /** Every command for streams but those that only read. Tracking is silent about those that change a group. */
@@ -11,37 +13,37 @@ const STREAM_WRITES = /^x(?!(info|len|pending|range|revrange|read)\b)/;
 
 /** What the servers count of a kind of event. Undefined if one of them won't tell. */
 async function countOn(
-  link: Connections,
-  count: (node: Connections['nodes'][number]) => Promise<number | undefined>,
+  source: Side,
+  count: (node: NodeClient) => Promise<number | undefined>,
 ): Promise<string | undefined> {
-  const counts = await Promise.all(link.nodes.map(count));
+  const counts = await Promise.all(source.nodes.map(count));
   return counts.includes(undefined) ? undefined : counts.join();
 }
 
-function fieldOn(link: Connections, section: string, field: string): Promise<string | undefined> {
-  return countOn(link, async (node) => {
+function fieldOn(source: Side, section: string, field: string): Promise<string | undefined> {
+  return countOn(source, async (node) => {
     const value = (await readInfo(node, section))?.get(field);
     return value === undefined ? undefined : Number(value);
   });
 }
 
 async function countersOf({
-  link,
+  source,
   target,
 }: Context): Promise<Record<'streams' | 'writes' | 'flushes' | 'evictions', string | undefined>> {
   const [streams, writes, flushes, evictions] = await Promise.all([
-    countOn(link, (node) => countCalls(node, STREAM_WRITES)),
-    fieldOn(link, 'persistence', 'rdb_changes_since_last_save'),
-    countOn(target, (node) => countCalls(node, FLUSHES)),
+    countOn(source, (node) => countCalls(node, (name) => STREAM_WRITES.test(name))),
+    fieldOn(source, 'persistence', 'rdb_changes_since_last_save'),
+    countOn(target, countFlushes),
     fieldOn(target, 'stats', 'evicted_keys'),
   ]);
   return { streams, writes, flushes, evictions };
 }
 
-async function allStreams({ link, naming }: Context): Promise<Name[]> {
+async function allStreams({ source, naming }: Context): Promise<Name[]> {
   const streams: Name[] = [];
-  for (const node of link.nodes) {
-    for await (const keys of scan(node, () => ['COUNT', 1000, 'TYPE', 'stream'])) {
+  for (const node of source.nodes) {
+    for await (const keys of scan(node, () => 1000, ['TYPE', 'stream'])) {
       streams.push(...keys.filter((key) => naming.selects(key)));
     }
   }
@@ -53,7 +55,7 @@ async function allStreams({ link, naming }: Context): Promise<Name[]> {
  * may have, since its last call. `changes` is undefined if the source denies tracking.
  */
 export async function watchLateWrites(context: Context, changes: Changes | undefined): Promise<() => Promise<Name[]>> {
-  const { link, problems } = context;
+  const { source, problems } = context;
   let before = await countersOf(context);
   if (changes === undefined && before.writes === undefined) {
     problems.add({
@@ -71,6 +73,6 @@ export async function watchLateWrites(context: Context, changes: Changes | undef
     if (changes === undefined && now.writes !== then.writes)
       throw new StartOver('the source was written to during the comparison');
     const streams = now.streams === undefined || now.streams !== then.streams ? await allStreams(context) : [];
-    return [...streams, ...((await changes?.takeAll(link)) ?? [])];
+    return [...streams, ...((await changes?.takeAll(source)) ?? [])];
   };
 }

@@ -3,8 +3,8 @@ import { displayKey } from '../../base/display.js';
 import type { RuleName } from '../shared/rules.js';
 import { knows } from './abilities.js';
 import type { Context } from './context.js';
+import { isDenial } from './failures.js';
 import { Halt } from './problems.js';
-import { isDenial } from './side.js';
 import { Mark } from './state/copied-keys.js';
 import { type Fingerprint, fingerprintOf } from './value/digest.js';
 import { itemOf } from './value/page.js';
@@ -30,12 +30,12 @@ function stop({ problems }: Context, rule: RuleName<'copy'>, message: string, fi
 
 /** Undefined if the source won't tell. */
 async function readSource(context: Context): Promise<Libraries | undefined> {
-  const { link, problems } = context;
+  const { source, problems } = context;
   const all: Libraries = new Map();
   // A server that withholds FUNCTION may have libraries all the same, if it has FCALL.
-  if (!(await knows(link, 'FUNCTION')) && !(await knows(link, 'FCALL'))) return all;
+  if (!(await knows(source, 'FUNCTION')) && !(await knows(source, 'FCALL'))) return all;
   try {
-    for (const node of link.nodes) {
+    for (const node of source.nodes) {
       for (const [name, code] of librariesOf(await node.call<Listing>(LIST, 'bytes'))) {
         if (all.get(name)?.equals(code) === false) {
           throw stop(
@@ -48,7 +48,7 @@ async function readSource(context: Context): Promise<Libraries | undefined> {
         all.set(name, code);
       }
     }
-    await link.confirm();
+    await source.confirm();
     context.signal.throwIfAborted();
     return all;
   } catch (error) {
@@ -73,23 +73,23 @@ interface Difference {
 
 async function differences(context: Context): Promise<Difference[]> {
   const { target, copiedKeys, counts } = context;
-  const source = await readSource(context);
-  if (source === undefined) return [];
-  counts.libraries = source.size;
+  const onSource = await readSource(context);
+  if (onSource === undefined) return [];
+  counts.libraries = onSource.size;
   const nodes = await Promise.all(
     target.nodes.map(async (node) => {
       const listing = await node.call<Listing>(LIST, 'bytes').catch((error) => {
-        if (source.size > 0 || !isDenial(error)) throw error;
+        if (onSource.size > 0 || !isDenial(error)) throw error;
         return [];
       });
       return { node, libraries: librariesOf(listing) };
     }),
   );
-  const names = new Set([...source.keys(), ...nodes.flatMap(({ libraries }) => [...libraries.keys()])]);
+  const names = new Set([...onSource.keys(), ...nodes.flatMap(({ libraries }) => [...libraries.keys()])]);
   return [...names].flatMap((name) => {
     const id = copiedKeys.idOfLibrary(name);
     copiedKeys.mark(id, Mark.compared);
-    const wanted = source.get(name);
+    const wanted = onSource.get(name);
     const behind = nodes
       .map(({ node, libraries }) => ({
         held: libraries.get(name),

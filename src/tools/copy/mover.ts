@@ -1,9 +1,10 @@
+import type { Name } from '../shared/deployment/walk.js';
 import { originOf } from '../shared/hash/name.js';
 import type { Context } from './context.js';
 import { GRACE } from './differences.js';
+import { allEnded, StartOver } from './failures.js';
 import { Halt } from './problems.js';
 import { adoptShifted } from './shifted-expiry.js';
-import { allEnded, type Name, StartOver } from './side.js';
 import { Mark } from './state/copied-keys.js';
 import { BIG_BYTES, changedMidway, type KeyValue, measure, plainlyAgree, readRun } from './value/value.js';
 import { type SmallTask, type Task, Writer } from './write/writer.js';
@@ -46,14 +47,14 @@ export class Mover {
   }
 
   async move(wanted: readonly Route[]): Promise<void> {
-    const { copiedKeys, link, target } = this.context;
+    const { copiedKeys, source, target } = this.context;
     const routes = wanted.filter(({ id, key }) => copiedKeys.once(id, Mark.busy) || this.watcher?.again(key));
     const keys = routes.map(({ key }) => key);
-    const sizes = await measure(link, keys);
+    const sizes = await measure(source, keys);
     for (const [from, to] of target.memory.runsOf(sizes)) {
-      const values = await readRun(link, keys.slice(from, to), sizes.slice(from, to));
+      const values = await readRun(source, keys.slice(from, to), sizes.slice(from, to));
       // If what was read shows the effect of a flush, the pass ends here, before that is copied.
-      await link.confirm(keys.slice(from, to));
+      await source.confirm(keys.slice(from, to));
       this.context.signal.throwIfAborted();
       const tasks: Task[] = [];
       for (let i = from; i < to; i++) {

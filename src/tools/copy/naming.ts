@@ -4,8 +4,8 @@ import { globMatcher } from '../../protocol/keys/glob.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
 import type { NameWarning } from '../../protocol/plan/warnings.js';
+import type { Name } from '../shared/deployment/walk.js';
 import type { Finding } from '../shared/finding.js';
-import type { Name } from './side.js';
 
 /** Which keys are copied, and under what names. */
 export class Naming {

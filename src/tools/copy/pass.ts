@@ -2,13 +2,13 @@ import { UsageError } from '../../base/errors.js';
 import type { Changes } from './changes.js';
 import type { Context } from './context.js';
 import { GRACE } from './differences.js';
+import { allEnded } from './failures.js';
 import { checkFit } from './fit.js';
 import { Follower } from './follower.js';
 import { watchLateWrites } from './late-writes.js';
 import { compareLibraries, copyLibraries } from './libraries.js';
 import { Mover, routesOf } from './mover.js';
 import type { CopyStatus } from './result.js';
-import { allEnded } from './side.js';
 import { Mark } from './state/copied-keys.js';
 import { type SurveyOptions, survey, sweep } from './survey.js';
 import { Comparison } from './verify.js';
@@ -25,7 +25,7 @@ export interface PassOptions extends SurveyOptions {
   /** Whether the target has been found to have room, in an earlier pass. */
   readonly fits: boolean;
   onFits(): void;
-  /** Throws if the target has other primaries than those that its link leads to. */
+  /** Throws if the target has other primaries than those that it is connected to. */
   checkTarget(): Promise<void>;
   /** Waits until a source that is a replica has every write that its primary has now. */
   catchUp(): Promise<void>;
@@ -52,8 +52,8 @@ async function copyAllAndFollow(
 }
 
 async function compare(context: Context, options: PassOptions): Promise<CopyStatus> {
-  const { link, problems } = context;
-  const tracks = options.following !== undefined || (await link.track());
+  const { source, problems } = context;
+  const tracks = options.following !== undefined || (await source.track());
   const lateWrites = await watchLateWrites(context, tracks ? options.changes : undefined);
   const comparison = new Comparison(context);
   await comparison.walk();
@@ -75,11 +75,11 @@ async function compare(context: Context, options: PassOptions): Promise<CopyStat
   return 'verified';
 }
 
-/** One go at the whole copy, over one link to the source. It can be cut short and repeated at any point. */
+/** One go at the whole copy, over one set of connections to the source. It can be cut short and repeated at any point. */
 export async function runPass(context: Context, options: PassOptions): Promise<CopyStatus> {
   const { dryRun, following, changes, checkSource, checkTarget, catchUp } = options;
   const mover = new Mover(context, dryRun, following && changes);
-  if (following !== undefined && !(await context.link.track())) {
+  if (following !== undefined && !(await context.source.track())) {
     throw new UsageError(
       '--follow needs CLIENT TRACKING, which the source denies. Allow it, or stop the writers and copy without --follow.',
     );
@@ -90,7 +90,7 @@ export async function runPass(context: Context, options: PassOptions): Promise<C
   options.onFits();
   await copyLibraries(context, dryRun);
   if (mustSweep) await sweep(context, mover, dryRun);
-  context.link.history.acceptedLoss = 0;
+  context.source.history.acceptedLoss = 0;
 
   if (following === undefined) {
     await copyAll(context, mover);

@@ -5,14 +5,14 @@ import type { NodeClient } from '../../transport/node-client.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
 import { rest } from '../shared/deployment/walk.js';
 import { Changes } from './changes.js';
-import { layoutOf } from './connections.js';
 import type { Context } from './context.js';
+import { allEnded, isPassing, StartOver } from './failures.js';
 import { refuseSameDeployment } from './guards.js';
 import { movesOf, movesToNewNode } from './moves.js';
 import { runPass } from './pass.js';
 import { Halt } from './problems.js';
 import type { CopyStatus } from './result.js';
-import { allEnded, isPassing, StartOver } from './side.js';
+import { layoutOf } from './side.js';
 import { ConfirmedStaging } from './source/confirmed-staging.js';
 import { History } from './source/history.js';
 import { catchUp, Unsynced } from './source/replica.js';
@@ -80,7 +80,7 @@ export class Passes {
   private readonly history: History;
 
   constructor(
-    private readonly shared: Omit<Context, 'link' | 'target' | 'staging' | 'signal'>,
+    private readonly shared: Omit<Context, 'source' | 'target' | 'staging' | 'signal'>,
     private readonly sides: Sides,
     private readonly options: PassesOptions,
   ) {
@@ -112,15 +112,15 @@ export class Passes {
     const { state } = this.sides;
     const ending = new AbortController();
     const abort = (error: unknown): void => ending.abort(error);
-    const link = new Source(await this.sides.findSource(), this.history);
+    const source = new Source(await this.sides.findSource(), this.history);
     const target = new Target(await this.sides.findTarget(), this.sides.client);
-    const changes = new Changes(this.shared.naming, () => abort(this.onFlush(link)), abort);
-    // Closing the link ends even the reading of a big key.
-    const interrupt = (): void => link.close();
+    const changes = new Changes(this.shared.naming, () => abort(this.onFlush(source)), abort);
+    // Closing the source's connections ends even the reading of a big key.
+    const interrupt = (): void => source.close();
     const waitForReplica = (): Promise<void> =>
       allEnded(
-        link.nodes.map((node) =>
-          catchUp(link.deployment, node, ending.signal, () =>
+        source.nodes.map((node) =>
+          catchUp(source.deployment, node, ending.signal, () =>
             notify?.('The source is a replica that lags. Waiting for it.'),
           ),
         ),
@@ -128,17 +128,17 @@ export class Passes {
     signal?.addEventListener('abort', interrupt);
     this.count++;
     try {
-      await allEnded([link.connect({ onPush: changes.onPush, onClose: abort }), target.connect({ onClose: abort })]);
+      await allEnded([source.connect({ onPush: changes.onPush, onClose: abort }), target.connect({ onClose: abort })]);
       signal?.throwIfAborted();
       // The source's address may have been pointed at the target since the last pass.
-      if (this.count > 1) await refuseSameDeployment(link, target);
+      if (this.count > 1) await refuseSameDeployment(source, target);
       await waitForReplica();
       this.wasCurrent = true;
-      await allEnded([link.introduce(), target.memory.read()]);
-      const moves = await movesOf(link);
-      const staging = new ConfirmedStaging(link, target, state.id);
+      await allEnded([source.introduce(), target.memory.read()]);
+      const moves = await movesOf(source);
+      const staging = new ConfirmedStaging(source, target, state.id);
       return await runPass(
-        { ...this.shared, link, target, staging, signal: ending.signal },
+        { ...this.shared, source, target, staging, signal: ending.signal },
         {
           dryRun,
           sharedTarget,
@@ -149,7 +149,7 @@ export class Passes {
           onFits: () => {
             this.fits = true;
           },
-          checkSource: () => this.checkSource(link, moves),
+          checkSource: () => this.checkSource(source, moves),
           checkTarget: () => this.checkTarget(target),
           catchUp: waitForReplica,
           abort,
@@ -160,9 +160,9 @@ export class Passes {
       throw reason instanceof Halt || reason instanceof TargetFull ? reason : error;
     } finally {
       signal?.removeEventListener('abort', interrupt);
-      link.close();
+      source.close();
       target.close();
-      if (link.denied.has('MEMORY')) {
+      if (source.denied.has('MEMORY')) {
         const message =
           'The source denies MEMORY USAGE, so big keys could not be told from small ones, and were read whole.';
         this.shared.problems.add({
@@ -184,15 +184,15 @@ export class Passes {
   }
 
   /** `moves` is as it was read when the pass began. */
-  private async checkSource(link: Source, moves: string): Promise<void> {
-    await link.confirm();
-    const { mode, shards } = link.deployment;
+  private async checkSource(source: Source, moves: string): Promise<void> {
+    await source.confirm();
+    const { mode, shards } = source.deployment;
     if (mode === 'standalone') return;
     // A primary that has been replaced may keep its connections, and say nothing, for many seconds.
-    if (layoutOf((await this.sides.findSource()).shards) !== layoutOf(shards) || (await movesOf(link)) !== moves) {
+    if (layoutOf((await this.sides.findSource()).shards) !== layoutOf(shards) || (await movesOf(source)) !== moves) {
       throw new StartOver('the source has failed over or moved slots');
     }
-    const hidesKeys = await movesToNewNode(link);
+    const hidesKeys = await movesToNewNode(source);
     if (hidesKeys) throw new StartOver('a slot of the source is half moved');
     if (hidesKeys !== undefined) return;
     this.shared.problems.add({
@@ -204,7 +204,7 @@ export class Passes {
     });
   }
 
-  /** Another primary has function libraries, memory and keys that the link doesn't see. */
+  /** Another primary has function libraries, memory and keys that these connections don't see. */
   private async checkTarget({ deployment }: Target): Promise<void> {
     if (deployment.mode !== 'standalone' && primariesOf(await this.sides.findTarget()) !== primariesOf(deployment)) {
       throw new StartOver('the target has other primaries now');

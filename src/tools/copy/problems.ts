@@ -1,9 +1,9 @@
 import type { NameWarning } from '../../protocol/plan/warnings.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { Examples } from '../shared/examples.js';
 import type { Finding, Severity } from '../shared/finding.js';
 import { counted } from '../shared/findings-text.js';
 import { NAME_WARNINGS } from '../shared/name-warnings.js';
-import type { Name } from './side.js';
 
 function wordsOf(warning: NameWarning): [Severity, string, string] {
   const { severity, message, fix } = NAME_WARNINGS[warning];

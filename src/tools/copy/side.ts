@@ -1,67 +1,158 @@
-import { ConnectionError, ReplyError, TimeoutError } from '../../base/errors.js';
+import { UsageError } from '../../base/errors.js';
+import type { Shard } from '../../cluster/layout.js';
 import { slotOfName } from '../../protocol/keys/slot.js';
-import { isTemporaryRefusal } from '../../protocol/refusals.js';
-import type { ReplyForm } from '../../protocol/resp/reply.js';
-import type { NodeClient } from '../../transport/node-client.js';
-import type { BulkCommands } from '../shared/deployment/bulk.js';
+import type { Wire } from '../../protocol/resp/encoder.js';
+import { ErrorReply, type ReplyForm } from '../../protocol/resp/reply.js';
+import { formatAddress } from '../../transport/address.js';
+import type { BulkCommands } from '../../transport/bulk-request.js';
+import type { NodeClient, NodeClientOptions } from '../../transport/node-client.js';
+import { replyError } from '../../transport/reply-error.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
+import { readInfo, unlessRefused } from '../shared/deployment/info.js';
+import type { Name } from '../shared/deployment/walk.js';
+import { ownersOf } from '../shared/spread.js';
+import { knows } from './abilities.js';
+import { expiriesByClock } from './clock-expiry.js';
+import { allEnded } from './failures.js';
 import type { Integer } from './value/page.js';
 
-/** A key's name: text, unless it is not valid UTF-8. */
-export type Name = string | Buffer;
 export type Argv = readonly [command: string, ...args: (string | number | Buffer)[]];
 
-/** The source or the target, for code that reads both alike. Strings come back as Buffers. */
-export interface Side {
-  readonly deployment: Deployment;
-  /** A connection to the primary of each of its shards. */
-  readonly nodes: readonly NodeClient[];
-  /** Sends a command to the server that holds `key`. */
-  call<T>(key: Name, argv: Argv): Promise<T>;
-  /** Runs one command for each key. An error is a reply like any other. */
-  attempt(keys: readonly Name[], form: ReplyForm, commandAt: BulkCommands['commandAt']): Promise<unknown[]>;
-  /** Runs `command KEY` for each key. */
-  each<T>(command: readonly string[], keys: readonly Name[]): Promise<T[]>;
-  /** The values of those keys that are strings, as text unless they are not valid UTF-8. */
-  strings(keys: readonly Name[]): Promise<(string | Buffer | null)[]>;
-  /** As PEXPIRETIME gives them: -1 for never, and -2 for a key that is not there. */
-  expiries(keys: readonly Name[]): Promise<Integer[]>;
-  /** True only if no key there has an expiry time at this moment. */
-  nothingExpires(): Promise<boolean>;
+/** A server with a `timeout` closes idle connections, and each that is lost costs a whole pass. */
+const KEEP_ALIVE = 1000;
+
+/** Equal for two readings if the same primaries hold the same slots. */
+export function layoutOf(shards: readonly Shard[]): string {
+  return JSON.stringify(shards.map(({ primary, ranges }) => [formatAddress(primary), ranges]));
+}
+
+/**
+ * The source or the target: connections to each of its primaries. It follows no redirect and never reconnects: after
+ * either, a scan may have missed keys and tracking may have missed writes, so the copy starts another pass on new ones.
+ */
+export class Side {
   /** The commands that it has refused, and that the copy does without. */
-  readonly denied: Set<string>;
-}
+  readonly denied = new Set<string>();
+  readonly nodes: NodeClient[] = [];
+  /** Second connections, for the commands that every key gets, so that others need not wait behind them. */
+  private readonly bulks: NodeClient[] = [];
+  private mayExpire = false;
+  private timer: NodeJS.Timeout | undefined;
+  private readonly shardBySlot: Int16Array;
 
-export function shardIndexOf({ deployment }: Side, key: Name): number {
-  const slot = slotOfName(key);
-  return deployment.shards.findIndex(({ ranges }) => ranges.some(([from, to]) => from <= slot && slot <= to));
-}
+  constructor(readonly deployment: Deployment) {
+    this.shardBySlot = ownersOf(deployment.shards);
+    const unserved = this.shardBySlot.filter((shard) => shard < 0).length;
+    if (unserved > 0)
+      throw new UsageError(`No node of ${deployment.label} serves ${unserved} of its slots. Repair the cluster first.`);
+  }
 
-/** Whether an ACL or a managed service withholds the command. */
-export function isDenial(error: unknown): boolean {
-  if (!(error instanceof ReplyError)) return false;
-  return (
-    error.code === 'NOPERM' ||
-    (/unknown (sub|Redis )?command|no permissions|can't run this command|not allowed|disabled|unsupported/i.test(
-      error.message,
-    ) &&
-      error.code === 'ERR')
-  );
-}
+  /** Close it afterwards, also if this fails. */
+  async connect(listeners?: NodeClientOptions): Promise<void> {
+    await allEnded(
+      this.deployment.shards.map(async ({ primary }, index) => {
+        this.nodes[index] = await this.deployment.open(primary, listeners);
+        this.bulks[index] = await this.deployment.open(primary);
+      }),
+    );
+    // A connection that has failed says so to whoever uses it next.
+    const keepAlive = (): unknown =>
+      Promise.allSettled([...this.nodes, ...this.bulks].map((node) => node.call(['PING'])));
+    this.timer = setInterval(keepAlive, KEEP_ALIVE);
+  }
 
-/** What was read so far no longer tells how things stand, so the copy must go over all keys again. */
-export class StartOver extends Error {}
+  /** Sends a command to the server that holds `key`. Strings come back as Buffers. */
+  call<T>(key: Name, argv: Argv): Promise<T> {
+    return (this.nodes[this.shardOf(key)] as NodeClient).call<T>(argv, 'bytes');
+  }
 
-/** Whether another pass, over new connections, may get past this error. */
-export function isPassing(error: unknown): boolean {
-  if (error instanceof ReplyError) return isTemporaryRefusal(error.code);
-  if (error instanceof ConnectionError) return error.code !== 'AUTH_FAILED';
-  return error instanceof TimeoutError || error instanceof StartOver;
-}
+  /** Runs one command for each key. An error is a reply like any other. */
+  async attempt(keys: readonly Name[], form: ReplyForm, commandAt: BulkCommands['commandAt']): Promise<unknown[]> {
+    const batch = { form, commandAt, replies: new Array<unknown>(keys.length) };
+    await allEnded(
+      this.byShard(keys).map((indexes, shard) => (this.bulks[shard] as NodeClient).callEach(batch, indexes)),
+    );
+    return batch.replies;
+  }
 
-/** As `Promise.all`, but it fails only when all have ended, so that no write is still under way afterwards. */
-export async function allEnded(work: readonly Promise<unknown>[]): Promise<void> {
-  const failures = (await Promise.allSettled(work)).filter((end) => end.status === 'rejected');
-  const failure = failures.find(({ reason }) => !isPassing(reason)) ?? failures[0];
-  if (failure !== undefined) throw failure.reason;
+  /** Runs `command KEY` for each key. */
+  async each<T>(command: readonly string[], keys: readonly Name[], form: ReplyForm = 'bytes'): Promise<T[]> {
+    const argv: Wire[] = [...command, ''];
+    const replies = await this.attempt(keys, form, (index) => {
+      argv[command.length] = keys[index] as Name;
+      return argv;
+    });
+    for (let i = 0; i < replies.length; i++) {
+      if (replies[i] instanceof ErrorReply)
+        replies[i] = await this.recover(replies[i] as ErrorReply, command, keys[i] as Name);
+    }
+    return replies as T[];
+  }
+
+  /** The values of those keys that are strings. MGET, unlike GET, takes a key of another type without an error. */
+  async strings(keys: readonly Name[]): Promise<(Wire | null)[]> {
+    if (this.deployment.mode === 'cluster')
+      return (await this.each<[Wire | null]>(['MGET'], keys, 'names')).map(([value]) => value);
+    return (this.nodes[0] as NodeClient).call(['MGET', ...keys], 'names');
+  }
+
+  /** As PEXPIRETIME gives them: -1 for never, and -2 for a key that is not there. */
+  async expiries(keys: readonly Name[]): Promise<Integer[]> {
+    if (await knows(this, 'PEXPIRETIME')) return this.each<Integer>(['PEXPIRETIME'], keys);
+    const expiries = await this.each<Integer>(['PTTL'], keys);
+    await Promise.all(
+      this.byShard(keys).map(async (indexes, shard) => {
+        const expiring = indexes.filter((index) => (expiries[index] as number) >= 0);
+        const times = await expiriesByClock(
+          this.nodes[shard] as NodeClient,
+          expiring.map((index) => keys[index] as Name),
+        );
+        for (const [position, index] of expiring.entries()) expiries[index] = times[position] as Integer;
+      }),
+    );
+    return expiries;
+  }
+
+  /** True only if no key there has an expiry time at this moment. */
+  async nothingExpires(): Promise<boolean> {
+    if (this.mayExpire) return false;
+    const infos = await Promise.all(this.nodes.map((node) => readInfo(node, 'keyspace')));
+    const database = `db${this.deployment.database}`;
+    this.mayExpire ||= infos.some(
+      (info) => info === undefined || !/\bexpires=0\b/.test(info.get(database) ?? 'expires=0'),
+    );
+    return !this.mayExpire;
+  }
+
+  /** How many keys it has. Undefined if it won't tell. */
+  async size(): Promise<number | undefined> {
+    const sizes = await unlessRefused(Promise.all(this.nodes.map((node) => node.call<number>(['DBSIZE']))));
+    return sizes?.reduce((sum, size) => sum + size);
+  }
+
+  /** Resolves when the pushes that the servers have sent so far have been heard. */
+  async ping(): Promise<void> {
+    await Promise.all(this.nodes.map((node) => node.call(['PING'])));
+  }
+
+  /** The index in `nodes` of the one that held the key's slot when it connected. */
+  shardOf(key: Name): number {
+    return this.nodes.length === 1 ? 0 : (this.shardBySlot[slotOfName(key)] as number);
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+    for (const connection of [...this.nodes, ...this.bulks]) connection?.close();
+  }
+
+  /** The reply to use for a read that was refused. */
+  protected recover(error: ErrorReply, _command: readonly string[], _key: Name): Promise<unknown> {
+    return Promise.reject(replyError(error, 'not-run'));
+  }
+
+  private byShard(keys: readonly Name[]): number[][] {
+    const groups = this.nodes.map((): number[] => []);
+    for (let i = 0; i < keys.length; i++) groups[this.shardOf(keys[i] as Name)]?.push(i);
+    return groups;
+  }
 }

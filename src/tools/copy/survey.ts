@@ -1,11 +1,13 @@
 /** What is found out before anything is written. */
+
+import type { Name } from '../shared/deployment/walk.js';
 import { checkEncodedNames, claimNames } from './claim-names.js';
 import type { Context } from './context.js';
 import { GRACE, stillOnTarget } from './differences.js';
 import { EarlierCopy } from './earlier-copy.js';
+import { StartOver } from './failures.js';
 import { Mover, routesOf } from './mover.js';
 import { Halt } from './problems.js';
-import { type Name, StartOver } from './side.js';
 import { checkLoss } from './source/loss.js';
 import { Mark } from './state/copied-keys.js';
 import type { State } from './state/state.js';
@@ -113,7 +115,7 @@ export async function survey(context: Context, options: SurveyOptions): Promise<
     if (!naming.plan.isEmpty) await checkEncodedNames(context);
     state.acceptNames();
   }
-  const mustSeeAll = earlier !== undefined || context.link.history.doubt !== undefined;
+  const mustSeeAll = earlier !== undefined || context.source.history.doubt !== undefined;
   const { kept, orphans, strangers, extras, drafts } = await surveyTarget(context, mustSeeAll && !empty);
   // A key that moved to another shard during the walk would pass for deleted.
   if (orphans + extras > 0) await options.checkSource();

@@ -1,9 +1,9 @@
 import { formatAddress } from '../../transport/address.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { readInfo } from '../shared/deployment/info.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { formatBytes } from '../shared/units.js';
-import type { Connections } from './connections.js';
-import type { Name } from './side.js';
+import type { Side } from './side.js';
 import { runsOf } from './value/value.js';
 
 /** The buffers of connections count as used memory, so a shard that evicts keeps this share free, up to the limit. */
@@ -35,7 +35,7 @@ export class TargetMemory {
   private readonly shards: Memory[] = [];
   private readonly underWay: number[] = [];
 
-  constructor(private readonly target: Connections) {}
+  constructor(private readonly target: Side) {}
 
   async read(): Promise<void> {
     await Promise.all(this.target.nodes.map((_, shard) => this.readShard(shard)));

@@ -2,9 +2,9 @@ import { BatchError } from '../../base/errors.js';
 import type { Client } from '../../client/client.js';
 import type { ErrorReply } from '../../protocol/resp/reply.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
-import { Connections, scan } from './connections.js';
+import { type Name, scan } from '../shared/deployment/walk.js';
 import { movesOf, movesToNewNode } from './moves.js';
-import type { Argv, Name } from './side.js';
+import { type Argv, Side } from './side.js';
 import { TargetMemory } from './target-memory.js';
 
 /** About what a server adds to an element of a collection. */
@@ -20,7 +20,7 @@ function bytesIn(commands: readonly Argv[]): number {
 }
 
 /** The deployment that is copied to. What a node refuses goes through the client, so slots may move meanwhile. */
-export class Target extends Connections {
+export class Target extends Side {
   readonly redis: Client<true>;
   readonly memory = new TargetMemory(this);
 
@@ -54,7 +54,7 @@ export class Target extends Connections {
 
   /** Every key, some perhaps twice. The client's own scan would remember them all so as not to repeat any. */
   async *pages(): AsyncGenerator<Name[]> {
-    for (const node of this.nodes) yield* scan(node, () => ['COUNT', 1000]);
+    for (const node of this.nodes) yield* scan(node, () => 1000);
   }
 
   /** Visits the keys as {@link pages} gives them. False if it may have missed some, since slots were moving. */

@@ -1,10 +1,12 @@
 /** The final comparison. It reads both sides afresh, and writes only to put back expiry times that a slot's move shifted. */
+
+import type { Name } from '../shared/deployment/walk.js';
 import { widened } from '../shared/hash/hash-index.js';
 import { knows } from './abilities.js';
 import type { Context } from './context.js';
 import { differences, lookAgain, stillOnTarget } from './differences.js';
+import { StartOver } from './failures.js';
 import { Mover, type Route, routesOf } from './mover.js';
-import { type Name, StartOver } from './side.js';
 import { Mark, secondsOf } from './state/copied-keys.js';
 import { changedMidway, type KeyValue } from './value/value.js';
 import { walkSource } from './walk.js';
@@ -113,7 +115,7 @@ export class Comparison {
   }
 
   private async noteEnds(routes: readonly Route[], values: readonly (KeyValue | undefined)[]): Promise<void> {
-    const hasFieldExpiry = await knows(this.context.link, 'HPEXPIRETIME');
+    const hasFieldExpiry = await knows(this.context.source, 'HPEXPIRETIME');
     for (let i = 0; i < routes.length; i++) {
       const { id } = routes[i] as Route;
       const value = values[i];

@@ -1,7 +1,7 @@
 import { displayKey } from '../../base/display.js';
+import type { Name } from '../shared/deployment/walk.js';
 import type { NodeProbe } from './node-probe.js';
 import type { BigKey } from './result.js';
-import type { Name } from './sample.js';
 import { Top } from './top.js';
 
 export const MOST_BYTES = 200 * 1024;

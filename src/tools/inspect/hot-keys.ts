@@ -2,12 +2,12 @@ import { displayKey } from '../../base/display.js';
 import { SlotwiseError } from '../../base/errors.js';
 import { slotOfName } from '../../protocol/keys/slot.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { MonitorRefused } from '../shared/traffic/monitor.js';
 import { formatShare } from '../shared/units.js';
 import type { Gaps } from './gaps.js';
 import type { NodeProbe } from './node-probe.js';
 import type { HotKeys, InspectFinding } from './result.js';
-import type { Name } from './sample.js';
 import { Top } from './top.js';
 import { sampleTraffic } from './traffic-sample.js';
 

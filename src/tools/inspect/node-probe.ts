@@ -1,15 +1,14 @@
 import { ReplyError } from '../../base/errors.js';
 import type { Endpoint } from '../../cluster/layout.js';
-import { ErrorReply } from '../../protocol/resp/reply.js';
+import { ErrorReply, type ReplyForm } from '../../protocol/resp/reply.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { replyError } from '../../transport/reply-error.js';
-import { Bulk } from '../shared/deployment/bulk.js';
 import { avoidTouching, type Deployment } from '../shared/deployment/deployment.js';
 import { readInfo } from '../shared/deployment/info.js';
-import { Company } from './company.js';
+import type { Name } from '../shared/deployment/walk.js';
 import type { Gaps } from './gaps.js';
+import { OtherLoad } from './other-load.js';
 import type { Aspect } from './result.js';
-import type { Name } from './sample.js';
 
 /** Asks one node about its keys, and notes what it refuses. */
 export class NodeProbe {
@@ -18,8 +17,9 @@ export class NodeProbe {
 
   private constructor(
     readonly node: NodeClient,
-    readonly company: Company,
-    private readonly bulk: Bulk,
+    readonly load: OtherLoad,
+    /** A second connection, for the commands that every key gets. */
+    private readonly bulk: NodeClient,
     private readonly gaps: Gaps,
     /** Undefined if the server won't say. */
     readonly policy: string | undefined,
@@ -33,10 +33,10 @@ export class NodeProbe {
       const policy = (await readInfo(node, 'memory'))?.get('maxmemory_policy');
       const byUse = policy === undefined || /lru|lfu/.test(policy);
       const readsDisturb = byUse && !(await avoidTouching(node));
-      const company = new Company(node);
+      const load = new OtherLoad(node);
       // The first reading is only a baseline. Taken now, it lets the walk start at the right pace.
-      await company.isPresent();
-      return new NodeProbe(node, company, await Bulk.open(source, endpoint), gaps, policy, readsDisturb);
+      await load.isBusy();
+      return new NodeProbe(node, load, await source.open(endpoint), gaps, policy, readsDisturb);
     } catch (error) {
       node.close();
       throw error;
@@ -47,24 +47,31 @@ export class NodeProbe {
     return this.denied.has(command);
   }
 
+  /** As the node's own `call`, but the command is not taken for the application's work. */
+  call<T>(argv: readonly (Name | number)[], form?: ReplyForm): Promise<T> {
+    this.load.own.add(argv[0]);
+    return this.node.call<T>(argv, form);
+  }
+
   /** The reply, or undefined if it is an error. That is a gap in `aspect`, if one is given. */
   async ask<T>(argv: readonly Name[], aspect?: Aspect): Promise<T | undefined> {
     const refusal = this.denied.get(argv[0]);
     if (refusal !== undefined) return this.missed(aspect, refusal);
-    return this.node.call<T>(argv, 'names').catch((error) => this.afterError<T>(error, argv, aspect));
+    return this.call<T>(argv, 'names').catch((error) => this.afterError<T>(error, argv, aspect));
   }
 
   /** `ask` for each of many keys, which takes the place of the third word of `argv`. */
   async askEach<T>(argv: readonly Name[], keys: readonly Name[], aspect: Aspect): Promise<(T | undefined)[]> {
     const refusal = this.denied.get(argv[0]);
     if (refusal !== undefined) return [this.missed(aspect, refusal)];
+    this.load.own.add(argv[0]);
     const command = [...argv];
     const replies = new Array<T | ErrorReply>(keys.length);
     const commandAt = (index: number): Name[] => {
       command[2] = keys[index] as Name;
       return command;
     };
-    await this.bulk.run(
+    await this.bulk.callEach(
       { form: 'names', commandAt, replies },
       keys.map((_, index) => index),
     );

@@ -1,52 +1,44 @@
 import { Seen } from '../../engine/scan/seen.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { unlessRefused } from '../shared/deployment/info.js';
-import type { Pacer } from '../shared/deployment/walk.js';
+import { type Name, scan } from '../shared/deployment/walk.js';
 
-export type Name = string | Buffer;
-
-export interface Page {
-  readonly keys: readonly Name[];
-  /** How many names the server went through for it. */
-  readonly visited: number;
-}
+type Node = Pick<NodeClient, 'call'>;
 
 /** Beyond these, drawing keys at random repeats too many of them, or has too many to remember. */
 const MOST_DRAWN = { share: 0.1, keys: 200_000 };
+
+/** Pages of a node's keys, and which keys of a page to look at. */
+export interface Sample {
+  pages(pageSize: () => number): AsyncIterable<Name[]>;
+  pick(keys: Name[]): Name[];
+}
 
 /**
  * A node's keys, or an even share of them. The start of a SCAN would be no fair sample: Redis 8 and Valkey walk a
  * cluster node slot by slot.
  */
-export async function* pagesOf(node: NodeClient, pacer: Pacer, share: number, size: number): AsyncGenerator<Page> {
+export async function sampleOf(node: Node, share: number, size: number): Promise<Sample> {
   const quota = Math.round(size * share);
   const few = share <= MOST_DRAWN.share && quota <= MOST_DRAWN.keys;
-  if (few && (await unlessRefused(node.call(['RANDOMKEY']))) !== undefined) yield* drawn(node, pacer, quota);
-  else yield* scanned(node, pacer, share);
-}
-
-async function* scanned(node: NodeClient, pacer: Pacer, share: number): AsyncGenerator<Page> {
+  if (few && (await unlessRefused(node.call(['RANDOMKEY']))) !== undefined)
+    return { pages: (pageSize) => drawn(node, pageSize, quota), pick: (keys) => keys };
   let passed = 0;
   const isDue = (): boolean => Math.floor(passed * share) < Math.floor(++passed * share);
-  let cursor = '0';
-  do {
-    const [next, names] = await node.call<[string, Name[]]>(['SCAN', cursor, 'COUNT', pacer.pageSize], 'names');
-    cursor = next;
-    yield { keys: share < 1 ? names.filter(isDue) : names, visited: names.length };
-  } while (cursor !== '0');
+  return { pages: (pageSize) => scan(node, pageSize), pick: (keys) => (share < 1 ? keys.filter(isDue) : keys) };
 }
 
-async function* drawn(node: NodeClient, pacer: Pacer, quota: number): AsyncGenerator<Page> {
+async function* drawn(node: Node, pageSize: () => number, quota: number): AsyncGenerator<Name[]> {
   const seen = new Seen();
   // The limit on draws ends it if the keys go away meanwhile.
   for (let wanted = quota, draws = 0; wanted > 0 && draws < 2 * quota + 100; ) {
-    const visited = Math.min(wanted, pacer.pageSize);
+    const count = Math.min(wanted, pageSize());
     const names = await Promise.all(
-      Array.from({ length: visited }, () => node.call<Name | null>(['RANDOMKEY'], 'names')),
+      Array.from({ length: count }, () => node.call<Name | null>(['RANDOMKEY'], 'names')),
     );
     const keys = names.filter((name): name is Name => name !== null && seen.isNew(name));
     wanted -= keys.length;
-    draws += visited;
-    yield { keys, visited };
+    draws += count;
+    yield keys;
   }
 }

@@ -1,10 +1,10 @@
 import { keyPositions } from '../../protocol/commands/key-positions.js';
 import { lookupCommand } from '../../protocol/commands/lookup.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { detached } from '../shared/key-segments.js';
 import { watchTraffic } from '../shared/traffic/monitor.js';
 import { MonitorLine, unescaped } from '../shared/traffic/monitor-line.js';
-import type { Name } from './sample.js';
 
 /** MONITOR slows a busy server, so it ends at the first of these. */
 const MOST = { milliseconds: 1000, uses: 20_000, buffer: 4 * 1024 * 1024 };

@@ -1,8 +1,8 @@
 import { isJdkSerialized } from '../../protocol/jdk.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { Examples } from '../shared/examples.js';
 import type { FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import type { NodeProbe } from './node-probe.js';
-import type { Name } from './sample.js';
 import { Top } from './top.js';
 
 /** Of each pattern, this many keys are looked at, and after them one in `EVERY`. */

@@ -1,9 +1,9 @@
-import { LANES, Pacer, rest } from '../shared/deployment/walk.js';
+import { type Name, startWalk } from '../shared/deployment/walk.js';
 import { type BigKeys, WORTH_MEASURING } from './big-keys.js';
 import type { HotKeyFinder } from './hot-keys.js';
 import type { KeyStats } from './key-stats.js';
 import type { NodeProbe } from './node-probe.js';
-import { type Name, pagesOf } from './sample.js';
+import { sampleOf } from './sample.js';
 import type { ValueSample } from './value-sample.js';
 
 /** What the walks of all shards add to. */
@@ -27,7 +27,7 @@ export interface WalkOptions {
 /** The server's default of 5 samples would often miss the one large field of an ordinary hash. */
 const MEMORY_USAGE = ['MEMORY', 'USAGE', 'key', 'SAMPLES', '64'];
 
-/** Counts a page of keys, and starts the further looks that some of them need. */
+/** Counts a page of keys, and starts the further reads that some of them need. */
 function count(
   probe: NodeProbe,
   keys: readonly Name[],
@@ -36,7 +36,7 @@ function count(
 ): Promise<void>[] {
   const { keyStats, bigKeys, values } = tallies;
   const byLengthAlone = probe.denies('MEMORY') && !probe.readsDisturb;
-  const looks: Promise<void>[] = [];
+  const reads: Promise<void>[] = [];
   for (let i = 0; i < keys.length; i++) {
     const key = keys[i] as Name;
     const memory = sizes[i];
@@ -44,33 +44,27 @@ function count(
     if (memory === null) continue;
     const bytes = memory ?? 0;
     const pattern = keyStats.add(key, bytes);
-    if (bytes >= WORTH_MEASURING || byLengthAlone) looks.push(bigKeys.measure(probe, key, bytes));
-    if (values.wants(pattern)) looks.push(values.offer(probe, pattern, key, memory));
+    if (bytes >= WORTH_MEASURING || byLengthAlone) reads.push(bigKeys.measure(probe, key, bytes));
+    if (values.wants(pattern)) reads.push(values.offer(probe, pattern, key, memory));
   }
-  return looks;
+  return reads;
 }
 
 /** Goes through one node's keys. */
 export async function walk(probe: NodeProbe, tallies: Tallies, options: WalkOptions): Promise<void> {
-  const pacer = new Pacer(options.rate);
-  const pages = pagesOf(probe.node, pacer, options.share, options.size);
+  const { rate, signal } = options;
+  const { pages, pick } = await sampleOf(probe, options.share, options.size);
 
-  async function lane(): Promise<void> {
-    let started = performance.now();
-    for await (const { keys, visited } of pages) {
-      const [sizes, shared] = await Promise.all([
-        probe.askEach<number | null>(MEMORY_USAGE, keys, 'sizes'),
-        probe.company.isPresent(),
-        tallies.hotKeys.readCounters(probe, keys),
-      ]);
-      await Promise.all(count(probe, keys, sizes, tallies));
-      options.onPage();
-      await rest(pacer.restAfter(visited, performance.now() - started, shared), options.signal);
-      if (options.signal?.aborted) return;
-      started = performance.now();
-    }
+  async function visit(page: Name[]): Promise<void> {
+    const keys = pick(page);
+    const [sizes] = await Promise.all([
+      probe.askEach<number | null>(MEMORY_USAGE, keys, 'sizes'),
+      tallies.hotKeys.readCounters(probe, keys),
+    ]);
+    await Promise.all(count(probe, keys, sizes, tallies));
+    options.onPage();
   }
 
-  const lanes = Array.from({ length: LANES }, lane);
+  const lanes = startWalk({ rate, signal, pages, visit, timed: 'page and visit', isBusy: () => probe.load.isBusy() });
   await Promise.all(lanes).finally(() => Promise.allSettled(lanes));
 }

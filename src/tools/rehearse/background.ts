@@ -1,19 +1,19 @@
 import type { NodeClient } from '../../transport/node-client.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
 import { unlessRefused } from '../shared/deployment/info.js';
+import { scan } from '../shared/deployment/walk.js';
 import type { Tally } from './tally.js';
-import { type Name, UsedKey } from './used-key.js';
+import { UsedKey } from './used-key.js';
 
 const SCAN_PAGES = 20;
 const SCAN_PAGE = 250;
 
 /** The proposed rules must leave alone keys of other patterns, also those that nobody happens to use. */
 async function sampleKeys(node: NodeClient, tally: Tally): Promise<void> {
-  for (let page = 0, cursor = '0'; page < SCAN_PAGES; page++) {
-    const reply = await unlessRefused(node.call<[string, Name[]]>(['SCAN', cursor, 'COUNT', SCAN_PAGE], 'names'));
-    for (const name of reply?.[1] ?? []) tally.seenPatterns.add(UsedKey.named(name, tally).pattern);
-    cursor = reply?.[0] ?? '0';
-    if (cursor === '0') return;
+  let pages = 0;
+  for await (const names of scan(node, () => SCAN_PAGE)) {
+    for (const name of names) tally.seenPatterns.add(UsedKey.named(name, tally).pattern);
+    if (++pages === SCAN_PAGES) return;
   }
 }
 
@@ -36,7 +36,7 @@ export async function learnBackground(source: Deployment, tally: Tally): Promise
     try {
       if (index === 0) await learnCommands(node, tally);
       await learnClientNames(node, tally);
-      await sampleKeys(node, tally);
+      await unlessRefused(sampleKeys(node, tally));
     } finally {
       node.close();
     }

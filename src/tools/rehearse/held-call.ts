@@ -1,10 +1,11 @@
 /** Tells keys from values in KEYS by what a script did, where its source can't tell. */
 
+import type { Name } from '../shared/deployment/walk.js';
 import { MonitorLine } from '../shared/traffic/monitor-line.js';
 import { keyNames } from './long-command.js';
 import { isNamedLikeKey, type KnownScript } from './scripts.js';
 import type { Tally } from './tally.js';
-import { identityOf, type Name } from './used-key.js';
+import { identityOf } from './used-key.js';
 
 /** What a script does after this many characters of MONITOR is not waited for. */
 const MOST_HELD = 1024 * 1024;

@@ -32,6 +32,7 @@ function roleOf(name: string): Role {
   return ROLES.find(([, names]) => names.test(name))?.[0];
 }
 
+/** Finds a command by the spelling that a client used, in the table or among those that the server has described. */
 export class KnownCommands {
   private readonly bySpelling = new Map<string, KnownCommand>();
   private readonly learned = new Map<string, CommandInfo>();

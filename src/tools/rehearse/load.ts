@@ -1,9 +1,10 @@
 import { SLOT_COUNT, shardOfSlot, tagOf } from '../../protocol/keys/slot.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { HeavyHitters } from '../shared/heavy-hitters.js';
 import { evenRanges, sum, sumWithin } from '../shared/spread.js';
 import { formatCount, formatShare } from '../shared/units.js';
 import type { RehearsalFinding, TrafficLoad } from './result.js';
-import type { Name, UsedKey } from './used-key.js';
+import type { UsedKey } from './used-key.js';
 
 const LISTED = 10;
 /** With fewer uses, shares say more about chance than about the application. */

@@ -1,8 +1,8 @@
 /** Goes through a command that may have millions of arguments, without making a list of them or of its keys. */
 import type { CommandInfo } from '../../protocol/commands/command-info.js';
 import { keyPositions, keyRanges } from '../../protocol/commands/key-positions.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { type MonitorLine, unescaped } from '../shared/traffic/monitor-line.js';
-import type { Name } from './used-key.js';
 
 /** Tells the keys among the arguments of a line that has been read to its end. */
 export function keyTest(info: CommandInfo | undefined, { args, count }: MonitorLine): (position: number) => boolean {

@@ -7,12 +7,13 @@ import type { Ids } from '../../protocol/keys/pattern.js';
 import { slotOfName, tagOf } from '../../protocol/keys/slot.js';
 import { matchSameKeys, RenamePlan } from '../../protocol/plan/plan.js';
 import { parseRule, type RenameRule, ruleOf } from '../../protocol/plan/rule.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { type FoundPattern, idName } from '../shared/key-patterns.js';
 import { masked } from '../shared/secrets/mask.js';
 import type { Group } from './incidents.js';
 import { chooseTag, gluedPatterns, NEARLY_ALL, type Taggable } from './shared-id.js';
 import type { Tally } from './tally.js';
-import { HIDDEN, type Name } from './used-key.js';
+import { HIDDEN } from './used-key.js';
 
 /** What the proposed rules do for one group of conflicts, as tried on its samples. */
 export interface PlanEffect {

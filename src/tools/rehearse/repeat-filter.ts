@@ -1,5 +1,5 @@
 import { hashStep } from '../../base/hash.js';
-import type { Name } from './used-key.js';
+import type { Name } from '../shared/deployment/walk.js';
 
 const CELLS = 1 << 16;
 /** Enough names of one outline for the words among them to be known for ids. */

@@ -2,6 +2,7 @@ import { displayKey } from '../../base/display.js';
 import { DEFAULT_MAX_BYTES } from '../../codecs/define-key.js';
 import type { CommandInfo } from '../../protocol/commands/command-info.js';
 import { wordOf } from '../../protocol/commands/word.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { MonitorLine, sizeOf, unescaped } from '../shared/traffic/monitor-line.js';
 import { BlockedClients, waits } from './blocked-clients.js';
 import { HeldCall, mayHoldValue } from './held-call.js';
@@ -11,7 +12,7 @@ import { ScriptRun } from './script-run.js';
 import { isValue, type KnownScript } from './scripts.js';
 import { Sessions } from './sessions.js';
 import type { Tally } from './tally.js';
-import { KeySet, type Name, UsedKey } from './used-key.js';
+import { KeySet, UsedKey } from './used-key.js';
 
 /** What redis-cli writes around the lines. */
 const PREAMBLE = /^\s*(\+?OK|Warning: Using a password.*)?\s*$/;

@@ -1,8 +1,9 @@
+import type { Name } from '../shared/deployment/walk.js';
 import { HashIndex } from '../shared/hash/hash-index.js';
 import { hashOfKey } from '../shared/hash/name.js';
 import type { KnownScript } from './scripts.js';
 import type { Tally } from './tally.js';
-import { identityOf, KeySet, type Name, type UsedKey } from './used-key.js';
+import { identityOf, KeySet, type UsedKey } from './used-key.js';
 
 /** So that a script which walks a million keys does not have them all remembered. */
 const MOST_REMEMBERED = 10_000;

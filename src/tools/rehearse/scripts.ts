@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { analyzeScript, type ScriptAnalysis, type ScriptNeeds } from '../../lua/analyze.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { detached } from '../shared/key-segments.js';
 import { unescaped } from '../shared/traffic/monitor-line.js';
-import type { Name } from './used-key.js';
 
 /** A script or a function that the traffic has named. Its source may hold values, so only findings on it are kept. */
 export interface KnownScript {

@@ -1,5 +1,6 @@
 import { isJdkSerialized } from '../../protocol/jdk.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
+import type { Name } from '../shared/deployment/walk.js';
 import { type FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import { detached } from '../shared/key-segments.js';
 import { Incidents } from './incidents.js';
@@ -8,7 +9,7 @@ import { LoadMeter } from './load.js';
 import { RepeatFilter } from './repeat-filter.js';
 import type { RehearsalRule, Totals } from './result.js';
 import { type KnownScript, Scripts } from './scripts.js';
-import { type KeySet, type Name, type Naming, UsedKey } from './used-key.js';
+import { type KeySet, type Naming, UsedKey } from './used-key.js';
 
 const MOST_NAMES = 20_000;
 

@@ -2,10 +2,9 @@ import { slotOfName } from '../../protocol/keys/slot.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
 import type { NameWarning } from '../../protocol/plan/warnings.js';
+import type { Name } from '../shared/deployment/walk.js';
 import type { FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import { detached } from '../shared/key-segments.js';
-
-export type Name = string | Buffer;
 
 export interface Naming {
   readonly plan: RenamePlan;

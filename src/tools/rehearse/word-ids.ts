@@ -1,5 +1,5 @@
+import type { Name } from '../shared/deployment/walk.js';
 import type { PatternFinder } from '../shared/key-patterns.js';
-import type { Name } from './used-key.js';
 
 type Segmented = { readonly name: Name; readonly segments: ReturnType<PatternFinder['segmentsOf']> };
 

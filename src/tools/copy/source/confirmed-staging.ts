@@ -6,7 +6,7 @@ import type { Source } from './source.js';
 /** A draft is built while its value is read, so only afterwards can the source be asked if it was flushed meanwhile. */
 export class ConfirmedStaging extends Staging {
   constructor(
-    private readonly link: Source,
+    private readonly source: Source,
     target: Target,
     stateId: string,
   ) {
@@ -15,6 +15,6 @@ export class ConfirmedStaging extends Staging {
 
   override async build(draft: string, value: KeyValue, type: string): Promise<void> {
     await super.build(draft, value, type);
-    await this.link.confirm([value.key]);
+    await this.source.confirm([value.key]);
   }
 }

@@ -1,13 +1,14 @@
 /** Keeps a source that has lost data from taking the target's copy of it along. */
 import { displayKey } from '../../../base/display.js';
+import type { Name } from '../../shared/deployment/walk.js';
 import { Examples } from '../../shared/examples.js';
 import { counted } from '../../shared/findings-text.js';
 import type { Context } from '../context.js';
 import { differences, stillOnTarget } from '../differences.js';
+import { StartOver } from '../failures.js';
 import { replacedLibraries } from '../libraries.js';
 import { routesOf } from '../mover.js';
 import { Halt } from '../problems.js';
-import { type Name, StartOver } from '../side.js';
 import { Mark } from '../state/copied-keys.js';
 import { walkSource } from '../walk.js';
 import type { Break } from './history.js';
@@ -58,9 +59,9 @@ async function addChanged(context: Context, lost: Examples): Promise<void> {
  * then judges the loss before it deletes anything. Keys that came and went since, as jobs do, don't count.
  */
 export async function checkBurst(context: Context, changed: readonly Name[]): Promise<void> {
-  const { link, copiedKeys } = context;
+  const { source, copiedKeys } = context;
   if (changed.length < FEW_AT_ONCE) return;
-  const left = (await link.size()) ?? Number.POSITIVE_INFINITY;
+  const left = (await source.size()) ?? Number.POSITIVE_INFINITY;
   if (changed.length <= left) return;
   const copied = routesOf(context, changed).filter(
     ({ id }) => copiedKeys.tracks(id) && copiedKeys.has(id, Mark.passed),
@@ -73,8 +74,8 @@ export async function checkBurst(context: Context, changed: readonly Name[]): Pr
  * lacks or contradicts any. `kept` and `orphans` count the copied keys on the target that the source has, and has not.
  */
 export async function checkLoss(context: Context, kept: number, orphans: number): Promise<void> {
-  const { link, problems } = context;
-  const { history } = link;
+  const { source, problems } = context;
+  const { history } = source;
   const mostAreGone = orphans > kept && (orphans >= FEW || !history.noticesFlushes);
   const cause = history.doubt ?? (mostAreGone ? 'deleted' : undefined);
   const lost = new Examples();
@@ -84,7 +85,7 @@ export async function checkLoss(context: Context, kept: number, orphans: number)
   const count = lost.count + libraries.length;
   if (cause === undefined || count <= history.acceptedLoss) {
     // A flush during this look would be forgotten with the doubt.
-    await link.confirm();
+    await source.confirm();
     context.signal.throwIfAborted();
     return history.clear();
   }

@@ -1,7 +1,6 @@
+import { traitsOf } from '../../../protocol/commands/traits.js';
 import type { NodeClient } from '../../../transport/node-client.js';
 import { countCalls, readInfo } from '../../shared/deployment/info.js';
-
-export const FLUSHES = /^(flushall|flushdb|swapdb)$/;
 
 /** Which data a server holds, and how far it has come. */
 export interface Position {
@@ -29,9 +28,14 @@ function primaryIn(info: Map<string, string>): Position['primary'] {
   return { host, port: Number(info.get('master_port')), link };
 }
 
+/** How often this process has had a database flushed or swapped. Undefined if it won't tell. */
+export function countFlushes(node: NodeClient): Promise<number | undefined> {
+  return countCalls(node, (name) => traitsOf(name).flushes);
+}
+
 /** Undefined if the server won't tell. */
 export async function readPosition(node: NodeClient): Promise<Position | undefined> {
-  const [info, flushes] = await Promise.all([readInfo(node, 'replication'), countCalls(node, FLUSHES)]);
+  const [info, flushes] = await Promise.all([readInfo(node, 'replication'), countFlushes(node)]);
   if (!runIds.has(node)) runIds.set(node, (await readInfo(node, 'server'))?.get('run_id'));
   const runId = runIds.get(node);
   if (info === undefined || runId === undefined) return undefined;

@@ -4,7 +4,7 @@ import { formatAddress } from '../../../transport/address.js';
 import type { NodeClient } from '../../../transport/node-client.js';
 import type { Deployment } from '../../shared/deployment/deployment.js';
 import { rest } from '../../shared/deployment/walk.js';
-import { StartOver } from '../side.js';
+import { StartOver } from '../failures.js';
 import { hasReached, type Position, readPosition } from './position.js';
 
 const POLL_PERIOD = 20;

@@ -1,12 +1,13 @@
 import type { NodeClient } from '../../../transport/node-client.js';
 import type { Deployment } from '../../shared/deployment/deployment.js';
-import { Connections } from '../connections.js';
-import { isDenial, type Name, StartOver } from '../side.js';
+import type { Name } from '../../shared/deployment/walk.js';
+import { isDenial, StartOver } from '../failures.js';
+import { Side } from '../side.js';
 import type { History } from './history.js';
 import { readPosition } from './position.js';
 
 /** The deployment that is copied from. What is read there may be copied only after {@link confirm}. */
-export class Source extends Connections {
+export class Source extends Side {
   private readonly confirming = new Map<number, Promise<void>>();
 
   constructor(

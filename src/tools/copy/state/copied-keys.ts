@@ -1,6 +1,6 @@
+import type { Name } from '../../shared/deployment/walk.js';
 import { HashIndex, widened } from '../../shared/hash/hash-index.js';
 import { hashOfKey, hashOfLibrary } from '../../shared/hash/name.js';
-import type { Name } from '../side.js';
 import type { Fingerprint } from '../value/digest.js';
 import { Journal, type OnRecord } from './journal.js';
 import type { Lock } from './lock.js';

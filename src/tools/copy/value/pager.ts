@@ -3,7 +3,8 @@ import type { Shard } from '../../../cluster/layout.js';
 import { NodeClient } from '../../../transport/node-client.js';
 import { TIMEOUT } from '../../shared/deployment/deployment.js';
 import { readInfo } from '../../shared/deployment/info.js';
-import { type Argv, type Name, type Side, shardIndexOf } from '../side.js';
+import type { Name } from '../../shared/deployment/walk.js';
+import type { Argv, Side } from '../side.js';
 import { MOST_ELEMENTS, PAGE_BYTES } from './page.js';
 
 const FIRST_COUNT = 16;
@@ -40,7 +41,7 @@ export class Pager {
 
   /** The side's connection to the key's node. */
   get node(): NodeClient {
-    return this.side.nodes[shardIndexOf(this.side, this.key)] as NodeClient;
+    return this.side.nodes[this.side.shardOf(this.key)] as NodeClient;
   }
 
   /** For a reply whose length does not depend on a count. */
@@ -95,7 +96,7 @@ export class Pager {
 
   private async connect(): Promise<NodeClient> {
     const { deployment } = this.side;
-    const { primary } = deployment.shards[shardIndexOf(this.side, this.key)] as Shard;
+    const { primary } = deployment.shards[this.side.shardOf(this.key)] as Shard;
     const dialling = deployment.dial(primary);
     const connection = await NodeClient.over(primary, dialling, { timeout: TIMEOUT });
     this.connection = connection;

@@ -1,6 +1,8 @@
 /** A vector set's payload changes with each load, since the index is in it. So it is copied by that, but compared by this. */
+
+import type { Name } from '../../shared/deployment/walk.js';
 import { nodeKnows } from '../abilities.js';
-import type { Argv, Name, Side } from '../side.js';
+import type { Argv, Side } from '../side.js';
 import { itemOf, type Page } from './page.js';
 import type { Pager } from './pager.js';
 

@@ -1,7 +1,9 @@
 /** What only some servers keep for a stream. Two sides can agree although one lacks it, so no fingerprint covers it. */
 import { isDeepStrictEqual } from 'node:util';
+import type { Name } from '../../shared/deployment/walk.js';
 import { settingOf } from '../abilities.js';
-import { isDenial, type Name, type Side } from '../side.js';
+import { isDenial } from '../failures.js';
+import type { Side } from '../side.js';
 import { type Integer, type Item, itemOf } from './page.js';
 import { decodeStreamPayload, type IdempotentAdd, type PayloadOnly } from './stream-payload.js';
 

@@ -1,6 +1,8 @@
 import { ReplyError } from '../../../base/errors.js';
 import { ErrorReply } from '../../../protocol/resp/reply.js';
-import { isDenial, type Name, type Side } from '../side.js';
+import type { Name } from '../../shared/deployment/walk.js';
+import { isDenial } from '../failures.js';
+import type { Side } from '../side.js';
 import { Digest, type Fingerprint } from './digest.js';
 import { type Elements, type Integer, itemOf, MOST_ELEMENTS, type Page } from './page.js';
 import { Pager } from './pager.js';

@@ -2,7 +2,9 @@
  * The commands that make a stream again. An entry can be pending, or have an IDMP id, after it was deleted, but can be
  * given either only while it exists. So those come first, each on an entry that is added for the purpose.
  */
-import type { Argv, Name } from '../side.js';
+
+import type { Name } from '../../shared/deployment/walk.js';
+import type { Argv } from '../side.js';
 import { bytesOf, type Group, type Item, type Page, type Pending, piecesOf } from '../value/page.js';
 import { ordinalOf } from '../value/read-stream.js';
 import type { StreamState } from '../value/stream-state.js';

@@ -1,5 +1,7 @@
 /** The commands that make a value again, for a target that can't load its payload or a value too big for one. */
-import type { Argv, Name } from '../side.js';
+
+import type { Name } from '../../shared/deployment/walk.js';
+import type { Argv } from '../side.js';
 import { type ArrayPart, bytesOf, type Elements, type Item, type Page, piecesOf } from '../value/page.js';
 
 const ADDERS = { string: 'APPEND', list: 'RPUSH', set: 'SADD', hash: 'HSET', zset: 'ZADD', array: 'ARMSET' } as const;

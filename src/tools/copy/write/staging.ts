@@ -1,7 +1,8 @@
 import { ReplyError } from '../../../base/errors.js';
 import { SLOT_COUNT, slotOfName } from '../../../protocol/keys/slot.js';
+import type { Name } from '../../shared/deployment/walk.js';
 import { runOneRelease, settingOf } from '../abilities.js';
-import { isDenial, type Name } from '../side.js';
+import { isDenial } from '../failures.js';
 import type { Target } from '../target.js';
 import { isOpaque } from '../value/read-pages.js';
 import { BIG_BYTES, type KeyValue } from '../value/value.js';

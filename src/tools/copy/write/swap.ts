@@ -1,7 +1,7 @@
 /** The only writes to a key that may exist. Each happens in one step with the check that it is as it was last read. */
 import { createHash } from 'node:crypto';
 import { script } from '../../../engine/script.js';
-import type { Name } from '../side.js';
+import type { Name } from '../../shared/deployment/walk.js';
 import type { Target } from '../target.js';
 import type { Integer } from '../value/page.js';
 import type { KeyValue } from '../value/value.js';

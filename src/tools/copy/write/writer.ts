@@ -1,7 +1,7 @@
 import type { Wire } from '../../../protocol/resp/encoder.js';
+import type { Name } from '../../shared/deployment/walk.js';
 import type { Context } from '../context.js';
 import { Mentions } from '../mentions.js';
-import type { Name } from '../side.js';
 import { FOUND_THERE, Mark } from '../state/copied-keys.js';
 import { Digest, type Fingerprint, fingerprintOf } from '../value/digest.js';
 import { bytesOf, type Elements, type Item, type Page } from '../value/page.js';

@@ -1,5 +1,6 @@
 import { ReplyError } from '../../../base/errors.js';
 import type { NodeClient } from '../../../transport/node-client.js';
+import { sum } from '../spread.js';
 
 /** The call's reply, or undefined if the server refuses it, as a managed service or an ACL may. */
 export async function unlessRefused<T>(call: Promise<T>): Promise<T | undefined> {
@@ -26,17 +27,20 @@ export async function keysByDatabase(node: NodeClient): Promise<Map<number, numb
   return new Map(databases.map(([field, value]) => [Number(field.slice(2)), Number(/keys=(\d+)/.exec(value)?.[1])]));
 }
 
-/** How often the commands whose names fit have run since the server started. Undefined if it won't tell. */
-export async function countCalls(node: NodeClient, commands: RegExp): Promise<number | undefined> {
-  return callsIn(await readInfo(node, 'commandstats'), commands);
+/** How often each command has run, with a subcommand named as in `xgroup|create`. Undefined if the server won't tell. */
+export async function callCounts(node: NodeClient): Promise<Map<string, number> | undefined> {
+  const stats = await readInfo(node, 'commandstats');
+  if (stats === undefined || stats.size === 0) return undefined;
+  return new Map(
+    Array.from(stats, ([field, value]) => [
+      field.slice('cmdstat_'.length),
+      Number(/^calls=(\d+)/.exec(value)?.[1] ?? 0),
+    ]),
+  );
 }
 
-/** The same, from a reading of INFO commandstats. A subcommand is named as in `xgroup|create`. */
-export function callsIn(stats: Map<string, string> | undefined, commands: RegExp): number | undefined {
-  if (stats === undefined || stats.size === 0) return undefined;
-  let calls = 0;
-  for (const [field, value] of stats) {
-    if (commands.test(field.slice('cmdstat_'.length))) calls += Number(/^calls=(\d+)/.exec(value)?.[1] ?? 0);
-  }
-  return calls;
+/** The same, added up over the commands that `counts` picks. */
+export async function countCalls(node: NodeClient, counts: (name: string) => boolean): Promise<number | undefined> {
+  const calls = await callCounts(node);
+  return calls && sum([...calls].map(([name, count]) => (counts(name) ? count : 0)));
 }

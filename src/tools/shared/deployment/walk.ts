@@ -1,7 +1,12 @@
+/** Goes through a node's keys without getting in the way of its other clients. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { NodeClient } from '../../../transport/node-client.js';
+
+/** A key's name: text, unless it is not valid UTF-8. */
+export type Name = string | Buffer;
 
 const SMALLEST_PAGE = 50;
-const LARGEST_PAGE = { alone: 1000, shared: 250 };
+const LARGEST_PAGE = { idle: 1000, busy: 250 };
 /** A page that takes this many milliseconds more than the quickest one did is in the way of other clients. */
 const BUDGET = 25;
 const LONGEST_REST = 1000;
@@ -26,12 +31,12 @@ export class Pacer {
   }
 
   /** Takes note of how long a page took, and gives the milliseconds that its lane rests before the next. */
-  restAfter(keys: number, milliseconds: number, shared: boolean): number {
+  restAfter(keys: number, milliseconds: number, busy: boolean): number {
     this.quickest = Math.min(this.quickest, milliseconds);
     const excess = milliseconds - this.quickest - BUDGET;
-    const largest = LARGEST_PAGE[shared ? 'shared' : 'alone'];
+    const largest = LARGEST_PAGE[busy ? 'busy' : 'idle'];
     this.wanted = Math.max(SMALLEST_PAGE, Math.min(largest, Math.ceil(this.wanted * (excess > 0 ? 0.5 : 1.5))));
-    const courtesy = Math.min(LONGEST_REST, shared ? milliseconds * (2 * LANES - 1) : excess);
+    const courtesy = Math.min(LONGEST_REST, busy ? milliseconds * (2 * LANES - 1) : excess);
     return Math.max(0, courtesy, ((keys * LANES) / this.rate) * 1000 - milliseconds);
   }
 }
@@ -39,4 +44,49 @@ export class Pacer {
 /** Ends early, and without an error, if the signal fires. */
 export async function rest(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
   if (milliseconds > 0) await sleep(milliseconds, undefined, { signal }).catch(() => {});
+}
+
+/** A node's keys, some perhaps twice. `count` is asked before each page, and `filter` is such as `['MATCH', glob]`. */
+export async function* scan(
+  node: Pick<NodeClient, 'call'>,
+  count: () => number,
+  filter: readonly string[] = [],
+): AsyncGenerator<Name[]> {
+  let cursor = '0';
+  do {
+    const [next, keys] = await node.call<[string, Name[]]>(['SCAN', cursor, 'COUNT', count(), ...filter], 'names');
+    cursor = next;
+    yield keys;
+  } while (cursor !== '0');
+}
+
+export interface Walk {
+  /** The most keys in a second. */
+  readonly rate: number | undefined;
+  /** Ends the walk after the pages at hand, and without an error. */
+  readonly signal: AbortSignal | undefined;
+  pages(pageSize: () => number): AsyncIterable<Name[]>;
+  visit(keys: Name[]): Promise<void>;
+  /** What tells of the node's load: the wait for a page, or also its visit, if that asks nobody else. */
+  readonly timed: 'page' | 'page and visit';
+  /** Whether the node has other work. */
+  isBusy?(): Promise<boolean>;
+}
+
+/** Starts one node's walk, and gives a promise for each lane. When one fails, the others get no further page. */
+export function startWalk(walk: Walk): Promise<void>[] {
+  const { rate, signal, timed } = walk;
+  const pacer = new Pacer(rate);
+  const pages = walk.pages(() => pacer.pageSize);
+  return Array.from({ length: LANES }, async () => {
+    let started = performance.now();
+    for await (const keys of pages) {
+      const arrived = performance.now();
+      const [, busy = false] = await Promise.all([walk.visit(keys), walk.isBusy?.()]);
+      const pause = pacer.restAfter(keys.length, (timed === 'page' ? arrived : performance.now()) - started, busy);
+      await rest(pause, signal);
+      if (signal?.aborted) return;
+      started = performance.now();
+    }
+  });
 }
