@@ -6,7 +6,7 @@ export const debit = script(`
     return redis.error_reply('FUNDS the balance is too low')
   end
   redis.call('DECRBY', KEYS[1], ARGV[1])`);
-export const credit = script(`redis.call('INCRBY', KEYS[1], ARGV[1])`);
+const credit = script(`redis.call('INCRBY', KEYS[1], ARGV[1])`);
 
 const transfer = defineSaga(`${PREFIX}-transfer`, (t: { from: string; to: string; amount: number }) => [
   { keys: [balance({ user: t.from })], args: [t.amount], run: debit, undo: credit },

@@ -1,7 +1,8 @@
+/** The errors with which a codec refuses a value. */
 import { displayKey } from '../base/display.js';
 import { CodecError } from '../base/errors.js';
 
-/** A codec's objection to a value. `reason` goes after the key's name in the message, so it must not quote the value. */
+/** `reason` goes after the key's name in the message, so it must not quote the value. */
 export function refusal(reason: string, options?: ErrorOptions): CodecError {
   return new CodecError(reason, 'CODEC', 'not-run', options);
 }

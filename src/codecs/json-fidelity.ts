@@ -1,3 +1,4 @@
+/** Writes and parses JSON, and refuses any value that this would change. */
 import { wouldRound } from './decimal.js';
 import { describePath, refusal, roundingRefusal } from './failure.js';
 

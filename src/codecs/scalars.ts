@@ -18,7 +18,7 @@ export function text<Value extends string = string>(): Codec<Value> {
   };
 }
 
-/** Finite numbers, stored as decimal text, so that `incrby` and its kin work on them. */
+/** Finite numbers, stored as decimal text, so that `incrby` and the like work on them. */
 export function number(): Codec<number> {
   return {
     binary: false,

@@ -1,3 +1,5 @@
+/** Reads the JSON with Java class names that Spring's serializer writes. */
+
 /** A Java class in a package of two levels or more, or an array class such as `[J` or `[Lcom.shop.Item;`. */
 const CLASS_NAME = /^(?:(?:[a-z_]\w*\.){2,}[A-Z][\w$]*(?:<.+>)?|\[+(?:[ZBCSIJFD]|L[\w.$]+;))$/;
 

@@ -1,3 +1,4 @@
+/** Appends a method's keys, values and pairs to the command that it builds. */
 import { UsageError } from '../base/errors.js';
 import type { Key } from '../codecs/typed-key.js';
 import { stored } from './encoding.js';

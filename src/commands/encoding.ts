@@ -1,3 +1,4 @@
+/** Encodes a value with its key's codec, and checks its size. */
 import { displayKey } from '../base/display.js';
 import { CodecError, type Outcome, ValueTooLargeError } from '../base/errors.js';
 import { maskedKey } from '../base/secret-ids.js';

@@ -1,3 +1,4 @@
+/** The base class of the command methods, and the types of what they take and return. */
 import type { TypedKey } from '../codecs/typed-key.js';
 import type { ReplyForm } from '../protocol/resp/reply.js';
 

@@ -1,3 +1,4 @@
+/** Says where the stored values are in a reply, so that a key's codec can decode them. */
 import type { Outcome } from '../base/errors.js';
 import type { Key } from '../codecs/typed-key.js';
 import type { ReplyForm } from '../protocol/resp/reply.js';

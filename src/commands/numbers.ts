@@ -1,3 +1,4 @@
+/** Keeps integers exact in commands and replies, or refuses those that a number would round. */
 import { CodecError, type Outcome, UsageError } from '../base/errors.js';
 import { wouldRound } from '../codecs/decimal.js';
 import type { Shape } from './group.js';

@@ -1,3 +1,4 @@
+/** The commands that Redis has deprecated in favour of newer ones, such as SETEX and GEORADIUS. */
 import type { KeyOf } from '../codecs/typed-key.js';
 import { withFields } from './arguments.js';
 import { encoded, stored } from './encoding.js';

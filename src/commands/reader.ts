@@ -1,3 +1,4 @@
+/** Turns the strings of a reply into text, Buffers or decoded values. */
 import { isUtf8 } from 'node:buffer';
 import { displayKey } from '../base/display.js';
 import { CodecError, type Outcome, withReply } from '../base/errors.js';

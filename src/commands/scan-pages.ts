@@ -1,3 +1,4 @@
+/** Decodes the pages of SSCAN, HSCAN and ZSCAN. */
 import type { Key } from '../codecs/typed-key.js';
 import type { Shape } from './group.js';
 import { Layout } from './layout.js';

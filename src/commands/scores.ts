@@ -1,3 +1,4 @@
+/** The types and reply layouts that the sorted-set commands share. */
 import type { Key } from '../codecs/typed-key.js';
 import { type Flags, toggle } from './flags.js';
 import type { Mode, Shape } from './group.js';

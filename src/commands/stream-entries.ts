@@ -1,3 +1,4 @@
+/** The types, options and reply layouts that the stream commands share. */
 import type { Key } from '../codecs/typed-key.js';
 import { somePairsOf } from './arguments.js';
 import { type Flags, toggle } from './flags.js';

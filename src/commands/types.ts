@@ -1,3 +1,4 @@
+/** The types from which the command methods' signatures are built. */
 import type { KeyKind, KeyOf, Plain, TypedKey } from '../codecs/typed-key.js';
 import type { Mode, Text } from './group.js';
 

@@ -1,3 +1,4 @@
+/** Finds a program on PATH, and asks a server program for its version. */
 import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';

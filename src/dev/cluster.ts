@@ -1,11 +1,11 @@
 import { invalidOption } from '../base/check-options.js';
-import { UsageError } from '../base/errors.js';
+import { SlotwiseError, TimeoutError, UsageError } from '../base/errors.js';
 import type { ClusterMember } from '../protocol/cluster-nodes.js';
 import { SLOT_COUNT, shardOfSlot } from '../protocol/keys/slot.js';
+import { sleep } from '../transport/timers.js';
 import { findServer } from './find-server.js';
 import { configOf, LocalNode, type NodeSetup } from './node.js';
 import { type ClusterOptions, checkClusterOptions } from './options.js';
-import { poll } from './poll.js';
 import { readinessObstacle } from './readiness.js';
 import { Sandbox } from './sandbox.js';
 import { type SlotMove, SlotMover } from './slot-move.js';
@@ -14,6 +14,20 @@ import { askViews, mergeViews, ownerIn } from './view.js';
 const WAIT_TIMEOUT = 30_000;
 /** The servers give up a planned failover after 5 s. */
 const FAILOVER_ATTEMPT = 6000;
+
+/** Asks until `obstacle` names none. Errors from a server count as obstacles, since nodes are changing meanwhile. */
+async function poll(goal: string, timeout: number, obstacle: () => Promise<string | undefined>): Promise<void> {
+  const deadline = performance.now() + timeout;
+  for (let pause = 2; ; pause = Math.min(pause * 2, 50)) {
+    const found = await obstacle().catch((error) => {
+      if (error instanceof SlotwiseError && error.name !== 'UsageError') return error.message;
+      throw error;
+    });
+    if (found === undefined) return;
+    if (performance.now() > deadline) throw new TimeoutError(`Waited ${timeout} ms for ${goal}: ${found}`, 'unknown');
+    await sleep(pause);
+  }
+}
 
 /** A cluster of real servers on this machine. What it says of roles and slots is asked of the running nodes. */
 export class LocalCluster {

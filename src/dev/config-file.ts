@@ -3,7 +3,7 @@ import { invalidOption } from '../base/check-options.js';
 import type { ServerBinary } from './binary.js';
 import type { Config, ServerOptions } from './options.js';
 
-/** Finding, watching and ending the server rest on these. */
+/** slotwise needs its own values of these to reach, watch and stop the server. */
 const RESERVED = ['port', 'tls-port', 'bind', 'daemonize', 'logfile', 'loglevel'];
 
 function quote(text: string): string {

@@ -29,7 +29,7 @@ async function isFree(host: string, port: number): Promise<boolean> {
 
 /**
  * Finds a port that is free, as is its bus port. Until `release`, a listener on a third port tells other processes
- * that it is spoken for, which covers the time before the server starts and while it is stopped.
+ * that it is reserved, which covers the time before the server starts and while it is stopped.
  */
 export async function claimPort(host: string): Promise<{ port: number; release(): void }> {
   const start = randomInt(PORT_COUNT);

@@ -1,3 +1,4 @@
+/** Tells why a local cluster, or one of its replicas, is not ready yet. */
 import { infoField, type LocalNode } from './node.js';
 import { askViews, type View } from './view.js';
 

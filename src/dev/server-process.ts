@@ -1,3 +1,4 @@
+/** Waits for a server process to listen, and explains why if it doesn't start. */
 import type { ChildProcess } from 'node:child_process';
 import { SlotwiseError } from '../base/errors.js';
 
@@ -22,7 +23,7 @@ function startFailure(address: string, log: string): SlotwiseError {
   );
 }
 
-/** Waits for the server's own word that it listens. Connecting instead could reach a stranger on the same port. */
+/** Reads the server's log. Connecting instead could reach another process on the same port. */
 export function listening(child: ChildProcess, address: string): Promise<void> {
   return new Promise((resolve, reject) => {
     let log = '';

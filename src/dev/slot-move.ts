@@ -55,7 +55,7 @@ export class SlotMover {
   }
 
   private async handOver(slot: number, source: LocalNode, target: LocalNode): Promise<void> {
-    // The target outbids only the epochs that it has heard of. If it misses the source's, the other nodes
+    // The target picks an epoch above only those that it knows of. If it misses the source's, the other nodes
     // reject its claim, it drops the slot's keys, and the slot is left with no owner.
     await this.until(`slot ${slot} to move`, async () => {
       const views = await askViews([source, target]);

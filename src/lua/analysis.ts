@@ -1,4 +1,4 @@
-// The public types. They stay clear of the parser's, which users do not have installed.
+/** The analyzer's public types. They use none of the parser's, which users do not have installed. */
 import type { ScriptFinding } from '../base/errors.js';
 
 /** An error makes the verdict `unsafe`, a note makes it `unknown`, and a warning leaves it alone. */

@@ -1,3 +1,4 @@
+/** Finds the commands in a script that use a database other than 0. */
 import type { Node } from 'luaparse';
 import type { Findings } from './findings.js';
 import { horizonOf, optionOf } from './key-roles.js';

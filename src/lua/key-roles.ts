@@ -1,3 +1,4 @@
+/** Which arguments of a `redis.call` may be keys. */
 import type { CommandInfo, KeySpec } from '../protocol/commands/command-info.js';
 import { OPTION_GRAMMARS, type OptionGrammar } from '../protocol/commands/key-positions.js';
 import { entry, type List } from './list.js';

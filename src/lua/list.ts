@@ -1,3 +1,4 @@
+/** Lists of Lua values whose length may be only partly known. */
 import { ANY_COUNT, admits, exactly, exactValue, joinRanges, minus, plus, type Range, range } from './range.js';
 import { keyAt, type LuaValue, NIL, NOTHING, SOME_KEY, UNKNOWN, union } from './value.js';
 

@@ -18,7 +18,7 @@ import {
   type Variable,
 } from './value.js';
 
-/** Holds the state while a script is followed, and knows how loops and errors bear on it. */
+/** Holds the state while a script is followed, and works out how loops and errors change it. */
 export class Machine {
   readonly budget = new Budget();
   state = State.initial(this.budget);
@@ -69,7 +69,7 @@ export class Machine {
     return [table];
   }
 
-  /** Charges for the size, since most operations on a shape go through all of it. */
+  /** Counts the size against the budget, since most operations on a shape go through all of it. */
   shape(table: Table): TableShape {
     const shape = this.state.tables.get(table) as TableShape;
     this.budget.spend(1 + ((shape.list.items.length + shape.fields.size) >> 2));

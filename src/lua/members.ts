@@ -1,3 +1,4 @@
+/** What indexing a value gives, and the globals and modules that the server provides. */
 import type { Node } from 'luaparse';
 import type { Machine } from './machine.js';
 import { ANY_COUNT, joinRanges, type Range, range } from './range.js';

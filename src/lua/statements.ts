@@ -299,7 +299,7 @@ export class Statements {
         machine.state.reachable = false;
         return;
       }
-      // The server's iterators give at their first turn all that they can give at any.
+      // One turn of a built-in iterator already stands for every element.
       if (has(at(values, 0), 'closure')) machine.set(control, first);
       const others = drop(given, 1);
       this.turn(

@@ -1,3 +1,4 @@
+/** Strings that a script builds: concatenation, and error texts that look like a redirect. */
 import type { Node } from 'luaparse';
 import { lookupCommand } from '../protocol/commands/lookup.js';
 import { TEMPORARY_REFUSALS } from '../protocol/refusals.js';

@@ -1,3 +1,4 @@
+/** What the analyzer knows of a Lua value: the set of things that it may be. */
 import type { FunctionDeclaration, Node } from 'luaparse';
 import { LimitExceeded, MAX_ALTERNATIVES } from './limits.js';
 import { ANY_NUMBER, asInt, exactly, joinRanges, type Range, range } from './range.js';

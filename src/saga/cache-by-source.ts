@@ -1,4 +1,4 @@
-/** A plan may build its scripts from its input, so there is no end to them. */
+/** A plan may build its scripts from its input, so their number has no limit. */
 const MOST_KEPT = 1000;
 
 /** Remembers what was worked out from a script's text. */

@@ -1,3 +1,4 @@
+/** The public side of sagas: `defineSaga`, and the `Saga` that it gives. */
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { checkOptions, count, duration, ofType } from '../base/check-options.js';

@@ -10,7 +10,7 @@ const OVERDUE = `old and now >= (tonumber(string.match(string.sub(old, -40), ',"
 /** Of one width, so that the index sorts them. */
 const TIME_FORMAT = '%017.0f';
 
-/** The record that was there instead. It is written again, so that what a runner acts on can be confirmed. */
+/** Returns the record that is stored, in place of a write. It is written again, so that what a runner acts on can be confirmed. */
 const RETURN_RECORD = `
 if old then redis.call('SET', KEYS[1], old, 'KEEPTTL') end
 ${NOW}

@@ -1,3 +1,4 @@
+/** Checks the steps that a saga's function gives, and turns them into the form that is stored. */
 import { checkOptionNames } from '../base/check-options.js';
 import { ScriptKeyError, UsageError } from '../base/errors.js';
 import { type Key, TypedKey } from '../codecs/typed-key.js';

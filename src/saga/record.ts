@@ -43,7 +43,7 @@ export type Progress = (
   | { readonly status: 'undoing' | 'undone'; readonly refusal: Refusal }
   | { readonly status: 'stuck'; readonly failure: Failure; readonly refusal?: Refusal | undefined }
 ) & {
-  /** An operator's order for the script that had failed. */
+  /** How an operator settled the script that had failed. */
   readonly settled?: { readonly step: number; readonly how: Settlement };
 };
 

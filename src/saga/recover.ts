@@ -1,17 +1,36 @@
+/** Finishes the sagas that their processes left unfinished, once or in the background. */
+
 import { SlotwiseError } from '../base/errors.js';
 import { clearTimeout, setTimeout } from '../transport/timers.js';
 import { SagaError } from './error.js';
+import { page } from './log.js';
 import { entryPrefix, LOG_SLOTS, SagaLocation } from './names.js';
-import { indexPages } from './pages.js';
 import { keepRemovingOverdue, removeOverdue } from './remove-overdue.js';
 import type { SagaResult } from './result.js';
-import type { SendLimits } from './retrying-sender.js';
+import { RetryingSender, type SendLimits } from './retrying-sender.js';
 import { SagaRunner } from './runner.js';
 import type { SagaClient } from './saga-client.js';
 
 /** How many sagas of one index are resumed at a time. */
 const AT_ONCE = 8;
 const SWEEP_PERIOD = 4000;
+
+/** The entries of one slot's index that start with a prefix. A read that fails is tried again for `timeout`. */
+export async function* indexPages(
+  client: SagaClient,
+  slot: number,
+  prefix: string,
+  size: number,
+  timeout: number,
+): AsyncGenerator<string[]> {
+  const sender = new RetryingSender(client, { replicas: 0, timeout });
+  for (let after = prefix; ; ) {
+    const entries = await sender.send(slot, (redis) => page(redis, slot, prefix, after, size));
+    yield entries;
+    if (entries.length < size) return;
+    after = entries.at(-1) as string;
+  }
+}
 
 export interface Sweep {
   /** Of every saga, if undefined. */
@@ -53,9 +72,9 @@ export function recover(client: SagaClient, what: Sweep): Promise<void> {
 }
 
 export interface RecoveryOptions {
-  /** Hears of each saga that this recovery took to its end, which may be `'stuck'`. */
+  /** Is called for each saga that this recovery took to its end, which may be `'stuck'`. */
   readonly onResult?: ((result: SagaResult) => void) | undefined;
-  /** Hears of a round that could not finish everything, and of an error in `onResult`. By default that is a process warning. */
+  /** Is called for a round that could not finish everything, and for an error in `onResult`. By default that is a process warning. */
   readonly onError?: ((error: Error) => void) | undefined;
 }
 

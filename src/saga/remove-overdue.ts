@@ -8,7 +8,7 @@ import { SagaClient } from './saga-client.js';
 /** Of each of the 256 indexes at a time. The application's own calls wait behind these. */
 const PAGE_SIZE = 4;
 const LONGEST_PERIOD = 60_000;
-/** What is over its time may take this share of the memory that sagas use. */
+/** Overdue sagas may take this share of the memory that sagas use. */
 const OVERDUE_SHARE = 1 / 4;
 
 /** Gives true if the index still lists a finished saga. */
@@ -17,7 +17,7 @@ async function clearIndex(sender: RetryingSender, slot: number): Promise<boolean
   for (;;) {
     const [more, ...due] = await sender.send(slot, (redis) => log.overdue(redis, slot, PAGE_SIZE), unconfirmed);
     if (due.length === 0) return more !== '';
-    // The markers go first: once a saga is off the index, nobody would come back for them.
+    // The markers go first: once a saga is off the index, no later round can find them.
     const runs = due.map(keptRunOf);
     const removals = runs.flatMap(({ location, run, slots }) =>
       slots.map((own, step) => sender.send(own, (redis) => redis.pexpire(location.marker(run, step, own), 0))),
@@ -30,7 +30,7 @@ async function clearIndex(sender: RetryingSender, slot: number): Promise<boolean
 
 /**
  * One round over all indexes, for sagas of every name. Gives true if there will be more to do. What fails is left for
- * the next round, which loses nothing: a record that is over its time counts as absent already.
+ * the next round, which loses nothing: an overdue record counts as absent already.
  */
 export async function removeOverdue(client: SagaClient, replicas: number): Promise<boolean> {
   const sender = new RetryingSender(client, { replicas, timeout: 0 });
@@ -75,7 +75,7 @@ class OverdueRemover {
 
 const removers = new WeakMap<object, OverdueRemover>();
 
-/** Sees to it that the client removes overdue sagas from now on, often enough for this retention. */
+/** Has the client remove overdue sagas from now on, often enough for this retention. */
 export function keepRemovingOverdue({ jobs, servers }: SagaClient, retention: number, replicas: number): void {
   let remover = removers.get(jobs.client);
   if (remover === undefined) {

@@ -7,9 +7,9 @@ import { realTime } from '../transport/timers.js';
 /** Early enough for the new count to be there in time, so that a busy process never waits for it. */
 const RENEW_AFTER = 1000;
 const MAX_AGE = 2500;
-/** For its primary, a replica that has been promoted looks like one that died. Such news takes a moment to spread. */
+/** To its primary a promoted replica looks dead, so a missing one is waited for until a promotion would be known. */
 const WAIT_FOR_MISSING = 2500;
-/** Nobody says what became of a standalone server's replica. An endpoint that is to follow it does within this time. */
+/** A standalone server's missing replica may have been promoted. If so, the address leads to it within this time. */
 const EXPECT_MISSING_STANDALONE = 60_000;
 /** In seconds. A replica reports to its primary once a second. */
 const MOST_LAG = 3;
@@ -53,7 +53,7 @@ export class Replicas {
     return age < MAX_AGE ? undefined : counting;
   }
 
-  /** A write that was sent at that time was not confirmed, so a missing replica has been waited for since. */
+  /** Notes that a write was not confirmed. The wait for a missing replica counts from when it was sent. */
   noteUnconfirmed(sentAt: number): void {
     this.missingSince = Math.min(this.missingSince ?? sentAt, sentAt);
   }

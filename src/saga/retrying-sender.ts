@@ -14,7 +14,7 @@ import type { Replicas } from './replicas.js';
 import type { SagaClient } from './saga-client.js';
 
 const LONGEST_PAUSE = 500;
-/** An error that says nothing known may be a proxy's passing trouble, but more often it is there to stay. */
+/** Retries of an error reply that is not known. It may come from a proxy and pass, but is more often permanent. */
 const MOST_UNEXPLAINED = 3;
 
 /** Whether the same call may well work later. It is safe to repeat, so it doesn't matter whether it ran. */
@@ -38,7 +38,7 @@ export interface SendLimits {
 /** The timeout outlasts a failover under the servers' default settings. */
 export const DEFAULT_LIMITS: SendLimits = { replicas: Number.POSITIVE_INFINITY, timeout: 60_000 };
 
-/** Carries the calls of one saga. Each of them is safe to repeat, and writes again when it is. */
+/** Sends the calls of one saga, and retries them. Each is safe to repeat, and a repeat writes again for WAIT to confirm. */
 export class RetryingSender {
   /** Every write so far was confirmed by each replica that could be promoted, or by as many as were asked for. */
   replicated = true;

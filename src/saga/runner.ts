@@ -11,7 +11,7 @@ import { RetryingSender, type SendLimits } from './retrying-sender.js';
 import type { SagaClient } from './saga-client.js';
 import { Pass, refused } from './steps.js';
 
-/** A caller who has its result is kept waiting no longer for the lifetimes to be set. Recovery sets what is left. */
+/** The longest that a finished saga waits for its keys' lifetimes to be set. Recovery sets what is left. */
 const CLEANUP_TIMEOUT = 5000;
 /** Reading the record renews the not-after time, so being late again and again means that the clocks disagree. */
 const MOST_LATE = 20;
@@ -151,7 +151,7 @@ export class SagaRunner {
 
   /**
    * Starts the retention. Where keys with a lifetime may be evicted, none gets one. Elsewhere the markers get theirs
-   * first: once the saga is off the index, nobody would come back for them.
+   * first: once the saga is off the index, recovery can't find them.
    */
   private async cleanUp(record: SagaRecord | undefined): Promise<void> {
     if (this.closed || (record !== undefined && !isFinished(record.progress))) return;
@@ -199,7 +199,7 @@ export class SagaRunner {
     return new SagaError(message, 'SAGA_EXPIRED', 'unknown');
   }
 
-  /** A call that did not run says nothing about the saga's earlier ones. */
+  /** Gives an error the outcome of the whole saga: earlier calls may have run even if the one that failed did not. */
   private explain(error: unknown): unknown {
     if (error instanceof ValueTooLargeError && !this.sender.mayHaveRun) {
       const message = `The record of the ${this.location} holds its input and its plan, and is too large. ${error.message}`;

@@ -48,7 +48,7 @@ end`;
  *
  * A key that was permanent before the step stays so.
  *
- * The first write says "failed" and the second tells the truth. So a server that refuses writes refuses before the
+ * The marker is first set to "failed", and then to the real outcome. So a server that refuses writes refuses before the
  * step starts, and a repeat writes again, which gives WAIT something to confirm.
  */
 function protocol(wroteAnyway: boolean): string {

@@ -1,4 +1,4 @@
-/** Going through a plan, forwards or backwards. Nothing is noted on the way: the markers give a repeat the same answers. */
+/** Runs a plan's steps, or undoes them in reverse. The record is not written meanwhile: the markers give a repeat the same answers. */
 
 import { ReplyError, ValueTooLargeError } from '../base/errors.js';
 import { barsScript } from '../protocol/refusals.js';
@@ -16,7 +16,7 @@ const REFUSE = 'return { err = ARGV[1] }';
 
 /** One pass over one revision of a record. */
 export class Pass {
-  /** How many steps it has behind it. */
+  /** How many steps it has run or undone. */
   passed = 0;
   private notAfter = 0;
 
@@ -42,7 +42,7 @@ export class Pass {
       if (state === 'late') return undefined;
       if (state === 'failed') return { status: 'stuck', failure: { step, during: 'run', reason } };
       if (state === 'refused') return refused({ step, reason });
-      // Somebody is undoing it. The log says so already, and will turn this down, unless a failover has lost that.
+      // Another runner is undoing the saga. Its record wins over this one, unless a failover has lost it.
       return refused({ step: count - 1, reason: 'A step refused, and a failover lost the record of which and why.' });
     }
     return { status: 'done' };

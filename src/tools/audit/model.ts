@@ -1,4 +1,4 @@
-// What both languages come down to. The rules know nothing else of the code.
+/** The Redis operations and the setup that the audit found in the code. The rules see nothing else of it. */
 import type { Span } from './files/source-file.js';
 
 /** The API that the code calls. `node` is a client that is known by its use alone, so `package.json` must say which. */

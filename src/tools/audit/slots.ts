@@ -1,3 +1,4 @@
+/** Tells from key patterns whether keys share a slot, and which hash tag would make them. */
 import { slotOfName } from '../../protocol/keys/slot.js';
 import { type Key, type Pattern, patternText, type Unknown } from './model.js';
 
@@ -29,7 +30,7 @@ function hashed(pattern: Pattern): Pattern {
   return hasTag(pattern) ? (tagIn(pattern) as Pattern) : pattern;
 }
 
-export function mayHideTag(pattern: Pattern): boolean {
+function mayHideTag(pattern: Pattern): boolean {
   return tagIn(pattern) === undefined && unknownsOf(pattern).some((part) => part.opaque);
 }
 

@@ -1,3 +1,4 @@
+/** Tells the evaluator which values are Redis clients, and hands their calls to the right driver. */
 import type { Env, Host } from '../evaluate/env.js';
 import { textWith } from '../evaluate/strings.js';
 import { type Call, type Handle, primitiveOf, type TracedValue } from '../evaluate/values.js';

@@ -1,3 +1,4 @@
+/** Searches what a value was made from, for a script, a library's class or an option. */
 import { textWith } from '../evaluate/strings.js';
 import { force, settle, type TracedValue } from '../evaluate/values.js';
 import type { ScriptSource } from '../model.js';

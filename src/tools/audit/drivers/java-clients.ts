@@ -1,4 +1,4 @@
-// Jedis and Lettuce used directly, and the connections that Spring hands to callbacks.
+/** Jedis and Lettuce used directly, and the connections that Spring hands to callbacks. */
 import { isList } from '../evaluate/lists.js';
 import { knownText } from '../evaluate/strings.js';
 import { type Call, force, type Handle, list, NOTHING, type TracedValue, unresolved } from '../evaluate/values.js';

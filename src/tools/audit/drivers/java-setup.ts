@@ -1,4 +1,4 @@
-// How Java code makes and configures its clients.
+/** How Java code makes and configures its clients. */
 import { implicitCall } from '../evaluate/env.js';
 import { knownText, textWith } from '../evaluate/strings.js';
 import {

@@ -1,3 +1,4 @@
+/** Turns the evaluator's values into the model's key patterns. */
 import type { Frame } from '../evaluate/env.js';
 import { dependsOn, idOf, variesIn } from '../evaluate/identity.js';
 import { piecesOf } from '../evaluate/strings.js';

@@ -1,4 +1,4 @@
-// ioredis and iovalkey, node-redis, GLIDE and slotwise.
+/** ioredis and iovalkey, node-redis, GLIDE and slotwise. */
 import { implicitCall } from '../evaluate/env.js';
 import { anyElement, isList, itemsOf } from '../evaluate/lists.js';
 import { knownText, substitute, textWith } from '../evaluate/strings.js';

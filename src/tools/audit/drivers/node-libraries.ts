@@ -1,4 +1,4 @@
-// Libraries that use a Redis client on the application's behalf: queues, locks, sessions and adapters.
+/** Libraries that use a Redis client on the application's behalf: queues, locks, sessions and adapters. */
 import { anyElement, itemsOf } from '../evaluate/lists.js';
 import { textWith } from '../evaluate/strings.js';
 import {

@@ -9,12 +9,12 @@ import type { FunctionDecl } from '../syntax/tree.js';
 import { scriptSourceOf } from './inputs.js';
 import { describeKey, isParameterOf } from './keys.js';
 
-/** A function this short that makes a Redis call is little else, so a loop over it is a loop over the call. */
+/** A function this short is only a wrapper of its Redis call, so a loop over it is a loop over the call. */
 const THIN_WRAPPER_LENGTH = 450;
 const MAX_BATCH_KEYS = 64;
 const GROUPS_BY_SLOT = /\b(getSlot|calc(ulate)?Slot|calculateKeySlot|keySlot|slotOf|SlotHash\.partition)\(|BySlot\b/;
 const CONDITION = /^(Conditional|Profile)/;
-/** Commands whose wait is the point of them. */
+/** Commands that are meant to wait. */
 const WAITS = /^(b[lrz]|xread|watch|lock|tryLock|unlock|isLocked|isHeld)/;
 
 export interface RecordedBatch {

@@ -1,3 +1,4 @@
+/** Redisson's client, its objects and its batches. */
 import { isList } from '../evaluate/lists.js';
 import { type Call, force, type Handle, type TracedValue, unresolved } from '../evaluate/values.js';
 import { keysByShape, scriptKeys } from './arguments.js';
@@ -40,7 +41,7 @@ function script(recorder: Recorder, client: Client, call: Call): TracedValue {
   return replyTo('eval', call);
 }
 
-export function redissonObject(recorder: Recorder, client: Client, kind: string, name?: TracedValue): Handle {
+function redissonObject(recorder: Recorder, client: Client, kind: string, name?: TracedValue): Handle {
   return handle('other', (call) => {
     const method = call.method.replace(/Async$/, '');
     const caller = method === call.method ? client : { ...client, queues: true };
@@ -58,7 +59,7 @@ export function redissonObject(recorder: Recorder, client: Client, kind: string,
   });
 }
 
-export function redissonClient(recorder: Recorder, client: Client): Handle {
+function redissonClient(recorder: Recorder, client: Client): Handle {
   return handle(client.batch ? 'batch' : 'client', (call) => {
     const { method, args } = call;
     if (method === 'createBatch' || method === 'createTransaction') {

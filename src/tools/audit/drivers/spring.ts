@@ -1,4 +1,4 @@
-// Spring Data Redis's templates and their operations objects.
+/** Spring Data Redis's templates and their operations objects. */
 import { implicitCall, within } from '../evaluate/env.js';
 import { isList } from '../evaluate/lists.js';
 import {

@@ -1,3 +1,4 @@
+/** Evaluates calls of functions, methods and constructors. */
 import { textOf } from '../files/source-file.js';
 import { type CallNode, type FunctionDecl, lastName } from '../syntax/tree.js';
 import {
@@ -308,7 +309,7 @@ function dispatch(written: TracedValue, call: Call, node: CallNode): TracedValue
   );
 }
 
-/** Gives the lambdas that nobody has called their turn, with unknown arguments. */
+/** Runs the lambdas that nothing has called, with unknown arguments. */
 function runCallbacks({ args, env, span }: Call): void {
   for (const arg of args) {
     if (arg.kind !== 'closure' || !arg.decl.inline || arg.called) continue;

@@ -1,3 +1,4 @@
+/** Evaluates classes: their objects, fields, inheritance and declared types. */
 import type { Field, FunctionDecl, Type, TypedName } from '../syntax/tree.js';
 import { childScope, type Env, implicitCall, type Variable } from './env.js';
 import { anyElement, isList } from './lists.js';
@@ -44,7 +45,7 @@ export function* lineage(of: Class): Generator<Class> {
   }
 }
 
-/** The surroundings of a class's own code. */
+/** The context in which a class's own code runs. */
 export function classEnv(of: Class, self?: TracedValue): Env {
   const env = childScope(of.env, isJava(of.env) ? { members: { of, self } } : {});
   env.scope.variables.set('this', { value: self ?? of });
@@ -159,7 +160,7 @@ export function sampleOfClass(
   return someInstance((of.decl.isAbstract && env.run.implementationOf(of)) || of, unknown);
 }
 
-/** `value`, helped out by its declared type if it turns out to be unknown. */
+/** `value` or, if it turns out to be unknown, some value of its declared type. */
 export function typed(
   value: TracedValue,
   type: Type | undefined,
@@ -179,7 +180,7 @@ export function typed(
 }
 
 /** What Spring would inject, where that can be told from the annotations or the name. */
-export function injected(typedName: TypedName, env: Env): TracedValue | undefined {
+function injected(typedName: TypedName, env: Env): TracedValue | undefined {
   const argument = (...names: string[]): string | undefined => {
     const { args } = typedName.annotations.find((annotation) => names.includes(annotation.name)) ?? {};
     const node = args?.get('value') ?? args?.get('name');
@@ -214,7 +215,7 @@ function withClient(passed: TracedValue | undefined, unknown: Unresolved): Trace
   return options;
 }
 
-/** Calls a function as if from nowhere, with parameters of which only the types are known. */
+/** Runs a function without a caller, with parameters of which only the types are known. */
 export function runAlone(closure: Closure, source?: Unresolved): TracedValue {
   const { decl, env } = closure;
   const passed = env.run.clientsPassedTo(decl);
@@ -276,7 +277,7 @@ function withFields(of: Class, standsFor?: Unresolved): Instance {
   return self;
 }
 
-/** Makes a library's base class stand behind an object, unless `super(…)` has done so. */
+/** Gives an object the members of its base class from a library, unless `super(…)` has done so. */
 export function inheritLibrary(self: Instance, of: Class, call?: Call): void {
   if (self.bases.length > 0) return;
   const { host } = of.env.run;

@@ -1,3 +1,4 @@
+/** Evaluates the methods of lists, streams and maps. */
 import { isJava } from './classes.js';
 import { type Env, freshUnresolved, implicitCall } from './env.js';
 import { append, elementAt, fixedLength, forEachItem, isList, itemsOf, mapItems } from './lists.js';

@@ -1,3 +1,4 @@
+/** Evaluates branches and loops. */
 import { textOf } from '../files/source-file.js';
 import { type BranchNode, ELEMENT, type LoopNode } from '../syntax/tree.js';
 import {

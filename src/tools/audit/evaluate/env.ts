@@ -1,3 +1,4 @@
+/** The context in which code is evaluated: its scopes, its callers, and the loops and branches around it. */
 import type { SourceFile, Span } from '../files/source-file.js';
 import type { Annotation, FunctionDecl, Module, Node, Type, TypedName } from '../syntax/tree.js';
 import type { Call, Class, Closure, Handle, TracedValue, Unresolved } from './values.js';
@@ -71,7 +72,7 @@ export interface Env {
   readonly depth: number;
 }
 
-/** What the evaluator asks of whoever knows the libraries. */
+/** What the evaluator needs to know about libraries. `Drivers` implements it. */
 export interface Host {
   /** Whether a method of this name can matter, so that its receiver is worth working out. */
   cares(method: string): boolean;
@@ -104,7 +105,7 @@ export interface Run {
   javaClass(qualified: string): TracedValue | undefined;
   implementationOf(base: Class): Class | undefined;
   bean(name: string): TracedValue | undefined;
-  /** A function or class has been defined, and wants a run of its own. */
+  /** A function or class has been defined, and is to be run on its own. */
   defined(value: Closure | Class): void;
   isWrapper(decl: FunctionDecl): boolean;
   isWrapperName(name: string): boolean;

@@ -16,7 +16,7 @@ const FUEL = 60_000;
 const MAX_ROUNDS = 7;
 const EMPTY: Module = { body: [], exports: new Map(), imports: [], calls: new Set() };
 
-/** Whoever collects what the runs find. */
+/** Is told when each run starts and ends, and decides which code is worth one. */
 export interface Listener {
   /** What follows comes from a new run from this file, class or function, and replaces what its last run found. */
   start(from: object): void;
@@ -257,7 +257,7 @@ export class Explorer implements Run {
 
   passesClient(decl: FunctionDecl, index: number, client: TracedValue): void {
     const known = this.clients.get(decl) ?? [];
-    // A Java parameter's type says all there is to know.
+    // In Java a parameter's type already tells whether it is a client.
     if (known[index] || decl.span.file.kind === 'java') return;
     known[index] = client;
     this.clients.set(decl, known);

@@ -1,4 +1,4 @@
-// Functions of the standard libraries, and of the usual helper libraries, by their names.
+/** Functions of the standard libraries, and of the usual helper libraries, by their names. */
 import { isJava } from './classes.js';
 import { copyOf, mapFrom, mapped, sidesOf, spread, spreadIfList } from './collections.js';
 import { anyElement, append, isList } from './lists.js';

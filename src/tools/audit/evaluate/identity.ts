@@ -1,3 +1,4 @@
+/** Tells whether two values are certainly the same, and what a value depends on. */
 import { hash } from 'node:crypto';
 import { type Loop, loopsOf, type Region } from './env.js';
 import { ALIAS, type TracedValue, type Unresolved } from './values.js';
@@ -88,8 +89,4 @@ export function dependsOn(value: TracedValue, test: (unresolved: Unresolved) => 
 export function variesIn(value: TracedValue, regions: readonly Region[]): boolean {
   const loops = new Set<Loop | undefined>(loopsOf(regions));
   return loops.size > 0 && dependsOn(value, (each) => loops.has(each.loop));
-}
-
-export function comesFromParameter(value: TracedValue): boolean {
-  return dependsOn(value, (each) => each.parameterOf !== undefined);
 }

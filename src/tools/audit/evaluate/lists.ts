@@ -1,3 +1,4 @@
+/** Reads and walks the elements of a collection that may be only partly known. */
 import { type Arm, type Env, innermostLoop, type Loop, loopsOf, type Region, within } from './env.js';
 import {
   either,
@@ -129,7 +130,7 @@ export function elementAt(collection: TracedValue, index: TracedValue | undefine
   );
 }
 
-/** The number of elements, if no loop or branch has a say in it. */
+/** The number of elements, if it depends on no loop or branch. */
 export function fixedLength(collection: TracedValue): number | undefined {
   const items = itemsOf(collection);
   return items.length < MAX_ITEMS && items.every((item) => item.regions.length === 0) ? items.length : undefined;

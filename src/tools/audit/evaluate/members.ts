@@ -1,3 +1,4 @@
+/** Reads and assigns variables and properties. */
 import { findMethod, isJava, lineage, runAlone, staticsOf, typed } from './classes.js';
 import { type Env, implicitCall, type Scope, setVariable, type Variable } from './env.js';
 import { append, elementAt, fixedLength, isList, pairsOf } from './lists.js';
@@ -122,7 +123,7 @@ export function member(target: TracedValue, name: string, env: Env): TracedValue
   }
 }
 
-export function valuesOf(target: Instance, env: Env): TracedValue[] {
+function valuesOf(target: Instance, env: Env): TracedValue[] {
   return pairsOf(target).map((pair) => elementAt(pair.value, literal(1), env));
 }
 

@@ -1,3 +1,4 @@
+/** Evaluates the building of strings, of which some parts may be unknown. */
 import { fixedLength, itemsOf } from './lists.js';
 import {
   ALIAS,
@@ -76,7 +77,7 @@ export function knownText(value: TracedValue | undefined): string | undefined {
   return choices === 1 && pieces.every((piece) => typeof piece === 'string') ? pieces.join('') : undefined;
 }
 
-export function valueOfPiece(piece: Piece): TracedValue {
+function valueOfPiece(piece: Piece): TracedValue {
   return typeof piece === 'string' ? literal(piece) : unresolved(piece.label, ALIAS, [piece.value], () => piece.value);
 }
 

@@ -1,3 +1,4 @@
+/** What the evaluator knows of a Java or JavaScript value. */
 import type { Span } from '../files/source-file.js';
 import type { ClassDecl, FunctionDecl, Primitive, Type } from '../syntax/tree.js';
 import type { Env, Frame, Loop, Region, Variable } from './env.js';
@@ -198,7 +199,7 @@ export function force(value: TracedValue): TracedValue {
   return value.resolved ?? value;
 }
 
-/** Like `force`, and of several possible objects it takes the one that says most. */
+/** Like `force`, and of several possible objects it takes the one of which most is known. */
 export function settle(value: TracedValue): TracedValue {
   const forced = force(value);
   if (forced.kind !== 'either') return forced;

@@ -116,7 +116,7 @@ class Walk {
       }
       const kind = kindOf(entry.name);
       if (kind === undefined) this.found.otherLanguageFiles += Number(OTHER_LANGUAGE.test(entry.name));
-      // An ignored lockfile still tells the truth about versions.
+      // A lockfile has the right versions even if Git ignores it.
       else if (kind !== 'build' && isIgnored(path, '', ignoreFiles)) continue;
       else if (TEST.test(name)) this.found.testFiles++;
       else this.read(path, name, kind, this.found.files);

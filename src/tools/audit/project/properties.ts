@@ -1,3 +1,4 @@
+/** Reads Spring's YAML and .properties files into properties that know their place in the file. */
 import { Comment, Pair, parseLines } from 'dot-properties';
 import { type Document, isAlias, isMap, isScalar, isSeq, parseAllDocuments } from 'yaml';
 import type { SourceFile, Span } from '../files/source-file.js';

@@ -1,5 +1,7 @@
-// The one small language that both front ends translate into. It keeps what decides a key, a client or the order of
-// calls, and folds the rest into `opaque`.
+/**
+ * The syntax tree that Java and TypeScript are both translated into. It keeps what decides a key, a client or the
+ * order of calls, and turns the rest into `opaque` nodes.
+ */
 import type { Span } from '../files/source-file.js';
 
 export type Primitive = string | number | boolean | null;
