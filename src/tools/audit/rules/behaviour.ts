@@ -1,4 +1,4 @@
-// What each driver does on a cluster.
+/** What each driver does on a cluster. */
 import type { Driver } from '../project/project.js';
 
 /** `fails` with an error, is `split` and loses atomicity, is emulated and `lossy`, or is `fine`. */

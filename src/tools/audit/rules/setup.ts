@@ -1,4 +1,4 @@
-// The rules for what the code sets up.
+/** The rules for what the code sets up. */
 import type { Severity } from '../../shared/finding.js';
 import { whereIs } from '../files/source-file.js';
 import type { Api, Fact, FactKind } from '../model.js';

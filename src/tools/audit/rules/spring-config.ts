@@ -1,4 +1,4 @@
-// The rules for Spring Boot's Redis properties.
+/** The rules for Spring Boot's Redis properties. */
 import type { SourceFile } from '../files/source-file.js';
 import { isAtLeast, type Project } from '../project/project.js';
 import { canonicalName, type Properties, type Property } from '../project/properties.js';
