@@ -100,7 +100,7 @@ export function commandLine(command: string, args: (Argument | readonly Argument
 }
 
 /** A method that trips over an argument of the wrong type has sent nothing. */
-export function refusalOf(error: unknown, method: string): SlotwiseError {
+function refusalOf(error: unknown, method: string): SlotwiseError {
   if (error instanceof SlotwiseError) return error;
   return new UsageError(`${method}() can't use its arguments. The cause has the details.`, 'INVALID_ARGUMENT', {
     cause: error,

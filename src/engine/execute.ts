@@ -2,7 +2,7 @@ import { type SlotwiseError, UsageError } from '../base/errors.js';
 import type { Call } from '../cluster/call.js';
 import { KeyClaims } from '../cluster/key-claims.js';
 import { slotOfName } from '../protocol/keys/slot.js';
-import { weightOf } from './backlog.js';
+import { STEPS_BYTES, weightOf } from './backlog.js';
 import { blockingOf, runBlocking } from './blocking.js';
 import type { CallList } from './call-list.js';
 import type { Core } from './core.js';
@@ -14,7 +14,8 @@ import { split } from './split.js';
 /** Starts a prepared call, which knows whom to report to. */
 export function execute(core: Core, call: Call): void {
   const { cluster, cache } = core;
-  call.countIn(core.backlog, weightOf(call));
+  const fanned = call.slot === MANY_NODES ? STEPS_BYTES * (1 + cluster.map.nodes.size) : 0;
+  call.countIn(core.backlog, weightOf(call) + fanned);
   if (cache?.intercept(call, cluster)) return;
   if (call.slot === ANY_NODE) {
     // Messages of one channel keep their order by taking one way.

@@ -5,6 +5,7 @@ import type { Node } from '../cluster/node.js';
 import type { View } from '../cluster/settings.js';
 import type { Argument } from '../commands/group.js';
 import { wiresOf } from './arguments.js';
+import { weightOf } from './backlog.js';
 import { blockingOf } from './blocking.js';
 import type { Core } from './core.js';
 import { refuseIfStateful } from './policy.js';
@@ -44,8 +45,10 @@ export function describeNodes(core: Core): Server[] {
   );
 }
 
-function ask<T>({ cluster, cache, modules, shutdown }: Core, view: View, node: Node, given: Argument[]): Promise<T> {
+function ask<T>(core: Core, view: View, node: Node, given: Argument[]): Promise<T> {
+  const { cluster, cache, modules, backlog, shutdown } = core;
   shutdown.checkOpen(view);
+  backlog.checkRoom();
   const argv = wiresOf(given);
   const call = new Call(argv, modules.infoOf(argv), 0, view);
   refuseIfStateful(call.info);
@@ -56,5 +59,6 @@ function ask<T>({ cluster, cache, modules, shutdown }: Core, view: View, node: N
     );
   }
   cache?.forgetWritten(call);
+  call.countIn(backlog, weightOf(call));
   return cluster.askNode<T>(node, call);
 }

@@ -13,7 +13,7 @@ const LONG_BYTES = 4096;
 /** A short string may be a slice of its window, and keeps that much memory alive. */
 const WINDOW_BYTES = 512;
 
-export function textOf(bytes: Bytes, from: number, to: number): string {
+function textOf(bytes: Bytes, from: number, to: number): string {
   // Both of these use vector instructions, and V8's UTF-8 decoder doesn't.
   return to - from > LONG_BYTES && isAscii(bytes.subarray(from, to))
     ? bytes.latin1Slice(from, to)
