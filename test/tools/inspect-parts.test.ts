@@ -2,6 +2,7 @@ import { expect, it } from 'vitest';
 import { slotOf } from '../../src/index.js';
 import { evenShards, Spread } from '../../src/tools/inspect/spread.js';
 import { LANES, Pacer } from '../../src/tools/shared/deployment/walk.js';
+import { HeavyHitters } from '../../src/tools/shared/heavy-hitters.js';
 import { range } from '../support/client.js';
 
 it('finds heavy tags that come late among very many, also two in one slot', () => {
@@ -12,6 +13,12 @@ it('finds heavy tags that come late among very many, also two in one slot', () =
   const { largestTags, taggedKeys } = spread.over(evenShards(3));
   expect(Object.fromEntries(largestTags.map(({ tag, keys }) => [tag, keys]))).toEqual({ mall: 5000, [twin]: 5000 });
   expect(taggedKeys).toBe(315_000);
+});
+
+it('counts many keys of one slot, each by itself', () => {
+  const hitters = new HeavyHitters('hash');
+  for (const i of range(50)) for (const _ of range(i + 1)) hitters.add(`{mall}:${i}`, slotOf('mall'));
+  expect(hitters.list().map(({ name, count }) => [name, count])).toEqual(range(50).map((i) => [`{mall}:${i}`, i + 1]));
 });
 
 it('grows pages while a server is quick, and shrinks them and rests when it is not', () => {

@@ -2,7 +2,9 @@ import { beforeEach, describe, expect, it } from 'vitest';
 import { type LocalNode, startCluster } from '../../src/dev/index.js';
 import { slotOf } from '../../src/index.js';
 import { RenamePlan } from '../../src/protocol/plan/plan.js';
+import { Gaps } from '../../src/tools/inspect/gaps.js';
 import { type InspectOptions, inspect } from '../../src/tools/inspect/inspect.js';
+import { NodeProbe } from '../../src/tools/inspect/node-probe.js';
 import type { Inspection } from '../../src/tools/inspect/result.js';
 import { openDeployment } from '../../src/tools/shared/deployment/deployment.js';
 import { runCli, startCli } from '../support/cli.js';
@@ -171,6 +173,18 @@ describe('a single server', () => {
     expect(rules(await look(server.url))).toEqual(['jdk-values']);
     const idle = await Promise.all(keys.map((key) => server.call<number>('OBJECT', 'IDLETIME', key)));
     expect(Math.min(...idle)).toBeGreaterThanOrEqual(5000);
+  });
+
+  it("takes the commands of others for a node's work, and not its own", async () => {
+    const deployment = await openDeployment(server.url);
+    const probe = await NodeProbe.open(deployment, deployment.shards[0].primary, new Gaps());
+    const isBusyAfter = (send) => Promise.all(range(500).map(send)).then(() => probe.load.isBusy());
+    try {
+      await until(async () => !(await isBusyAfter(() => probe.ask(['TYPE', 'a']))));
+      expect(await until(() => isBusyAfter(() => server.call('GET', 'a')))).toBe(true);
+    } finally {
+      probe.close();
+    }
   });
 
   it('runs MONITOR only with --monitor', async () => {

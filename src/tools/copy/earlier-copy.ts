@@ -1,11 +1,11 @@
 import type { Name } from '../shared/deployment/walk.js';
 
-/** Enough of the source's names to have met each common shape. */
-const MOST_SHAPES = 10_000;
+/** Enough of the source's names to have met each common outline. */
+const MOST_OUTLINES = 10_000;
 /** Of each page of names, this many are looked at. */
 const SAMPLE = 50;
 
-function shapeOf(name: Name): string {
+function outlineOf(name: Name): string {
   return name.toString('latin1').replace(/\d[\w-]*/g, '0');
 }
 
@@ -14,21 +14,22 @@ function shapeOf(name: Name): string {
  * the source lacks may be one that it has deleted since.
  */
 export class EarlierCopy {
-  private readonly shapes = new Set<string>();
+  private readonly outlines = new Set<string>();
 
   /** Takes note of a page of the names that the source's keys get. */
   learn(names: readonly Name[]): void {
-    if (this.shapes.size < MOST_SHAPES) for (const name of names.slice(0, SAMPLE)) this.shapes.add(shapeOf(name));
+    if (this.outlines.size < MOST_OUTLINES)
+      for (const name of names.slice(0, SAMPLE)) this.outlines.add(outlineOf(name));
   }
 
   /** Whether a key that only the target has is named like the source's keys. */
   resembles(name: Name): boolean {
-    return this.shapes.has(shapeOf(name));
+    return this.outlines.has(outlineOf(name));
   }
 
   /** Whether any such key may be left over, given how many of the source's keys were there without this state's doing. */
   explainsAll(found: number): boolean {
     // Two applications may well share one name, such as `version`.
-    return found > 1 || this.shapes.size === 0;
+    return found > 1 || this.outlines.size === 0;
   }
 }

@@ -61,25 +61,22 @@ export async function refuseSameDeployment(from: Side, to: Side): Promise<void> 
 
 /** A URL that names its database shows that the user knows of the others. */
 export async function otherDatabases({ deployment, nodes }: Side): Promise<Finding<'copy'> | undefined> {
-  const others = new Map<number, number>();
+  const { sizes, complete } = await keysByDatabase(nodes);
+  if (!complete) {
+    const message =
+      'The source denies INFO, so it is not known whether its other databases hold keys. They are not copied.';
+    return {
+      rule: 'not-checked',
+      severity: 'warning',
+      message,
+      fix: 'Allow INFO, or check with DBSIZE in each database.',
+    };
+  }
+  const others = [...sizes].filter(([database]) => database !== deployment.database);
+  if (others.length === 0) return undefined;
   const fix =
     "Name the database at the end of the source's URL, as in redis://host:6379/0. Copy each in a run of its own, with a plan if their keys share names.";
-  for (const sizes of await Promise.all(nodes.map(keysByDatabase))) {
-    if (sizes === undefined) {
-      const message =
-        'The source denies INFO, so it is not known whether its other databases hold keys. They are not copied.';
-      return {
-        rule: 'not-checked',
-        severity: 'warning',
-        message,
-        fix: 'Allow INFO, or check with DBSIZE in each database.',
-      };
-    }
-    for (const [database, keys] of sizes)
-      if (database !== deployment.database) others.set(database, keys + (others.get(database) ?? 0));
-  }
-  if (others.size === 0) return undefined;
-  const list = [...others].map(([database, keys]) => `database ${database} (${counted(keys, 'key')})`).join(', ');
+  const list = others.map(([database, keys]) => `database ${database} (${counted(keys, 'key')})`).join(', ');
   const message = `Only database ${deployment.database} is copied, and the source also has ${list}.`;
   return { rule: 'database', severity: deployment.namesDatabase ? 'warning' : 'error', message, fix };
 }

@@ -11,12 +11,12 @@ export class Mentions {
 
   constructor(private readonly plan: RenamePlan) {
     // A rule with no fixed text would match every value.
-    const shapes = plan.rules
+    const starts = plan.rules
       .filter(({ from }) => from.glob !== '*')
       .map(({ from }) => Buffer.from(from.prefix).toString('hex').replace(/../g, '\\x$&'));
-    const start = [...new Set(shapes)].join('|');
+    const start = [...new Set(starts)].join('|');
     this.candidates =
-      shapes.length > 0 ? new RegExp(`(?<![\\w:])(?=${IN_NAME})(?:${start})${IN_NAME}{0,512}`, 'g') : undefined;
+      starts.length > 0 ? new RegExp(`(?<![\\w:])(?=${IN_NAME})(?:${start})${IN_NAME}{0,512}`, 'g') : undefined;
   }
 
   areIn(page: Page): boolean {

@@ -13,13 +13,13 @@ import { runPass } from './pass.js';
 import { Halt } from './problems.js';
 import type { CopyStatus } from './result.js';
 import { layoutOf } from './side.js';
-import { ConfirmedStaging } from './source/confirmed-staging.js';
 import { History } from './source/history.js';
 import { catchUp, Unsynced } from './source/replica.js';
 import { Source } from './source/source.js';
 import type { State } from './state/state.js';
 import { Target } from './target.js';
 import { TargetFull } from './target-memory.js';
+import { Staging } from './write/staging.js';
 
 export interface PassesOptions {
   readonly dryRun?: boolean | undefined;
@@ -136,7 +136,7 @@ export class Passes {
       this.wasCurrent = true;
       await allEnded([source.introduce(), target.memory.read()]);
       const moves = await movesOf(source);
-      const staging = new ConfirmedStaging(source, target, state.id);
+      const staging = new Staging(target, state.id);
       return await runPass(
         { ...this.shared, source, target, staging, signal: ending.signal },
         {

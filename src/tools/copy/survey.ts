@@ -18,7 +18,7 @@ const MOST_KEPT = 10_000;
 const LOOKED = 'no earlier copy';
 
 /** How many of the target's keys there are of each kind. */
-interface Census {
+interface TargetKeys {
   /** The source has them, and `copiedKeys` knows them. */
   kept: number;
   /** `copiedKeys` knows them, and the source no longer has them. */
@@ -31,7 +31,7 @@ interface Census {
 }
 
 /** Marks the keys that the target has, and counts them. */
-async function surveyTarget(context: Context, mustSeeAll: boolean): Promise<Census> {
+async function surveyTarget(context: Context, mustSeeAll: boolean): Promise<TargetKeys> {
   const { target, copiedKeys, staging, signal } = context;
   const found = { kept: 0, orphans: 0, strangers: 0, extras: 0, drafts: 0 };
   const complete = await target.scanAll(signal, (name) => {

@@ -48,26 +48,18 @@ function withoutReplica(primaries: readonly string[]): InspectFinding[] {
   return [{ rule: 'no-replica', severity: 'warning', message, fix: 'Give each primary a replica on another machine.' }];
 }
 
-function membership(view: readonly ClusterMember[]): InspectFinding[] {
-  const members = view.map(({ id, address, flags, primary, slots }) => ({
-    id,
-    address,
-    failed: flags.includes('fail') || flags.includes('fail?'),
-    primary,
-    hasSlots: slots !== '',
-  }));
-  const failed = members
-    .filter((member) => member.failed)
-    .map(
-      ({ address, hasSlots }): InspectFinding => ({
-        rule: 'failed-node',
-        severity: hasSlots ? 'error' : 'warning',
-        message: `The cluster takes ${address} for dead${hasSlots ? ', and no replica has taken over its slots' : ''}.`,
-        fix: 'Restart the node, or replace it and remove it with CLUSTER FORGET.',
-      }),
-    );
-  const backed = new Set(members.filter((member) => !member.failed).map((member) => member.primary));
-  const alone = members.filter(({ id, hasSlots }) => hasSlots && !backed.has(id));
+function membership(members: readonly ClusterMember[]): InspectFinding[] {
+  const isFailed = ({ flags }: ClusterMember): boolean => flags.includes('fail') || flags.includes('fail?');
+  const failed = members.filter(isFailed).map(
+    ({ address, slots }): InspectFinding => ({
+      rule: 'failed-node',
+      severity: slots ? 'error' : 'warning',
+      message: `The cluster takes ${address} for dead${slots ? ', and no replica has taken over its slots' : ''}.`,
+      fix: 'Restart the node, or replace it and remove it with CLUSTER FORGET.',
+    }),
+  );
+  const backed = new Set(members.filter((member) => !isFailed(member)).map((member) => member.primary));
+  const alone = members.filter(({ id, slots }) => slots && !backed.has(id));
   return [...failed, ...withoutReplica(alone.map(({ address }) => address))];
 }
 
@@ -94,11 +86,8 @@ export async function otherDatabases(
   nodes: readonly NodeClient[],
   gaps: Gaps,
 ): Promise<InspectFinding[]> {
-  const sizes = new Map<number, number>();
-  for (const databases of await Promise.all(nodes.map(keysByDatabase))) {
-    if (databases === undefined) gaps.add('databases', 'INFO was refused, so other databases may be in use.');
-    for (const [database, keys] of databases ?? []) sizes.set(database, (sizes.get(database) ?? 0) + keys);
-  }
+  const { sizes, complete } = await keysByDatabase(nodes);
+  if (!complete) gaps.add('databases', 'INFO was refused, so other databases may be in use.');
   const others = [...sizes].filter(([database]) => database !== 0);
   if (others.length === 0) return [];
   const list = some(others.map(([database, keys]) => `database ${database} has ${counted(keys, 'key')}`));

@@ -59,12 +59,7 @@ export class HotKeyFinder {
   constructor(private readonly gaps: Gaps) {}
 
   /** Picks the method, and takes its readings unless they come with the walk. */
-  async listen(
-    source: Deployment,
-    probes: readonly NodeProbe[],
-    monitor: boolean,
-    signal?: AbortSignal,
-  ): Promise<void> {
+  async start(source: Deployment, probes: readonly NodeProbe[], monitor: boolean, signal?: AbortSignal): Promise<void> {
     if (probes.every(({ policy }) => policy?.includes('lfu'))) {
       this.method = 'lfu';
       return;

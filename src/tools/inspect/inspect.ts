@@ -102,7 +102,7 @@ async function examine(
   const nodes = probes.map(({ node }) => node);
   const health = [...(await healthOf(source, nodes, gaps)), ...(await otherDatabases(source, nodes, gaps))];
   // This comes before the walk, whose own commands would drown the application's.
-  await tallies.hotKeys.listen(source, probes, monitor, signal);
+  await tallies.hotKeys.start(source, probes, monitor, signal);
   const walked = await walkAll(probes, tallies, gaps, options);
 
   const projected = options.shards !== undefined || source.mode !== 'cluster';

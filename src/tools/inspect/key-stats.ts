@@ -14,6 +14,8 @@ const LISTED_PATTERNS = 20;
 const PREFIX = /^(?:[^:]+:|\{?\p{L}+[._/|#={}-])/u;
 const EMPTY_TAG = /^[^{]*\{\}/;
 
+type Sums = { keys: number; bytes: number };
+
 /** All that follows from the keys' names and sizes, in bounded memory. */
 export class KeyStats {
   keys = 0;
@@ -34,7 +36,7 @@ export class KeyStats {
     'unencoded-id': new Examples(),
     'brace-in-id': new Examples(),
   };
-  private readonly byPattern = new Map<FoundPattern, { keys: number; bytes: number }>();
+  private readonly byPattern = new Map<FoundPattern, Sums>();
 
   constructor(
     readonly plan: RenamePlan,
@@ -57,7 +59,7 @@ export class KeyStats {
   }
 
   largestPatterns(): PatternLoad[] {
-    const settled = new Map<FoundPattern, { keys: number; bytes: number }>();
+    const settled = new Map<FoundPattern, Sums>();
     for (const [pattern, { keys, bytes }] of this.byPattern)
       addTo(settled, this.patterns.settled(pattern), keys, bytes);
     const loads = Array.from(settled, ([{ text, example }, load]) => ({
@@ -85,12 +87,7 @@ export class KeyStats {
   }
 }
 
-function addTo(
-  loads: Map<FoundPattern, { keys: number; bytes: number }>,
-  pattern: FoundPattern,
-  keys: number,
-  bytes: number,
-): void {
+function addTo(loads: Map<FoundPattern, Sums>, pattern: FoundPattern, keys: number, bytes: number): void {
   const load = loads.get(pattern);
   if (load === undefined) {
     loads.set(pattern, { keys, bytes });

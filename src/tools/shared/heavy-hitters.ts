@@ -17,8 +17,8 @@ export interface HeavyHitter {
   readonly name: string;
   readonly example: string;
   readonly slot: number;
-  readonly count: number;
-  readonly bytes: number;
+  count: number;
+  bytes: number;
 }
 
 /** Whether it is more than one small key. */
@@ -32,8 +32,9 @@ export function standsOut(count: number, bytes: number): boolean {
  */
 export class HeavyHitters {
   private readonly hashes = new Int32Array(CELLS);
-  private readonly names = new Map<number, Omit<HeavyHitter, 'count' | 'bytes'>>();
+  private readonly names = new Map<number, HeavyHitter>();
   private readonly isStored = new Uint8Array(CELLS);
+  private stored = 0;
   /** Includes what a name inherited from the one that it pushed out. */
   private readonly weights = new Float64Array(CELLS);
   /** These count only the name's own occurrences. */
@@ -49,6 +50,7 @@ export class HeavyHitters {
     for (let i = 0; i < text.length; i++) hash = hashStep(hash, text.charCodeAt(i));
     const cell = this.cellFor(this.buckets === 'slot' ? slot : (slot ^ hash) & (SLOT_COUNT - 1), hash);
     if (this.hashes[cell] !== hash) {
+      if (this.isStored[cell]) this.names.delete(cell);
       this.hashes[cell] = hash;
       this.counts[cell] = this.bytes[cell] = this.isStored[cell] = 0;
     }
@@ -57,13 +59,16 @@ export class HeavyHitters {
     (this.bytes[cell] as number) += bytes;
     if (this.isStored[cell] || !this.isWorthStoring(cell)) return;
     this.isStored[cell] = 1;
-    this.names.set(cell, { name: shown(name), example: shown(example), slot });
+    this.stored++;
+    this.names.set(cell, { name: shown(name), example: shown(example), slot, count: 0, bytes: 0 });
   }
 
   list(): HeavyHitter[] {
-    return [...this.names].flatMap(([cell, name]) =>
-      this.isStored[cell] ? { ...name, count: this.counts[cell] as number, bytes: this.bytes[cell] as number } : [],
-    );
+    return Array.from(this.names, ([cell, hitter]) => {
+      hitter.count = this.counts[cell] as number;
+      hitter.bytes = this.bytes[cell] as number;
+      return hitter;
+    });
   }
 
   /** Not while a name has inherited more weight than it has brought, for its figures may be far too low. */
@@ -71,7 +76,7 @@ export class HeavyHitters {
     const count = this.counts[cell] as number;
     const bytes = this.bytes[cell] as number;
     if (bytes + count * LEAST_WEIGHT < (this.weights[cell] as number) / 2) return false;
-    return standsOut(count, bytes) || this.names.size < STORED_AT_ONCE;
+    return standsOut(count, bytes) || this.stored < STORED_AT_ONCE;
   }
 
   /** The name's own cell, or else the lightest of its bucket. */

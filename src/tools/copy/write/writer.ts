@@ -146,11 +146,13 @@ export class Writer {
     held: KeyValue | undefined,
     onPage: (page: Page) => void,
   ): Promise<boolean> {
-    const { target, staging } = this.context;
+    const { source, target, staging } = this.context;
     const draft = staging.draftFor(task.name);
     let renamed = false;
     try {
       await staging.build(draft, value, await value.type());
+      // A draft is built while its value is read, so only now can the source be asked if it was flushed meanwhile.
+      await source.confirm([value.key]);
       // What is read in several steps may change between them, so it is the draft that tells what will be written.
       const built = value.elements === undefined ? value.copiedTo(target, draft) : value;
       const change = { kind: 'rename', draft, expiresAt: value.expiresAt } as const;

@@ -19,12 +19,17 @@ export async function readInfo(node: NodeClient, section: string): Promise<Map<s
   return new Map(Array.from(text.matchAll(/^([\w|]+):(.*)$/gm), ([, field = '', value = '']) => [field, value]));
 }
 
-/** The number of keys in each database that has any. Undefined if the server refuses INFO. */
-export async function keysByDatabase(node: NodeClient): Promise<Map<number, number> | undefined> {
-  const info = await readInfo(node, 'keyspace');
-  if (info === undefined) return undefined;
-  const databases = [...info].filter(([field]) => /^db\d+$/.test(field));
-  return new Map(databases.map(([field, value]) => [Number(field.slice(2)), Number(/keys=(\d+)/.exec(value)?.[1])]));
+/** The number of keys in each database that has any, on all these nodes. `complete` is false if one refuses INFO. */
+export async function keysByDatabase(
+  nodes: readonly NodeClient[],
+): Promise<{ sizes: Map<number, number>; complete: boolean }> {
+  const infos = await Promise.all(nodes.map((node) => readInfo(node, 'keyspace')));
+  const sizes = new Map<number, number>();
+  for (const [field, value] of infos.flatMap((info) => [...(info ?? [])])) {
+    const database = Number(/^db(\d+)$/.exec(field)?.[1]);
+    if (database >= 0) sizes.set(database, (sizes.get(database) ?? 0) + Number(/keys=(\d+)/.exec(value)?.[1]));
+  }
+  return { sizes, complete: !infos.includes(undefined) };
 }
 
 /** How often each command has run, with a subcommand named as in `xgroup|create`. Undefined if the server won't tell. */

@@ -43,7 +43,7 @@ const TICK = 50;
 const MAX_DELAY = 1000;
 
 /** One server's MONITOR connection, and a second one that looks at the first one's buffer. */
-class Tap {
+class NodeMonitor {
   bytes = 0;
   peakBuffer: number | null = null;
   lost = false;
@@ -108,7 +108,7 @@ class Tap {
 
 /** Runs MONITOR on every primary, and stops early rather than let a server's buffer for it grow. */
 export async function watchTraffic(source: Deployment, options: WatchOptions): Promise<Watch> {
-  const taps = new Map(source.shards.map(({ primary }) => [primary, new Tap()]));
+  const monitors = new Map(source.shards.map(({ primary }) => [primary, new NodeMonitor()]));
   let ending: Ending | undefined;
   // Ctrl-Z would stop the reading but not the sending, and nobody would be there to see the buffer grow.
   const suspend = (): void => {
@@ -116,32 +116,32 @@ export async function watchTraffic(source: Deployment, options: WatchOptions): P
   };
   process.on('SIGTSTP', suspend);
   try {
-    for (const [node, tap] of taps) await tap.open(source, node, options.listener());
-    for (const [node, tap] of taps) await tap.start(node);
+    for (const [node, monitor] of monitors) await monitor.open(source, node, options.listener());
+    for (const [node, monitor] of monitors) await monitor.start(node);
     const start = performance.now();
     const elapsed = (): number => performance.now() - start;
     // Each server has its own loop, so that one which hangs does not leave the others unguarded.
-    const guard = async (tap: Tap): Promise<void> => {
+    const guard = async (monitor: NodeMonitor): Promise<void> => {
       while (ending === undefined) {
         options.onTick(elapsed());
         await sleep(TICK);
         // Decided before the last round trip, so that all that was sent until now gets read.
         const due = options.signal.aborted ? 'interrupted' : elapsed() >= options.duration ? 'complete' : undefined;
-        const behind = await tap.isBehind(options.maxBuffer);
+        const behind = await monitor.isBehind(options.maxBuffer);
         if (!behind) await nextTurn();
-        ending ??= behind ? 'fell-behind' : tap.lost ? 'connection-lost' : due;
+        ending ??= behind ? 'fell-behind' : monitor.lost ? 'connection-lost' : due;
       }
     };
-    await Promise.race([...taps.values()].map(guard));
-    const peaks = [...taps.values()].flatMap(({ peakBuffer }) => peakBuffer ?? []);
+    await Promise.race([...monitors.values()].map(guard));
+    const peaks = [...monitors.values()].flatMap(({ peakBuffer }) => peakBuffer ?? []);
     return {
       ending: ending ?? 'complete',
       milliseconds: elapsed(),
-      bytes: [...taps.values()].reduce((sum, tap) => sum + tap.bytes, 0),
+      bytes: [...monitors.values()].reduce((sum, monitor) => sum + monitor.bytes, 0),
       peakBuffer: peaks.length > 0 ? Math.max(...peaks) : null,
     };
   } finally {
     process.off('SIGTSTP', suspend);
-    for (const tap of taps.values()) tap.close();
+    for (const monitor of monitors.values()) monitor.close();
   }
 }
