@@ -18,17 +18,21 @@ function imports(test: string, pattern: RegExp): boolean {
   return [...found].some((name) => pattern.test(name));
 }
 
+const isOfPackage = (test: string): boolean => test === 'test/package.test.ts';
+
 /** The suites that `--mode` names. What a test imports decides where it belongs. */
 const SUITES: Record<string, (test: string) => boolean> = {
   // Tests that start neither a server nor another program.
   unit: (test) => !imports(test, /^src\/dev\/|^node:child_process$/),
   // Tests that depend on the server's version.
   servers: (test) => imports(test, /^test\/(commands\/|support\/version\.ts)/),
+  // Packing, installing and compiling against the package take a minute of both cores.
+  package: isOfPackage,
 };
 
 export default defineConfig(({ mode }) => ({
   test: {
-    include: SUITES[mode] ? TESTS.filter(SUITES[mode]) : ['test/**/*.test.ts'],
+    include: TESTS.filter(SUITES[mode] ?? ((test) => !isOfPackage(test))),
     globalSetup: mode === 'unit' ? [] : 'test/support/global-setup.ts',
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -21,7 +21,6 @@ import { type CollectionScanOptions, keyPages, memberPages, type ScanOptions } f
 import { WatchSession } from './session.js';
 import { type Channels, type Listener, type Subscription, subscribe } from './subscribe.js';
 
-/** @internal */
 export type Jobs = EngineJobs<Client>;
 
 type Direct<Binary extends boolean> = { queued: false; binary: Binary };
