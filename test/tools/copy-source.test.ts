@@ -1,21 +1,15 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { type LocalServer, startCluster, startServer } from '../../src/dev/index.js';
+import { type LocalServer, startCluster } from '../../src/dev/index.js';
 import { connectForTest, range } from '../support/client.js';
 import { startProxy } from '../support/proxy.js';
 import { until } from '../support/wait.js';
-import { findingOf, isLinked, replicate, useCopy } from './copy-support.js';
+import { findingOf, isLinked, ownServer, replicate, useCopy } from './copy-support.js';
 
 const pair = useCopy();
 const KEYS = range(100).map((i) => `k:${i}`);
 const fill = (server: LocalServer, value: string, keys = KEYS) =>
   server.call('MSET', ...keys.flatMap((key) => [key, value]));
 const expectWhole = async (value: string) => expect(await pair.to.mget(KEYS)).toEqual(KEYS.map(() => value));
-
-async function ownServer() {
-  const server = await startServer();
-  onTestFinished(() => server[Symbol.asyncDispose]());
-  return server;
-}
 
 async function proxyTo(server: LocalServer) {
   const proxy = await startProxy(server);

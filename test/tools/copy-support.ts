@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterEach, beforeEach } from 'vitest';
-import type { LocalServer } from '../../src/dev/index.js';
+import { afterEach, beforeEach, onTestFinished } from 'vitest';
+import { type LocalServer, startServer } from '../../src/dev/index.js';
 import { type Client, connect } from '../../src/index.js';
 import { type CopyOptions, copy } from '../../src/tools/copy/copy.js';
 import type { CopyResult } from '../../src/tools/copy/result.js';
@@ -58,6 +58,13 @@ export function useCopy() {
     rmSync(pair.folder, { recursive: true });
   });
   return pair;
+}
+
+/** A server for one test, which has never been flushed. */
+export async function ownServer() {
+  const server = await startServer();
+  onTestFinished(() => server[Symbol.asyncDispose]());
+  return server;
 }
 
 export const findingOf = ({ findings }: CopyResult, rule: string) => findings.find((finding) => finding.rule === rule);

@@ -2,10 +2,10 @@ import { existsSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'nod
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { slotOfName } from '../../src/protocol/keys/slot.js';
 import { RenamePlan } from '../../src/protocol/plan/plan.js';
-import { range } from '../support/client.js';
+import { connectForTest, range } from '../support/client.js';
 import { atLeast } from '../support/version.js';
 import { until } from '../support/wait.js';
-import { findingOf, LATER, useCopy } from './copy-support.js';
+import { findingOf, LATER, ownServer, useCopy } from './copy-support.js';
 
 const pair = useCopy();
 
@@ -175,9 +175,9 @@ describe('a state file of the first release', () => {
   const plan = new RenamePlan(['<k>=db1:<k>']);
 
   /** Puts back what that release copied, and its state file, with today's servers in the header. */
-  async function resume(fixture: string) {
+  async function resume(fixture: string, source = pair.source) {
     for (const [redis, prefix] of [
-      [pair.from, ''],
+      [await connectForTest(source.url), ''],
       [pair.to, 'db1:'],
     ] as const) {
       await redis.mset({ [`${prefix}stock:1`]: '5', [`${prefix}stock:2`]: '7' });
@@ -186,19 +186,37 @@ describe('a state file of the first release', () => {
       await redis.rpush(`${prefix}queue`, ['a', 'b']);
     }
     const file = readFileSync(new URL(`copy-state/${fixture}.state`, import.meta.url), 'latin1')
-      .replace(/"source":\[.*?\]/, `"source":${JSON.stringify([pair.source.url, pair.source.id])}`)
+      .replace(/"source":\[.*?\]/, `"source":${JSON.stringify([source.url, source.id])}`)
       .replace(/"target":\[.*?\]/, `"target":${JSON.stringify([pair.cluster.url])}`);
     writeFileSync(pair.stateFile, file, 'latin1');
     return file;
   }
 
   it("still says which keys are the copy's", async () => {
-    await resume('plain');
-    await pair.from.pipeline((p) => [p.del('stock:2'), p.hset('user:1', { name: 'Bea' }), p.rpush('queue', 'c')]);
-    expect(await pair.copy({ plan })).toMatchObject({
+    const source = await ownServer();
+    await resume('plain', source);
+    const from = await connectForTest(source.url);
+    await from.pipeline((p) => [p.del('stock:2'), p.hset('user:1', { name: 'Bea' }), p.rpush('queue', 'c')]);
+    expect(await pair.copy({ plan }, source.url)).toMatchObject({
       status: 'verified',
       counts: { deleted: 1, replaced: 2, unchanged: 1 },
     });
+  });
+
+  it("can't show that the source's flush came before it", async () => {
+    await resume('plain');
+    await pair.from.set('stock:1', 'reset');
+    expect(findingOf(await pair.copy({ plan }), 'source-flushed')?.keys).toEqual(['db1:stock:1']);
+  });
+
+  it('does not bring back what was deleted from the target', async () => {
+    await resume('plain');
+    await pair.to.del(['db1:queue', 'db1:user:1']);
+    for (const _run of range(2)) {
+      const keys = findingOf(await pair.copy({ plan }), 'target-conflict')?.keys;
+      expect(keys?.toSorted()).toEqual(['db1:queue', 'db1:user:1']);
+    }
+    expect((await pair.copy({ plan, restoreDeleted: true })).status).toBe('verified');
   });
 
   it('stops the copy, and stays as it is, while the target has a name that was encoded', async () => {

@@ -1,7 +1,6 @@
 import type { Name } from '../shared/deployment/walk.js';
 import { StartOver } from './failures.js';
 import type { Watcher } from './mover.js';
-import type { Naming } from './naming.js';
 import type { Side } from './side.js';
 import { BIG_BYTES, type KeyValue } from './value/value.js';
 
@@ -9,7 +8,7 @@ import { BIG_BYTES, type KeyValue } from './value/value.js';
 const MOST_WAITING = 5_000_000;
 
 /** A set of names, in which two Buffers with the same bytes are one. */
-class Names {
+export class Names {
   private readonly texts = new Set<string>();
   private readonly binaries = new Set<string>();
 
@@ -22,6 +21,10 @@ class Names {
     else this.binaries.add(name.toString('latin1'));
   }
 
+  has(name: Name): boolean {
+    return typeof name === 'string' ? this.texts.has(name) : this.binaries.has(name.toString('latin1'));
+  }
+
   take(): Name[] {
     const names = [...this.texts, ...Array.from(this.binaries, (text) => Buffer.from(text, 'latin1'))];
     this.texts.clear();
@@ -30,7 +33,7 @@ class Names {
   }
 }
 
-/** The source keys that have changed, or may have, since they were last read. */
+/** The keys of one side that have changed, or may have, since they were last read. */
 export class Changes implements Watcher {
   readonly keys = new Names();
   /** Tracking says nothing when a group reads, claims or acknowledges, so streams are looked at again and again. */
@@ -39,16 +42,13 @@ export class Changes implements Watcher {
   readonly bigStreams = new Names();
 
   constructor(
-    private readonly naming: Naming,
-    private readonly onFlush: () => void,
+    private readonly matters: (key: Name) => boolean,
     private readonly onOverflow: (error: Error) => void,
   ) {}
 
-  readonly onPush = ([kind, keys]: unknown[]): void => {
-    if (kind !== 'invalidate') return;
-    if (keys === null) this.onFlush();
-    for (const key of (keys as Name[] | null) ?? []) if (this.naming.selects(key)) this.keys.add(key);
-    if (this.keys.size > MOST_WAITING) this.onOverflow(new StartOver('the source changes faster than it is copied'));
+  readonly onChange = (keys: readonly Name[]): void => {
+    for (const key of keys) if (this.matters(key)) this.keys.add(key);
+    if (this.keys.size > MOST_WAITING) this.onOverflow(new StartOver('keys change faster than they are read'));
   };
 
   /** The keys that have been written to, up to this moment. */

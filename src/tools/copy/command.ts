@@ -100,7 +100,7 @@ export function define(command: Command): void {
     .option('--state <file>', 'where to record what was written (default: slotwise-copy-HASH.state, here)')
     .option('--rate <keys>', 'read at most this many keys a second from each shard of the source', parseCount)
     .option('--accept-loss <keys>', 'go on although the source has lost up to this many of the copied keys', parseCount)
-    .option('--restore-deleted', 'write again the keys that were deleted from the target after a verified run')
+    .option('--restore-deleted', 'write again the keys that were deleted from the target after an earlier run')
     .option('--shared-target', "the target's other keys are somebody else's, not left from an earlier copy");
   addConnectionOptions(addPlanOptions(command)).addHelpText('after', HELP).action(run);
 }

@@ -2,6 +2,7 @@ import type { Progress } from '../shared/progress.js';
 import type { Naming } from './naming.js';
 import type { Problems } from './problems.js';
 import type { CopyCounts } from './result.js';
+import type { SourceSizes } from './source/sizes.js';
 import type { Source } from './source/source.js';
 import type { CopiedKeys } from './state/copied-keys.js';
 import type { Target } from './target.js';
@@ -10,6 +11,7 @@ import type { Staging } from './write/staging.js';
 /** What the steps of one pass work with. `copiedKeys`, the problems and the counts last from pass to pass. */
 export interface Context {
   readonly source: Source;
+  readonly sizes: SourceSizes;
   readonly target: Target;
   readonly staging: Staging;
   readonly copiedKeys: CopiedKeys;

@@ -18,8 +18,6 @@ export interface CopyOptions extends PassesOptions {
   /** A glob for the keys to copy. It applies to decoded names, before the plan. */
   readonly match?: string | undefined;
   readonly decodeKeys?: 'jdk' | undefined;
-  /** Write again the keys that were deleted from the target after a verified run. */
-  readonly restoreDeleted?: boolean | undefined;
   /** By default a file in the current directory, named after the other arguments. */
   readonly stateFile?: string | undefined;
   /** The most keys in a second from each shard of the source. */

@@ -4,6 +4,7 @@ import type { Context } from './context.js';
 import { allEnded } from './failures.js';
 import type { Route } from './mover.js';
 import { isShifted } from './shifted-expiry.js';
+import type { Integer } from './value/page.js';
 import { agree, changedMidway, type KeyValue, measure, plainlyAgree, readRun } from './value/value.js';
 
 /** A key doesn't expire at quite the same moment on two servers. A difference that is only that is gone after this. */
@@ -64,6 +65,11 @@ export async function differences(
     );
   }
   return found;
+}
+
+/** Whether a key with this reply to PEXPIRETIME is there, and not just about to expire. */
+export function lasts(expiresAt: Integer | undefined): boolean {
+  return expiresAt === -1 || Number(expiresAt) > Date.now() + GRACE;
 }
 
 /** Those of the suspects that `look` still gives, at once and again after {@link GRACE}. */

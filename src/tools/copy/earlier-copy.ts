@@ -2,11 +2,12 @@ import type { Name } from '../shared/deployment/walk.js';
 
 /** Enough of the source's names to have met each common outline. */
 const MOST_OUTLINES = 10_000;
-/** Of each page of names, this many are looked at. */
-const SAMPLE = 50;
 
+/** A name up to its last separator, with all numbers alike. A dot, dash or underscore may as well be part of an id. */
 function outlineOf(name: Name): string {
-  return name.toString('latin1').replace(/\d[\w-]*/g, '0');
+  const text = name.toString('latin1');
+  const prefix = /^.*[:/|#]/s.exec(text) ?? /^[^._-]*[._-]/.exec(text);
+  return (prefix?.[0] ?? text).replace(/\d[\w-]*/g, '0');
 }
 
 /**
@@ -18,8 +19,7 @@ export class EarlierCopy {
 
   /** Takes note of a page of the names that the source's keys get. */
   learn(names: readonly Name[]): void {
-    if (this.outlines.size < MOST_OUTLINES)
-      for (const name of names.slice(0, SAMPLE)) this.outlines.add(outlineOf(name));
+    if (this.outlines.size < MOST_OUTLINES) for (const name of names) this.outlines.add(outlineOf(name));
   }
 
   /** Whether a key that only the target has is named like the source's keys. */

@@ -5,7 +5,7 @@ import type { Context } from './context.js';
 import { allEnded } from './failures.js';
 import { copyLibraries } from './libraries.js';
 import { type Mover, routesOf } from './mover.js';
-import { checkBurst } from './source/loss.js';
+import { checkDeletions } from './source/loss.js';
 
 const PAGE = 250;
 const LANES = 4;
@@ -59,7 +59,7 @@ export class Follower {
   }
 
   private async move(keys: readonly Name[]): Promise<void> {
-    await checkBurst(this.context, keys);
+    await checkDeletions(this.context, keys);
     let next = 0;
     const lane = async (): Promise<void> => {
       while (next < keys.length) {

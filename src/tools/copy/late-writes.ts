@@ -11,6 +11,10 @@ import { TargetFull } from './target-memory.js';
 /** Every command for streams but those that only read. Tracking is silent about those that change a group. */
 const STREAM_WRITES = /^x(?!(info|len|pending|range|revrange|read)\b)/;
 
+function countStreamWrites(node: NodeClient): Promise<number | undefined> {
+  return countCalls(node, (name) => STREAM_WRITES.test(name));
+}
+
 /** What the servers count of a kind of event. Undefined if one of them won't tell. */
 async function countOn(
   source: Side,
@@ -30,14 +34,15 @@ function fieldOn(source: Side, section: string, field: string): Promise<string |
 async function countersOf({
   source,
   target,
-}: Context): Promise<Record<'streams' | 'writes' | 'flushes' | 'evictions', string | undefined>> {
-  const [streams, writes, flushes, evictions] = await Promise.all([
-    countOn(source, (node) => countCalls(node, (name) => STREAM_WRITES.test(name))),
+}: Context): Promise<Record<'streams' | 'targetStreams' | 'writes' | 'flushes' | 'evictions', string | undefined>> {
+  const [streams, targetStreams, writes, flushes, evictions] = await Promise.all([
+    countOn(source, countStreamWrites),
+    countOn(target, countStreamWrites),
     fieldOn(source, 'persistence', 'rdb_changes_since_last_save'),
     countOn(target, countFlushes),
     fieldOn(target, 'stats', 'evicted_keys'),
   ]);
-  return { streams, writes, flushes, evictions };
+  return { streams, targetStreams, writes, flushes, evictions };
 }
 
 async function allStreams({ source, naming }: Context): Promise<Name[]> {
@@ -50,12 +55,30 @@ async function allStreams({ source, naming }: Context): Promise<Name[]> {
   return streams;
 }
 
+/** What may have changed: keys on the source, and names on the target. */
+interface LateWrites {
+  readonly keys: Name[];
+  readonly names: Name[];
+}
+
 /**
- * Begins to watch for what changes after it has been compared. The function that it gives names the source keys that
- * may have, since its last call. `changes` is undefined if the source denies tracking.
+ * Begins to watch for what changes after it has been compared. The function that it gives says what may have, since
+ * its last call. `changes` is undefined if the source denies tracking.
  */
-export async function watchLateWrites(context: Context, changes: Changes | undefined): Promise<() => Promise<Name[]>> {
-  const { source, problems } = context;
+export async function watchLateWrites(
+  context: Context,
+  changes: Changes | undefined,
+  targetChanges: Changes,
+): Promise<() => Promise<LateWrites>> {
+  const { source, target, problems } = context;
+  if (!(await target.track())) {
+    problems.add({
+      rule: 'not-checked',
+      severity: 'warning',
+      message: 'The target denies CLIENT TRACKING, so a write to it during the comparison would go unnoticed.',
+      fix: 'Allow that command, or make sure that nothing writes to the copied keys there.',
+    });
+  }
   let before = await countersOf(context);
   if (changes === undefined && before.writes === undefined) {
     problems.add({
@@ -72,7 +95,12 @@ export async function watchLateWrites(context: Context, changes: Changes | undef
     if (now.flushes !== then.flushes) throw new StartOver('the target was flushed');
     if (changes === undefined && now.writes !== then.writes)
       throw new StartOver('the source was written to during the comparison');
-    const streams = now.streams === undefined || now.streams !== then.streams ? await allStreams(context) : [];
-    return [...streams, ...((await changes?.takeAll(source)) ?? [])];
+    const sameStreams =
+      now.streams !== undefined && now.streams === then.streams && now.targetStreams === then.targetStreams;
+    const streams = sameStreams ? [] : await allStreams(context);
+    return {
+      keys: [...streams, ...((await changes?.takeAll(source)) ?? [])],
+      names: await targetChanges.takeAll(target),
+    };
   };
 }

@@ -1,7 +1,7 @@
 import type { Name } from '../shared/deployment/walk.js';
 import { originOf } from '../shared/hash/name.js';
 import type { Context } from './context.js';
-import { GRACE } from './differences.js';
+import { GRACE, lasts } from './differences.js';
 import { allEnded, StartOver } from './failures.js';
 import { Halt } from './problems.js';
 import { adoptShifted } from './shifted-expiry.js';
@@ -25,6 +25,11 @@ export function routesOf({ naming, copiedKeys, problems }: Context, keys: readon
     problems.addKey('ambiguous-rename', key);
     throw new Halt();
   });
+}
+
+/** Whether a key was there when the pass walked the source. Those that come and go later, as jobs do, were not. */
+export function wasWalked({ copiedKeys, sizes }: Context, id: number): boolean {
+  return copiedKeys.tracks(id) && (sizes.copying || copiedKeys.has(id, Mark.passed));
 }
 
 /** Hears of keys that need another look. */
@@ -62,6 +67,7 @@ export class Mover {
         const value = values[i - from];
         if (this.claim(id, key, value)) tasks.push({ name, id, value });
       }
+      await this.noteDeletions(routes.slice(from, to), tasks);
       await this.write(tasks);
     }
     for (const { id } of routes) copiedKeys.mark(id, Mark.busy, false);
@@ -72,19 +78,32 @@ export class Mover {
     return this.write(names.map((name) => ({ name, id: this.context.copiedKeys.idOf(name), value: undefined })));
   }
 
+  /** Counts the keys that the pass copied, and that are about to be deleted before their expiry time. */
+  private async noteDeletions(routes: readonly Route[], tasks: readonly Task[]): Promise<void> {
+    const { copiedKeys, sizes, target } = this.context;
+    const ids = new Set(tasks.filter(({ value }) => value === undefined).map(({ id }) => id));
+    const gone = routes.filter(({ id }) => ids.has(id) && wasWalked(this.context, id));
+    if (gone.length === 0) return;
+    for (const { id } of gone) copiedKeys.mark(id, Mark.passed, false);
+    const expiries = await target.expiries(gone.map(({ name }) => name));
+    sizes.noteDeleted(gone.filter((_, index) => lasts(expiries[index])).map(({ key }) => key));
+  }
+
   /** Whether the target key with this number is this source key's to write or delete. */
   private claim(id: number, key: Name, value: KeyValue | undefined): boolean {
-    const { copiedKeys } = this.context;
+    const { copiedKeys, sizes } = this.context;
     const origin = originOf(key);
     const holder = copiedKeys.origins[id];
     if (value === undefined) {
       // Without tracking, nothing would tell a deletion from a flush here. The comparison reports the key.
-      if (this.watcher === undefined) return false;
-      if (holder === origin) copiedKeys.origins[id] = 0;
-      return holder === origin && copiedKeys.tracks(id);
+      if (this.watcher === undefined || holder !== origin) return false;
+      copiedKeys.origins[id] = 0;
+      sizes.count(key, -1);
+      return copiedKeys.tracks(id);
     }
     // The other key may be gone by now. The next pass starts with a survey, which tells.
     if (holder !== 0 && holder !== origin) throw new StartOver('two keys may have come to share a new name');
+    if (holder === 0) sizes.count(key, 1);
     copiedKeys.origins[id] = origin;
     copiedKeys.noteSize(id, value.size);
     return true;

@@ -47,7 +47,14 @@ export class Naming {
 
   /** Whether some selected key could have this name on the target. */
   mayGive(name: Name): boolean {
-    return this.selects(name) || this.plan.rules.some(({ to }) => to.match(name.toString()) !== undefined);
+    if (this.selects(name) && this.plan.rename(name) === 'unchanged') return true;
+    return this.plan.rules.some(({ from, to, decodes, encodes }) => {
+      const ids = encodes ? to.parse(name.toString()) : to.match(name.toString());
+      if (ids === undefined) return false;
+      // The old name can't be told if the rule drops a part of it.
+      if (ids === 'ambiguous' || from.names.length > to.names.length) return true;
+      return this.selects(decodes ? from.format(ids) : from.fill(ids));
+    });
   }
 
   /** The name that a key got while rules percent-encoded their ids. Undefined if it got none. */

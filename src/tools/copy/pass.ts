@@ -9,6 +9,7 @@ import { watchLateWrites } from './late-writes.js';
 import { compareLibraries, copyLibraries } from './libraries.js';
 import { Mover, routesOf } from './mover.js';
 import type { CopyStatus } from './result.js';
+import { acceptSizes } from './source/loss.js';
 import { Mark } from './state/copied-keys.js';
 import { type SurveyOptions, survey, sweep } from './survey.js';
 import { Comparison } from './verify.js';
@@ -20,6 +21,8 @@ const MOST_ROUNDS = 3;
 export interface PassOptions extends SurveyOptions {
   /** Hears what the source's tracking says, once that is on. */
   readonly changes: Changes;
+  /** The same for the copy's keys on the target. */
+  readonly targetChanges: Changes;
   /** Undefined unless the copy follows. */
   readonly following: { readonly cutOver: AbortSignal; onCaughtUp(): void } | undefined;
   /** Whether the target has been found to have room, in an earlier pass. */
@@ -33,10 +36,14 @@ export interface PassOptions extends SurveyOptions {
   abort(error: unknown): void;
 }
 
-function copyAll(context: Context, mover: Mover): Promise<void> {
-  return walkSource(context, 'Copying', (keys) =>
-    mover.move(routesOf(context, keys).filter(({ id }) => context.copiedKeys.once(id, Mark.passed))),
-  );
+async function copyAll(context: Context, mover: Mover): Promise<void> {
+  const { copiedKeys, sizes } = context;
+  sizes.copying = true;
+  await walkSource(context, 'Copying', async (keys) => {
+    await mover.move(routesOf(context, keys).filter(({ id }) => copiedKeys.once(id, Mark.passed)));
+    sizes.raiseBaseline();
+  });
+  sizes.copying = false;
 }
 
 async function copyAllAndFollow(
@@ -54,7 +61,7 @@ async function copyAllAndFollow(
 async function compare(context: Context, options: PassOptions): Promise<CopyStatus> {
   const { source, problems } = context;
   const tracks = options.following !== undefined || (await source.track());
-  const lateWrites = await watchLateWrites(context, tracks ? options.changes : undefined);
+  const lateWrites = await watchLateWrites(context, tracks ? options.changes : undefined, options.targetChanges);
   const comparison = new Comparison(context);
   await comparison.walk();
   await comparison.findExtras();
@@ -64,13 +71,16 @@ async function compare(context: Context, options: PassOptions): Promise<CopyStat
   for (let round = 0; round < MOST_ROUNDS && problems.count('content-differs') === 0; round++) {
     await options.catchUp();
     const started = performance.now();
-    comparison.revisit(await lateWrites());
+    const { keys, names } = await lateWrites();
+    comparison.revisit(keys);
+    await comparison.revisitOnTarget(names);
     await comparison.conclude();
     if (performance.now() - started < GRACE) break;
   }
   await allEnded([options.checkSource(), options.checkTarget()]);
   context.signal.throwIfAborted();
   if (!librariesAgree || problems.count('content-differs') > 0) return 'differs';
+  acceptSizes(context);
   await comparison.record();
   return 'verified';
 }
@@ -91,6 +101,7 @@ export async function runPass(context: Context, options: PassOptions): Promise<C
   await copyLibraries(context, dryRun);
   if (mustSweep) await sweep(context, mover, dryRun);
   context.source.history.acceptedLoss = 0;
+  acceptSizes(context);
 
   if (following === undefined) {
     await copyAll(context, mover);

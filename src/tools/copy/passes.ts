@@ -1,7 +1,6 @@
 import { ReplyError, UsageError } from '../../base/errors.js';
 import type { Client } from '../../client/client.js';
 import { formatAddress } from '../../transport/address.js';
-import type { NodeClient } from '../../transport/node-client.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
 import { rest } from '../shared/deployment/walk.js';
 import { Changes } from './changes.js';
@@ -15,6 +14,7 @@ import type { CopyStatus } from './result.js';
 import { layoutOf } from './side.js';
 import { History } from './source/history.js';
 import { catchUp, Unsynced } from './source/replica.js';
+import { SourceSizes } from './source/sizes.js';
 import { Source } from './source/source.js';
 import type { State } from './state/state.js';
 import { Target } from './target.js';
@@ -27,6 +27,8 @@ export interface PassesOptions {
   readonly acceptLoss?: number | undefined;
   /** The target's keys that the source lacks are somebody else's, and not left from an earlier copy. */
   readonly sharedTarget?: boolean | undefined;
+  /** Write again the keys that were deleted from the target after an earlier run. */
+  readonly restoreDeleted?: boolean | undefined;
   /** Follow the source's writes until this fires; then drain and compare. */
   readonly cutOver?: AbortSignal | undefined;
   /** Stop at once. */
@@ -80,7 +82,7 @@ export class Passes {
   private readonly history: History;
 
   constructor(
-    private readonly shared: Omit<Context, 'source' | 'target' | 'staging' | 'signal'>,
+    private readonly shared: Omit<Context, 'source' | 'sizes' | 'target' | 'staging' | 'signal'>,
     private readonly sides: Sides,
     private readonly options: PassesOptions,
   ) {
@@ -108,13 +110,15 @@ export class Passes {
   }
 
   private async runOne(): Promise<CopyStatus> {
-    const { dryRun = false, sharedTarget = false, cutOver, signal, notify } = this.options;
+    const { dryRun = false, sharedTarget = false, restoreDeleted = false, cutOver, signal, notify } = this.options;
     const { state } = this.sides;
     const ending = new AbortController();
     const abort = (error: unknown): void => ending.abort(error);
     const source = new Source(await this.sides.findSource(), this.history);
     const target = new Target(await this.sides.findTarget(), this.sides.client);
-    const changes = new Changes(this.shared.naming, () => abort(this.onFlush(source)), abort);
+    const { naming, copiedKeys } = this.shared;
+    const changes = new Changes((key) => naming.selects(key), abort);
+    const targetChanges = new Changes((name) => copiedKeys.everTracked(copiedKeys.find(name)), abort);
     // Closing the source's connections ends even the reading of a big key.
     const interrupt = (): void => source.close();
     const waitForReplica = (): Promise<void> =>
@@ -128,7 +132,10 @@ export class Passes {
     signal?.addEventListener('abort', interrupt);
     this.count++;
     try {
-      await allEnded([source.connect({ onPush: changes.onPush, onClose: abort }), target.connect({ onClose: abort })]);
+      await allEnded([
+        source.connect({ onChange: changes.onChange, onClose: abort }),
+        target.connect({ onChange: targetChanges.onChange, onClose: abort }),
+      ]);
       signal?.throwIfAborted();
       // The source's address may have been pointed at the target since the last pass.
       if (this.count > 1) await refuseSameDeployment(source, target);
@@ -138,12 +145,21 @@ export class Passes {
       const moves = await movesOf(source);
       const staging = new Staging(target, state.id);
       return await runPass(
-        { ...this.shared, source, target, staging, signal: ending.signal },
+        {
+          ...this.shared,
+          source,
+          sizes: new SourceSizes(source, copiedKeys.notes),
+          target,
+          staging,
+          signal: ending.signal,
+        },
         {
           dryRun,
           sharedTarget,
+          restoreDeleted,
           state,
           changes,
+          targetChanges,
           following: cutOver && !dryRun ? { cutOver, onCaughtUp: () => this.onCaughtUp() } : undefined,
           fits: this.fits,
           onFits: () => {
@@ -209,13 +225,6 @@ export class Passes {
     if (deployment.mode !== 'standalone' && primariesOf(await this.sides.findTarget()) !== primariesOf(deployment)) {
       throw new StartOver('the target has other primaries now');
     }
-  }
-
-  /** The next pass finds out whether anything that was copied is lost. */
-  private onFlush({ nodes }: Source): StartOver {
-    // A replica flushes itself whenever it loads its primary's data afresh, and its position tells if that lost any.
-    if ((nodes[0] as NodeClient).hello.role !== 'replica') this.history.suspect('flushed');
-    return new StartOver('a database of the source was flushed');
   }
 
   private full({ message }: Error): CopyStatus {

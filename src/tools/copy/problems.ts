@@ -25,7 +25,7 @@ const KEY_RULES = {
   'target-conflict': [
     'error',
     'on the target would have to be written or deleted, but this copy did not leave them as they are.',
-    'Find out who writes to the target. If what is there can go, delete it and run the copy again. If an earlier copy wrote it, give its --state.',
+    'Find out who writes to the target. If what is there can go, delete it and run the copy again with --restore-deleted. If an earlier copy wrote it, give its --state.',
   ],
   'leftover-keys': [
     'error',
@@ -67,7 +67,7 @@ const KEY_RULES = {
 } as const satisfies Record<string, readonly [Severity, string, string]>;
 
 const DELETED =
-  'Keys were deleted there after a verified copy, and would come back. If the application has been switched, do not copy again. If it has not, --restore-deleted writes them again.';
+  'Keys that an earlier run may have left there are gone, and would come back. If the application has been switched, do not copy again. If it has not, --restore-deleted writes them again.';
 
 export type KeyRule = keyof typeof KEY_RULES;
 
@@ -100,7 +100,7 @@ export class Problems {
     for (const rule of rules) this.ofKeys.delete(rule);
   }
 
-  /** A key that the target has lost since a verified run. */
+  /** A key that the target has lost since an earlier run. */
   addDeleted(name: Name): void {
     this.addKey('target-conflict', name, DELETED);
   }

@@ -5,7 +5,7 @@ import type { Wire } from '../../protocol/resp/encoder.js';
 import { ErrorReply, type ReplyForm } from '../../protocol/resp/reply.js';
 import { formatAddress } from '../../transport/address.js';
 import type { BulkCommands } from '../../transport/bulk-request.js';
-import type { NodeClient, NodeClientOptions } from '../../transport/node-client.js';
+import type { NodeClient } from '../../transport/node-client.js';
 import { replyError } from '../../transport/reply-error.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
 import { readInfo, unlessRefused } from '../shared/deployment/info.js';
@@ -13,7 +13,7 @@ import type { Name } from '../shared/deployment/walk.js';
 import { ownersOf } from '../shared/spread.js';
 import { knows } from './abilities.js';
 import { expiriesByClock } from './clock-expiry.js';
-import { allEnded } from './failures.js';
+import { allEnded, isDenial } from './failures.js';
 import type { Integer } from './value/page.js';
 
 export type Argv = readonly [command: string, ...args: (string | number | Buffer)[]];
@@ -24,6 +24,12 @@ const KEEP_ALIVE = 1000;
 /** Equal for two readings if the same primaries hold the same slots. */
 export function layoutOf(shards: readonly Shard[]): string {
   return JSON.stringify(shards.map(({ primary, ranges }) => [formatAddress(primary), ranges]));
+}
+
+interface Listeners {
+  /** Hears the keys that have changed, once {@link Side.track} is on. */
+  onChange?(keys: readonly Name[]): void;
+  onClose?(error: Error): void;
 }
 
 /**
@@ -48,10 +54,15 @@ export class Side {
   }
 
   /** Close it afterwards, also if this fails. */
-  async connect(listeners?: NodeClientOptions): Promise<void> {
+  async connect({ onChange, onClose = () => {} }: Listeners = {}): Promise<void> {
     await allEnded(
       this.deployment.shards.map(async ({ primary }, index) => {
-        this.nodes[index] = await this.deployment.open(primary, listeners);
+        const onPush = ([kind, keys]: unknown[]): void => {
+          if (kind !== 'invalidate') return;
+          this.hear?.(index, keys as Name[] | null);
+          if (keys !== null) onChange?.(keys as Name[]);
+        };
+        this.nodes[index] = await this.deployment.open(primary, { onPush, onClose });
         this.bulks[index] = await this.deployment.open(primary);
       }),
     );
@@ -130,6 +141,17 @@ export class Side {
     return sizes?.reduce((sum, size) => sum + size);
   }
 
+  /** Has the servers name each key that changes, until these connections end. False if they won't. */
+  async track(): Promise<boolean> {
+    try {
+      await Promise.all(this.nodes.map((node) => node.call(['CLIENT', 'TRACKING', 'ON', 'BCAST'])));
+      return true;
+    } catch (error) {
+      if (isDenial(error)) return false;
+      throw error;
+    }
+  }
+
   /** Resolves when the pushes that the servers have sent so far have been heard. */
   async ping(): Promise<void> {
     await Promise.all(this.nodes.map((node) => node.call(['PING'])));
@@ -144,6 +166,9 @@ export class Side {
     clearInterval(this.timer);
     for (const connection of [...this.nodes, ...this.bulks]) connection?.close();
   }
+
+  /** Hears each notice of a shard's tracking, in which null stands for a flush. */
+  protected hear?(shard: number, keys: readonly Name[] | null): void;
 
   /** The reply to use for a read that was refused. */
   protected recover(error: ErrorReply, _command: readonly string[], _key: Name): Promise<unknown> {

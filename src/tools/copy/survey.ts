@@ -3,7 +3,7 @@
 import type { Name } from '../shared/deployment/walk.js';
 import { checkEncodedNames, claimNames } from './claim-names.js';
 import type { Context } from './context.js';
-import { GRACE, stillOnTarget } from './differences.js';
+import { GRACE, lasts, stillOnTarget } from './differences.js';
 import { EarlierCopy } from './earlier-copy.js';
 import { StartOver } from './failures.js';
 import { Mover, routesOf } from './mover.js';
@@ -11,10 +11,13 @@ import { Halt } from './problems.js';
 import { checkLoss } from './source/loss.js';
 import { Mark } from './state/copied-keys.js';
 import type { State } from './state/state.js';
+import { readValue } from './value/value.js';
 import { walkSource } from './walk.js';
 
 /** Beyond this many, keys are reported without a second look. */
 const MOST_KEPT = 10_000;
+/** A target with this many of the source's keys has them from a copy, however many it lacks. */
+const MANY = 10;
 const LOOKED = 'no earlier copy';
 
 /** How many of the target's keys there are of each kind. */
@@ -64,6 +67,29 @@ async function findLeftovers(context: Context, earlier: EarlierCopy, strangers: 
   for (const name of await stillOnTarget(context, names)) problems.addKey('leftover-keys', name);
 }
 
+/**
+ * Reports the keys that the application may have deleted from the target, for a state that doesn't say which were
+ * verified: those that the first release wrote or, if a copy with another state wrote the rest, any that it lacks.
+ */
+async function findDeleted(context: Context, strangers: number): Promise<void> {
+  const { source, sizes, copiedKeys, problems } = context;
+  const isMany = strangers >= MANY || (strangers > 1 && 2 * strangers >= sizes.total);
+  const all = isMany && !copiedKeys.some((id) => copiedKeys.wrote(id));
+  const isMissing = (id: number): boolean =>
+    copiedKeys.origins[id] !== 0 && !copiedKeys.has(id, Mark.onTarget) && (all || copiedKeys.tracks(id));
+  if (!copiedKeys.some(isMissing)) return;
+  await walkSource(context, 'Looking for keys that were deleted from the target', async (keys) => {
+    const missing = routesOf(context, keys).filter(({ id }) => isMissing(id));
+    const expiries = await source.expiries(missing.map(({ key }) => key));
+    for (const [index, { id, key, name }] of missing.entries()) {
+      if (!lasts(expiries[index])) continue;
+      // With another expiry time than it was copied with, it may just have expired on the target.
+      const value = expiries[index] !== -1 && copiedKeys.wrote(id) ? await readValue(source, key) : undefined;
+      if (value === undefined || copiedKeys.owns(id, (await value.fingerprints())[0])) problems.addDeleted(name);
+    }
+  });
+}
+
 /** Marks the source's keys that a verified run left on the target, and that are no longer there. Says if there are any. */
 function markDeleted({ copiedKeys }: Context): boolean {
   let any = false;
@@ -93,6 +119,8 @@ export interface SurveyOptions {
   readonly dryRun: boolean;
   /** The user says that the target's other keys are somebody else's. */
   readonly sharedTarget: boolean;
+  /** The user says that the keys which the target lacks are to be written. */
+  readonly restoreDeleted: boolean;
   readonly state: Pick<State, 'mayHaveEncodedNames' | 'acceptNames'>;
   /** Throws if keys may have moved between the source's shards, or if it has been flushed. */
   checkSource(): Promise<void>;
@@ -104,13 +132,15 @@ export interface SurveyOptions {
  */
 export async function survey(context: Context, options: SurveyOptions): Promise<boolean> {
   const { copiedKeys, naming, problems } = context;
-  const { dryRun, sharedTarget, state } = options;
+  const { dryRun, sharedTarget, restoreDeleted, state } = options;
+  const isFirstLook = !copiedKeys.notes.get(LOOKED);
+  const hasRecords = copiedKeys.some((id) => copiedKeys.tracks(id));
   copiedKeys.startPass();
   problems.forget('leftover-keys');
   const empty = await isEmpty(context);
   // Whatever turns up on the target after the first look is not from an earlier copy.
-  const earlier = empty || sharedTarget || copiedKeys.notes.get(LOOKED) ? undefined : new EarlierCopy();
-  if (!empty || naming.renames || copiedKeys.tracksAnyWithout(0)) await claimNames(context, earlier);
+  const earlier = empty || sharedTarget || !isFirstLook ? undefined : new EarlierCopy();
+  if (!empty || naming.renames || hasRecords) await claimNames(context, earlier);
   if (state.mayHaveEncodedNames) {
     if (!naming.plan.isEmpty) await checkEncodedNames(context);
     state.acceptNames();
@@ -121,6 +151,7 @@ export async function survey(context: Context, options: SurveyOptions): Promise<
   if (orphans + extras > 0) await options.checkSource();
   await checkLoss(context, kept, orphans);
   if (earlier !== undefined && extras > 0) await findLeftovers(context, earlier, strangers);
+  if (isFirstLook && !restoreDeleted) await findDeleted(context, strangers);
   // A dry run meets these keys anyway.
   if (!dryRun && (markDeleted(context) || strangers > 0)) await checkStrangers(context);
   if (problems.count('leftover-keys') + problems.count('target-conflict') > 0) throw new Halt();

@@ -4,7 +4,7 @@ import type { Name } from '../shared/deployment/walk.js';
 import { widened } from '../shared/hash/hash-index.js';
 import { knows } from './abilities.js';
 import type { Context } from './context.js';
-import { differences, lookAgain, stillOnTarget } from './differences.js';
+import { differences, GRACE, lookAgain, stillOnTarget } from './differences.js';
 import { StartOver } from './failures.js';
 import { Mover, type Route, routesOf } from './mover.js';
 import { Mark, secondsOf } from './state/copied-keys.js';
@@ -62,17 +62,36 @@ export class Comparison {
     this.suspect(routes);
   }
 
+  /** Compares these keys of the target again, unless they have only expired. */
+  async revisitOnTarget(names: readonly Name[]): Promise<void> {
+    const { context } = this;
+    const { target, copiedKeys, problems } = context;
+    const expiries = await target.expiries(names);
+    const now = secondsOf(Date.now() + GRACE);
+    const touched = new Map<number, Name>();
+    for (const [index, name] of names.entries()) {
+      const id = copiedKeys.find(name);
+      if (expiries[index] !== -2 || (this.ends[id] ?? 0) > now) touched.set(id, name);
+    }
+    if (touched.size === 0) return;
+    // Only a walk tells which key of the source has a given name.
+    await walkSource(context, 'Comparing keys that changed on the target', (keys) =>
+      this.suspect(routesOf(context, keys).filter(({ id }) => touched.delete(id))),
+    );
+    for (const name of await stillOnTarget(context, [...touched.values()])) problems.addKey('content-differs', name);
+  }
+
   /** Looks for keys that only the target has. */
   async findExtras(): Promise<void> {
     const { target, copiedKeys, problems, counts, signal } = this.context;
-    const expectsExtras = copiedKeys.tracksAnyWithout(Mark.compared);
+    const expectsExtras = copiedKeys.some((id) => copiedKeys.tracks(id) && !copiedKeys.has(id, Mark.compared));
     if (!expectsExtras && (await target.size()) === counts.compared) return;
     const extras: Name[] = [];
     const complete = await target.scanAll(signal, (name) => {
       const id = copiedKeys.find(name);
       if (copiedKeys.has(id, Mark.compared)) return;
       // A key that the copy deleted comes back if the target restarts or fails over.
-      if (!copiedKeys.tracks(id) && !copiedKeys.tracked(id)) problems.addKey('other-target-keys', name);
+      if (!copiedKeys.everTracked(id)) problems.addKey('other-target-keys', name);
       else if (extras.push(name) > MOST_SUSPECTS) problems.addKey('content-differs', extras.pop() as Name);
     });
     if (expectsExtras && !complete) throw new StartOver('slots of the target are moving');

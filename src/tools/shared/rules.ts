@@ -269,6 +269,7 @@ const COPYING = {
   'other-target-keys': { problem: 'The target has other keys.', copy: 'warning' },
   'encoded-name': { problem: 'The first release percent-encoded a name.', copy: 'error' },
   'source-flushed': { problem: 'The source has lost copied data. The target keeps it.', copy: 'error' },
+  'source-evicts': { problem: 'The source evicts keys, which the copy deletes too.', copy: 'warning' },
   'target-full': { problem: 'A shard has no room under its `maxmemory`.', copy: 'error' },
   'not-copied': { problem: "The target can't store a key.", copy: 'error' },
   'content-differs': { problem: 'The two sides differ in the end.', copy: 'error' },

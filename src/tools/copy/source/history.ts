@@ -1,8 +1,8 @@
 import type { Notes } from '../state/notes.js';
-import { hasReached, type Position } from './position.js';
+import { type Counters, hasReached, type Position } from './position.js';
 
 /** Why a source may lack data that was copied from it. */
-export type Break = 'flushed' | 'replaced' | 'unknown';
+export type Break = 'flushed' | 'replaced' | 'reset' | 'unknown';
 
 interface Saved {
   /** Of each shard. Null if the source would not tell. */
@@ -11,18 +11,40 @@ interface Saved {
 }
 
 const offsetNote = ({ replicationId }: Position): string => `offset ${replicationId}`;
-const flushesNote = ({ runId }: Position): string => `flushes ${runId}`;
+const seenNote = ({ runId }: Position): string => `seen ${runId}`;
+
+/** The last reading of a server process. */
+interface Seen extends Pick<Position, 'offset' | 'replicas' | 'keysLoaded'> {
+  readonly counters: Counters;
+  readonly at: number;
+}
+
+function wereReset(then: Counters, now: Counters): boolean {
+  return now.reset !== then.reset || now.commands < then.commands || now.flushes < then.flushes;
+}
+
+/** Whether `heir` ran each write since the reading of `then` itself. A flush that came in a snapshot is not counted. */
+function ranEveryWrite(heir: Position, then: Position, seen: Seen): boolean {
+  const { backlog } = heir;
+  const isSame = heir.runId === then.runId;
+  if (isSame && heir.keysLoaded !== seen.keysLoaded) return false;
+  if (isSame && heir.primary === undefined && then.primary === undefined) return true;
+  if (backlog === undefined) return false;
+  if (backlog.from <= seen.offset) return true;
+  if (!backlog.isFull) return false;
+  // A replica that was in sync needs no snapshot to catch up with less than a backlog.
+  const wasReplica = seen.replicas.includes(heir.port) && heir.startedAt < seen.at;
+  return isSame || (wasReplica && (heir.former ?? heir).offset - seen.offset < backlog.size);
+}
 
 /** Knows, from run to run, whether the source still has every write that was copied from it. */
 export class History {
-  /** Whether a flush since the last pass would have been noticed. */
-  noticesFlushes = false;
   private reviewed = false;
 
   constructor(
     private readonly notes: Notes,
-    /** The ids of the source in the state file's header, which is all that a file without positions has. */
-    private readonly formerIds: readonly string[],
+    /** The ids of the source in the header of a state file, which may have no positions. Undefined for a new state. */
+    private readonly formerIds: readonly string[] | undefined,
     /** How many of the copied keys the user lets the source have lost. It doesn't cover what is lost later. */
     public acceptedLoss: number,
   ) {}
@@ -32,30 +54,41 @@ export class History {
     return this.saved?.doubt;
   }
 
+  /** How many keys the source's servers have evicted, as far as the copy has seen. */
+  get evictions(): number {
+    return this.notes.get<number>('evictions') ?? 0;
+  }
+
   /** Takes note of where the shards stand, as a pass finds them. */
   meet(positions: readonly Position[] | undefined): void {
-    const before = this.saved?.positions;
-    this.noticesFlushes =
-      !!before && !!positions && [...before, ...positions].every(({ flushes }) => flushes !== undefined);
     const found = this.breakBefore(positions);
     if (found !== undefined) this.suspect(found);
     this.save({ positions: positions ?? null, doubt: this.doubt });
     for (const position of positions ?? []) {
-      this.notes.set(flushesNote(position), position.flushes);
+      this.see(position);
       this.notes.set(offsetNote(position), Math.min(position.offset, this.copiedUpTo(position)));
     }
   }
 
-  /** Takes note of where a shard stands after a read. False if what was read must not be copied. */
-  advance(shard: number, now: Position | undefined): boolean {
+  /** How often a server has been flushed since its last reading. 0 if it won't tell, or has swapped databases too. */
+  newFlushes(now: Position): number {
+    const then = this.seen(now)?.counters;
+    return then === undefined || now.counters?.swaps !== then.swaps ? 0 : now.counters.flushes - then.flushes;
+  }
+
+  /**
+   * Takes note of where a shard stands after a read. False if what was read must not be copied.
+   * `harmless` of its new flushes are known to be of other databases.
+   */
+  advance(shard: number, now: Position | undefined, harmless: number): boolean {
     const positions = this.saved?.positions;
     const then = positions?.[shard];
     if (!positions || then === undefined) return true;
-    const found = now === undefined ? 'unknown' : this.breakSince(then, [now]);
+    const found = now === undefined ? 'unknown' : this.breakSince(then, [now], harmless);
     if (found !== undefined) this.suspect(found);
     if (found !== undefined || now === undefined) return false;
-    this.notes.set(flushesNote(now), now.flushes);
-    if (now.replicationId !== then.replicationId) {
+    this.see(now);
+    if (now.replicationId !== then.replicationId || !now.primary !== !then.primary) {
       this.save({ positions: positions.with(shard, now), doubt: this.doubt });
     }
     // Pings raise the offset too, so it counts only once something that was read at it is written.
@@ -76,20 +109,43 @@ export class History {
 
   private breakBefore(now: readonly Position[] | undefined): Break | undefined {
     const before = this.saved?.positions;
-    if (now === undefined || before === null) return 'unknown';
-    if (before === undefined) return now.every(({ runId }) => this.formerIds.includes(runId)) ? undefined : 'replaced';
-    return before.map((then) => this.breakSince(then, now)).find((found) => found !== undefined);
+    const { formerIds } = this;
+    if (before === undefined && formerIds === undefined) return undefined;
+    if (now === undefined || before === null || now.some(({ counters }) => counters === undefined)) return 'unknown';
+    if (before !== undefined) return before.map((then) => this.breakSince(then, now, 0)).find(Boolean);
+    // Without a count to compare with, only a server that has never been flushed is beyond doubt.
+    if (!now.every(({ runId }) => formerIds?.includes(runId))) return 'replaced';
+    if (now.some(({ counters }) => counters?.flushes !== 0)) return 'flushed';
+    return now.some(({ counters }) => counters?.reset !== undefined) ? 'reset' : undefined;
   }
 
   /** Undefined if one of the servers at `now` provably has all that was copied from the one at `then`. */
-  private breakSince(then: Position, now: readonly Position[]): Break | undefined {
+  private breakSince(then: Position, now: readonly Position[], harmless: number): Break | undefined {
     const heir = now.find((position) => hasReached(position, { ...then, offset: this.copiedUpTo(then) }));
     if (heir === undefined) return 'replaced';
-    const flushes = heir.flushes ?? 0;
-    const known = this.notes.get<number | null>(flushesNote(heir));
-    if (typeof known === 'number') return flushes > known ? 'flushed' : undefined;
+    const { counters } = heir;
+    const seen = this.seen(then);
+    if (counters === undefined || seen === undefined) return counters === seen ? undefined : 'unknown';
+    if (!ranEveryWrite(heir, then, seen)) return 'replaced';
+    const own = this.seen(heir)?.counters;
+    if (own !== undefined && !wereReset(own, counters))
+      return counters.flushes > own.flushes + harmless ? 'flushed' : undefined;
+    if (heir.runId === then.runId) return 'reset';
     // A server that is met for the first time has counted the flushes of its primary, if it was there for them.
-    return flushes > 0 && flushes !== this.notes.get(flushesNote(then)) ? 'flushed' : undefined;
+    return counters.flushes > 0 && counters.flushes !== seen.counters.flushes ? 'flushed' : undefined;
+  }
+
+  private seen(position: Position): Seen | undefined {
+    return this.notes.get<Seen>(seenNote(position));
+  }
+
+  private see(position: Position): void {
+    const { counters, offset, replicas, keysLoaded } = position;
+    if (counters === undefined) return;
+    const then = this.seen(position)?.counters;
+    const counted = then === undefined || wereReset(then, counters) ? 0 : then.evictions;
+    this.notes.set('evictions', this.evictions + counters.evictions - counted);
+    this.notes.set(seenNote(position), { counters, offset, replicas, keysLoaded, at: Date.now() } satisfies Seen);
   }
 
   private copiedUpTo(position: Position): number {

@@ -3,28 +3,39 @@ import { displayKey } from '../../../base/display.js';
 import type { Name } from '../../shared/deployment/walk.js';
 import { Examples } from '../../shared/examples.js';
 import { counted } from '../../shared/findings-text.js';
+import { sum } from '../../shared/spread.js';
 import type { Context } from '../context.js';
 import { differences, stillOnTarget } from '../differences.js';
 import { StartOver } from '../failures.js';
 import { replacedLibraries } from '../libraries.js';
-import { routesOf } from '../mover.js';
+import { type Route, routesOf, wasWalked } from '../mover.js';
 import { Halt } from '../problems.js';
 import { Mark } from '../state/copied-keys.js';
 import { walkSource } from '../walk.js';
 import type { Break } from './history.js';
+import type { Size, SourceSizes } from './sizes.js';
 
-/** Where a flush would have been noticed, it is no wonder if most of fewer keys than this are deleted. */
+/** It is no wonder if most of fewer keys than this are deleted. */
 const FEW = 10;
 /** Under --follow a deletion is seen, and no sign of a flush, so it takes more to doubt it. */
-const FEW_AT_ONCE = 100;
+const FEW_FOLLOWED = 100;
+/** The share of the copied keys that a source may evict, if it never has before. */
+const MOST_EVICTED = 0.1;
+/** A cache replaces its keys all the time, so there it is the share by which evictions may shrink it. */
+const MOST_SHRUNK = 0.25;
 /** Beyond this many, keys count as lost without a second look. */
 const MOST_KEPT = 100_000;
 
-const CAUSES: Record<Break | 'deleted', string> = {
+type Shrinking = 'deleted' | 'evicted';
+
+const CAUSES: Record<Break | Shrinking, string> = {
   flushed: 'A database of the source has been flushed or swapped.',
   replaced: "The source has restarted, failed over or been replaced, and can't show that it kept every write.",
+  reset: "The source's statistics have been reset, so it can't show that it was not flushed.",
   unknown: "The source denies INFO, so it can't show that it is the server that was copied from.",
-  deleted: 'Most of the keys that were copied are gone from the source.',
+  deleted:
+    'Most of the keys that were copied are gone from the source or one of its shards, and few have been added. That is a wipe, or a queue that was drained.',
+  evicted: 'The source has run out of memory, and has evicted many of the keys that were copied.',
 };
 
 async function addDeleted(context: Context, lost: Examples): Promise<void> {
@@ -44,43 +55,84 @@ async function addChanged(context: Context, lost: Examples): Promise<void> {
   const gone: Name[] = [];
   await walkSource(context, 'Looking for lost writes', async (keys) => {
     const copied = routesOf(context, keys).filter(
-      ({ id }) => copiedKeys.tracks(id) && copiedKeys.has(id, Mark.onTarget),
+      ({ id }) => copiedKeys.tracked(id) || (copiedKeys.tracks(id) && copiedKeys.has(id, Mark.onTarget)),
     );
     for (const { route, kind } of await differences(context, copied)) {
-      if (kind === 'content') lost.add(route.name);
+      const isBack = kind === 'missing' && copiedKeys.tracked(route.id);
+      if (kind === 'content' || isBack) lost.add(route.name);
       if (kind === 'extra') gone.push(route.name);
     }
   });
   for (const name of await stillOnTarget(context, gone)) lost.add(name);
 }
 
-/**
- * Ends the pass if the source has fewer keys left than these changed ones that were there when it began. The next pass
- * then judges the loss before it deletes anything. Keys that came and went since, as jobs do, don't count.
- */
-export async function checkBurst(context: Context, changed: readonly Name[]): Promise<void> {
-  const { source, copiedKeys } = context;
-  if (changed.length < FEW_AT_ONCE) return;
-  const left = (await source.size()) ?? Number.POSITIVE_INFINITY;
-  if (changed.length <= left) return;
-  const copied = routesOf(context, changed).filter(
-    ({ id }) => copiedKeys.tracks(id) && copiedKeys.has(id, Mark.passed),
-  ).length;
-  if (copied >= FEW_AT_ONCE && copied > left) throw new StartOver('most keys of the source have gone at once');
+function totalOf(shards: readonly Size[]): Size {
+  const total = (field: keyof Size): number => sum(shards.map((shard) => shard[field]));
+  return { had: total('had'), deleted: total('deleted'), left: total('left') };
+}
+
+/** Whether so much is gone, and at least `least` keys, that it is not taken for the application's ordinary work. */
+function shrinkingOf(sizes: SourceSizes, shards: readonly Size[], total: Size, least: number): Shrinking | undefined {
+  const evicted = Math.min(total.deleted, sizes.evicted, sizes.isCache ? total.had - total.left : total.had);
+  if (evicted >= least && evicted > total.had * (sizes.isCache ? MOST_SHRUNK : MOST_EVICTED)) return 'evicted';
+  const isWiped = ({ had, deleted, left }: Size): boolean => Math.min(deleted, had - left) > Math.max(left, least - 1);
+  return [...shards, total].some(isWiped) ? 'deleted' : undefined;
 }
 
 /**
- * Stops the copy if the source lacks most of the copied keys or, where it can't show that it kept every write, if it
- * lacks or contradicts any. `kept` and `orphans` count the copied keys on the target that the source has, and has not.
+ * Ends the pass if too much would be gone with the deletions among these changed keys. The next pass then judges the
+ * loss before it deletes anything.
+ */
+export async function checkDeletions(context: Context, changed: readonly Name[]): Promise<void> {
+  const { source, sizes, copiedKeys } = context;
+  const keysOf = (routes: readonly Route[]): Name[] => routes.map(({ key }) => key);
+  const tooMany = (routes: readonly Route[]): boolean => {
+    if (routes.length === 0) return false;
+    const shards = sizes.without(keysOf(routes), keysOf(routes.filter(({ id }) => wasWalked(context, id))));
+    return shrinkingOf(sizes, shards, totalOf(shards), FEW_FOLLOWED) !== undefined;
+  };
+  const copied = routesOf(context, changed).filter(({ id }) => copiedKeys.tracks(id) && copiedKeys.origins[id] !== 0);
+  // This brings the count of evictions up to date.
+  if (copied.length >= FEW_FOLLOWED) await source.confirm(keysOf(copied));
+  if (!tooMany(copied)) return;
+  const exist = await source.each<number>(['EXISTS'], keysOf(copied));
+  if (tooMany(copied.filter((_, index) => exist[index] === 0)))
+    throw new StartOver('many keys of the source have gone');
+}
+
+/** From here on, losses are measured against the source as it is now. */
+export function acceptSizes({ sizes, counts, problems }: Context): void {
+  if (sizes.evicted > 0 && counts.deleted > 0) {
+    problems.add({
+      rule: 'source-evicts',
+      severity: 'warning',
+      message: 'The source evicts keys. The copy deletes those from the target, like any that the source has deleted.',
+      fix: "Nothing, if it is a cache. Otherwise raise the source's maxmemory.",
+    });
+  }
+  sizes.setBaseline();
+}
+
+/**
+ * Stops the copy if the source lacks much of what was copied or, where it can't show that it kept every write, if it
+ * lacks or contradicts anything. `kept` and `orphans` count the copied keys on the target that the source has, and has not.
  */
 export async function checkLoss(context: Context, kept: number, orphans: number): Promise<void> {
-  const { source, problems } = context;
+  const { source, sizes, copiedKeys, problems } = context;
   const { history } = source;
-  const mostAreGone = orphans > kept && (orphans >= FEW || !history.noticesFlushes);
-  const cause = history.doubt ?? (mostAreGone ? 'deleted' : undefined);
+  const shrinkingBy = (more: number): Shrinking | undefined => {
+    const shards = sizes.without([], []);
+    const { had, deleted } = totalOf(shards);
+    const total = { had: Math.max(had, kept + more), deleted: deleted + more, left: sizes.total };
+    // A name on the target doesn't tell which shard its key was on.
+    const worst = shards.map((shard) => ({ ...shard, deleted: shard.deleted + more }));
+    return shrinkingOf(sizes, worst, total, FEW);
+  };
   const lost = new Examples();
-  if (cause !== undefined && orphans > 0) await addDeleted(context, lost);
-  if (history.doubt !== undefined && kept > 0) await addChanged(context, lost);
+  if (orphans > 0 && (history.doubt ?? shrinkingBy(orphans)) !== undefined) await addDeleted(context, lost);
+  const cause = history.doubt ?? shrinkingBy(lost.count);
+  if (history.doubt !== undefined && copiedKeys.some((id) => copiedKeys.everTracked(id)))
+    await addChanged(context, lost);
   const libraries = history.doubt === undefined ? [] : await replacedLibraries(context);
   const count = lost.count + libraries.length;
   if (cause === undefined || count <= history.acceptedLoss) {
@@ -93,7 +145,7 @@ export async function checkLoss(context: Context, kept: number, orphans: number)
   problems.add({
     rule: 'source-flushed',
     severity: 'error',
-    message: `${CAUSES[cause]} Going on would delete or overwrite ${counted(lost.count, 'key')}${also} on the target, which may hold the only copy. The target keeps what it had.`,
+    message: `${CAUSES[cause]} Going on would delete, overwrite or bring back ${counted(lost.count, 'key')}${also} on the target, which may hold the only copy. It has stopped before that.`,
     fix: `If the source has lost data, restore it first. If it is right as it is, run the same command with --accept-loss ${count}, or a higher limit if it is still changing.`,
     keys: lost.keys,
   });

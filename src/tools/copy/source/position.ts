@@ -1,24 +1,82 @@
 import { traitsOf } from '../../../protocol/commands/traits.js';
 import type { NodeClient } from '../../../transport/node-client.js';
-import { countCalls, readInfo } from '../../shared/deployment/info.js';
+import { callCounts, countCalls, readInfo } from '../../shared/deployment/info.js';
+import { sum } from '../../shared/spread.js';
+
+const isFlush = (command: string): boolean => traitsOf(command).flushes;
+
+/** What a server process has counted since it started, or since CONFIG RESETSTAT. */
+export interface Counters {
+  /** With the swaps. */
+  readonly flushes: number;
+  readonly swaps: number;
+  readonly evictions: number;
+  readonly commands: number;
+  /** The statistics of the last CONFIG RESETSTAT, whose duration tells most resets apart. */
+  readonly reset: string | undefined;
+}
+
+/** What stays the same for as long as a connection is in use. */
+interface Process {
+  readonly runId: string;
+  readonly port: number;
+  readonly startedAt: number;
+  /** How many keys it last loaded from a snapshot, which may be its primary's. */
+  readonly keysLoaded: string | undefined;
+}
 
 /** Which data a server holds, and how far it has come. */
-export interface Position {
-  readonly runId: string;
+export interface Position extends Process {
   /** Servers with the same replication id and offset hold the same data. */
   readonly replicationId: string;
   readonly offset: number;
   /** The id that it had before it was promoted or restarted, and the offset that it had reached under it. */
   readonly former: { readonly replicationId: string; readonly offset: number } | undefined;
-  /** How often this process has been flushed. Undefined if it won't tell. */
-  readonly flushes: number | undefined;
+  /** It has taken in each write after the offset `from` by itself. Once it is full, perhaps earlier ones too. */
+  readonly backlog: { readonly from: number; readonly size: number; readonly isFull: boolean } | undefined;
+  /** The ports of its replicas that are in sync. */
+  readonly replicas: readonly number[];
+  /** Undefined if it won't tell. */
+  readonly counters: Counters | undefined;
   /** Undefined unless it is a replica. */
   readonly primary:
     | { readonly host: string; readonly port: number; readonly link: 'up' | 'syncing' | 'down' }
     | undefined;
 }
 
-const runIds = new WeakMap<NodeClient, string | undefined>();
+const processes = new WeakMap<NodeClient, Process | undefined>();
+
+async function readProcess(node: NodeClient): Promise<Process | undefined> {
+  const [server, persistence] = await Promise.all([readInfo(node, 'server'), readInfo(node, 'persistence')]);
+  const runId = server?.get('run_id');
+  if (server === undefined || runId === undefined) return undefined;
+  return {
+    runId,
+    port: Number(server.get('tcp_port')),
+    startedAt: Date.now() - 1000 * Number(server.get('uptime_in_seconds')),
+    keysLoaded: persistence?.get('rdb_last_load_keys_loaded'),
+  };
+}
+
+async function readCounters(node: NodeClient): Promise<Counters | undefined> {
+  const [calls, stats] = await Promise.all([callCounts(node), readInfo(node, 'stats')]);
+  if (calls === undefined) return undefined;
+  const details = calls.has('config|resetstat') ? await readInfo(node, 'commandstats') : undefined;
+  return {
+    flushes: sum([...calls].map(([command, count]) => (isFlush(command) ? count : 0))),
+    swaps: calls.get('swapdb') ?? 0,
+    evictions: Number(stats?.get('evicted_keys') ?? 0),
+    commands: Number(stats?.get('total_commands_processed') ?? 0),
+    reset: details?.get('cmdstat_config|resetstat')?.split(',', 2).join(),
+  };
+}
+
+function backlogIn(info: Map<string, string>): Position['backlog'] {
+  if (info.get('repl_backlog_active') !== '1') return undefined;
+  const size = Number(info.get('repl_backlog_size'));
+  const from = Number(info.get('repl_backlog_first_byte_offset')) - 1;
+  return { from, size, isFull: Number(info.get('repl_backlog_histlen')) >= size };
+}
 
 function primaryIn(info: Map<string, string>): Position['primary'] {
   const host = info.get('master_host');
@@ -30,22 +88,24 @@ function primaryIn(info: Map<string, string>): Position['primary'] {
 
 /** How often this process has had a database flushed or swapped. Undefined if it won't tell. */
 export function countFlushes(node: NodeClient): Promise<number | undefined> {
-  return countCalls(node, (name) => traitsOf(name).flushes);
+  return countCalls(node, isFlush);
 }
 
 /** Undefined if the server won't tell. */
 export async function readPosition(node: NodeClient): Promise<Position | undefined> {
-  const [info, flushes] = await Promise.all([readInfo(node, 'replication'), countFlushes(node)]);
-  if (!runIds.has(node)) runIds.set(node, (await readInfo(node, 'server'))?.get('run_id'));
-  const runId = runIds.get(node);
-  if (info === undefined || runId === undefined) return undefined;
+  const [info, counters] = await Promise.all([readInfo(node, 'replication'), readCounters(node)]);
+  if (!processes.has(node)) processes.set(node, await readProcess(node));
+  const server = processes.get(node);
+  if (info === undefined || server === undefined) return undefined;
   const firstNew = Number(info.get('second_repl_offset') ?? -1);
   return {
-    runId,
-    replicationId: info.get('master_replid') ?? runId,
+    ...server,
+    replicationId: info.get('master_replid') ?? server.runId,
     offset: Number(info.get('master_repl_offset') ?? 0),
     former: firstNew > 0 ? { replicationId: info.get('master_replid2') ?? '', offset: firstNew - 1 } : undefined,
-    flushes,
+    backlog: backlogIn(info),
+    replicas: [...info.values()].flatMap((line) => /,port=(\d+),state=online/.exec(line)?.[1] ?? []).map(Number),
+    counters,
     primary: primaryIn(info),
   };
 }

@@ -1,14 +1,18 @@
 import type { NodeClient } from '../../../transport/node-client.js';
 import type { Deployment } from '../../shared/deployment/deployment.js';
 import type { Name } from '../../shared/deployment/walk.js';
-import { isDenial, StartOver } from '../failures.js';
+import { StartOver } from '../failures.js';
 import { Side } from '../side.js';
+import { FlushWatch } from './flush-watch.js';
 import type { History } from './history.js';
-import { readPosition } from './position.js';
+import { type Position, readPosition } from './position.js';
 
 /** The deployment that is copied from. What is read there may be copied only after {@link confirm}. */
 export class Source extends Side {
   private readonly confirming = new Map<number, Promise<void>>();
+  /** The readings of a shard are judged in their order, or its counters would seem to have been reset. */
+  private readonly judged: Promise<unknown>[] = [];
+  private readonly flushes = this.deployment.shards.map(() => new FlushWatch());
 
   constructor(
     deployment: Deployment,
@@ -33,29 +37,39 @@ export class Source extends Side {
     await Promise.all(Array.from(shards, (shard) => this.confirmShard(shard)));
   }
 
-  /** Has the servers name each key that changes, until these connections end. False if they won't. */
-  async track(): Promise<boolean> {
-    try {
-      await Promise.all(this.nodes.map((node) => node.call(['CLIENT', 'TRACKING', 'ON', 'BCAST'])));
-      return true;
-    } catch (error) {
-      if (isDenial(error)) return false;
-      throw error;
-    }
+  protected override hear(shard: number, keys: readonly Name[] | null): void {
+    this.flushes[shard]?.hear(keys);
   }
 
   /** The callers of one tick share one question, which is sent after all their reads. */
   private confirmShard(shard: number): Promise<void> {
     const confirmed =
       this.confirming.get(shard) ??
-      new Promise<void>((resolve) => process.nextTick(resolve)).then(async () => {
+      new Promise<void>((resolve) => process.nextTick(resolve)).then(() => {
         this.confirming.delete(shard);
-        const position = await readPosition(this.nodes[shard] as NodeClient);
-        if (!this.history.advance(shard, position)) throw new StartOver('the source was flushed, or has other data');
-        if ((position?.primary?.link ?? 'up') !== 'up')
-          throw new StartOver('the source is a replica that has lost its primary');
+        const { heard } = this.flushes[shard] as FlushWatch;
+        const reading = Promise.all([readPosition(this.nodes[shard] as NodeClient), this.judged[shard]]);
+        const judged = reading.then(([position]) => this.judge(shard, position, heard));
+        this.judged[shard] = judged;
+        return judged;
       });
     this.confirming.set(shard, confirmed);
     return confirmed;
+  }
+
+  /** `heard` flushes had been announced before the position was asked for. */
+  private async judge(shard: number, position: Position | undefined, heard: number): Promise<void> {
+    const node = this.nodes[shard] as NodeClient;
+    const watch = this.flushes[shard] as FlushWatch;
+    const flushes = position === undefined ? 0 : this.history.newFlushes(position);
+    const harmless = flushes > 0 && (await watch.spared(node, flushes)) ? flushes : 0;
+    if (!this.history.advance(shard, position, harmless))
+      throw new StartOver('the source was flushed, or has other data');
+    if ((position?.primary?.link ?? 'up') !== 'up')
+      throw new StartOver('the source is a replica that has lost its primary');
+    if ((position?.counters === undefined ? watch.heard : heard) <= watch.harmless) return;
+    // No counter shows this flush. A replica makes one when it loads its primary's data afresh.
+    this.history.suspect(position?.primary === undefined ? 'flushed' : 'replaced');
+    throw new StartOver('a database of the source was flushed');
   }
 }

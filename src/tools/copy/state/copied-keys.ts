@@ -136,6 +136,10 @@ export class CopiedKeys {
     return this.ends[id] === GONE;
   }
 
+  everTracked(id: number): boolean {
+    return this.tracks(id) || this.tracked(id);
+  }
+
   /** Whether the name stands for a key that this pass has not found on the source. */
   isOrphan(id: number): boolean {
     return this.tracks(id) && this.origins[id] === 0;
@@ -156,8 +160,8 @@ export class CopiedKeys {
     return end > 0 && end > secondsOf(Date.now() + lead);
   }
 
-  tracksAnyWithout(mark: number): boolean {
-    for (let id = 0; id < this.index.size; id++) if (this.tracks(id) && !this.has(id, mark)) return true;
+  some(test: (id: number) => boolean): boolean {
+    for (let id = 0; id < this.index.size; id++) if (test(id)) return true;
     return false;
   }
 

@@ -24,8 +24,8 @@ export interface State {
   /** Random, and the same for every run with this file. */
   readonly id: string;
   readonly copiedKeys: CopiedKeys;
-  /** The ids by which the source was known when the file was last opened. */
-  readonly sourceIds: readonly string[];
+  /** The ids by which the source was known when the file was last opened. Undefined if it is new. */
+  readonly sourceIds: readonly string[] | undefined;
   /** True until {@link acceptNames}, if the target may have keys under the first release's encoded names. */
   mayHaveEncodedNames: boolean;
   /** Until this is called, such a file stays as it is, so that the first release can still finish with it. */
@@ -71,7 +71,7 @@ export async function openState(given: string | undefined, job: Job, dryRun: boo
       path,
       id,
       copiedKeys,
-      sourceIds: (saved ?? job).source,
+      sourceIds: saved?.source,
       mayHaveEncodedNames: true,
       acceptNames,
       close,

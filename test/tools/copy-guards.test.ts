@@ -1,0 +1,218 @@
+import { rmSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { type LocalServer, startCluster } from '../../src/dev/index.js';
+import { RenamePlan } from '../../src/protocol/plan/plan.js';
+import { connectForTest, range } from '../support/client.js';
+import { until } from '../support/wait.js';
+import { findingOf, ownServer, replicate, useCopy } from './copy-support.js';
+
+const pair = useCopy();
+const named = (prefix: string, count: number) => range(count).map((i) => `${prefix}${i}`);
+const KEYS = named('k:', 100);
+const fill = (server: LocalServer, keys = KEYS, value = 'copied') =>
+  server.call('MSET', ...keys.flatMap((key) => [key, value]));
+const onTarget = () => pair.to.call<number>('DBSIZE');
+
+describe('a flush that no counter shows', () => {
+  async function flush(server: LocalServer) {
+    await server.call('FLUSHALL');
+    await fill(server, KEYS.slice(0, 60), 'reset');
+  }
+  async function expectStop(url: string) {
+    expect(findingOf(await pair.copy({}, url), 'source-flushed')?.fix).toContain('--accept-loss 100');
+    expect(await pair.to.mget(KEYS)).toEqual(KEYS.map(() => 'copied'));
+  }
+
+  it('stops the copy after a restart that keeps the offset, and on a replica that was not there for it', async () => {
+    const [primary, replica] = await Promise.all([ownServer(), ownServer()]);
+    await replicate(replica, primary);
+    await fill(primary);
+    const fromReplica = { stateFile: `${pair.stateFile}r` };
+    await pair.copy({}, primary.url);
+    await pair.copy(fromReplica, replica.url);
+    await replica.call('REPLICAOF', 'NO', 'ONE');
+    await flush(primary);
+    await replicate(replica, primary);
+    expect(findingOf(await pair.copy(fromReplica, replica.url), 'source-flushed')).toBeDefined();
+    await primary.call('SAVE');
+    await primary.restart();
+    await expectStop(primary.url);
+  });
+
+  it('stops the copy after CONFIG RESETSTAT, also if it is not the first', async () => {
+    await pair.source.call('CONFIG', 'RESETSTAT');
+    await fill(pair.source);
+    await pair.copy();
+    await flush(pair.source);
+    await pair.source.call('CONFIG', 'RESETSTAT');
+    await expectStop(pair.source.url);
+  });
+
+  it('is not suspected of a replica that was in sync, though its backlog has filled since it was promoted', async () => {
+    const [primary, replica] = await Promise.all([ownServer(), ownServer()]);
+    await replica.call('CONFIG', 'SET', 'repl-backlog-size', 16_384);
+    await replicate(replica, primary);
+    await fill(primary);
+    await until(async () => /uptime_in_seconds:[1-9]/.test(await replica.call<string>('INFO', 'server')));
+    await pair.copy({}, primary.url);
+    await replica.call('REPLICAOF', 'NO', 'ONE');
+    for (const key of KEYS) await replica.call('SET', key, 'x'.repeat(2000));
+    expect(await pair.copy({}, replica.url)).toMatchObject({ status: 'verified', counts: { replaced: 100 } });
+  });
+});
+
+it('does not bring back the deleted keys of an old snapshot', async () => {
+  const source = await ownServer();
+  await fill(source, ['session', 'job']);
+  await source.call('SAVE');
+  const { done } = await pair.follow({}, source.url);
+  await source.call('DEL', 'session', 'job');
+  await until(async () => (await onTarget()) === 0);
+  await source.restart();
+  expect(findingOf(await done, 'source-flushed')?.keys?.toSorted()).toEqual(['job', 'session']);
+  expect(await onTarget()).toBe(0);
+});
+
+describe('a source that shrinks', () => {
+  it('stops the copy if one shard has lost most of its keys', async () => {
+    await using source = await startCluster({ shards: 2, replicas: 0 });
+    const from = await connectForTest(source.url);
+    await from.mset([...named('{a}', 30), ...named('{b}', 100)].map((key) => [key, 'v']));
+    await pair.copy({}, source.url);
+    await from.del(named('{a}', 25));
+    expect(findingOf(await pair.copy({}, source.url), 'source-flushed')?.fix).toContain('--accept-loss 25');
+  });
+
+  it('stops --follow, and the next run, once half of the keys that match are gone, however slowly', async () => {
+    const keys = named('k:', 400);
+    await fill(pair.source, [...keys, ...named('other:', 1000)]);
+    const { done } = await pair.follow({ match: 'k:*' });
+    for (const batch of range(5)) {
+      await until(async () => (await onTarget()) === 400 - 50 * batch);
+      await pair.from.del(keys.slice(50 * batch, 50 * batch + 50));
+    }
+    expect(findingOf(await done, 'source-flushed')?.message).toContain('Most of the keys');
+    expect((await pair.copy({ match: 'k:*' })).status).toBe('stopped');
+    expect(await onTarget()).toBe(200);
+  });
+
+  it('is not one whose jobs were replaced by others', async () => {
+    await fill(pair.source);
+    await pair.copy();
+    await pair.from.del(KEYS);
+    await fill(pair.source, named('job:', 150));
+    const { cutOver } = await pair.follow();
+    await Promise.all([pair.from.del(named('job:', 150)), pair.from.mset(KEYS.map((key) => [key, 'next']))]);
+    expect(await cutOver()).toMatchObject({ status: 'verified', counts: { deleted: 250 } });
+  });
+
+  it('stops the copy when it begins to evict, but not as a cache that keeps its size', async () => {
+    const source = await ownServer();
+    const add = async (prefix: string, count: number) => {
+      for (const key of named(prefix, count)) await source.call('SET', key, 'x'.repeat(10_000));
+    };
+    const limit = async (less: number) => {
+      const used = Number(/used_memory:(\d+)/.exec(await source.call<string>('INFO', 'memory'))?.[1]);
+      await source.call('CONFIG', 'SET', 'maxmemory-eviction-tenacity', 100, 'maxmemory-policy', 'allkeys-random');
+      await source.call('CONFIG', 'SET', 'maxmemory', used - less);
+    };
+    await add('a:', 1000);
+    await pair.copy({}, source.url);
+    await limit(2_000_000);
+    expect(findingOf(await pair.copy({}, source.url), 'source-flushed')?.message).toContain('evicted');
+    expect(await onTarget()).toBe(1000);
+
+    await source.call('CONFIG', 'SET', 'maxmemory', 0);
+    const { done, inSync } = await pair.follow({ acceptLoss: 1000 }, source.url);
+    await inSync(1);
+    await limit(0);
+    await add('b:', 700);
+    await until(async () => (await pair.to.exists('b:699')) === (await source.call('EXISTS', 'b:699')));
+    await source.call('CONFIG', 'SET', 'maxmemory', 0);
+    await source.call('SET', 'last', '1');
+    await until(() => pair.to.exists('last'));
+    await limit(4_000_000);
+    expect(findingOf(await done, 'source-flushed')?.message).toContain('evicted');
+  });
+});
+
+describe('a flush under --follow', () => {
+  const flushOther = () => pair.source.call('EVAL', "redis.call('select', 1) redis.call('flushdb')", 0);
+
+  it('is no reason to stop if it is of another database', async () => {
+    await fill(pair.source);
+    const { cutOver } = await pair.follow();
+    for (const value of ['1', '2']) {
+      await flushOther();
+      await pair.from.set('k:1', value);
+      await until(async () => (await pair.to.get('k:1')) === value);
+    }
+    expect(await cutOver()).toMatchObject({ status: 'verified', passes: 1 });
+  });
+
+  it('stops it if every key is back at once, and another database is flushed next', async () => {
+    await fill(pair.source);
+    const { done } = await pair.follow();
+    const script = `redis.call('flushdb') for i = 0, 99 do redis.call('set', 'k:' .. i, 'reset') end
+      redis.call('select', 1) redis.call('flushdb')`;
+    await pair.source.call('EVAL', script, 0);
+    expect((await done).status).toBe('stopped');
+    expect(await pair.to.mget(KEYS)).toEqual(KEYS.map(() => 'copied'));
+  });
+});
+
+describe('a new state', () => {
+  it('does not bring back what was deleted from a target that has the other keys', async () => {
+    await fill(pair.source);
+    await pair.copy();
+    rmSync(pair.stateFile);
+    await pair.to.del('k:7');
+    for (const options of [{ dryRun: true }, {}, { sharedTarget: true }])
+      expect(findingOf(await pair.copy(options), 'target-conflict')?.keys).toEqual(['k:7']);
+    expect(await pair.copy({ restoreDeleted: true })).toMatchObject({ status: 'verified', counts: { created: 1 } });
+  });
+
+  it('knows a leftover by its prefix', async () => {
+    await fill(pair.source, ['sess:AbcDef']);
+    await pair.to.mset({ 'sess:Kq-xTbw': 'u', 'theirs:AbcDef': 'u' });
+    expect(findingOf(await pair.copy(), 'leftover-keys')?.keys).toEqual(['sess:Kq-xTbw']);
+  });
+
+  it('takes no name for a leftover that its plan and --match could not give', async () => {
+    await fill(pair.source, ['t1:user:1', 't2:user:1']);
+    const copy = (rule: string, match: string, state: string) =>
+      pair.copy({ plan: new RenamePlan([rule]), match, stateFile: pair.stateFile + state });
+    for (const db of ['db1', 'db2']) expect((await copy(`<k>=${db}:<k>`, '*', db)).status).toBe('verified');
+    const rule = '<t>:user:<id>=<t>:user:{id}';
+    for (const t of ['t1', 't2', 't3']) expect((await copy(rule, `${t}:*`, t)).status).toBe('verified');
+    await pair.from.del('t1:user:1');
+    expect(findingOf(await copy(rule, 't1:*', 'lost'), 'leftover-keys')?.keys).toEqual(['t1:user:{1}']);
+  });
+});
+
+it('gets past a conflict if its advice is followed', async () => {
+  await fill(pair.source);
+  await pair.copy();
+  await pair.to.set('k:1', 'smoke test');
+  expect(findingOf(await pair.copy(), 'target-conflict')?.fix).toMatch(/delete it and .* with --restore-deleted/);
+  await pair.to.del('k:1');
+  expect((await pair.copy({ restoreDeleted: true })).status).toBe('verified');
+});
+
+it.each([[['SET', 'new:a', 'other']], [['DEL', 'new:a']], [['XGROUP', 'DESTROY', 'new:s', 'g']]])(
+  'fails the comparison for a write to the target during it: %s',
+  async ([command = '', ...args]) => {
+    await pair.source.call('SET', 'a', '1');
+    await pair.source.call('XGROUP', 'CREATE', 's', 'g', '0', 'MKSTREAM');
+    let sent: Promise<unknown> | undefined;
+    // The keys have been compared by then, and the frozen source holds the copy up.
+    const update = (describe: () => string) => {
+      if (sent !== undefined || !describe().startsWith('Comparing')) return;
+      pair.source.freeze();
+      sent = pair.to.call(command, ...args).finally(() => pair.source.thaw());
+    };
+    const result = await pair.copy({ plan: new RenamePlan(['<k>=new:<k>']), progress: { update, clear() {} } });
+    await sent;
+    expect(findingOf(result, 'content-differs')?.keys).toEqual(args.filter((arg) => arg.startsWith('new:')));
+  },
+);
