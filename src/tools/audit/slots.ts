@@ -54,8 +54,12 @@ function between(a: Pattern, b: Pattern): Sharing {
   return mayBeEqual || mayHideTag(a) || mayHideTag(b) ? 'unproven' : 'different';
 }
 
+function standsForMany({ forms }: Key): boolean {
+  return forms.some((form) => unknownsOf(form).some((part) => part.varies));
+}
+
 function exclusive(a: Key, b: Key): boolean {
-  const repeats = [a, b].some(({ forms }) => forms.some((form) => unknownsOf(form).some((part) => part.varies)));
+  const repeats = standsForMany(a) || standsForMany(b);
   return !repeats && a.arms.some((arm) => b.arms.some((other) => other !== arm && other.branch === arm.branch));
 }
 
@@ -75,9 +79,7 @@ export function sharing(keys: readonly Key[]): Sharing {
 }
 
 export function isMultiKey(keys: readonly Key[]): boolean {
-  return (
-    keys.length > 1 || keys.some(({ forms }) => forms.some((form) => unknownsOf(form).some((part) => part.varies)))
-  );
+  return keys.length > 1 || keys.some(standsForMany);
 }
 
 export function keyTexts(keys: readonly Key[]): string[] {

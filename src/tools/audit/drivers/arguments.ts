@@ -1,9 +1,9 @@
 /** Where the keys are among a method's arguments. */
 import { keyPositions } from '../../../protocol/commands/key-positions.js';
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
-import { side, spread } from '../evaluate/collections.js';
+import { side } from '../evaluate/collections.js';
 import type { Env } from '../evaluate/env.js';
-import { anyElement, isList, itemsOf } from '../evaluate/lists.js';
+import { anyElement, isList, itemsOf, spread } from '../evaluate/lists.js';
 import { knownText } from '../evaluate/strings.js';
 import {
   force,

@@ -55,16 +55,8 @@ export function isScriptCommand(command: string): boolean {
 export function matching(pattern: TracedValue | undefined): TracedValue {
   const { value, regions } = anyElement(unresolved('keys'), '*');
   const known = pattern && textWith(pattern, '').includes('*');
-  return {
-    kind: 'list',
-    madeIn: [],
-    items: [
-      {
-        value: known ? substitute(pattern, /\*+/g, () => value) : ({ ...value, label: 'key' } as TracedValue),
-        regions,
-      },
-    ],
-  };
+  const key = known ? substitute(pattern, /\*+/g, () => value) : ({ ...value, label: 'key' } as TracedValue);
+  return { kind: 'list', madeIn: [], items: [{ value: key, regions }] };
 }
 
 export function replyTo(command: string, call: Call): TracedValue {

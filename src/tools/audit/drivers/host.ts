@@ -1,4 +1,6 @@
 /** Tells the evaluator which values are Redis clients, and hands their calls to the right driver. */
+
+import { getOrCreate } from '../../../base/maps.js';
 import type { Env, Host } from '../evaluate/env.js';
 import { textWith } from '../evaluate/strings.js';
 import { type Call, type Handle, primitiveOf, type TracedValue } from '../evaluate/values.js';
@@ -69,6 +71,22 @@ function withoutPackage(path: string): string {
   return /(?<=^|\.)[A-Z].*/.exec(path)?.[0] ?? '';
 }
 
+function isDriverMethod(method: string): boolean {
+  const patterns = [NODE_METHODS, LIBRARY_METHODS, JAVA_CLIENT_METHODS, REDISSON_METHODS, SETUP_METHODS];
+  return (
+    commandNamed(method) !== undefined ||
+    SPRING_METHODS.has(method) ||
+    isSpringView(method) ||
+    JAVA_CONSTRUCTOR.test(method) ||
+    patterns.some((pattern) => pattern.test(method))
+  );
+}
+
+function namesUsedAsClients({ text }: SourceFile): Set<string> {
+  const uses = new RegExp(`([\\w$]+)(?:\\(\\))?\\s*[?!]?\\.(?:${TELLTALE})\\(`, 'gi');
+  return new Set([...text.matchAll(uses), ...text.matchAll(DECLARED_CLIENT)].map(([, used = '']) => used));
+}
+
 /** All that the evaluator knows of Redis libraries. */
 export class Drivers implements Host {
   readonly node: NodeClients;
@@ -86,10 +104,8 @@ export class Drivers implements Host {
   }
 
   mentionsRedis(file: SourceFile): boolean {
-    const mentions =
-      this.mentions.get(file) ?? (MENTION.test(file.text) || (file.kind !== 'java' && COMMAND_CALL.test(file.text)));
-    this.mentions.set(file, mentions);
-    return mentions;
+    const search = (): boolean => MENTION.test(file.text) || (file.kind !== 'java' && COMMAND_CALL.test(file.text));
+    return getOrCreate(this.mentions, file, search);
   }
 
   /** Whether a function shows any sign of Redis. Working through one that does not would parse files for nothing. */
@@ -111,24 +127,7 @@ export class Drivers implements Host {
   }
 
   cares(method: string): boolean {
-    let cares = this.cared.get(method);
-    if (cares === undefined) {
-      const patterns = [
-        NODE_METHODS,
-        LIBRARY_METHODS,
-        JAVA_CLIENT_METHODS,
-        REDISSON_METHODS,
-        SETUP_METHODS,
-        JAVA_CONSTRUCTOR,
-      ];
-      cares =
-        commandNamed(method) !== undefined ||
-        SPRING_METHODS.has(method) ||
-        isSpringView(method) ||
-        patterns.some((pattern) => pattern.test(method));
-      this.cared.set(method, cares);
-    }
-    return cares || this.node.defined.has(method);
+    return getOrCreate(this.cared, method, isDriverMethod) || this.node.defined.has(method);
   }
 
   knows(path: string): boolean {
@@ -180,15 +179,6 @@ export class Drivers implements Host {
     return client ?? builder(this.recorder, api, [{ kind: 'library', path }, ...call.args]);
   }
 
-  private isUsedAsClient(file: SourceFile, name: string): boolean {
-    const uses = new RegExp(`([\\w$]+)(?:\\(\\))?\\s*[?!]?\\.(?:${TELLTALE})\\(`, 'gi');
-    const names =
-      this.usedAsClients.get(file) ??
-      new Set([...file.text.matchAll(uses), ...file.text.matchAll(DECLARED_CLIENT)].map(([, used = '']) => used));
-    this.usedAsClients.set(file, names);
-    return names.has(name);
-  }
-
   recognize(name: string, call: Call): Handle | undefined {
     const { method } = call;
     const { file } = call.span;
@@ -205,7 +195,7 @@ export class Drivers implements Host {
     if (
       opensBatch ||
       isNamedSo ||
-      this.isUsedAsClient(file, name) ||
+      getOrCreate(this.usedAsClients, file, namesUsedAsClients).has(name) ||
       this.node.defined.has(method) ||
       method === 'defineCommand'
     ) {

@@ -41,7 +41,8 @@ function script(recorder: Recorder, client: Client, call: Call): TracedValue {
   return replyTo('eval', call);
 }
 
-function redissonObject(recorder: Recorder, client: Client, kind: string, name?: TracedValue): Handle {
+function redissonObject(recorder: Recorder, client: Client, kind: string, given: TracedValue | undefined): Handle {
+  const name = /^(Buckets|Keys|Script)$/.test(kind) ? undefined : given;
   return handle('other', (call) => {
     const method = call.method.replace(/Async$/, '');
     const caller = method === call.method ? client : { ...client, queues: true };
@@ -70,9 +71,7 @@ function redissonClient(recorder: Recorder, client: Client): Handle {
       });
     }
     const kind = /^get(\w+)/.exec(method)?.[1];
-    return kind
-      ? redissonObject(recorder, client, kind, /^(Buckets|Keys|Script)$/.test(kind) ? undefined : args[0])
-      : undefined;
+    return kind ? redissonObject(recorder, client, kind, args[0]) : undefined;
   });
 }
 
@@ -80,12 +79,5 @@ export function redissonOfType(recorder: Recorder, name: string): Handle | undef
   if (/^(Redisson(Reactive|Rx)?(Client)?|RBatch|RTransaction)$/.test(name))
     return redissonClient(recorder, { api: 'redisson', queues: !/^Redisson(Client)?$/.test(name) });
   const kind = /^R([A-Z]\w+)/.exec(name)?.[1];
-  return kind
-    ? redissonObject(
-        recorder,
-        { api: 'redisson' },
-        kind,
-        /^(Buckets|Keys|Script)$/.test(kind) ? undefined : unresolved('name'),
-      )
-    : undefined;
+  return kind ? redissonObject(recorder, { api: 'redisson' }, kind, unresolved('name')) : undefined;
 }

@@ -157,7 +157,7 @@ export function sampleOfClass(
   }
   if (of.kind !== 'class') return undefined;
   if (of.decl.alias) return of.env.run.hasFuel() ? sampleOf(of.decl.alias, unknown, of.env) : undefined;
-  return someInstance((of.decl.isAbstract && env.run.implementationOf(of)) || of, unknown);
+  return someInstance((of.decl.isAbstract && env.run.modules.implementationOf(of)) || of, unknown);
 }
 
 /** `value` or, if it turns out to be unknown, some value of its declared type. */

@@ -1,7 +1,17 @@
 /** Evaluates the methods of lists, streams and maps. */
 import { isJava } from './classes.js';
 import { type Env, freshUnresolved, implicitCall } from './env.js';
-import { append, elementAt, fixedLength, forEachItem, isList, itemsOf, mapItems } from './lists.js';
+import {
+  append,
+  elementAt,
+  fixedLength,
+  forEachItem,
+  isList,
+  itemsOf,
+  mapItems,
+  spread,
+  spreadIfList,
+} from './lists.js';
 import { indexed, setEntry } from './members.js';
 import { joined } from './strings.js';
 import {
@@ -27,10 +37,6 @@ const MAPS = /^(map|mapToObj|flatMap)$/;
 export function changesOrWalks(method: string): boolean {
   return ADDS.test(method) || /^(addAll|put|putAll|putIfAbsent|append|assign|forEach|map|collect|next)$/.test(method);
 }
-
-export const spread = (value: TracedValue): TracedValue => ({ kind: 'spread', value });
-export const spreadIfList = (value: TracedValue): TracedValue =>
-  value.kind === 'spread' ? value : { kind: 'spread', value, ifList: true };
 
 export function copyOf(collection: TracedValue, env: Env): TracedValue {
   return collection.kind === 'list'

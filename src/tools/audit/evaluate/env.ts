@@ -1,6 +1,7 @@
 /** The context in which code is evaluated: its scopes, its callers, and the loops and branches around it. */
 import type { SourceFile, Span } from '../files/source-file.js';
 import type { Annotation, FunctionDecl, Module, Node, Type, TypedName } from '../syntax/tree.js';
+import type { Modules } from './modules.js';
 import type { Call, Class, Closure, Handle, TracedValue, Unresolved } from './values.js';
 
 const MAX_LOOPS = 48;
@@ -93,17 +94,12 @@ export interface Host {
 /** What the parts of the evaluator ask of each other, and of the walk through the project. */
 export interface Run {
   readonly host: Host;
+  readonly modules: Modules;
   evaluate(node: Node, env: Env): TracedValue;
   invoke(callee: TracedValue, call: Call): TracedValue;
   member(target: TracedValue, name: string, env: Env): TracedValue;
   /** False once the function at which the run started has had its share of steps. */
   hasFuel(): boolean;
-  importModule(specifier: string, env: Env): TracedValue;
-  /** A Java class, or a static member, that `env` knows by this name through its package or its imports. */
-  javaName(name: string, env: Env): TracedValue | undefined;
-  staticOwner(method: string, env: Env): TracedValue | undefined;
-  javaClass(qualified: string): TracedValue | undefined;
-  implementationOf(base: Class): Class | undefined;
   bean(name: string): TracedValue | undefined;
   /** A function or class has been defined, and is to be run on its own. */
   defined(value: Closure | Class): void;

@@ -128,7 +128,7 @@ export function evaluate(node: Node, env: Env): TracedValue {
     case 'class':
       return define({ kind: 'class', decl: node.decl, env }, env);
     case 'import':
-      return run.importModule(node.from, env);
+      return run.modules.importModule(node.from, env);
     case 'typed':
       return typed(run.evaluate(node.value, env), node.type, env);
     case 'fallback':

@@ -8,7 +8,7 @@ import { evaluate } from './evaluate.js';
 import { member } from './members.js';
 import { Modules } from './modules.js';
 import { knownText } from './strings.js';
-import { type Call, type Class, type Closure, force, type TracedValue, unresolved } from './values.js';
+import { type Class, type Closure, force, type TracedValue, unresolved } from './values.js';
 
 /** Steps for the run from one function. After them, the calls in it are no longer followed. */
 const FUEL = 60_000;
@@ -33,7 +33,9 @@ export interface Listener {
  */
 export class Explorer implements Run {
   readonly parsed = new Map<SourceFile, Module>();
-  private readonly modules: Modules;
+  readonly modules: Modules;
+  readonly invoke = invoke;
+  readonly member = member;
   private readonly wrappers = new Set<FunctionDecl>();
   private readonly wrapperNames = new Set<string>();
   private readonly clients = new Map<FunctionDecl, (TracedValue | undefined)[]>();
@@ -193,36 +195,8 @@ export class Explorer implements Run {
     return evaluate(node, env);
   }
 
-  invoke(callee: TracedValue, call: Call): TracedValue {
-    return invoke(callee, call);
-  }
-
-  member(target: TracedValue, name: string, env: Env): TracedValue {
-    return member(target, name, env);
-  }
-
   hasFuel(): boolean {
     return this.fuel > 0;
-  }
-
-  importModule(specifier: string, env: Env): TracedValue {
-    return this.modules.importModule(specifier, env);
-  }
-
-  javaName(name: string, env: Env): TracedValue | undefined {
-    return this.modules.javaName(name, env);
-  }
-
-  staticOwner(method: string, env: Env): TracedValue | undefined {
-    return this.modules.staticOwner(method, env);
-  }
-
-  javaClass(qualified: string): TracedValue | undefined {
-    return this.modules.javaClass(qualified);
-  }
-
-  implementationOf(base: Class): Class | undefined {
-    return this.modules.implementationOf(base);
   }
 
   bean(name: string): TracedValue | undefined {

@@ -1,7 +1,7 @@
 /** Functions of the standard libraries, and of the usual helper libraries, by their names. */
 import { isJava } from './classes.js';
-import { copyOf, mapFrom, mapped, sidesOf, spread, spreadIfList } from './collections.js';
-import { anyElement, append, isList } from './lists.js';
+import { copyOf, mapFrom, mapped, sidesOf } from './collections.js';
+import { anyElement, append, isList, spread, spreadIfList } from './lists.js';
 import { formatted, joined } from './strings.js';
 import {
   type Call,
@@ -45,8 +45,7 @@ function joiner(
 
 const HELPERS: readonly (readonly [RegExp, Helper])[] = [
   [/(^|\.)(format|fmt|sprintf|formatted)$/, ([template, ...values]) => template && formatted(template, values)],
-  [/Map\.of$/, (args, { env }) => mapFrom(pairsFrom(args), env)],
-  [/\.singletonMap$/, (args, { env }) => mapFrom(pairsFrom(args), env)],
+  [/Map\.of$|\.singletonMap$/, (args, { env }) => mapFrom(pairsFrom(args), env)],
   [
     /(^|\.)((Linked|Concurrent)?HashMap|TreeMap|Map|new\w*Map\w*)$/,
     ([source], { env }) => mapFrom(source && /^(instance|list)$/.test(force(source).kind) ? source : NOTHING, env),

@@ -1,5 +1,6 @@
 /** Tells whether two values are certainly the same, and what a value depends on. */
 import { hash } from 'node:crypto';
+import { getOrCreate } from '../../../base/maps.js';
 import { type Loop, loopsOf, type Region } from './env.js';
 import { ALIAS, type TracedValue, type Unresolved } from './values.js';
 
@@ -8,9 +9,7 @@ const serials = new WeakMap<object, string>();
 let serial = 0;
 
 function serialOf(value: object): string {
-  const id = serials.get(value) ?? `#${serial++}`;
-  serials.set(value, id);
-  return id;
+  return getOrCreate(serials, value, () => `#${serial++}`);
 }
 
 /** What an unresolved value turned out to be, if that says more than its inputs do. */

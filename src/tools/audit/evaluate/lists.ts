@@ -33,6 +33,10 @@ export function pairsOf({ props, entries, bases }: Instance): Item[] {
   return [...bases.flatMap((base) => itemsOf(base)), ...named, ...entries.items];
 }
 
+export const spread = (value: TracedValue): TracedValue => ({ kind: 'spread', value });
+export const spreadIfList = (value: TracedValue): TracedValue =>
+  value.kind === 'spread' ? value : { kind: 'spread', value, ifList: true };
+
 function spreadOut(item: Item): Item[] {
   const { value, regions } = item;
   if (value.kind !== 'spread') return [item];

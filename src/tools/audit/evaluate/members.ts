@@ -103,7 +103,7 @@ export function member(target: TracedValue, name: string, env: Env): TracedValue
       if (name === 'default' || name === 'class') return target;
       if (target.path.endsWith('.env')) return unresolved(name, `.${name}`, [target]);
       const path = `${target.path}.${name}`;
-      return (isJava(env) ? env.run.javaClass(path) : undefined) ?? { kind: 'library', path };
+      return (isJava(env) ? env.run.modules.javaClass(path) : undefined) ?? { kind: 'library', path };
     }
     case 'handle':
       if (name === 'default') return target;
@@ -215,7 +215,7 @@ export function valueNamed(name: string, env: Env): TracedValue {
           .map(({ of }) => staticVariable(of, name)?.value)
           .find(Boolean);
       return (
-        env.run.javaName(name, env) ??
+        env.run.modules.javaName(name, env) ??
         inherited() ??
         (/^[A-Z]\w*[a-z]/.test(name) ? { kind: 'library', path: name } : undefined)
       );
@@ -231,7 +231,7 @@ export function valueNamed(name: string, env: Env): TracedValue {
 export function ownerOf(method: string, env: Env): TracedValue {
   const classes = enclosingClasses(env);
   const declaring = classes.find(({ of }) => findMethod(of, method, of));
-  const owner = declaring ? undefined : env.run.staticOwner(method, env);
+  const owner = declaring ? undefined : env.run.modules.staticOwner(method, env);
   const { self, of } = declaring ?? classes[0] ?? {};
   return owner ?? self ?? of ?? unresolved(method);
 }

@@ -77,7 +77,7 @@ export class Modules {
     });
   }
 
-  classIn(file: SourceFile, name: string): Class | undefined {
+  private classIn(file: SourceFile, name: string): Class | undefined {
     const value = this.get(file).env.scope.variables.get(name)?.value;
     return value?.kind === 'class' ? value : undefined;
   }
@@ -101,6 +101,7 @@ export class Modules {
     return unit.module.imports.filter((path) => path.endsWith('.*')).map((path) => path.slice(0, -2));
   }
 
+  /** A Java class, or a static member, that `env` knows by this name through its package or its imports. */
   javaName(name: string, env: Env): TracedValue | undefined {
     const { file, module } = env.unit;
     const imported = module.imports.find((path) => path.endsWith(`.${name}`));

@@ -1,9 +1,10 @@
 /** Evaluates the building of strings, of which some parts may be unknown. */
-import { fixedLength, itemsOf } from './lists.js';
+import { fixedLength, itemsOf, spreadIfList } from './lists.js';
 import {
   ALIAS,
   type Call,
   force,
+  list,
   literal,
   primitiveOf,
   type TracedValue,
@@ -104,14 +105,7 @@ export function substitute(
 export function formatted(template: TracedValue, values: readonly TracedValue[]): TracedValue | undefined {
   const known = textWith(template, '');
   if (known === '') return undefined;
-  const args = itemsOf({
-    kind: 'list',
-    madeIn: [],
-    items: values.map((value) => ({
-      value: value.kind === 'spread' ? value : { kind: 'spread', value, ifList: true },
-      regions: [],
-    })),
-  });
+  const args = itemsOf(list(values.map(spreadIfList)));
   let next = 0;
   // An item that stands for many fills every placeholder that is left.
   const arg = (index: number): TracedValue => args[index]?.value ?? unresolved('value', `#${index}`, values);
@@ -129,8 +123,7 @@ export function joined(collection: TracedValue, separator: TracedValue): TracedV
   const items = itemsOf(collection);
   if (items.length === 0) return undefined;
   const parts = items.flatMap(({ value }, index) => (index === 0 ? [value] : [separator, value]));
-  if (fixedLength(collection) !== undefined) return text(...parts);
-  return items.length > 1 ? text(...parts) : undefined;
+  return fixedLength(collection) !== undefined || items.length > 1 ? text(...parts) : undefined;
 }
 
 /** Methods that leave a key as it is, or only turn it into bytes. */

@@ -3,7 +3,7 @@ import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
 import { UsageError } from '../../../base/errors.js';
 import { readText } from '../../../base/files.js';
-import type { FileKind, SourceFile } from './source-file.js';
+import { directoriesAbove, type FileKind, type SourceFile } from './source-file.js';
 
 const MEGABYTE = 1024 * 1024;
 const MAX_SOURCE_BYTES = MEGABYTE;
@@ -66,8 +66,7 @@ function isIgnored(path: string, suffix: string, ignoreFiles: readonly IgnoreFil
 
 /** From `directory` up to the root of its repository; outside a repository, up to the nearest project. */
 function enclosingDirectories(directory: string): string[] {
-  const chain = [directory];
-  for (let at = directory; dirname(at) !== at; at = dirname(at)) chain.push(dirname(at));
+  const chain = [directory, ...directoriesAbove(directory)];
   const holding = (...names: string[]): number =>
     chain.findIndex((at) => names.some((name) => existsSync(join(at, name))));
   const top =

@@ -1,3 +1,5 @@
+import { dirname } from 'node:path';
+
 export type FileKind = 'java' | 'typescript' | 'javascript' | 'lua' | 'spring' | 'build';
 
 export interface SourceFile {
@@ -59,6 +61,12 @@ export function excerptOf(span: Span): string {
 /** Equal for spans of the same code. */
 export function spanId({ file, start, end }: Span): string {
   return `${file.path}:${start}:${end}`;
+}
+
+/** The directories that hold a path, the nearest first. */
+export function directoriesAbove(path: string): string[] {
+  const parent = dirname(path);
+  return parent === path ? [] : [parent, ...directoriesAbove(parent)];
 }
 
 /** `src/cart.ts:12`. */

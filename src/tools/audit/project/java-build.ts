@@ -1,6 +1,7 @@
 import { basename, dirname, sep } from 'node:path';
 import { XMLParser } from 'fast-xml-parser';
-import type { SourceFile } from '../files/source-file.js';
+import { getOrCreate, groupBy } from '../../../base/maps.js';
+import { directoriesAbove, type SourceFile } from '../files/source-file.js';
 
 /** What a Java module is built with, its parents and the sibling modules that it depends on included. */
 export interface JavaBuild {
@@ -103,12 +104,9 @@ export class JavaBuilds {
   private readonly builds = new Map<BuildModule | undefined, JavaBuild>();
 
   constructor(files: readonly SourceFile[], unreadable: (file: SourceFile) => void) {
-    const gradle = new Map<string, SourceFile[]>();
-    for (const file of files) {
-      const directory = dirname(file.name.endsWith('.toml') ? dirname(file.path) : file.path);
-      if (/gradle|\.toml$/.test(basename(file.path))) gradle.set(directory, [...(gradle.get(directory) ?? []), file]);
-    }
-    for (const [directory, group] of gradle) this.add(readGradle(directory, group));
+    const gradle = files.filter(({ path }) => /gradle|\.toml$/.test(basename(path)));
+    const groups = groupBy(gradle, ({ name, path }) => dirname(name.endsWith('.toml') ? dirname(path) : path));
+    for (const [directory, group] of groups) this.add(readGradle(directory, group));
     for (const file of files.filter(({ path }) => basename(path) === 'pom.xml')) {
       try {
         this.add(readPom(file));
@@ -125,9 +123,7 @@ export class JavaBuilds {
 
   /** The modules whose directories hold `path`, the nearest first. */
   private around(path: string): BuildModule[] {
-    const parent = dirname(path);
-    const here = this.byDirectory.get(parent);
-    return parent === path ? [] : [...(here ? [here] : []), ...this.around(parent)];
+    return directoriesAbove(path).flatMap((directory) => this.byDirectory.get(directory) ?? []);
   }
 
   /** The directory of the outermost build that holds a file: the application, as far as can be told. */
@@ -137,9 +133,7 @@ export class JavaBuilds {
 
   of(file: SourceFile): JavaBuild {
     const around = this.around(file.path);
-    const build = this.builds.get(around[0]) ?? this.combine(around);
-    this.builds.set(around[0], build);
-    return build;
+    return getOrCreate(this.builds, around[0], () => this.combine(around));
   }
 
   private combine(around: readonly BuildModule[]): JavaBuild {

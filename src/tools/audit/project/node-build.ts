@@ -1,5 +1,5 @@
 import { basename, dirname, join } from 'node:path';
-import type { SourceFile } from '../files/source-file.js';
+import { directoriesAbove, type SourceFile } from '../files/source-file.js';
 import type { Api } from '../model.js';
 import { parseJson } from './json.js';
 
@@ -61,16 +61,9 @@ export class NodeBuilds {
     return dirname(directory) === directory ? undefined : this.locked(dirname(directory), name);
   }
 
-  all(): NodeDriver[] {
-    return [...this.declared.values()].flat();
-  }
-
   /** The drivers of the nearest package that has any, or else those of all packages. */
   of(file: SourceFile): NodeDriver[] {
-    for (let at = file.path; dirname(at) !== at; at = dirname(at)) {
-      const drivers = this.declared.get(dirname(at));
-      if (drivers) return drivers;
-    }
-    return this.all();
+    const above = directoriesAbove(file.path).map((directory) => this.declared.get(directory));
+    return above.find(Boolean) ?? [...this.declared.values()].flat();
   }
 }

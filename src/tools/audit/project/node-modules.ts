@@ -1,6 +1,6 @@
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { createPathsMatcher, type PathsMatcher } from 'get-tsconfig';
-import type { SourceFile } from '../files/source-file.js';
+import { directoriesAbove, type SourceFile } from '../files/source-file.js';
 import { parseJson } from './json.js';
 
 const EXTENSIONS = ['', '.ts', '.tsx', '.js', '.mjs', '.cjs', '.jsx', '.mts', '.cts', '.d.ts'];
@@ -69,8 +69,7 @@ export class NodeModules {
   }
 
   private *candidates(specifier: string, from: SourceFile): Generator<string> {
-    const above: string[] = [];
-    for (let at = from.path; dirname(at) !== at; at = dirname(at)) above.push(dirname(at));
+    const above = directoriesAbove(from.path);
     for (const match of above.flatMap((directory) => this.aliases.get(directory) ?? [])) yield* match(specifier);
     const [, name = '', rest = ''] = /^((?:@[^/]+\/)?[^/]+)(.*)/.exec(specifier) ?? [];
     const local = this.packages.get(name);

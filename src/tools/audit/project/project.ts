@@ -1,3 +1,4 @@
+import { groupBy } from '../../../base/maps.js';
 import type { SourceFile, Span } from '../files/source-file.js';
 import type { Api, Fact } from '../model.js';
 import { type JavaBuild, JavaBuilds } from './java-build.js';
@@ -42,8 +43,8 @@ export class Project {
   readonly java: JavaBuilds;
   readonly node: NodeBuilds;
   readonly applications: readonly SpringApplication[];
-  private readonly byRoot = new Map<string, SpringApplication[]>();
-  private readonly facts = new Map<string, Fact[]>();
+  private readonly byRoot: Map<string, SpringApplication[]>;
+  private facts = new Map<string, Fact[]>();
 
   constructor(files: readonly SourceFile[], syntaxError: (place: Span) => void) {
     const builds = files.filter(({ kind }) => kind === 'build');
@@ -54,10 +55,7 @@ export class Project {
       files.filter(({ kind }) => kind === 'spring'),
       syntaxError,
     );
-    for (const each of this.applications) {
-      const root = this.rootOf(each.files[0] as SourceFile);
-      this.byRoot.set(root, [...(this.byRoot.get(root) ?? []), each]);
-    }
+    this.byRoot = groupBy(this.applications, (each) => this.rootOf(each.files[0] as SourceFile));
   }
 
   private rootOf(file: SourceFile): string {
@@ -66,10 +64,7 @@ export class Project {
 
   /** Makes what the code sets up known, so that one file's setup counts for the others of its application. */
   learn(facts: readonly Fact[]): void {
-    for (const fact of facts) {
-      const id = `${fact.kind} ${this.rootOf(fact.place.file)}`;
-      if (!this.facts.get(id)?.push(fact)) this.facts.set(id, [fact]);
-    }
+    this.facts = groupBy(facts, ({ kind, place }) => `${kind} ${this.rootOf(place.file)}`);
   }
 
   /** The facts of one kind in the application that `file` belongs to. */

@@ -1,4 +1,5 @@
 import { basename, dirname } from 'node:path';
+import { groupBy } from '../../../base/maps.js';
 import type { SourceFile, Span } from '../files/source-file.js';
 import { canonicalName, type Properties, readConfiguration } from './properties.js';
 
@@ -93,11 +94,7 @@ export function springApplications(
   files: readonly SourceFile[],
   syntaxError: (place: Span) => void,
 ): SpringApplication[] {
-  const groups = new Map<string, SourceFile[]>();
-  for (const file of files) {
-    const directory = dirname(file.path).replace(/[\\/]config$/, '');
-    groups.set(directory, [...(groups.get(directory) ?? []), file]);
-  }
+  const groups = groupBy(files, ({ path }) => dirname(path).replace(/[\\/]config$/, ''));
   return [...groups.values()]
     .filter((group) => group.some(({ text }) => /redis|ServerConfig/i.test(text)))
     .map((group) => application(group, syntaxError));

@@ -1,4 +1,5 @@
 import { basename } from 'node:path';
+import { getOrCreate, groupBy } from '../../../base/maps.js';
 import { analyzeScript, type LuaFinding, type ScriptAnalysis } from '../../../lua/analyze.js';
 import { type SourceFile, type Span, spanOfLine } from '../files/source-file.js';
 import type { Fact, Operation, ScriptSource } from '../model.js';
@@ -22,8 +23,7 @@ function problemOf(finding: LuaFinding, where = ''): Problem {
 
 /** One problem for each rule that the findings fall under. */
 function summarized(findings: readonly LuaFinding[], name: string): Problem[] {
-  return [...new Set(findings.map(ruleFor))].flatMap((rule) => {
-    const [first, ...others] = findings.filter((finding) => ruleFor(finding) === rule);
+  return [...groupBy(findings, ruleFor).values()].flatMap(([first, ...others]) => {
     const more = others.length > 0 ? ` (and ${others.length} more)` : '';
     return first ? problemOf(first, `Line ${first.line} of ${name}${more}: `) : [];
   });
@@ -61,12 +61,11 @@ function countProblems(
 /** The Lua of a project, joined to the calls that run it. */
 export class Scripts {
   private readonly analyses = new Map<string, ScriptAnalysis>();
-  private readonly byName = new Map<string, SourceFile[]>();
+  private readonly byName: Map<string, SourceFile[]>;
   private readonly called = new Set<string>();
 
   constructor(private readonly files: readonly SourceFile[]) {
-    for (const file of files)
-      this.byName.set(basename(file.path), [...(this.byName.get(basename(file.path)) ?? []), file]);
+    this.byName = groupBy(files, ({ path }) => basename(path));
   }
 
   get analysed(): number {
@@ -74,9 +73,7 @@ export class Scripts {
   }
 
   private analysis(text: string): ScriptAnalysis {
-    const analysis = this.analyses.get(text) ?? analyzeScript(text);
-    this.analyses.set(text, analysis);
-    return analysis;
+    return getOrCreate(this.analyses, text, analyzeScript);
   }
 
   private find(source: ScriptSource, from: Span): { text: string; name: string } | undefined {

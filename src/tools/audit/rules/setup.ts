@@ -23,7 +23,7 @@ const STRING_KEYS =
 const JSON_VALUES =
   'Use a serializer for one known type, such as new Jackson2JsonRedisSerializer<>(Order.class), and put a version in the value.';
 
-export function problem(rule: AuditRule, severity: Severity, message: string, fix: string): Problem {
+function problem(rule: AuditRule, severity: Severity, message: string, fix: string): Problem {
   return { rule, severity, message, fix };
 }
 

@@ -1,10 +1,13 @@
 /** The rules for Spring Boot's Redis properties. */
+
+import { getOrCreate } from '../../../base/maps.js';
+import type { Severity } from '../../shared/finding.js';
 import type { SourceFile } from '../files/source-file.js';
 import { isAtLeast, type Project } from '../project/project.js';
 import { canonicalName, type Properties, type Property } from '../project/properties.js';
 import { resolved, type SpringApplication } from '../project/spring-profiles.js';
-import type { Issue, Problem } from './problem.js';
-import { adaptsByDefault, databaseProblem, problem } from './setup.js';
+import type { AuditRule, Issue } from './problem.js';
+import { adaptsByDefault, databaseProblem } from './setup.js';
 
 const [OLD, NEW] = ['spring.redis.', 'spring.data.redis.'];
 /** Properties that keep their prefix in every version. */
@@ -18,10 +21,6 @@ export interface ConfigEvidence {
 
 function under(properties: Properties, prefix: string): Property[] {
   return [...properties.values()].filter(({ name }) => name.startsWith(prefix) && !UNMOVED.test(name));
-}
-
-function at(property: Property, said: Problem): Issue {
-  return { ...said, place: property.place };
 }
 
 class ApplicationRules {
@@ -41,6 +40,10 @@ class ApplicationRules {
     const isNew =
       isAtLeast(this.bootVersion, 3) ?? application.documents.some((document) => under(document, NEW).length > 0);
     this.prefix = isNew ? NEW : OLD;
+  }
+
+  private report({ place }: Property, rule: AuditRule, severity: Severity, message: string, fix: string): void {
+    this.issues.push({ rule, severity, message, fix, place });
   }
 
   /** A property under either prefix, since a wrong prefix is a finding of its own. */
@@ -69,32 +72,23 @@ class ApplicationRules {
   private checkDocument(document: Properties, readByCode: (prefix: string) => boolean): void {
     const context = new Map([...(this.application.views[0]?.properties ?? []), ...document]);
     for (const property of document.values()) {
-      const { name } = property;
+      const { name, place } = property;
       const value = resolved(property.value, context) ?? '';
       const inRedisson = /^(singleserver|sentinelservers)config\./.test(name) ? name.replace(/.*\./, '') : undefined;
       const own = [OLD, NEW].find((prefix) => name.startsWith(prefix));
       const setting = own ? name.slice(own.length) : inRedisson;
       const number =
         setting === 'database' ? value : setting === 'url' ? /\/\/[^/]*\/(\d+)/.exec(value)?.[1] : undefined;
-      if (Number(number) > 0) this.issues.push(at(property, databaseProblem(number, true)));
+      if (Number(number) > 0) this.issues.push({ ...databaseProblem(number, true), place });
       if (setting === 'database' && resolved(property.value, context) === undefined)
-        this.issues.push(at(property, databaseProblem(undefined, true)));
+        this.issues.push({ ...databaseProblem(undefined, true), place });
       if (
         /^(address|mastername)$/.test(inRedisson ?? '') ||
         (setting === 'redisson.config' && /(singleServer|sentinelServers)Config/.test(value))
       ) {
         const message = 'Redisson is set up for one server and follows no redirects.';
-        this.issues.push(
-          at(
-            property,
-            problem(
-              'standalone-client',
-              'error',
-              message,
-              'Use clusterServersConfig, with nodeAddresses and readMode: MASTER.',
-            ),
-          ),
-        );
+        const fix = 'Use clusterServersConfig, with nodeAddresses and readMode: MASTER.';
+        this.report(property, 'standalone-client', 'error', message, fix);
       }
     }
     const other = this.prefix === NEW ? OLD : NEW;
@@ -102,17 +96,8 @@ class ApplicationRules {
     if (!wrong || this.bootVersion === undefined || readByCode(other)) return;
     const isSpare = under(context, this.prefix).length > 0;
     const message = `Spring Boot ${this.bootVersion} reads ${this.prefix}* and silently ignores ${other}*${isSpare ? '' : ', so the application connects to localhost:6379'}.`;
-    this.issues.push(
-      at(
-        wrong,
-        problem(
-          'property-prefix',
-          isSpare ? 'warning' : 'error',
-          message,
-          `Move these properties under ${this.prefix.slice(0, -1)}.`,
-        ),
-      ),
-    );
+    const fix = `Move these properties under ${this.prefix.slice(0, -1)}.`;
+    this.report(wrong, 'property-prefix', isSpare ? 'warning' : 'error', message, fix);
   }
 
   private checkView(properties: Properties): void {
@@ -122,45 +107,40 @@ class ApplicationRules {
     const anchor = nodes ?? sentinel ?? this.get(properties, 'host') ?? this.get(properties, 'url');
     // With a factory of its own, an application uses only the properties that its code reads.
     if (!anchor || project.factsNear(file, 'connection-factory').length > 0) return;
-    const add = (said: Problem, property = anchor): unknown => this.issues.push(at(property, said));
     if (nodes && sentinel) {
-      add(
-        problem(
-          'leftover-sentinel',
-          'error',
-          'Sentinel settings win over cluster.nodes, also from another profile or the base file, so the application still connects to Sentinel.',
-          `Remove ${prefix}sentinel.*, or move it to a profile that is not active with the cluster's.`,
-        ),
+      this.report(
         sentinel,
+        'leftover-sentinel',
+        'error',
+        'Sentinel settings win over cluster.nodes, also from another profile or the base file, so the application still connects to Sentinel.',
+        `Remove ${prefix}sentinel.*, or move it to a profile that is not active with the cluster's.`,
       );
     }
     if (!nodes)
-      add(
-        problem(
-          'standalone-client',
-          'warning',
-          'No profile names the nodes of a cluster, and a client for one server follows no redirects.',
-          `Set ${prefix}cluster.nodes${sentinel ? `, and remove ${prefix}sentinel.*` : ''}.`,
-        ),
+      this.report(
+        anchor,
+        'standalone-client',
+        'warning',
+        'No profile names the nodes of a cluster, and a client for one server follows no redirects.',
+        `Set ${prefix}cluster.nodes${sentinel ? `, and remove ${prefix}sentinel.*` : ''}.`,
       );
     const driver = project.driverOf('spring', file);
     if (driver === 'spring-redisson') return;
-    this.checkPool(properties, driver === 'spring-jedis' ? 'jedis' : 'lettuce', add);
+    this.checkPool(properties, driver === 'spring-jedis' ? 'jedis' : 'lettuce', anchor);
     if (driver === 'spring-jedis') return;
-    this.checkRefresh(properties, add);
+    this.checkRefresh(properties, anchor);
     if (!this.get(properties, 'timeout') && project.factsNear(file, 'command-timeout').length === 0) {
-      add(
-        problem(
-          'missing-timeout',
-          'warning',
-          'No command timeout is set, so Lettuce waits 60 seconds for a node that has died.',
-          `Set ${prefix}timeout: 3s, and ${prefix}connect-timeout: 2s.`,
-        ),
+      this.report(
+        anchor,
+        'missing-timeout',
+        'warning',
+        'No command timeout is set, so Lettuce waits 60 seconds for a node that has died.',
+        `Set ${prefix}timeout: 3s, and ${prefix}connect-timeout: 2s.`,
       );
     }
   }
 
-  private checkRefresh(properties: Properties, add: (said: Problem, property?: Property) => unknown): void {
+  private checkRefresh(properties: Properties, anchor: Property): void {
     // Client options in code replace the properties, and are judged there.
     if (this.project.factsNear(this.file, 'client-options').length > 0) return;
     const [adaptive, period] = ['adaptive', 'period'].map((name) =>
@@ -180,14 +160,10 @@ class ApplicationRules {
     const fix = hasProperties
       ? `Set ${missing.map(([, setting]) => `${this.prefix}lettuce.cluster.refresh.${setting}`).join(' and ')}.`
       : 'Spring Boot has properties for this from 2.3. Until then, set ClusterTopologyRefreshOptions in a LettuceClientConfigurationBuilderCustomizer.';
-    add(problem('topology-refresh', 'warning', message, fix), adapts ? undefined : adaptive);
+    this.report(adapts ? anchor : (adaptive ?? anchor), 'topology-refresh', 'warning', message, fix);
   }
 
-  private checkPool(
-    properties: Properties,
-    client: string,
-    add: (said: Problem, property?: Property) => unknown,
-  ): void {
+  private checkPool(properties: Properties, client: string, anchor: Property): void {
     const { artifacts } = this.project.java.of(this.file);
     const pool = `${this.prefix}${client}.pool`;
     const [first] = this.section(properties, `${client}.pool.`);
@@ -201,24 +177,20 @@ class ApplicationRules {
       const cause =
         first && !hasLibrary ? 'The pool settings have no effect without commons-pool2' : 'There is no connection pool';
       const fix = `${hasLibrary ? 'Set' : 'Add org.apache.commons:commons-pool2, and set'} ${pool}.enabled: true, max-active: 50 and max-wait: 2s.`;
-      add(
-        problem(
-          'connection-pool',
-          'warning',
-          `${cause}, so each pipeline and blocking command opens connections of its own, without limit.`,
-          fix,
-        ),
-        enabled ?? first,
+      this.report(
+        enabled ?? first ?? anchor,
+        'connection-pool',
+        'warning',
+        `${cause}, so each pipeline and blocking command opens connections of its own, without limit.`,
+        fix,
       );
     } else if (!maxWait || maxWait.value.startsWith('-')) {
-      add(
-        problem(
-          'connection-pool',
-          'warning',
-          'Callers wait for a pooled connection without end, so one slow node can hold up every thread.',
-          `Set ${pool}.max-wait: 2s.`,
-        ),
-        maxWait ?? first,
+      this.report(
+        maxWait ?? first ?? anchor,
+        'connection-pool',
+        'warning',
+        'Callers wait for a pooled connection without end, so one slow node can hold up every thread.',
+        `Set ${pool}.max-wait: 2s.`,
       );
     } else this.evidence.pools = true;
   }
@@ -230,14 +202,10 @@ export function configIssues(
 ): { issues: Issue[]; evidence: ConfigEvidence } {
   const evidence = { refreshes: false, pools: false };
   const read = new Map<string, boolean>();
-  const readByCode = (prefix: string): boolean => {
-    if (!read.has(prefix))
-      read.set(
-        prefix,
-        sources.some(({ text }) => text.includes(`\${${prefix}`) || text.includes(`"${prefix.slice(0, -1)}"`)),
-      );
-    return read.get(prefix) ?? false;
-  };
+  const readByCode = (prefix: string): boolean =>
+    getOrCreate(read, prefix, () =>
+      sources.some(({ text }) => text.includes(`\${${prefix}`) || text.includes(`"${prefix.slice(0, -1)}"`)),
+    );
   const issues = project.applications.flatMap((application) => {
     const rules = new ApplicationRules(application, project, evidence);
     rules.check(readByCode);

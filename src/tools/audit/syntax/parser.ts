@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Language, Parser, type Node as Syntax } from 'web-tree-sitter';
+import { getOrCreate } from '../../../base/maps.js';
 import type { SourceFile } from '../files/source-file.js';
 import { JavaTranslator } from './java.js';
 import type { Module } from './tree.js';
@@ -31,11 +32,7 @@ function firstError(root: Syntax): Syntax {
 /** Loads the grammars that `files` need, and gives the function that parses one of them. */
 export async function createParser(files: readonly SourceFile[]): Promise<(file: SourceFile) => Module> {
   const ready = new Map<Grammar, Parser>();
-  for (const grammar of new Set(files.map(grammarOf))) {
-    const parser = parsers.get(grammar) ?? load(grammar);
-    parsers.set(grammar, parser);
-    ready.set(grammar, await parser);
-  }
+  for (const grammar of new Set(files.map(grammarOf))) ready.set(grammar, await getOrCreate(parsers, grammar, load));
   return (file) => {
     const tree = ready.get(grammarOf(file))?.parse(file.text);
     if (!tree) throw new Error(`No grammar was loaded for ${file.name}.`);
