@@ -1,8 +1,12 @@
 import { withoutBaseline, writeBaseline } from './baseline.js';
+import { ANY_CALL, Drivers } from './drivers/host.js';
+import { Recorder } from './drivers/recorder.js';
+import { Explorer, type Listener } from './evaluate/explorer.js';
 import { discover } from './files/discover.js';
 import { excerptOf, type FileKind, lineOf, type SourceFile, type Span } from './files/source-file.js';
+import type { Model } from './model.js';
 import { Project } from './project/project.js';
-import { readCode } from './read-code.js';
+import { SourceIndex } from './project/source-index.js';
 import type { AuditFinding, AuditResult } from './result.js';
 import { deciding, operationIssues } from './rules/operations.js';
 import { type Issue, SEVERITY_RANK } from './rules/problem.js';
@@ -11,6 +15,7 @@ import { setupIssues } from './rules/setup.js';
 import { configIssues } from './rules/spring-config.js';
 import { summarize } from './summary.js';
 import { applySuppressions } from './suppressions.js';
+import { createParser } from './syntax/parser.js';
 
 export type { AuditFinding, AuditResult, AuditSummary } from './result.js';
 
@@ -53,6 +58,30 @@ function findingsOf(issues: readonly Issue[]): AuditFinding[] {
     });
   }
   return [...byLine.values()].sort((a, b) => (a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1));
+}
+
+/** The Redis operations and the setup in Java, TypeScript and JavaScript sources. */
+async function readCode(
+  sources: readonly SourceFile[],
+  buildFiles: readonly SourceFile[],
+  project: Project,
+  trouble: Listener['trouble'],
+): Promise<Model & { parsed: number }> {
+  const recorder = new Recorder();
+  const drivers = new Drivers(recorder, (placeholder, file) => project.setting(placeholder, file));
+  const listener: Listener = {
+    start: (from) => recorder.start(from),
+    mayMatter: (decl, fields) => drivers.mayMatter(decl, fields),
+    settle: () => recorder.settle(),
+    mentionsRedis: (file) => drivers.mentionsRedis(file),
+    trouble,
+  };
+  const explorer = new Explorer(drivers, listener, new SourceIndex(sources, buildFiles), await createParser(sources));
+  recorder.onWrapper = (decl) => explorer.addWrapper(decl);
+  drivers.node.onDefine = (name, file) => explorer.addCallers([name], [file]);
+  drivers.node.onCreate = (file) => explorer.addClientUsers(file, ANY_CALL);
+  explorer.explore(sources);
+  return { ...recorder.model(), parsed: explorer.parsed.size };
 }
 
 /** Finds what a Redis Cluster would break in the source and configuration under `paths`. It runs none of it. */

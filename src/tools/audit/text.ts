@@ -1,14 +1,9 @@
 import colors from 'picocolors';
 import { printable } from '../../base/display.js';
-import { counted, formatFindings } from '../shared/findings-text.js';
+import { counted, formatFindings, listed } from '../shared/findings-text.js';
 import type { AuditResult, AuditSummary } from './result.js';
 
 const MAX_LISTED = 5;
-
-function listed(items: readonly string[]): string {
-  const more = items.length > MAX_LISTED ? `, and ${items.length - MAX_LISTED} more` : '';
-  return printable(items.slice(0, MAX_LISTED).join(', ')) + more;
-}
 
 function whatWasRead(summary: AuditSummary): (readonly [string, string])[] {
   const { files, drivers, clients, callSites, multiKeySites, scriptCalls, scriptsAnalysed, suppressed, inBaseline } =
@@ -21,16 +16,14 @@ function whatWasRead(summary: AuditSummary): (readonly [string, string])[] {
     ...ifAny(suppressed, `${counted(suppressed, 'finding')} suppressed`),
     ...ifAny(inBaseline, `${counted(inBaseline, 'finding')} in the baseline`),
   ];
+  const made = clients.map(({ cluster, file, line }) => `${file}:${line} (${cluster ? 'cluster' : 'standalone'})`);
   const { safe, broken, atRisk, undecided } = callSites;
   const sites = `${safe} safe, ${broken} broken, ${atRisk} at risk, ${undecided} undecided; ${multiKeySites} with several keys`;
   return [
     ['Files', `${files.read.toLocaleString('en-US')} read, ${files.parsed.toLocaleString('en-US')} parsed`],
     ['Drivers', drivers.join(', ')],
-    [
-      'Clients',
-      listed(clients.map(({ cluster, file, line }) => `${file}:${line} (${cluster ? 'cluster' : 'standalone'})`)),
-    ],
-    ['Settings', listed(summary.configurationFiles)],
+    ['Clients', printable(listed(made, MAX_LISTED))],
+    ['Settings', printable(listed(summary.configurationFiles, MAX_LISTED))],
     ['Call sites', summary.usesRedis ? sites : ''],
     [
       'Scripts',

@@ -10,27 +10,16 @@ import {
 } from '../shared/cli/options.js';
 import { type OutputOptions, printResult } from '../shared/cli/output.js';
 import { exitCodeFor } from '../shared/finding.js';
+import type { BenchOptions } from './bench.js';
 
-interface Options extends ConnectionOptions, OutputOptions {
-  keys?: number;
-  valueBytes?: number;
-  duration?: number;
-}
+type Options = ConnectionOptions & OutputOptions & Pick<BenchOptions, 'keys' | 'valueBytes' | 'duration'>;
 
 async function run(url: string, options: Options): Promise<void> {
   const { bench } = await import('./bench.js');
   const { stderrProgress } = await import('../shared/progress.js');
   const { formatBench } = await import('./text.js');
-  const { keys, valueBytes, duration } = options;
   const access = await accessFrom(options, 'target');
-  const result = await bench(url, {
-    access,
-    keys,
-    valueBytes,
-    duration,
-    signal: interruptSignal(),
-    progress: stderrProgress(),
-  });
+  const result = await bench(url, { ...options, access, signal: interruptSignal(), progress: stderrProgress() });
   printResult(result, options, formatBench);
   process.exitCode = exitCodeFor(result.findings) || (result.complete ? 0 : 2);
 }

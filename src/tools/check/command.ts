@@ -12,14 +12,12 @@ import { type OutputOptions, printResult, savePage } from '../shared/cli/output.
 import { addPlanOptions, planFrom } from '../shared/cli/plan-options.js';
 import { exitCodeFor } from '../shared/finding.js';
 import { stderrProgress } from '../shared/progress.js';
+import type { CheckOptions } from './check.js';
 
-interface Options extends TrafficOptions, OutputOptions {
+interface Options extends TrafficOptions, OutputOptions, Pick<CheckOptions, 'shards' | 'sample' | 'rate'> {
   source?: string[];
   from?: string;
   to?: string;
-  shards?: number;
-  sample?: number;
-  rate?: number;
   benchDuration?: number;
   html?: string;
 }
@@ -30,7 +28,7 @@ Examples:
   slotwise check --source . --from redis://old:6379 --to redis://new:7000 --plan plan.txt --html report.html`;
 
 async function run(options: Options): Promise<void> {
-  const { source, from, to, log, html, shards, sample, rate, benchDuration, clusterAware } = options;
+  const { source, from, to, log, html } = options;
   if ([source, from, to, log].every((input) => input === undefined)) {
     throw new Error(
       'There is nothing to check. Give one or more of --source DIR, --from URL, --log FILE and --to URL.',
@@ -42,18 +40,13 @@ async function run(options: Options): Promise<void> {
   const { checkPageFile } = await import('../shared/html/page.js');
   if (html !== undefined) await checkPageFile(html);
   const result = await check({
+    ...options,
     ...watching(options),
     paths: source,
     from: from === undefined ? undefined : { url: from, access: await accessFrom(options, 'source') },
     to: to === undefined ? undefined : { url: to, access: await accessFrom(options, 'target') },
     plan: await planFrom(options),
     decodeJdk: options.decodeKeys === 'jdk',
-    log,
-    shards,
-    sample,
-    rate,
-    benchDuration,
-    clusterAware,
     signal: interruptSignal(),
     progress: stderrProgress(),
   });

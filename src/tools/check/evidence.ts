@@ -1,3 +1,4 @@
+import { groupBy } from '../../base/maps.js';
 import type { AuditResult } from '../audit/result.js';
 import type { BenchResult } from '../bench/result.js';
 import type { Inspection } from '../inspect/result.js';
@@ -33,8 +34,7 @@ export function withRule<F extends Finding>(
 
 /** One opinion for each rule among the findings, which quotes the first. A note is never more than a doubt. */
 export function citing(kind: Opinion['kind'], tool: Tool, findings: readonly Finding[]): Opinion[] {
-  return [...new Set(findings.map(({ rule }) => rule))].flatMap((rule) => {
-    const alike = findings.filter((finding) => finding.rule === rule);
+  return [...groupBy(findings, ({ rule }) => rule)].flatMap(([rule, alike]) => {
     const { file, line, message, problem, severity } =
       alike.find((one) => one.severity !== 'note') ?? (alike[0] as Finding);
     const place = file === undefined ? '' : `${file}:${line}: `;

@@ -10,14 +10,10 @@ import {
 import { type OutputOptions, printResult, savePage } from '../shared/cli/output.js';
 import { addPlanOptions, type PlanOptions, planFrom } from '../shared/cli/plan-options.js';
 import { exitCodeFor } from '../shared/finding.js';
+import type { InspectOptions } from './inspect.js';
 
-interface Options extends ConnectionOptions, OutputOptions, PlanOptions {
-  shards?: number;
-  sample?: number;
-  rate?: number;
-  monitor?: boolean;
-  html?: string;
-}
+type Passed = Pick<InspectOptions, 'shards' | 'sample' | 'rate' | 'monitor'>;
+type Options = ConnectionOptions & OutputOptions & PlanOptions & Passed & { html?: string };
 
 const EXAMPLES = `
 Examples:
@@ -31,17 +27,14 @@ async function run(url: string, options: Options): Promise<void> {
   const { checkPageFile } = await import('../shared/html/page.js');
   const { inspectionPage, isComplete } = await import('./page.js');
   const { formatInspection } = await import('./text.js');
-  const { shards, sample, rate, monitor, html } = options;
+  const { html } = options;
   const plan = await planFrom(options);
   if (html !== undefined) await checkPageFile(html);
   const source = await openDeployment(url, await accessFrom(options, 'source'));
   const inspection = await inspect(source, {
-    shards,
+    ...options,
     plan,
     decodeJdk: options.decodeKeys === 'jdk',
-    sample,
-    rate,
-    monitor,
     signal: interruptSignal(),
     progress: stderrProgress(),
   });

@@ -4,17 +4,11 @@ import { formatAddress } from '../../transport/address.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
 import { keysByDatabase, unlessRefused } from '../shared/deployment/info.js';
-import { counted } from '../shared/findings-text.js';
+import { counted, listed } from '../shared/findings-text.js';
 import { ownersOf } from '../shared/spread.js';
 import { formatCount } from '../shared/units.js';
 import type { Gaps } from './gaps.js';
 import type { InspectFinding } from './result.js';
-
-const NAMED = 8;
-
-function some(items: readonly (string | number)[]): string {
-  return items.slice(0, NAMED).join(', ') + (items.length > NAMED ? `, and ${items.length - NAMED} more` : '');
-}
 
 function uncoveredSlots({ shards }: Deployment): InspectFinding[] {
   const owners = ownersOf(shards);
@@ -24,7 +18,7 @@ function uncoveredSlots({ shards }: Deployment): InspectFinding[] {
     ranges.push(from === to ? `${from}` : `${from}-${to}`);
   }
   if (ranges.length === 0) return [];
-  const message = `No shard serves ${counted(owners.filter((owner) => owner < 0).length, 'slot')}: ${some(ranges)}. By default the whole cluster then refuses commands with keys.`;
+  const message = `No shard serves ${counted(owners.filter((owner) => owner < 0).length, 'slot')}: ${listed(ranges)}. By default the whole cluster then refuses commands with keys.`;
   return [{ rule: 'uncovered-slots', severity: 'error', message, fix: 'Assign them, with `redis-cli --cluster fix`.' }];
 }
 
@@ -36,7 +30,7 @@ function openSlots(views: readonly ClusterMember[][]): InspectFinding[] {
     {
       rule: 'open-slot',
       severity: 'warning',
-      message: `Half-moved between two shards: slot ${some([...slots])}. Commands with several keys there can fail with TRYAGAIN until the move ends.`,
+      message: `Half-moved between two shards: slot ${listed([...slots])}. Commands with several keys there can fail with TRYAGAIN until the move ends.`,
       fix: 'If no resharding is under way, finish the move with `redis-cli --cluster fix`.',
     },
   ];
@@ -44,7 +38,7 @@ function openSlots(views: readonly ClusterMember[][]): InspectFinding[] {
 
 function withoutReplica(primaries: readonly string[]): InspectFinding[] {
   if (primaries.length === 0) return [];
-  const message = `No working replica for ${some(primaries)}. If such a primary fails, nothing takes over its slots.`;
+  const message = `No working replica for ${listed(primaries)}. If such a primary fails, nothing takes over its slots.`;
   return [{ rule: 'no-replica', severity: 'warning', message, fix: 'Give each primary a replica on another machine.' }];
 }
 
@@ -90,7 +84,7 @@ export async function otherDatabases(
   if (!complete) gaps.add('databases', 'INFO was refused, so other databases may be in use.');
   const others = [...sizes].filter(([database]) => database !== 0);
   if (others.length === 0) return [];
-  const list = some(others.map(([database, keys]) => `database ${database} has ${counted(keys, 'key')}`));
+  const list = listed(others.map(([database, keys]) => `database ${database} has ${counted(keys, 'key')}`));
   return [
     {
       rule: 'database',

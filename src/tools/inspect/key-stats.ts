@@ -1,10 +1,12 @@
 import { displayKey } from '../../base/display.js';
+import { getOrCreate } from '../../base/maps.js';
 import { isJdkSerialized } from '../../protocol/jdk.js';
 import { decoded } from '../../protocol/plan/decoded.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
 import { Examples } from '../shared/examples.js';
+import { HashIndex, widened } from '../shared/hash/hash-index.js';
+import { hashOfKey, originOf } from '../shared/hash/name.js';
 import { type FoundPattern, PatternFinder } from '../shared/key-patterns.js';
-import { Collisions } from './collisions.js';
 import type { PatternLoad } from './result.js';
 import { leaders, Spread } from './spread.js';
 
@@ -15,6 +17,28 @@ const PREFIX = /^(?:[^:]+:|\{?\p{L}+[._/|#={}-])/u;
 const EMPTY_TAG = /^[^{]*\{\}/;
 
 type Sums = { keys: number; bytes: number };
+
+/** At about 24 bytes each. Later names are still compared with these. */
+const MOST_NAMES = 2_000_000;
+
+/** Finds keys whose new name is another key's too. */
+class Collisions {
+  readonly found = new Examples();
+  private readonly names = new HashIndex();
+  /** A hash of the key that got each name first, since a walk can meet one key twice. */
+  private origins = new Int32Array(32);
+
+  add(key: string | Buffer, newName: string | Buffer): void {
+    const { names } = this;
+    const origin = originOf(key);
+    const { high, low } = hashOfKey(newName);
+    const id = names.size < MOST_NAMES ? names.add(high, low) : names.find(high, low);
+    if (id < 0) return;
+    if (id === this.origins.length) this.origins = widened(this.origins, 2 * id);
+    this.origins[id] ||= origin;
+    if (this.origins[id] !== origin) this.found.add(newName);
+  }
+}
 
 /** All that follows from the keys' names and sizes, in bounded memory. */
 export class KeyStats {
@@ -88,11 +112,7 @@ export class KeyStats {
 }
 
 function addTo(loads: Map<FoundPattern, Sums>, pattern: FoundPattern, keys: number, bytes: number): void {
-  const load = loads.get(pattern);
-  if (load === undefined) {
-    loads.set(pattern, { keys, bytes });
-  } else {
-    load.keys += keys;
-    load.bytes += bytes;
-  }
+  const load = getOrCreate(loads, pattern, () => ({ keys: 0, bytes: 0 }));
+  load.keys += keys;
+  load.bytes += bytes;
 }

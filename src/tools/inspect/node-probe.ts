@@ -1,14 +1,53 @@
 import { ReplyError } from '../../base/errors.js';
 import type { Endpoint } from '../../cluster/layout.js';
+import { traitsOf } from '../../protocol/commands/traits.js';
 import { ErrorReply, type ReplyForm } from '../../protocol/resp/reply.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { replyError } from '../../transport/reply-error.js';
 import { avoidTouching, type Deployment } from '../shared/deployment/deployment.js';
-import { readInfo } from '../shared/deployment/info.js';
+import { callCounts, readInfo } from '../shared/deployment/info.js';
 import type { Name } from '../shared/deployment/walk.js';
 import type { Gaps } from './gaps.js';
-import { OtherLoad } from './other-load.js';
 import type { Aspect } from './result.js';
+
+const PERIOD = 100;
+/** Commands in a second. Fewer are a health check, and no application. */
+const BUSY = 100;
+
+/** Tells from INFO commandstats whether a node has other work than the walk. Until that shows, it counts as busy. */
+class OtherLoad {
+  /** The commands that the inspection sends, in upper case. Their calls are not counted. */
+  readonly own = new Set<unknown>(['INFO', 'DBSIZE', 'CLUSTER', 'CLIENT']);
+  private busy = true;
+  private calls: Map<string, number> | undefined;
+  private askedAt = Number.NEGATIVE_INFINITY;
+
+  constructor(private readonly node: NodeClient) {}
+
+  async isBusy(): Promise<boolean> {
+    const elapsed = performance.now() - this.askedAt;
+    if (elapsed < PERIOD) return this.busy;
+    this.askedAt = performance.now();
+    const calls = await callCounts(this.node);
+    if (calls === undefined) {
+      this.askedAt = Number.POSITIVE_INFINITY;
+      return this.busy;
+    }
+    let others = 0;
+    for (const [name, count] of calls) {
+      const added = count - (this.calls?.get(name) ?? 0);
+      if (added > 0 && this.isWork(name)) others += added;
+    }
+    if (this.calls !== undefined) this.busy = others >= (BUSY * elapsed) / 1000;
+    this.calls = calls;
+    return this.busy;
+  }
+
+  /** HELLO, SELECT and their like only set up a connection, perhaps one of the inspection's. */
+  private isWork(name: string): boolean {
+    return !this.own.has(name.replace(/\|.*/, '').toUpperCase()) && traitsOf(name).state === undefined;
+  }
+}
 
 /** Asks one node about its keys, and notes what it refuses. */
 export class NodeProbe {

@@ -1,4 +1,4 @@
-import type { Finding } from '../shared/finding.js';
+import { type Finding, SEVERITIES } from '../shared/finding.js';
 import { counted } from '../shared/findings-text.js';
 import type { PageContent, Section } from '../shared/html/content.js';
 import { findingsSection } from '../shared/html/findings.js';
@@ -14,7 +14,7 @@ export function isComplete({ notChecked }: Inspection): boolean {
 
 function bannerOf(inspection: Inspection): PageContent['banner'] {
   const { findings, planned, current } = inspection;
-  const [errors = 0, warnings = 0, notes = 0] = ['error', 'warning', 'note'].map(
+  const [errors = 0, warnings = 0, notes = 0] = SEVERITIES.map(
     (severity) => findings.filter((finding) => finding.severity === severity).length,
   );
   const complete = isComplete(inspection);

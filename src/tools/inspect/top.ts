@@ -8,15 +8,10 @@ export class Top<T> {
     private readonly weigh: (item: T) => number,
   ) {}
 
-  /** Whether an item of this weight would get in, for a caller that would rather not build one in vain. */
-  admits(weight: number): boolean {
-    const last = this.items[this.size - 1];
-    return last === undefined || weight > this.weigh(last);
-  }
-
   add(item: T): void {
     const weight = this.weigh(item);
-    if (!this.admits(weight)) return;
+    const last = this.items[this.size - 1];
+    if (last !== undefined && weight <= this.weigh(last)) return;
     this.items.splice(this.items.findLastIndex((other) => this.weigh(other) >= weight) + 1, 0, item);
     this.items.splice(this.size);
   }

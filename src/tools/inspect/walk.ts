@@ -1,9 +1,11 @@
-import { type Name, startWalk } from '../shared/deployment/walk.js';
+import { Seen } from '../../engine/scan/seen.js';
+import type { NodeClient } from '../../transport/node-client.js';
+import { unlessRefused } from '../shared/deployment/info.js';
+import { type Name, scan, startWalk } from '../shared/deployment/walk.js';
 import { type BigKeys, WORTH_MEASURING } from './big-keys.js';
 import type { HotKeyFinder } from './hot-keys.js';
 import type { KeyStats } from './key-stats.js';
 import type { NodeProbe } from './node-probe.js';
-import { sampleOf } from './sample.js';
 import type { ValueSample } from './value-sample.js';
 
 /** What the walks of all shards add to. */
@@ -22,6 +24,46 @@ export interface WalkOptions {
   readonly rate: number | undefined;
   readonly signal: AbortSignal | undefined;
   onPage(): void;
+}
+
+type Node = Pick<NodeClient, 'call'>;
+
+/** Beyond these, drawing keys at random repeats too many of them, or has too many to remember. */
+const MOST_DRAWN = { share: 0.1, keys: 200_000 };
+
+/** Pages of a node's keys, and which keys of a page to look at. */
+interface Sample {
+  pages(pageSize: () => number): AsyncIterable<Name[]>;
+  pick(keys: Name[]): Name[];
+}
+
+/**
+ * A node's keys, or an even share of them. The start of a SCAN would be no fair sample: Redis 8 and Valkey walk a
+ * cluster node slot by slot.
+ */
+async function sampleOf(node: Node, share: number, size: number): Promise<Sample> {
+  const quota = Math.round(size * share);
+  const few = share <= MOST_DRAWN.share && quota <= MOST_DRAWN.keys;
+  if (few && (await unlessRefused(node.call(['RANDOMKEY']))) !== undefined)
+    return { pages: (pageSize) => drawn(node, pageSize, quota), pick: (keys) => keys };
+  let passed = 0;
+  const isDue = (): boolean => Math.floor(passed * share) < Math.floor(++passed * share);
+  return { pages: (pageSize) => scan(node, pageSize), pick: (keys) => (share < 1 ? keys.filter(isDue) : keys) };
+}
+
+async function* drawn(node: Node, pageSize: () => number, quota: number): AsyncGenerator<Name[]> {
+  const seen = new Seen();
+  // The limit on draws ends it if the keys go away meanwhile.
+  for (let wanted = quota, draws = 0; wanted > 0 && draws < 2 * quota + 100; ) {
+    const count = Math.min(wanted, pageSize());
+    const names = await Promise.all(
+      Array.from({ length: count }, () => node.call<Name | null>(['RANDOMKEY'], 'names')),
+    );
+    const keys = names.filter((name): name is Name => name !== null && seen.isNew(name));
+    wanted -= keys.length;
+    draws += count;
+    yield keys;
+  }
 }
 
 /** The server's default of 5 samples would often miss the one large field of an ordinary hash. */

@@ -17,6 +17,7 @@ import { exitCodeFor } from '../shared/finding.js';
 import { formatPlanFile } from '../shared/plan-file.js';
 import { stderrProgress } from '../shared/progress.js';
 import { formatDuration } from '../shared/units.js';
+import type { LiveOptions } from './rehearse.js';
 import type { Rehearsal } from './result.js';
 
 export interface TrafficOptions extends ConnectionOptions, PlanOptions {
@@ -42,11 +43,10 @@ export function addTrafficOptions(command: Command): Command {
 }
 
 /** The options of `rehearseLive` that come from the command line. */
-export function watching({ duration, maxBuffer }: TrafficOptions): {
-  duration: number;
-  maxBuffer: number;
-  onWatching(): void;
-} {
+export function watching({
+  duration,
+  maxBuffer,
+}: TrafficOptions): Pick<LiveOptions, 'duration' | 'maxBuffer' | 'onWatching'> {
   const notice =
     `Watching for ${formatDuration(duration)}; Ctrl-C stops early. MONITOR makes the server format and send every ` +
     'command with its values, which can cost a server at its limit more than half of its throughput.';

@@ -1,16 +1,19 @@
 import { printable } from '../../base/display.js';
 import { UsageError } from '../../base/errors.js';
-import { RenamePlan } from '../../protocol/plan/plan.js';
+import type { RenamePlan } from '../../protocol/plan/plan.js';
+import type { NodeClient } from '../../transport/node-client.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
+import { unlessRefused } from '../shared/deployment/info.js';
+import { scan } from '../shared/deployment/walk.js';
 import { NO_PROGRESS, type Progress } from '../shared/progress.js';
 import { watchTraffic } from '../shared/traffic/monitor.js';
 import { formatBytes, formatCount, formatDuration } from '../shared/units.js';
-import { learnBackground } from './background.js';
 import { conclude, type Judging } from './conclude.js';
 import { readLog } from './log-file.js';
 import { Replay } from './replay.js';
 import type { Rehearsal } from './result.js';
 import { Tally } from './tally.js';
+import { UsedKey } from './used-key.js';
 
 export interface RehearseOptions extends Judging {
   readonly plan?: RenamePlan | undefined;
@@ -30,18 +33,52 @@ export interface LiveOptions extends RehearseOptions {
 
 const DEFAULT_MAX_BUFFER = 32 * 1024 * 1024;
 
-function tallyFor({ plan = new RenamePlan(), decodeJdk = false }: RehearseOptions): Tally {
-  return new Tally(plan, decodeJdk);
-}
-
 function describe({ totals }: Tally): string {
   return `${formatCount(totals.commands)} commands, ${formatCount(totals.conflicts)} across slots`;
+}
+
+const SCAN_PAGES = 20;
+const SCAN_PAGE = 250;
+
+/** The proposed rules must leave alone keys of other patterns, also those that nobody happens to use. */
+async function sampleKeys(node: NodeClient, tally: Tally): Promise<void> {
+  let pages = 0;
+  for await (const names of scan(node, () => SCAN_PAGE)) {
+    for (const name of names) tally.seenPatterns.add(UsedKey.named(name, tally).pattern);
+    if (++pages === SCAN_PAGES) return;
+  }
+}
+
+async function learnCommands(node: NodeClient, tally: Tally): Promise<void> {
+  tally.commands.learn((await unlessRefused(node.call<unknown[]>(['COMMAND']))) ?? []);
+  const libraries = await unlessRefused(node.call<{ library_code: string }[]>(['FUNCTION', 'LIST', 'WITHCODE']));
+  for (const library of libraries ?? []) tally.scripts.loadLibrary(library.library_code);
+}
+
+async function learnClientNames(node: NodeClient, tally: Tally): Promise<void> {
+  const list = (await unlessRefused(node.call<string>(['CLIENT', 'LIST']))) ?? '';
+  for (const [, address = '', name = ''] of list.matchAll(/ addr=(\S+) .*? name=(\S+)/g))
+    tally.nameClient(address, name);
+}
+
+/** What happened before MONITOR starts, and so will not be in it. Whatever a server refuses is done without. */
+async function learnBackground(source: Deployment, tally: Tally): Promise<void> {
+  for (const [index, { primary }] of source.shards.entries()) {
+    const node = await source.open(primary);
+    try {
+      if (index === 0) await learnCommands(node, tally);
+      await learnClientNames(node, tally);
+      await unlessRefused(sampleKeys(node, tally));
+    } finally {
+      node.close();
+    }
+  }
 }
 
 /** Replays a saved MONITOR log against a cluster's rules. */
 export async function rehearseLog(path: string, options: RehearseOptions): Promise<Rehearsal> {
   const { signal = new AbortController().signal, progress = NO_PROGRESS } = options;
-  const tally = tallyFor(options);
+  const tally = new Tally(options.plan, options.decodeJdk);
   const replay = new Replay(tally);
   const advanced = (length: number): void => progress.update(() => `Read ${formatBytes(length)}: ${describe(tally)}`);
   await readLog(path, { line: (text) => replay.feed(text), advanced }, signal).finally(() => progress.clear());
@@ -60,7 +97,7 @@ export async function rehearseLog(path: string, options: RehearseOptions): Promi
 export async function rehearseLive(source: Deployment, options: LiveOptions): Promise<Rehearsal> {
   const { duration, maxBuffer = DEFAULT_MAX_BUFFER, signal = new AbortController().signal } = options;
   const { progress = NO_PROGRESS } = options;
-  const tally = tallyFor(options);
+  const tally = new Tally(options.plan, options.decodeJdk);
   await learnBackground(source, tally);
   const replays: Replay[] = [];
   let announce = options.onWatching;

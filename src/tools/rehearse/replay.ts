@@ -3,11 +3,12 @@ import { DEFAULT_MAX_BYTES } from '../../codecs/define-key.js';
 import type { CommandInfo } from '../../protocol/commands/command-info.js';
 import { wordOf } from '../../protocol/commands/word.js';
 import type { Name } from '../shared/deployment/walk.js';
+import { detached } from '../shared/key-segments.js';
 import { MonitorLine, sizeOf, unescaped } from '../shared/traffic/monitor-line.js';
-import { BlockedClients, waits } from './blocked-clients.js';
 import { HeldCall, mayHoldValue } from './held-call.js';
 import type { KnownCommand } from './known-commands.js';
 import { keyNames, keyTest } from './long-command.js';
+import type { Totals } from './result.js';
 import { ScriptRun } from './script-run.js';
 import { isValue, type KnownScript } from './scripts.js';
 import { Sessions } from './sessions.js';
@@ -18,6 +19,32 @@ import { KeySet, UsedKey } from './used-key.js';
 const PREAMBLE = /^\s*(\+?OK|Warning: Using a password.*)?\s*$/;
 
 const MANY_KEYS = 1000;
+
+const MOST_CLIENTS = 10_000;
+
+function waits({ blocking, name }: CommandInfo, args: readonly string[]): boolean {
+  return blocking && (!name.startsWith('xread') || args.some((arg) => wordOf(arg) === 'block'));
+}
+
+/** One server's connections that have sent a blocking command, behind which their other commands may have to wait. */
+class BlockedClients {
+  private readonly clients = new Set<string>();
+
+  constructor(private readonly totals: Totals) {}
+
+  add(client: string): void {
+    this.totals.blocking++;
+    if (this.clients.has(client)) return;
+    // One that is still there comes back with its next blocking command.
+    if (this.clients.size >= MOST_CLIENTS) this.clients.clear();
+    this.clients.add(detached(client));
+  }
+
+  /** Takes note of a command with keys that does not block. */
+  other(origin: { readonly client: string }): void {
+    if (this.clients.size > 0 && this.clients.has(origin.client)) this.totals.besideBlocking++;
+  }
+}
 
 /** Replays the lines of one server against a cluster's rules. */
 export class Replay {

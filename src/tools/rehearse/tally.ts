@@ -1,17 +1,44 @@
+import { hashStep } from '../../base/hash.js';
 import { isJdkSerialized } from '../../protocol/jdk.js';
-import type { RenamePlan } from '../../protocol/plan/plan.js';
+import { RenamePlan } from '../../protocol/plan/plan.js';
 import type { Name } from '../shared/deployment/walk.js';
 import { type FoundPattern, PatternFinder } from '../shared/key-patterns.js';
 import { detached } from '../shared/key-segments.js';
 import { Incidents } from './incidents.js';
 import { KnownCommands } from './known-commands.js';
 import { LoadMeter } from './load.js';
-import { RepeatFilter } from './repeat-filter.js';
 import type { RehearsalRule, Totals } from './result.js';
 import { type KnownScript, Scripts } from './scripts.js';
 import { type KeySet, type Naming, UsedKey } from './used-key.js';
 
 const MOST_NAMES = 20_000;
+
+const CELLS = 1 << 16;
+/** Enough names of one outline for the words among them to be known for ids. */
+const FAMILIAR = 255;
+const START = 12;
+const END = 3;
+
+/**
+ * Spares most keys of a long log the search for their pattern. Names that are as long as many earlier ones, and start
+ * and end as those do apart from digits, have nothing new to show.
+ */
+class RepeatFilter {
+  private readonly seen = new Uint8Array(CELLS);
+
+  mayBeNew(name: Name): boolean {
+    if (typeof name !== 'string') return true;
+    let outline = hashStep(0, name.length);
+    for (let at = 0; at < name.length; at = at === START - 1 ? Math.max(START, name.length - END) : at + 1) {
+      const code = name.charCodeAt(at);
+      if (code > 0x39 || code < 0x30) outline = hashStep(outline, code);
+    }
+    const cell = outline & (CELLS - 1);
+    if (this.seen[cell] === FAMILIAR) return false;
+    (this.seen[cell] as number)++;
+    return true;
+  }
+}
 
 /** What has been learned from the traffic of all servers. */
 export class Tally implements Naming {
@@ -40,8 +67,8 @@ export class Tally implements Naming {
   private readonly repeats = new RepeatFilter();
 
   constructor(
-    readonly plan: RenamePlan,
-    readonly decodeJdk: boolean,
+    readonly plan: RenamePlan = new RenamePlan(),
+    readonly decodeJdk: boolean = false,
   ) {}
 
   /** Counts one use of a key, and reports what is wrong with its name. */

@@ -1,7 +1,8 @@
 import type { RuleName, Tool } from './rules.js';
 
 /** An error breaks or silently goes wrong on a cluster; a warning works, but slowly or at risk; a note is undecided. */
-export type Severity = 'error' | 'warning' | 'note';
+export type Severity = (typeof SEVERITIES)[number];
+export const SEVERITIES = ['error', 'warning', 'note'] as const;
 
 export interface Finding<T extends Tool = Tool> {
   readonly rule: RuleName<T>;

@@ -1,6 +1,7 @@
 import colors from 'picocolors';
 import { displayKey, printable } from '../../base/display.js';
-import type { Finding, Severity } from './finding.js';
+import { groupBy } from '../../base/maps.js';
+import { type Finding, SEVERITIES, type Severity } from './finding.js';
 
 /** A finding may quote the source line, or the command, that it is about. */
 type Shown = Finding & { readonly code?: string };
@@ -10,21 +11,19 @@ const PAINT: Record<Severity, (text: string) => string> = {
   warning: colors.yellow,
   note: colors.cyan,
 };
-const SEVERITIES = Object.keys(PAINT) as Severity[];
-const MAX_KEYS = 8;
 
 /** `1 error`, `2 errors`. */
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-function lines(text: string, indent: string): string {
-  return text.split('\n').map(printable).join(`\n${indent}`);
+/** The first few: `a, b, and 3 more`. */
+export function listed(items: readonly (string | number)[], most = 8): string {
+  return items.slice(0, most).join(', ') + (items.length > most ? `, and ${items.length - most} more` : '');
 }
 
-function formatKeys(keys: readonly string[]): string {
-  const more = keys.length > MAX_KEYS ? `, and ${keys.length - MAX_KEYS} more` : '';
-  return keys.slice(0, MAX_KEYS).map(displayKey).join(', ') + more;
+function lines(text: string, indent: string): string {
+  return text.split('\n').map(printable).join(`\n${indent}`);
 }
 
 function formatFix(fix: string): string {
@@ -38,7 +37,7 @@ function formatFinding({ file, line, code, message, keys }: Shown): string[] {
     ...(place === undefined ? [] : [`  ${colors.underline(place)}`]),
     ...(code ? [`${indent}${colors.dim(`| ${printable(code)}`)}`] : []),
     `${indent}${lines(message, indent)}`,
-    ...(keys?.length ? [`${indent}${colors.dim('keys:')} ${formatKeys(keys)}`] : []),
+    ...(keys?.length ? [`${indent}${colors.dim('keys:')} ${listed(keys.map(displayKey))}`] : []),
   ];
 }
 
@@ -62,10 +61,7 @@ export function formatFindings(findings: readonly Shown[]): string {
   const totals: string[] = [];
   for (const severity of SEVERITIES) {
     const alike = findings.filter((finding) => finding.severity === severity);
-    for (const rule of new Set(alike.map((finding) => finding.rule))) {
-      const group = alike.filter((finding) => finding.rule === rule);
-      groups.push(formatGroup(severity, rule, group));
-    }
+    for (const [rule, group] of groupBy(alike, ({ rule }) => rule)) groups.push(formatGroup(severity, rule, group));
     const total = counted(alike.length, severity);
     totals.push(alike.length > 0 ? PAINT[severity](total) : total);
   }

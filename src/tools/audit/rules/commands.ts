@@ -20,7 +20,7 @@ function isSplittable(command: string): boolean {
   return command === 'pipeline' || Boolean(lookupCommand(command)?.splitStep);
 }
 
-export function capitalized(text: string): string {
+function capitalized(text: string): string {
   return /^(ioredis|node-redis|slotwise)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
 }
 

@@ -9,7 +9,7 @@ export interface Section {
   readonly markup: Markup | undefined;
 }
 
-/** What `renderPage` of page.ts shows. Its strings are plain, untrusted text. */
+/** What `writePage` of page.ts shows. Its strings are plain, untrusted text. */
 export interface PageContent {
   /** Such as `Go-live check`. */
   readonly title: string;

@@ -1,8 +1,6 @@
-import type { Finding, Severity } from '../finding.js';
+import { type Finding, SEVERITIES } from '../finding.js';
 import { formatCount } from '../units.js';
 import { html, type Markup, prose } from './markup.js';
-
-const SEVERITIES: readonly Severity[] = ['error', 'warning', 'note'];
 
 function item({ rule, severity, message, fix, file, line, keys = [] }: Finding): Markup {
   const place = file !== undefined && html`<code>${file}${line !== undefined && `:${line}`}</code>`;

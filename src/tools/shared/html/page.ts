@@ -14,7 +14,7 @@ function hashOf(text: string): string {
 const POLICY = `default-src 'none'; img-src data:; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}; base-uri 'none'; form-action 'none'`;
 
 /** One HTML document that needs no other file and no network. */
-export function renderPage({ title, subjects, banner, sections: given }: PageContent): string {
+function renderPage({ title, subjects, banner, sections: given }: PageContent): string {
   const sections = given.filter(({ markup }) => markup !== undefined);
   const { tone, sign } = LOOKS[banner.status];
   const written = new Date().toISOString().slice(0, 16).replace('T', ' ');

@@ -14,11 +14,7 @@ function tableCard({ title, columns, rows }: Table): Markup {
 <tbody>${rows.map((row) => html`<tr>${cells(row)}</tr>`)}</tbody></table></div></div>`;
 }
 
-function tableCards(tables: readonly Table[]): Markup {
-  return html`<div class="pair">${tables.map(tableCard)}</div>`;
-}
-
 export function tablesSection(id: string, name: string, lead: string, tables: readonly Table[]): Section {
-  const markup = html`<section id="${id}"><header><h2>${name}</h2><p>${lead}</p></header>${tableCards(tables)}</section>`;
+  const markup = html`<section id="${id}"><header><h2>${name}</h2><p>${lead}</p></header><div class="pair">${tables.map(tableCard)}</div></section>`;
   return { id, name, markup: tables.length === 0 ? undefined : markup };
 }

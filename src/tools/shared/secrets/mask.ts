@@ -1,4 +1,6 @@
 /** The one step that makes a result or a message fit to be forwarded. It works on data, before any format. */
+
+import { getOrCreate } from '../../../base/maps.js';
 import {
   MASK,
   mayHoldSecretId,
@@ -29,14 +31,10 @@ const RANK: Record<Standing, number> = { doubtful: 1, ordinary: 2, secret: 3, fi
 const fields = new Map<string, Field>();
 
 function fieldNamed(name: string): Field {
-  let field = fields.get(name);
-  if (field !== undefined) return field;
-  if (PASSWORD_NAME.test(name)) field = 'password';
-  else if (namesSecret(name)) field = 'secret';
-  else if (KEYS.has(name)) field = 'key';
-  else field = NEEDED.has(name) ? 'needed' : name === 'tag' ? 'tag' : 'text';
-  fields.set(name, field);
-  return field;
+  if (PASSWORD_NAME.test(name)) return 'password';
+  if (namesSecret(name)) return 'secret';
+  if (KEYS.has(name)) return 'key';
+  return NEEDED.has(name) ? 'needed' : name === 'tag' ? 'tag' : 'text';
 }
 
 /** A copy of plain data with every string changed. Quoted source comes with the name of its file. */
@@ -47,7 +45,8 @@ function mapped(value: unknown, field: Field, change: (text: string, field: Fiel
   const copy: Record<string, unknown> = { ...value };
   if (typeof copy.code === 'string' && typeof copy.file === 'string') copy.code = maskSource(copy.code, copy.file);
   const isInherited = field === 'password' || field === 'secret';
-  for (const name in copy) copy[name] = mapped(copy[name], isInherited ? field : fieldNamed(name), change);
+  for (const name in copy)
+    copy[name] = mapped(copy[name], isInherited ? field : getOrCreate(fields, name, fieldNamed), change);
   return copy;
 }
 
