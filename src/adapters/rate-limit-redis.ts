@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { UsageError } from '../base/errors.js';
+import { getOrCreate } from '../base/maps.js';
 import type { Client } from '../client/client.js';
 import { type Script, script } from '../engine/script.js';
 import { nextTick } from '../transport/timers.js';
@@ -30,9 +31,7 @@ export function rateLimitRedisOptions(client: Client<boolean>): { sendCommand(..
     try {
       return await redis.run(known, rest.slice(0, Number(keyCount)), rest.slice(Number(keyCount)));
     } catch (error) {
-      const same = failures.get(call) ?? [];
-      same.push({ error, loads });
-      failures.set(call, same);
+      getOrCreate(failures, call, () => []).push({ error, loads });
       nextTick(() => failures.delete(call));
       throw error;
     }

@@ -1,3 +1,4 @@
+import { getOrCreate } from '../base/maps.js';
 import type { Client } from '../client/client.js';
 import type { Argument } from '../commands/group.js';
 import { type Script, script } from '../engine/script.js';
@@ -56,8 +57,7 @@ export function rateLimiterFlexibleOptions(client: Client<boolean>): { storeClie
     // Version 2 passes the number of keys, the keys and the arguments, as the server takes them.
     eval: orCallback(
       async (source: string, call: { keys: string[]; arguments: string[] } | number, ...rest: string[]) => {
-        const known = scripts.get(source) ?? script(source);
-        scripts.set(source, known);
+        const known = getOrCreate(scripts, source, script);
         return typeof call === 'number'
           ? redis.run(known, rest.slice(0, call), rest.slice(call))
           : redis.run(known, call.keys, call.arguments);

@@ -15,20 +15,6 @@ const WAIT_TIMEOUT = 30_000;
 /** The servers give up a planned failover after 5 s. */
 const FAILOVER_ATTEMPT = 6000;
 
-/** Asks until `obstacle` names none. Errors from a server count as obstacles, since nodes are changing meanwhile. */
-async function poll(goal: string, timeout: number, obstacle: () => Promise<string | undefined>): Promise<void> {
-  const deadline = performance.now() + timeout;
-  for (let pause = 2; ; pause = Math.min(pause * 2, 50)) {
-    const found = await obstacle().catch((error) => {
-      if (error instanceof SlotwiseError && error.name !== 'UsageError') return error.message;
-      throw error;
-    });
-    if (found === undefined) return;
-    if (performance.now() > deadline) throw new TimeoutError(`Waited ${timeout} ms for ${goal}: ${found}`, 'unknown');
-    await sleep(pause);
-  }
-}
-
 /** A cluster of real servers on this machine. What it says of roles and slots is asked of the running nodes. */
 export class LocalCluster {
   private readonly all: LocalNode[] = [];
@@ -211,8 +197,19 @@ export class LocalCluster {
     return mergeViews(await askViews(this.all));
   }
 
-  private until(goal: string, obstacle: () => Promise<string | undefined>): Promise<void> {
-    return poll(goal, WAIT_TIMEOUT + 3 * this.nodeTimeout, obstacle);
+  /** Asks until `obstacle` names none. Errors from a server count as obstacles, since nodes are changing meanwhile. */
+  private async until(goal: string, obstacle: () => Promise<string | undefined>): Promise<void> {
+    const timeout = WAIT_TIMEOUT + 3 * this.nodeTimeout;
+    const deadline = performance.now() + timeout;
+    for (let pause = 2; ; pause = Math.min(pause * 2, 50)) {
+      const found = await obstacle().catch((error) => {
+        if (error instanceof SlotwiseError && error.name !== 'UsageError') return error.message;
+        throw error;
+      });
+      if (found === undefined) return;
+      if (performance.now() > deadline) throw new TimeoutError(`Waited ${timeout} ms for ${goal}: ${found}`, 'unknown');
+      await sleep(pause);
+    }
   }
 }
 

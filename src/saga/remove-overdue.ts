@@ -1,4 +1,6 @@
 /** Removes the finished sagas that were kept without a lifetime, once their retention is over. */
+
+import { getOrCreate } from '../base/maps.js';
 import { clearTimeout, setTimeout } from '../transport/timers.js';
 import * as log from './log.js';
 import { keptRunOf, LOG_SLOTS } from './names.js';
@@ -77,10 +79,6 @@ const removers = new WeakMap<object, OverdueRemover>();
 
 /** Has the client remove overdue sagas from now on, often enough for this retention. */
 export function keepRemovingOverdue({ jobs, servers }: SagaClient, retention: number, replicas: number): void {
-  let remover = removers.get(jobs.client);
-  if (remover === undefined) {
-    remover = new OverdueRemover(new SagaClient(jobs.shared, () => servers));
-    removers.set(jobs.client, remover);
-  }
-  remover.request(retention, replicas);
+  const create = (): OverdueRemover => new OverdueRemover(new SagaClient(jobs.shared, () => servers));
+  getOrCreate(removers, jobs.client, create).request(retention, replicas);
 }

@@ -1,4 +1,5 @@
 import { UsageError } from '../base/errors.js';
+import { getOrCreate } from '../base/maps.js';
 import { Client, type Jobs } from '../client/client.js';
 import { Servers } from './servers.js';
 
@@ -58,18 +59,10 @@ export class SagaClients {
   private readonly servers = new WeakMap<object, Servers>();
 
   of(redis: Client<boolean>): SagaClient {
-    let client = this.clients.get(redis);
-    if (client === undefined) {
-      client = new SagaClient(redis, this.serversOf);
-      this.clients.set(redis, client);
-    }
-    return client;
+    return getOrCreate(this.clients, redis, () => new SagaClient(redis, this.serversOf));
   }
 
   /** A view may be made for each call, as for a signal. All of one client share what has been asked of the servers. */
-  private readonly serversOf = ({ client, shared }: Jobs): Servers => {
-    const servers = this.servers.get(client) ?? new Servers(shared);
-    this.servers.set(client, servers);
-    return servers;
-  };
+  private readonly serversOf = ({ client, shared }: Jobs): Servers =>
+    getOrCreate(this.servers, client, () => new Servers(shared));
 }

@@ -1,4 +1,5 @@
 import { ReplyError } from '../base/errors.js';
+import { getOrCreate } from '../base/maps.js';
 import type { Client } from '../client/client.js';
 import type { NodeInfo } from '../client/nodes.js';
 import { realTime } from '../transport/timers.js';
@@ -33,13 +34,6 @@ async function readEviction(redis: Client): Promise<Eviction | undefined> {
   return { keys: answers.every(({ policy }) => policy === 'noeviction') ? 'none' : 'expiring' };
 }
 
-function evictionError({ address, policy }: Extract<Eviction, { keys: 'any' }>): SagaError {
-  const message =
-    `${address} has the eviction policy ${policy}, which could drop the records of an unfinished saga. ` +
-    'Set maxmemory-policy to noeviction, or to one of the volatile policies.';
-  return new SagaError(message, 'SAGA_EVICTION', 'not-run');
-}
-
 /** What sagas need to know of a deployment: its replicas, its eviction policy and its clock. */
 export class Servers {
   /** The servers' time less `realTime()`. It errs towards early, which only makes a send count as late. */
@@ -52,12 +46,7 @@ export class Servers {
   constructor(private readonly redis: Client) {}
 
   replicasOf(primary: string): Replicas {
-    let replicas = this.replicas.get(primary);
-    if (replicas === undefined) {
-      replicas = new Replicas(this.redis, primary);
-      this.replicas.set(primary, replicas);
-    }
-    return replicas;
+    return getOrCreate(this.replicas, primary, () => new Replicas(this.redis, primary));
   }
 
   /** Whether a key with a lifetime could go before its time, as last seen. */
@@ -75,7 +64,12 @@ export class Servers {
 
   /** Throws if a server could evict even a record without a lifetime. */
   checkPolicy(): void {
-    if (this.eviction.keys === 'any') throw evictionError(this.eviction);
+    if (this.eviction.keys !== 'any') return;
+    const { address, policy } = this.eviction;
+    const message =
+      `${address} has the eviction policy ${policy}, which could drop the records of an unfinished saga. ` +
+      'Set maxmemory-policy to noeviction, or to one of the volatile policies.';
+    throw new SagaError(message, 'SAGA_EVICTION', 'not-run');
   }
 
   private async askPolicy(redis: Client): Promise<void> {
