@@ -19,6 +19,7 @@ function imports(test: string, pattern: RegExp): boolean {
 }
 
 const isOfPackage = (test: string): boolean => test === 'test/package.test.ts';
+const isOfFaults = (test: string): boolean => test.startsWith('test/faults/');
 
 /** The suites that `--mode` names. What a test imports decides where it belongs. */
 const SUITES: Record<string, (test: string) => boolean> = {
@@ -28,11 +29,13 @@ const SUITES: Record<string, (test: string) => boolean> = {
   servers: (test) => imports(test, /^test\/(commands\/|support\/version\.ts)/),
   // Packing, installing and compiling against the package take a minute of both cores.
   package: isOfPackage,
+  // Failovers, frozen nodes and resharding take their time.
+  faults: isOfFaults,
 };
 
 export default defineConfig(({ mode }) => ({
   test: {
-    include: TESTS.filter(SUITES[mode] ?? ((test) => !isOfPackage(test))),
+    include: TESTS.filter(SUITES[mode] ?? ((test) => !isOfPackage(test) && !isOfFaults(test))),
     globalSetup: mode === 'unit' ? [] : 'test/support/global-setup.ts',
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -1,4 +1,4 @@
-/** The engine's door: all that a front end, such as `Client`, imports from this folder and those below it. */
+/** The engine's door. With `script.ts`, it is all that a front end imports from this folder and those below it. */
 import type { Events } from '../base/diagnostics.js';
 import { discover } from '../cluster/discover.js';
 import { Router } from '../cluster/router.js';

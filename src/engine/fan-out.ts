@@ -66,9 +66,8 @@ export async function fanOut({ cluster, pauses }: Core, whole: Call): Promise<un
 /** One answer from each primary, or from each node. */
 async function gather(cluster: Cluster, whole: Call, turn: KeyspaceTurn | undefined): Promise<Answer[]> {
   const { map } = cluster;
-  const { name } = whole.info;
   const everyNode = reachOf(whole.info) === 'all';
-  const thorough = map.layout.mode === 'cluster' && !/^ping$|\|kill$/.test(name);
+  const thorough = map.layout.mode === 'cluster' && !whole.info.urgent && whole.info.name !== 'ping';
   const concerned = (): Node[] => (everyNode ? map.listed() : map.primaries());
   const askAll = (nodes: Node[]): Promise<Answer[]> =>
     Promise.all(nodes.map((node) => ask(cluster, whole, node, turn, thorough)));
@@ -103,8 +102,7 @@ async function ask(
 ): Promise<Answer> {
   const slot = cluster.map.owners.indexOf(node);
   const call = whole.copy(viewOf(whole.view, { readFrom: 'primary' }), Math.max(slot, 0));
-  // SCRIPT KILL is for a node that is busy, so it must not wait for the node to be well.
-  const direct = slot < 0 || whole.info.name.endsWith('|kill');
+  const direct = slot < 0 || whole.info.urgent;
   try {
     if (turn !== undefined) await turn.reached(direct ? undefined : slot);
     const moves = withImporters && !direct;

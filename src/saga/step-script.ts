@@ -23,9 +23,8 @@ const NOTE_CALL = `calls[#calls + 1] = {not reply or reply == 0 or type(reply) =
  */
 function findWrite(): string {
   const harmless = allCommands()
-    .filter(({ name, readOnly }) => readOnly || /^(time|ping|echo|object|memory|xinfo|s?publish)$/.test(name))
-    .map(({ name }) => name)
-    .filter((name) => !name.includes('|'));
+    .filter((info) => (info.harmless || info.sparesKeys) && !info.name.includes('|'))
+    .map(({ name }) => name);
   return `for _, call in ipairs(calls) do
   local empty, name, has = call[1], ' ' .. string.lower(call[2]) .. ' ', {}
   if name == ' set ' then

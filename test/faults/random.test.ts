@@ -1,4 +1,4 @@
-/** A long run: FAULT_SEED=7 FAULT_STEPS=300 npx vitest run test/faults/random -t sentinel */
+/** A long run: FAULT_SEED=7 FAULT_STEPS=300 npm run test:faults -- random -t sentinel */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import type { LocalNode } from '../../src/dev/index.js';

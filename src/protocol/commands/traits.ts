@@ -34,6 +34,10 @@ export interface Traits {
   readonly flushes: boolean;
   /** It changes nothing, whether or not it has the server's `readonly` flag. */
   readonly harmless: boolean;
+  /** It writes no key, although it is not harmless or its subcommands differ in that. */
+  readonly sparesKeys: boolean;
+  /** It is for a node that is busy, so it must not wait for the node to be well or for a fresh slot map. */
+  readonly urgent: boolean;
   /** Where it goes if it names no key, for those whose tips don't say: to one node, to each primary, or to each node. */
   readonly reach: 'any' | 'primaries' | 'all' | undefined;
 }
@@ -91,6 +95,8 @@ export const TRAITS: { readonly [Name in keyof Traits]: readonly (readonly [Trai
   wholeKeyspace: [[true, 'keys scan randomkey dbsize flushdb flushall']],
   flushes: [[true, 'flushdb flushall swapdb']],
   harmless: [[true, `${SAME_ON_ANY_NODE} ping info pubsub script|exists config|get`]],
+  sparesKeys: [[true, 'object memory xinfo publish spublish']],
+  urgent: [[true, 'client|kill script|kill function|kill']],
   reach: [
     ['any', `${SAME_ON_ANY_NODE} ${SCRIPTS} publish acl|whoami acl|cat acl|genpass`],
     ['primaries', 'keys randomkey'],
@@ -109,6 +115,8 @@ const USUAL: Traits = {
   wholeKeyspace: false,
   flushes: false,
   harmless: false,
+  sparesKeys: false,
+  urgent: false,
   reach: undefined,
 };
 

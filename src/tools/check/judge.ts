@@ -1,3 +1,4 @@
+/** Turns the results of all tools into the checklist and one verdict. */
 import type { Finding } from '../shared/finding.js';
 import type { Tool } from '../shared/rules.js';
 import { type Answer, answerChecklist } from './checklist.js';

@@ -106,7 +106,7 @@ const TO_CHECK: Record<Aspect, string> = {
   values:
     'Run it as a user who may read, on a replica, or on Redis 7.2 or later, where CLIENT NO-TOUCH hides its reads.',
   'hot-keys':
-    'Run it with --monitor while the application is busy, or use `slotwise rehearse`, which also reads a saved MONITOR log.',
+    'Run `slotwise inspect --monitor` while the application is busy, or use `slotwise rehearse`, which also reads a saved MONITOR log.',
   databases: 'Allow INFO for this user.',
   health: 'Allow CLUSTER NODES for this user, and make every primary reachable from here.',
 };

@@ -1,3 +1,4 @@
+/** Turns the counts of a whole log into findings, proposed renames and the load on each shard. */
 import { counted } from '../shared/findings-text.js';
 import type { Ending } from '../shared/traffic/monitor.js';
 import { groupFinding, scriptFindings } from './findings.js';

@@ -1,4 +1,4 @@
-/** All that a command prints or writes as a report goes through here, and so has its secrets masked. */
+/** Prints and saves a command's result with its secrets masked. `slot`, which streams, masks each row itself. */
 
 import { printable } from '../../../base/display.js';
 import { MASK } from '../../../base/secret-ids.js';
