@@ -41,17 +41,17 @@ it('lists both wrappers that one line of a caller leads to', async () => {
   });
 });
 
-it('lists a split deletion if the code does not limit its keys', async () => {
+it('warns of a split deletion if the code does not limit its keys', async () => {
   const { findings } = await expectMarked({
     ...pom('3.3.0'),
     'Pages.java': `${SPRING} class Pages { StringRedisTemplate redis;
       void byIndex() { redis.delete(redis.opsForSet().members("pages")); } // !warning:split-command
       void byPattern() { Set<String> all = redis.keys("page:*"); // !warning:blocking-keys
         redis.delete(all); } // !warning:split-command
-      void few(long id) { redis.delete(List.of("page:" + id, "title:" + id)); } // !warning:split-command
+      void few(long id) { redis.delete(List.of("page:" + id, "title:" + id)); } // !note:split-command
     }`,
   });
-  expect(findings.filter(({ aside }) => !aside).map(({ line }) => line)).toEqual([2, 4]);
+  expect(findings.filter(({ aside }) => !aside).map(({ line }) => line)).toEqual([2, 3, 4, 5]);
 });
 
 it("judges the transactions of a dependency's wrapper of Jedis, and leaves its other calls undecided", async () => {

@@ -38,7 +38,7 @@ describe('a Jedis for one server', () => {
     'void check() { try (Jedis one = new Jedis("a", 1)) { one.ping(); } }',
     'void check() { Jedis one; one = new Jedis("a", 1); one.ping(); if (one != null) one.close(); }',
   ])('is no break if it only pings: %s', async (members) => {
-    expect(await findings(having(members))).toMatchObject([{ rule: 'per-node-reply', severity: 'warning' }]);
+    expect(await findings(having(members))).toMatchObject([{ rule: 'per-node-reply', severity: 'note' }]);
   });
 
   it.each([

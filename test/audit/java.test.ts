@@ -15,13 +15,13 @@ it('works keys out from constants, formats, enums, builders and streams', () =>
   service(
     `void f(Long id, User user, List<Long> ids, List<Object> fields) {
       store.delete(Names.CART + id);
-      store.delete(List.of(Names.CART + id, String.format(Names.SEAT, id, 1))); // !warning:split-command
+      store.delete(List.of(Names.CART + id, String.format(Names.SEAT, id, 1))); // !note:split-command
       store.rename(String.format(Names.SEAT, user.getId(), 1), "old:{" + user.getId() + "}");
       store.rename(Kind.A.of(id), Kind.B.of(id));
       store.rename(new StringBuilder("a:").append(id).toString(), "b"); // !error:lossy-emulation
-      store.opsForValue().multiGet(ids.stream().map(Kind.A::of).collect(Collectors.toList())); // !warning:split-command
+      store.opsForValue().multiGet(ids.stream().map(Kind.A::of).collect(Collectors.toList())); // !note:split-command
       store.opsForValue().multiGet(Lists2.convertList(ids, each -> "u:{" + id + "}:" + each));
-      store.unlink(new ArrayList<String>() {{ add("a"); add("b"); }}); // !warning:split-command
+      store.unlink(new ArrayList<String>() {{ add("a"); add("b"); }}); // !note:split-command
       store.unlink(new ArrayList<String>() {{ add("{a}"); add("{a}b"); }});
       HashOperations<String, Object, Object> hashes = store.opsForHash();
       hashes.multiGet("h", fields);
@@ -52,17 +52,17 @@ it('follows overloads behind an interface and a bean lookup', () =>
     'app/Kv.java': `${HEAD.replace(/import org.*/, '')} interface Kv { void drop(String k); void drop(List<String> ks); }`,
     'app/KvImpl.java': `${HEAD} class KvImpl implements Kv { StringRedisTemplate t;
       public void drop(String k) { t.delete(k); }
-      public void drop(List<String> ks) { t.delete(ks); } } // !warning:split-command`,
+      public void drop(List<String> ks) { t.delete(ks); } } // !note:split-command`,
     'app/Use.java': `package app; import java.util.*; class Use { Kv kv; void f(long id) {
       kv.drop("a:" + id);
       kv.drop(Arrays.asList("a:{" + id + "}", "b:{" + id + "}"));
-      Beans.getBean(Kv.class).drop(Arrays.asList("a:" + id, "b:" + id)); // !warning:split-command
+      Beans.getBean(Kv.class).drop(Arrays.asList("a:" + id, "b:" + id)); // !note:split-command
     } }`,
   }));
 
 it.each([
-  ['', '', '!warning:split-command'],
-  ['spring.data.redis.clientType=jedis', '!error:unsupported-call', '!warning:split-command'],
+  ['', '', '!note:split-command'],
+  ['spring.data.redis.clientType=jedis', '!error:unsupported-call', '!note:split-command'],
 ])('follows the driver under the template: %s', (setting, pipeline, unlink) =>
   service(
     `void f() { store.executePipelined((RedisCallback<Object>) c -> null); // ${pipeline}
@@ -107,7 +107,7 @@ it('knows Jedis, Lettuce and Redisson used directly', () =>
         cluster.mset("a:{" + id + "}", "1", "b:{" + id + "}", "2");
         cluster.keys("a*"); // !error:single-node-command
         try (Jedis j = pool.getResource()) { Pipeline p = j.pipelined(); p.get("a"); p.get("b"); }
-        l.mget("a", "b"); // !warning:split-command
+        l.mget("a", "b"); // !note:split-command
         l.rename("a", "b"); // !error:cross-slot-command
         r.getSet("a").readUnion("b"); // !error:cross-slot-command
         r.getLock("a").lock();
@@ -124,7 +124,7 @@ it('finds JDK serializers and class names in JSON', () =>
       t.setKeySerializer(new StringRedisSerializer());
       t.setValueSerializer(new GenericJackson2JsonRedisSerializer()); // !warning:class-names-in-json
       return t; }
-    @CacheEvict(value = "a", allEntries = true) // !warning:blocking-keys
+    @CacheEvict(value = "a", allEntries = true) // !note:blocking-keys
     void clear() {}`));
 
 it("knows that Jackson 3's serializer writes class names only when it is told to", () =>
@@ -138,8 +138,8 @@ it("knows that Jackson 3's serializer writes class names only when it is told to
 
 it.each([
   ['3.2.4', '!error:cross-slot-command', '!error:unsupported-call'],
-  ['3.2.10', '!warning:split-command', '!error:unsupported-call'],
-  ['4.0.0', '!warning:split-command', ''],
+  ['3.2.10', '!note:split-command', '!error:unsupported-call'],
+  ['4.0.0', '!note:split-command', ''],
 ])('judges a call by the drivers that Spring Boot %s brings', (boot, inPipeline, flush) =>
   service(
     `redis.clients.jedis.JedisCluster cluster;

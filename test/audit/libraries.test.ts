@@ -21,7 +21,7 @@ it.each<[string, Record<string, string>]>([
   ['plain sessions', using(SESSION, '@EnableRedisHttpSession class A {}')],
   [
     'the sessions of Boot 2',
-    { ...pom('2.7.0'), ...using(SESSION, '@EnableRedisHttpSession class A {} // !warning:keyspace-events') },
+    { ...pom('2.7.0'), ...using(SESSION, '@EnableRedisHttpSession class A {} // !note:keyspace-events') },
   ],
   [
     'the sessions of Boot 2 with a listener',

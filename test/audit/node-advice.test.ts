@@ -38,7 +38,7 @@ describe('a call that is split', () => {
         exports.a = (id) => kv.DEL('a:' + id, 'b:' + id); // !${mark}:cross-slot-command
         exports.b = (id) => kv.DEL(['a:' + id, 'b:' + id]); // !error:cross-slot-command`,
     });
-    const { findings } = await expectMarked(source('{}', 'warning'));
+    const { findings } = await expectMarked(source('{}', 'note'));
     expect(findings[0]?.message).toContain('ignores all but the first argument');
     await expectMarked(source('{ defaults: { legacyMode: true } }', 'error'));
   });

@@ -171,7 +171,7 @@ it.each([
   `kv.config('SET', 'notify-keyspace-events', 'Ex'); ${ONE_NODE}`,
   "for (const node of kv.nodes('all')) node.config('SET', 'maxmemory', '0'); kv.config('GET', 'maxmemory');",
   "kv.call('PUBSUB', 'NUMSUB', 'room'); // !error:per-node-reply",
-  "kv.client('LIST'); // !warning:per-node-reply",
+  "kv.client('LIST'); // !error:per-node-reply",
   `export const f = (app) => app.eachMaster((client) => client.dbsize()); ${NOTE}`,
   "export const f = (id) => { kv.watch('a' + id); // !error:cross-slot-transaction\nkv.multi().set('b' + id, 1).exec(); };",
   "export const f = (id) => { kv.watch('a' + id); kv.multi().set('a' + id, 1).exec(); };",

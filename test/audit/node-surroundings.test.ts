@@ -94,11 +94,11 @@ describe('the audit', () => {
         exports.c = () => kv.nodes('master').map((node) => node.bgsave());`,
     }));
 
-  it('only warns of SCRIPT LOAD where NOSCRIPT is answered with EVAL', () =>
+  it('only notes SCRIPT LOAD where NOSCRIPT is answered with EVAL', () =>
     expectMarked({
       ...IOREDIS,
       'a.js': `${CLUSTER} const lua = 'return 1';
-        exports.a = () => kv.script('LOAD', lua); // !warning:single-node-command
+        exports.a = () => kv.script('LOAD', lua); // !note:single-node-command
         exports.b = (error) => error.message.startsWith('NOSCRIPT') && kv.eval(lua, 0);`,
     }));
 

@@ -238,7 +238,7 @@ it('joins scripts to their calls', () =>
 
 it.each([
   ['6.1.0', 'error:cross-slot-command'],
-  ['6.4.0', 'warning:split-command'],
+  ['6.4.0', 'note:split-command'],
 ])('follows what node-redis %s does, by the lockfile', (version, mark) =>
   expectMarked({
     ...manifest({ redis: '^6.0.0' }),

@@ -3,7 +3,7 @@
  * of the version that it names, and most of Node's were run on a cluster. Bull, BullMQ, Redlock and connect-redis take names that have to be worked out, which
  * `drivers/node-libraries.ts` does.
  */
-import { error, type Problem, warning } from './rules/problem.js';
+import { error, note, type Problem, warning } from './rules/problem.js';
 
 /** Where a library is used in a way that matters. Settings are matched as `name=value`, with canonical names. */
 export interface LibraryUse {
@@ -120,7 +120,7 @@ export const LIBRARIES: readonly Library[] = [
       {
         ...SESSION_2,
         unless: new RegExp(`${OTHER_SESSIONS.source}|${SESSION_EVENTS.source}`, 'm'),
-        problem: warning(
+        problem: note(
           'keyspace-events',
           INDEXED_SESSIONS,
           'No code was seen to use either, so from Spring Boot 2.2 you can define a RedisSessionRepository bean, with @EnableSpringHttpSession. Give it the namespace, timeout and serializers that sessions have now.',

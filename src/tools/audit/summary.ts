@@ -3,7 +3,7 @@ import type { Fact, Operation } from './model.js';
 import { DRIVER_NAMES, type Project } from './project/project.js';
 import type { AuditSummary, SiteCounts } from './result.js';
 import { siteOf } from './rules/operations.js';
-import { type Issue, SEVERITY_RANK } from './rules/problem.js';
+import { type Issue, isCost, SEVERITY_RANK } from './rules/problem.js';
 import { adaptsByDefault } from './rules/setup.js';
 import type { ConfigEvidence } from './rules/spring-config.js';
 import { isMultiKey } from './slots.js';
@@ -19,7 +19,10 @@ function placesOf(operations: readonly Operation[]): Set<string> {
 
 function countSites(operations: readonly Operation[], issues: readonly Issue[]): SiteCounts {
   const worst = new Map(Array.from(placesOf(operations), (id) => [id, -1]));
-  for (const { place, severity, rule } of issues) {
+  for (const issue of issues) {
+    const { place, rule } = issue;
+    // What only costs more is not in doubt, though it may be a note.
+    const severity = isCost(issue) ? 'warning' : issue.severity;
     const known = worst.get(spanId(place)) ?? (rule === 'unresolved-call' ? -1 : undefined);
     if (known !== undefined) worst.set(spanId(place), Math.max(known, SEVERITY_RANK[severity]));
   }

@@ -118,7 +118,7 @@ const SCRIPTS = {
   'blocking-keys': {
     problem: 'KEYS blocks every primary.',
     fix: 'SCAN, or a set of the names.',
-    audit: 'with `--all`; also behind `@CacheEvict(allEntries = true)`',
+    audit: 'a note behind `@CacheEvict(allEntries = true)`',
   },
   'per-node-reply': {
     problem: "A reply is of one node, or has each node's address before its names.",

@@ -2,10 +2,10 @@
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { insteadOf } from '../../../protocol/keys/cross-slot.js';
 import { textOf } from '../files/source-file.js';
-import { type Key, type Operation, patternText } from '../model.js';
+import { type Key, type Operation, patternText, type Unknown } from '../model.js';
 import type { Circumstances } from '../project/java-facts.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
-import { hasTag, type Sharing, sharing, standsForMany, tagIn, unknownsOf } from '../slots.js';
+import { hasTag, type Sharing, sharing, tagIn, unknownsOf } from '../slots.js';
 import type { Tags } from '../tags.js';
 import {
   acrossSlots,
@@ -17,7 +17,7 @@ import {
   refusal,
 } from './behaviour.js';
 import { LOAD_SECTION, NODE_FIGURE, nodeReplyProblem } from './java-replies.js';
-import { type AuditRule, aside, error, type Problem, warning } from './problem.js';
+import { type AuditRule, aside, error, note, type Problem, warning } from './problem.js';
 import { isSplittable, refusedTransactionFix, slotFix } from './slot-fixes.js';
 
 const EFFECT_RULES: Partial<Record<Effect, AuditRule>> = { split: 'split-command', lossy: 'lossy-emulation' };
@@ -65,15 +65,15 @@ function shareNoId(keys: readonly Key[]): boolean {
 }
 
 /**
- * A few more commands change nothing for a read or a deletion. In Node they hardly do for many deletions, unless the
- * keys are all that a scan or a stored set has.
+ * A split write can be seen half done. A split read or deletion only costs more commands, which matters if its keys are
+ * all that a scan or a stored set has, and not only those of one id.
  */
-function isCheapToSplit({ command, keys, open, place }: Operation, driver: Driver): boolean {
-  const isUnlimited = keys.some(({ forms }) => forms.flatMap(unknownsOf).some(({ isStored }) => isStored));
-  if (isUnlimited && driver !== 'slotwise') return false;
-  if (open) return true;
-  if (!/^(mget|del|unlink|exists|touch)$/.test(command)) return false;
-  return !keys.some(standsForMany) || (command !== 'mget' && place.file.kind !== 'java');
+function splitSeverity({ command, keys, open }: Operation, driver: Driver): typeof warning {
+  if (open) return aside;
+  if (!/^(mget|del|unlink|exists|touch)$/.test(command)) return warning;
+  if (driver === 'slotwise') return aside;
+  const isUnlimited = (parts: Unknown[]): boolean => parts.length > 0 && parts.every(({ isStored }) => isStored);
+  return keys.some(({ forms }) => forms.map(unknownsOf).some(isUnlimited)) ? warning : note;
 }
 
 function acrossSlotsProblem(
@@ -92,15 +92,15 @@ function acrossSlotsProblem(
   const breaks = shared === 'different' && effect !== 'split' && !(driver === 'unknown' && isSplittable(command));
   const message = `${describeKeys(operation, shared)} ${DRIVER_NAMES[driver]} ${what}.`;
   const remedy = breaks && MUST_BE_ATOMIC.includes(rule) && !insteadOf(command) && shareNoId(keys) ? 'saga' : undefined;
-  const isCheap = effect === 'split' && isCheapToSplit(operation, driver);
+  const severity = breaks ? error : effect === 'split' ? splitSeverity(operation, driver) : warning;
   return {
-    ...(breaks ? error : isCheap ? aside : warning)(rule, message, slotFix(operation, driver, tags, effect)),
+    ...severity(rule, message, slotFix(operation, driver, tags, effect)),
     remedy,
   };
 }
 
 function keyspaceProblem(
-  { command, method, keys, perNode, byName, place }: Operation,
+  { command, method, keys, perNode, byName, open, place }: Operation,
   driver: Driver,
   circumstances: Circumstances,
 ): Problem | undefined {
@@ -122,7 +122,7 @@ function keyspaceProblem(
           : `${name} sends ${method} to one node of a cluster, so ${partial}.`;
     const fix = onEveryPrimary(driver, command);
     if (command === 'script load' && place.file.kind !== 'java' && HANDLES_NOSCRIPT.test(place.file.text))
-      return warning('single-node-command', `${message} That is safe only if every such call then sends EVAL.`, fix);
+      return note('single-node-command', `${message} That is safe only if every such call then sends EVAL.`, fix);
     return error('single-node-command', message, fix);
   }
   if (command !== 'keys') return undefined;
@@ -134,7 +134,11 @@ function keyspaceProblem(
       ? 'Scan each primary with connection.scan(node, options), or keep the names in a set.'
       : `Use ${scan}, or keep the names in a set.`;
   const message = `${name} runs KEYS on ${driver === 'jedis' && pinned ? 'the primary of the tag' : 'every primary'}, which blocks until it has walked through all its keys.`;
-  return aside('blocking-keys', message, `${fix} A scan may give a key twice.`);
+  return (open || (driver === 'jedis' && pinned) ? aside : warning)(
+    'blocking-keys',
+    message,
+    `${fix} A scan may give a key twice.`,
+  );
 }
 
 /** A reply that is taken whole may be shown as that of the deployment, so it is passed only if its use is seen. */

@@ -5,7 +5,7 @@ import { absence, type Instead } from '../project/node-facts.js';
 import { DRIVER_NAMES, type Driver, isAtLeast, type Project } from '../project/project.js';
 import { onEveryPrimary } from './behaviour.js';
 import { concernsEveryNode } from './commands.js';
-import { error, type Problem, warning } from './problem.js';
+import { error, type Problem } from './problem.js';
 
 const INSTEAD: Record<Exclude<Instead, 'on-primaries'>, string> = {
   'on-a-node':
@@ -52,7 +52,7 @@ const OF_ONE_NODE: readonly (readonly [
   [
     /^(client (list|kill)|memory stats|script flush|slowlog (get|len))$/,
     /^(ioredis|node-redis-old)$/,
-    (start, loop) => warning('per-node-reply', `${start}, so it covers that node alone.`, loop),
+    (start, loop) => error('per-node-reply', `${start}, so it covers that node alone.`, loop),
   ],
 ];
 
@@ -104,5 +104,5 @@ export function withDroppedKeys(
     textOf(site).includes(`.${method}(`) &&
     !sources.some(({ text }) => /\blegacyMode\b|\.legacy\(/.test(text));
   const message = `node-redis ${only?.version} ignores all but the first argument of ${method}, on one server too. In an array, these keys would fail with CROSSSLOT.`;
-  return drops ? { ...problem, severity: 'warning', message } : problem;
+  return drops ? { ...problem, severity: 'note', message } : problem;
 }

@@ -10,7 +10,7 @@ import { EMPTIES_ALL } from './behaviour.js';
 import { commandProblem, UNPROVEN } from './commands.js';
 import { withUntaggedNames } from './java-hidden-names.js';
 import { nodeCallProblem, withDroppedKeys } from './node-calls.js';
-import { type Issue, type Problem, weightOf, withoutCallers } from './problem.js';
+import { type Issue, isCost, type Problem, weightOf, withoutCallers } from './problem.js';
 import { ProxyAnswers } from './proxy.js';
 import { queueProblem, sharedTagIssues, withRootPrefix } from './queues.js';
 import type { Scripts } from './scripts.js';
@@ -216,10 +216,7 @@ export function operationIssues(
         spelling && ` The script at ${whereIs(spelling.place)} builds such names too, and must change with them.`;
       problems[0] = { ...problems[0], fix: problems[0].fix + (also ?? '') };
     }
-    if (
-      problems[0] &&
-      (/^(split-command|blocking-keys)$/.test(problems[0].rule) || (kind === 'script' && operation.open))
-    )
+    if (problems[0] && (isCost(problems[0]) || (kind === 'script' && operation.open)))
       problems[0] = { ...problems[0], habit: habitOf(operation, problems[0], project) };
     // The fix for the slots already says to pass such values in ARGV.
     const isSaid = ({ rule, severity }: Problem): boolean =>

@@ -51,10 +51,15 @@ export function weightOf({ severity, aside }: Problem): number {
   return aside ? -1 : SEVERITY_RANK[severity];
 }
 
+/** Whether the call works on a cluster, and only costs more there. */
+export function isCost({ rule }: Problem): boolean {
+  return rule === 'split-command' || rule === 'blocking-keys';
+}
+
 /** For code that may never run: what would break is a note, and what would only cost more is left aside. */
 export function withoutCallers(problem: Problem): Problem {
-  if (problem.severity === 'note' || problem.aside) return problem;
+  const onlyCosts = isCost(problem);
+  if (problem.aside || (problem.severity === 'note' && !onlyCosts)) return problem;
   const message = `${problem.message} No code was seen to call this function.`;
-  const onlyCosts = problem.rule === 'split-command' || problem.rule === 'blocking-keys';
   return onlyCosts ? { ...problem, message, aside: true, habit: undefined } : { ...problem, message, severity: 'note' };
 }

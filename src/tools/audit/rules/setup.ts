@@ -135,7 +135,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     if (api === 'jedis' && onlyChecksHealth(place))
       return (
         !place.file.text.includes('.clusterInfo(') &&
-        warning(
+        note(
           'per-node-reply',
           'This client only pings. That works on a cluster, but tells of one node, also while others are down.',
           'Keep a plain Jedis for it, and let the check pass when any node answers CLUSTER INFO with cluster_state:ok.',
@@ -253,7 +253,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
   'cache-clear': (fact, near, project) =>
     usesRedisCache(fact, project) &&
     near('cache-scan').length === 0 && {
-      ...aside(
+      ...note(
         'blocking-keys',
         'Clearing a whole cache runs KEYS on every primary.',
         project.driverOf('spring', fact.place.file) === 'spring-jedis'
