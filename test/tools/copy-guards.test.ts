@@ -11,6 +11,7 @@ import {
   fillBig,
   fillEveryKind,
   findingOf,
+  isLinked,
   ownServer,
   replicate,
   snapshotOf,
@@ -286,6 +287,53 @@ describe('a source that shrinks', () => {
     await primary.call('SET', 'new', 'key');
     expect(findingOf(await done, 'source-flushed')?.keys).toEqual(['victim']);
     expect(await pair.to.strlen('victim')).toBe(3_000_000);
+  });
+
+  it.each(['between runs', 'from its replica'])('keeps a key that it evicts before it dies, %s', async (when) => {
+    const [primary, replica] = await Promise.all([ownServer(), ownServer()]);
+    await replicate(replica, primary);
+    await fill(primary);
+    await primary.call('CONFIG', 'SET', 'maxmemory-policy', 'volatile-lru', 'maxmemory', '1gb');
+    const address = await startProxy(when === 'between runs' ? primary : replica);
+    onTestFinished(() => address.close());
+    expect((await pair.copy({}, address.url)).status).toBe('verified');
+    await evict(primary, 'k:1');
+    await primary.call('WAIT', 1, 0);
+    await primary.stop();
+    await replica.call('REPLICAOF', 'NO', 'ONE');
+    address.repoint(replica);
+    const finding = findingOf(await pair.copy({}, address.url), 'source-flushed');
+    expect([finding?.keys, await pair.to.get('k:1')]).toEqual([['k:1'], 'copied']);
+    expect(finding?.message).toContain('could be asked');
+    expect((await pair.copy({ acceptLoss: 1 }, address.url)).status).toBe('verified');
+  });
+
+  it('keeps a key that its new primary evicts, once it has become a replica', async () => {
+    const [first, second] = await Promise.all([ownServer(), ownServer()]);
+    await replicate(second, first);
+    await fill(first);
+    const { done } = await pair.follow({}, first.url);
+    await first.call('FAILOVER');
+    await until(() => isLinked(first));
+    await second.call('SET', 'k:0', 'after');
+    await until(async () => (await pair.to.get('k:0')) === 'after');
+    await evict(second, 'k:1');
+    await until(async () => (await first.call('EXISTS', 'k:1')) === 0);
+    const deleted = until(async () => (await pair.to.exists('k:1')) === 0).catch(() => {});
+    expect(await Promise.race([done, deleted])).toMatchObject({
+      findings: [{ rule: 'source-flushed', keys: ['k:1'] }],
+    });
+  });
+
+  it('is followed without INFO only if the user accepts that it may evict', async () => {
+    const source = await ownServer();
+    await fill(source);
+    await source.call('ACL', 'SETUSER', 'default', '-info');
+    await expect(pair.follow({}, source.url)).rejects.toThrow('an evicted key looks like a deleted one');
+    expect(await onTarget()).toBe(0);
+    const { cutOver } = await pair.follow({ acceptLoss: 1 }, source.url);
+    await source.call('DEL', 'k:1');
+    expect(await cutOver()).toMatchObject({ status: 'verified', counts: { deleted: 1 } });
   });
 
   it('is not one whose jobs were replaced by others', async () => {

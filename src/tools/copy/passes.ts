@@ -85,6 +85,9 @@ interface Run {
 const MOST_FAILURES = 16;
 const LONGEST_REST = 5000;
 
+const UNCOUNTED =
+  'The source denies INFO, without which an evicted key looks like a deleted one. Allow it, or stop the writers and copy without --follow. If the source never evicts, or is a cache, add --accept-loss 1.';
+
 function explained(cause: unknown): unknown {
   if (!(cause instanceof ReplyError) && !isPassing(cause)) return cause;
   const why =
@@ -129,7 +132,7 @@ export class Passes {
       const { opposite } = part.state;
       if (opposite !== undefined)
         history.inherit(opposite.copiedKeys.notes.get<Standing>(LEFT_TARGET), opposite.targetIds);
-      return { ...part, history, sizes: new SourceSizes(history, part.copiedKeys.notes) };
+      return { ...part, history, sizes: new SourceSizes(history.evictions, part.copiedKeys.notes) };
     });
   }
 
@@ -251,6 +254,8 @@ export class Passes {
       this.wasCurrent = true;
       await allEnded([source.introduce(), ...(databases.isFirst(part) ? [target.memory.read()] : [])]);
       run.isIntroduced = true;
+      const mayEvict = Boolean(this.options.acceptLoss) || part.history.evictions.areAccepted;
+      if (cutOver !== undefined && !source.countsEvictions && !mayEvict) throw new UsageError(UNCOUNTED);
       const moves = await movesOf(source);
       const { deletedKeys, undoFile } = state;
       const sides = { databases, source, target, staging };

@@ -33,7 +33,7 @@ export function reviewDeletions({ sizes, deletedKeys }: Context): void {
 
 /** The source is right as it is now. If that is `final`, no deletion so far will be undone or held against it. */
 export function acceptSizes({ source, sizes, deletedKeys, counts, problems }: Context, final: boolean): void {
-  if (source.history.isCache && sizes.evicted > 0 && counts.deleted > 0) {
+  if (source.history.evictions.areAccepted && sizes.evicted > 0 && counts.deleted > 0) {
     problems.add({
       rule: 'source-evicts',
       severity: 'warning',
@@ -47,7 +47,7 @@ export function acceptSizes({ source, sizes, deletedKeys, counts, problems }: Co
 
 /** For a dry run, which copies nothing that the source could lose. */
 export function warnOfEvictions({ source: { history }, problems }: Context): void {
-  if (history.evictions === 0 || history.isCache) return;
+  if (history.evictions.count === 0 || history.evictions.areAccepted) return;
   problems.add({
     rule: 'source-evicts',
     severity: 'warning',

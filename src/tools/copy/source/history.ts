@@ -1,8 +1,9 @@
 import type { Notes } from '../state/notes.js';
+import { Evictions } from './evictions.js';
 import { type Counters, hasReached, type Position, type Standing } from './position.js';
 
 /** Why a source may lack data that was copied from it. */
-export type Break = 'flushed' | 'replaced' | 'reset' | 'unknown';
+export type Break = 'flushed' | 'replaced' | 'reset' | 'unknown' | 'unasked';
 
 interface Saved extends Pick<Standing, 'positions'> {
   readonly doubt?: Break | undefined;
@@ -40,9 +41,8 @@ function ranEveryWrite(heir: Position, then: Position, seen: Seen, isSameConnect
 
 /** Knows, from run to run, whether the source still has every write that was copied from it. */
 export class History {
+  readonly evictions: Evictions;
   private reviewed = false;
-  /** The evictions whose effect the survey of this pass sees. */
-  private evictionsInReview = 0;
   /** What the copy in the other direction left, until it has been compared with the present. */
   private inherited: Standing | undefined;
 
@@ -52,26 +52,13 @@ export class History {
     private formerIds: readonly string[] | undefined,
     /** How many of the copied keys the user lets the source have lost. It doesn't cover what is lost later. */
     public acceptedLoss: number,
-  ) {}
+  ) {
+    this.evictions = new Evictions(notes);
+  }
 
   /** Lasts until the source's keys have been compared with the target's. */
   get doubt(): Break | undefined {
     return this.saved?.doubt;
-  }
-
-  /** How many keys the source's servers have evicted, as far as the copy has seen. */
-  get evictions(): number {
-    return this.notes.get<number>('evictions') ?? 0;
-  }
-
-  /** Whether the user has accepted evictions of this source, and with them those to come. */
-  get isCache(): boolean {
-    return this.notes.get('cache') === true;
-  }
-
-  /** Whether a key that is gone or differs may have been evicted. */
-  get hasEvicted(): boolean {
-    return !this.isCache && this.evictions > (this.notes.get<number>('reviewed evictions') ?? 0);
   }
 
   /**
@@ -84,29 +71,28 @@ export class History {
     this.inherited = left;
     this.save({ positions: left.positions });
     this.notes.forget(SEEN);
-    for (const position of [...left.replicas, ...(left.positions ?? [])]) this.see(position, left.at);
+    const servers = [...left.replicas, ...(left.positions ?? [])];
+    for (const position of servers) this.see(position, left.at);
     for (const position of left.positions ?? []) this.notes.set(offsetNote(position), position.offset);
-    this.notes.set('reviewed evictions', this.evictions);
-    this.notes.set('cache', false);
+    this.evictions.restart(servers);
   }
 
   /**
    * Takes note of where the servers stand, as a pass finds them. A replica may have evicted keys while it was a primary,
-   * and if it is promoted, what it has counted until now tells whether it has run a flush since.
+   * and if it is promoted, what it has counted until now tells whether it has run a flush since. `primaries` are those
+   * of a source that is a replica.
    */
-  meet(now: Standing): void {
+  meet(now: Standing, primaries: readonly Position[]): void {
     const { positions, replicas } = now;
-    const found = this.breakBefore(now);
+    const servers = [...replicas, ...(positions ?? [])];
+    const areAllAsked = this.evictions.meet([...servers, ...primaries]);
+    const found = this.breakBefore(now) ?? (areAllAsked ? undefined : 'unasked');
     this.inherited = undefined;
     if (found !== undefined) this.suspect(found);
     this.save({ positions, doubt: this.doubt });
-    for (const position of [...replicas, ...(positions ?? [])]) this.see(position);
+    for (const position of servers) this.see(position);
     for (const position of positions ?? [])
       this.notes.set(offsetNote(position), Math.min(position.offset, this.copiedUpTo(position)));
-  }
-
-  beginReview(): void {
-    this.evictionsInReview = this.evictions;
   }
 
   /** How often a server has been flushed since its last reading. 0 if it won't tell, or has swapped databases too. */
@@ -127,6 +113,7 @@ export class History {
     if (found !== undefined) this.suspect(found);
     if (found !== undefined || now === undefined) return false;
     this.see(now);
+    this.evictions.see(now);
     if (now.replicationId !== then.replicationId || !now.primary !== !then.primary) {
       this.save({ positions: positions.with(shard, now), doubt: this.doubt });
     }
@@ -143,17 +130,8 @@ export class History {
   /** The source has lost nothing that the target has, or no more than the user accepts. */
   clear(): void {
     this.reviewed = true;
-    if (this.acceptedLoss > 0 && this.hasEvicted) this.notes.set('cache', true);
-    this.notes.set('reviewed evictions', this.evictionsInReview);
+    this.evictions.clear(this.acceptedLoss > 0);
     this.save({ positions: this.saved?.positions ?? null });
-  }
-
-  /** A replica gets its primary's evictions as deletions, and doesn't count them. */
-  seePrimary({ runId, counters }: Position): void {
-    const then = this.notes.get<number>(`evictions ${runId}`) ?? 0;
-    const now = counters?.evictions ?? then;
-    this.notes.set('evictions', this.evictions + now - (now < then ? 0 : then));
-    this.notes.set(`evictions ${runId}`, now);
   }
 
   private breakBefore({ positions: now, replicas }: Standing): Break | undefined {
@@ -250,9 +228,6 @@ export class History {
   private see(position: Position, at = Date.now()): void {
     const { counters, offset, replicas, keysLoaded } = position;
     if (counters === undefined) return;
-    const then = this.seen(position)?.counters;
-    const counted = then === undefined || wereReset(then, counters) ? 0 : then.evictions;
-    this.notes.set('evictions', this.evictions + counters.evictions - counted);
     this.notes.set(seenNote(position), { counters, offset, replicas, keysLoaded, at } satisfies Seen);
   }
 

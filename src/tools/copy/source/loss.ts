@@ -31,6 +31,7 @@ const CAUSES: Record<Break | 'deleted' | 'evicted' | 'share', string> = {
   replaced: "The source has restarted, failed over or been replaced, and can't show that it kept every write.",
   reset: "The source's statistics have been reset, so it can't show that it was not flushed.",
   unknown: "The source denies INFO, so it can't show that it is the server that was copied from.",
+  unasked: 'A server of the source that evicts keys when it is full has gone before it could be asked whether it had.',
   deleted:
     'Most of the keys that were copied are gone from the source or one of its shards, and few have been added. That is a wipe, or a queue that was drained.',
   share:
@@ -103,7 +104,7 @@ export async function checkLoss(context: Context, kept: number, orphans: number)
     sizes.hasShrunk(more > 0 ? FEW : FEW_FOLLOWED, more, kept + more);
   const share = (await hasLostShare(context, orphans, FEW)) ? 'share' : undefined;
   // A key that was lost may have been written again, and then only differs.
-  const sign = history.doubt ?? (history.hasEvicted ? 'evicted' : undefined);
+  const sign = history.doubt ?? (history.evictions.areNew ? 'evicted' : undefined);
   const doubt = sign ?? share;
   const lost = new Examples();
   if (orphans > 0 && (doubt ?? shrunkBy(orphans)) !== undefined) await addDeleted(context, lost);
@@ -131,7 +132,9 @@ export async function checkLoss(context: Context, kept: number, orphans: number)
   for (const loss of losses) keys.addAll(loss.lost);
   const causes = new Set(losses.map((loss) => loss.why));
   const also = losses.flatMap((loss) => loss.libraries.map((name) => ` and the function library ${displayKey(name)}`));
-  const ofCaches = history.hasEvicted ? ' That makes it a cache, whose later evictions are copied as deletions.' : '';
+  const ofCaches = history.evictions.areNew
+    ? ' That makes it a cache, whose later evictions are copied as deletions.'
+    : '';
   const undone = losses.map((loss) => loss.done).join('') || ' It has stopped before that.';
   problems.add({
     rule: 'source-flushed',

@@ -1,6 +1,7 @@
 import { traitsOf } from '../../../protocol/commands/traits.js';
 import type { NodeClient } from '../../../transport/node-client.js';
 import { callCounts, readInfo } from '../../shared/deployment/info.js';
+import { roomOf } from '../../shared/deployment/room.js';
 import { sum } from '../../shared/spread.js';
 
 export const isFlush = (command: string): boolean => traitsOf(command).flushes;
@@ -14,6 +15,8 @@ export interface Counters {
   readonly flushes: number;
   readonly swaps: number;
   readonly evictions: number;
+  /** Whether it is set to evict keys when it is full. */
+  readonly mayEvict: boolean;
   readonly commands: number;
   readonly hasImported: boolean;
   /** The statistics of the last CONFIG RESETSTAT, whose duration tells most resets apart. */
@@ -74,14 +77,19 @@ async function readProcess(node: NodeClient): Promise<Process | undefined> {
 }
 
 async function readCounters(node: NodeClient): Promise<Counters | undefined> {
-  const [calls, stats] = await Promise.all([callCounts(node), readInfo(node, 'stats')]);
-  if (calls === undefined) return undefined;
+  const [calls, stats, memory] = await Promise.all([
+    callCounts(node),
+    readInfo(node, 'stats'),
+    readInfo(node, 'memory'),
+  ]);
+  if (calls === undefined || !stats?.has('evicted_keys')) return undefined;
   const details = calls.has('config|resetstat') ? await readInfo(node, 'commandstats') : undefined;
   return {
     flushes: sum([...calls].map(([command, count]) => (isFlush(command) ? count : 0))),
     swaps: calls.get('swapdb') ?? 0,
-    evictions: Number(stats?.get('evicted_keys') ?? 0),
-    commands: Number(stats?.get('total_commands_processed') ?? 0),
+    evictions: Number(stats.get('evicted_keys')),
+    mayEvict: memory === undefined || roomOf(memory).evicts,
+    commands: Number(stats.get('total_commands_processed') ?? 0),
     hasImported: [...calls.keys()].some((command) => IMPORTS.test(command)),
     reset: details?.get('cmdstat_config|resetstat')?.split(',', 2).join(),
   };

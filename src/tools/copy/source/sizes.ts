@@ -3,7 +3,7 @@ import { SLOT_COUNT, slotOfName } from '../../../protocol/keys/slot.js';
 import type { Name } from '../../shared/deployment/walk.js';
 import { ownersOf, sum } from '../../shared/spread.js';
 import type { Notes } from '../state/notes.js';
-import type { History } from './history.js';
+import type { Evictions } from './evictions.js';
 
 /** A key that is deleted within one or two of these from its creation, as a job is, was not lost. */
 const YOUTH = 5000;
@@ -30,7 +30,7 @@ export class SourceSizes {
   private agedAt = performance.now();
 
   constructor(
-    private readonly history: History,
+    private readonly evictions: Evictions,
     private readonly notes: Notes,
   ) {
     this.adopt(notes.get<Baseline>('sizes'));
@@ -46,7 +46,7 @@ export class SourceSizes {
 
   /** How many keys the source has evicted since the baseline. */
   get evicted(): number {
-    return this.history.evictions - (this.baseline?.evictions ?? 0);
+    return this.evictions.count - (this.baseline?.evictions ?? 0);
   }
 
   /** A pass counts all keys anew. */
@@ -87,7 +87,7 @@ export class SourceSizes {
     const deleted = (this.baseline?.deleted ?? 0) + more;
     const peak = Math.max(this.peak, had);
     const evicted = Math.min(deleted, this.evicted, peak - total);
-    if (this.history.isCache && evicted >= least && evicted > peak * MOST_SHRUNK) return 'evicted';
+    if (this.evictions.areAccepted && evicted >= least && evicted > peak * MOST_SHRUNK) return 'evicted';
     const isWiped = (peak: number, left = 0): boolean => Math.min(deleted, peak - left) > Math.max(left, least - 1);
     const isShardWiped = this.baseline?.shards.some((shard, index) => isWiped(shard.peak, left[index]));
     return isShardWiped || isWiped(peak, total) ? 'deleted' : undefined;
@@ -113,7 +113,7 @@ export class SourceSizes {
   /** The source, which has these shards, is right as it is now. Unless that is `final`, it does only as a first baseline. */
   accept(shards: readonly { readonly ranges: readonly SlotRange[] }[], final: boolean): void {
     if (this.baseline === undefined || final) {
-      const { evictions } = this.history;
+      const evictions = this.evictions.count;
       this.adopt({ shards: shards.map(({ ranges }) => ({ ranges, peak: 0 })), evictions, deleted: 0 });
     }
     this.review();

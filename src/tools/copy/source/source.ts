@@ -10,11 +10,15 @@ import { primaryOf, replicaPositions } from './replica.js';
 
 /** The deployment that is copied from. What is read there may be copied only after {@link confirm}. */
 export class Source extends Side {
+  /** Whether its primaries tell how many keys they have evicted. */
+  countsEvictions = false;
   private readonly confirming = new Map<number, Promise<void>>();
   /** The readings of a shard are judged in their order, or its counters would seem to have been reset. */
   private readonly judged: Promise<unknown>[] = [];
   /** Of the shards that are replicas. */
   private readonly primaries: NodeClient[] = [];
+  /** The replication ids of those primaries, by shard. */
+  private readonly followed: string[] = [];
   private readonly flushes = this.deployment.shards.map(() => new FlushWatch());
 
   constructor(
@@ -29,27 +33,31 @@ export class Source extends Side {
     // The replicas come first, so a flush that they have counted shows on their primaries, and is judged.
     const replicas = await replicaPositions(this);
     const positions = await Promise.all(this.nodes.map(readPosition));
-    this.history.meet(standingOf(positions, replicas));
-    for (const position of positions) {
+    for (const [shard, position] of positions.entries()) {
       if (position?.primary === undefined) continue;
       const [endpoint] = await primaryOf(this.deployment, position);
       this.primaries.push(await this.open(endpoint));
+      this.followed[shard] = position.replicationId;
     }
-    await this.askPrimaries();
-    this.history.beginReview();
+    const primaries = await Promise.all(this.primaries.map(readPosition));
+    this.countsEvictions = [...positions, ...primaries].every((position) => position?.counters !== undefined);
+    this.history.meet(
+      standingOf(positions, replicas),
+      primaries.filter((position) => position !== undefined),
+    );
   }
 
   /** Learns of the evictions behind a source that is a replica. */
   async askPrimaries(): Promise<void> {
     for (const primary of this.primaries) {
       const position = await readPosition(primary);
-      if (position !== undefined) this.history.seePrimary(position);
+      if (position !== undefined) this.history.evictions.see(position);
     }
   }
 
   /** Throws if what was last confirmed may show an eviction. The next pass judges that before it overwrites anything. */
   checkEvictions(): void {
-    if (this.history.hasEvicted) throw new StartOver('the source has evicted keys');
+    if (this.history.evictions.areNew) throw new StartOver('the source has evicted keys');
   }
 
   /**
@@ -92,6 +100,8 @@ export class Source extends Side {
       throw new StartOver('the source was flushed, or has other data');
     if ((position?.primary?.link ?? 'up') !== 'up')
       throw new StartOver('the source is a replica that has lost its primary');
+    if (position?.primary !== undefined && position.replicationId !== this.followed[shard])
+      throw new StartOver('the source is a replica of another primary now');
     if ((position?.counters === undefined ? watch.heard : heard) <= watch.harmless) return;
     // No counter shows this flush. A replica makes one when it loads its primary's data afresh.
     this.history.suspect(position?.primary === undefined ? 'flushed' : 'replaced');
