@@ -305,12 +305,39 @@ describe('a side that has lost data since the last copy', () => {
   });
 });
 
+async function undo(file: string, server) {
+  const socket = connect(server.port, server.host);
+  socket.resume().end(Buffer.concat([readFileSync(file), Buffer.from('QUIT\r\n')]));
+  await once(socket, 'close');
+}
+
+it('saves big keys and streams before it changes them in place', async () => {
+  const [old, fresh] = [callOf(pair.from), callOf(pair.to)];
+  await fillBig(old);
+  const before = await readAll(old);
+  await there();
+  const { cutOver } = await pair.follow({ plan, back: true });
+  await fresh('SETRANGE', 'big:string', 5, 'changed');
+  await fresh('LPOP', 'big:list');
+  await fresh('HDEL', 'big:hash', 7);
+  await fresh('XTRIM', 'big:stream', 'MAXLEN', 2400);
+  const { status, undoFiles } = await cutOver();
+  expect([status, await old('XLEN', 'big:stream'), undoFiles.length]).toEqual(['verified', 2400, 1]);
+  await undo(undoFiles[0], pair.source);
+  expect(await readAll(old)).toEqual(before);
+});
+
+it('overwrites nothing that it is not allowed to save', async () => {
+  const old = await ownServer();
+  await old.call('SET', 'stock:1', 'before');
+  await there({}, old.url);
+  await pair.to.set('stock:{1}', 'after');
+  await old.call('ACL', 'SETUSER', 'default', '-dump');
+  await expect(back({}, old.url)).rejects.toThrow(/NOPERM.*dump/);
+  expect(await old.call('GET', 'stock:1')).toBe('before');
+});
+
 it('saves what it overwrites and deletes, as commands that put it back, and so does an accepted loss', async () => {
-  const undo = async (file: string, server) => {
-    const socket = connect(server.port, server.host);
-    socket.resume().end(Buffer.concat([readFileSync(file), Buffer.from('QUIT\r\n')]));
-    await once(socket, 'close');
-  };
   const db1 = await database(pair.source.url, 1);
   await db1('MSET', bytes('\xff\r\n'), bytes('\xfe'), 'stock:1', '1', 'stock:2', '2');
   await db1('RPUSH', 'list', 'a', 'b');
@@ -379,14 +406,30 @@ it("leaves out new keys that are named like others' keys on a shared cluster, un
   await pair.from.set('job:2', 'ours');
   await cutOver();
   await pair.to.del('blog:post:1');
-  await pair.to.mset({ 'blog:post:2': '2', 'stock:{7}': '7', 'job:2': 'done', 'feature:1': 'new' });
+  await pair.to.mset({ 'blog:post:2': '2', 'stock:{7}': '7', 'job:2': 'done' });
   const found = (result) => result.findings.filter(({ keys }) => keys?.includes('blog:post:2'));
   expect(found(await back())).toMatchObject([{ rule: 'other-source-keys', severity: 'error', keys: ['blog:post:2'] }]);
   expect(found(await back({ sharedTarget: true }))).toMatchObject([{ severity: 'warning' }]);
-  expect(await pair.from.mget(['blog:post:2', 'stock:7', 'job:2', 'feature:1'])).toEqual([null, '7', 'done', 'new']);
+  expect(await pair.from.mget(['blog:post:2', 'stock:7', 'job:2'])).toEqual([null, '7', 'done']);
   expect(found(await back({ match: '*' }))).toEqual([]);
   await back({ sharedTarget: true });
   expect(await pair.from.mget(['blog:post:2', 'job:1'])).toEqual(['2', null]);
+});
+
+it('asks whose the keys of a new kind are on a shared cluster', async () => {
+  await pair.to.mset({ 'blog:post:1': '1', 'app:billing:1': '1' });
+  await pair.from.mset({ 'cart:ann:items': '1', 'app:shop:1': '1' });
+  await there();
+  const ours = { 'cart:bob:items': '2', 'app:shop:2': '2', 'stock:{7}': '7' };
+  await pair.to.mset({ ...ours, 'blog:post:2': '2', 'app:search:1': '?', 'feature:1': '?' });
+  const asked = ({ findings }) =>
+    findings.filter(({ severity }) => severity === 'error').map(({ keys }) => keys.sort());
+  const onOld = async () => (await collect(pair.from.scan())).sort();
+  const taken = ['app:shop:1', 'app:shop:2', 'cart:ann:items', 'cart:bob:items', 'stock:7'];
+  expect(asked(await back({ sharedTarget: true }))).toEqual([['app:search:1', 'feature:1']]);
+  expect(await onOld()).toEqual(taken);
+  expect(asked(await back({ sharedTarget: true, match: '*' }))).toEqual([]);
+  expect(await onOld()).toEqual([...taken, 'app:search:1', 'feature:1'].sort());
 });
 
 it("leaves out names that don't come back, others' keys and what --match excludes", async () => {

@@ -107,7 +107,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
   refuseDatabase(fresh);
 
   const forward = new Naming(plan, options.match, options.decodeKeys === 'jdk', old.database);
-  const leftOut = new LeftOut(options.sharedTarget ?? false);
+  const leftOut = new LeftOut(options.sharedTarget ?? false, options.match !== undefined);
   const namings = namingsOf(forward, databases, back ? leftOut : undefined);
   const naming = namings[0] as Naming;
   if (!dryRun) {

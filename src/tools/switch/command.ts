@@ -68,7 +68,7 @@ export function define(command: Command): void {
     .argument('<old>', 'URL of the old deployment')
     .argument('<new>', 'URL of the cluster')
     .option('--back', 'move them from <new> back to <old>')
-    .option('--match <glob>', "only '*', with --back: take the new keys that are named like others' too")
+    .option('--match <glob>', "only '*', with --back: take the new keys that may be others' too")
     .option('--dry-run', 'only make the checks')
     .addOption(maxHold.default(1000, '1s'))
     .option('--accept <rule>', 'switch in spite of the findings of this rule (repeatable)', parseRules);

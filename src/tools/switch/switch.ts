@@ -36,7 +36,7 @@ const FIXES: Partial<Record<SwitchFinding['rule'], string>> = {
   'not-copied': 'Use a target with the module or version that these keys need, or delete them if nothing uses them.',
   'one-way-name': 'Change the plan, since the proxy refuses these names.',
   'other-source-keys':
-    "Keys that were there before the move stay in any case. For new ones, add --shared-target if they are all somebody else's, or --match '*' to take them along.",
+    "Keys that were there before the move stay in any case. --shared-target leaves the new ones that are named like them, and --match '*' takes the rest along. To leave those too, add --accept other-source-keys.",
   'content-differs': 'Run the same command again, once nothing writes to these keys without a proxy.',
   'target-full': 'Raise its maxmemory, or add shards. The same command then goes on.',
 };

@@ -5,10 +5,12 @@ import type { Finding } from '../../shared/finding.js';
 import { counted } from '../../shared/findings-text.js';
 import { HashIndex } from '../../shared/hash/hash-index.js';
 import { hashOfKey } from '../../shared/hash/name.js';
-import { kindOfName } from '../earlier-copy.js';
+import { kindOfName, ownKindsOfName } from '../earlier-copy.js';
 import { type CopiedKeys, Mark } from '../state/copied-keys.js';
 
 const EXPLAINED = 3;
+
+type Doubt = 'likeOthers' | 'newKind';
 
 function has(index: HashIndex, name: Name): boolean {
   if (index.size === 0) return false;
@@ -31,10 +33,17 @@ export class LeftOut {
   private readonly refused = { names: new HashIndex(), keys: new Examples(), reasons: new Set<string>() };
   private readonly asText = { names: new HashIndex(), keys: new Examples() };
   private readonly others = { names: new HashIndex(), keys: new Examples() };
-  private readonly likeOthers = { names: new HashIndex(), keys: new Examples() };
+  private readonly doubtful = {
+    likeOthers: { names: new HashIndex(), keys: new Examples() },
+    newKind: { names: new HashIndex(), keys: new Examples() },
+  };
 
-  /** `isShared`: the user says that keys which are named like others' are theirs. */
-  constructor(private readonly isShared: boolean) {}
+  constructor(
+    /** The user says that keys which are named like others' are theirs. */
+    private readonly isShared: boolean,
+    /** The user has said with --match which of the rest are the application's. */
+    private readonly hasMatch: boolean,
+  ) {}
 
   /** Takes the names that the first copy found on its target, and that were none of its source's, and its one-way names. */
   learn(first: CopiedKeys): void {
@@ -49,9 +58,12 @@ export class LeftOut {
     return has(this.foreign, name);
   }
 
-  /** Whether the key is new since the first copy, and of a kind that only others had then. */
-  isLikeOthers(name: Name): boolean {
-    return this.foreign.size > 0 && !has(this.own, name) && has(this.foreign, kindOfName(name));
+  /** Why a key may be somebody else's, if it is new since the first copy and others had keys then. */
+  doubtOf(name: Name, isRenamed: boolean): Doubt | undefined {
+    const { foreign, hasMatch } = this;
+    if (foreign.size === 0 || has(this.own, name)) return undefined;
+    if (has(foreign, kindOfName(name))) return hasMatch && !this.isShared ? undefined : 'likeOthers';
+    return hasMatch || isRenamed || ownKindsOfName(name).some((kind) => has(foreign, kind)) ? undefined : 'newKind';
   }
 
   /** Whether the first copy gave this name to a key that the plan doesn't trace it to. */
@@ -75,8 +87,9 @@ export class LeftOut {
     if (add(this.others.names, name)) this.others.keys.add(name);
   }
 
-  addLikeOthers(name: Name): void {
-    if (add(this.likeOthers.names, name)) this.likeOthers.keys.add(name);
+  addDoubtful(name: Name, doubt: Doubt): void {
+    const { names, keys } = this.doubtful[doubt];
+    if (add(names, name)) keys.add(name);
   }
 
   addAsText(name: Name): void {
@@ -84,7 +97,8 @@ export class LeftOut {
   }
 
   findings(): Finding<'copy'>[] {
-    const { refused, others, likeOthers, asText } = this;
+    const { refused, others, asText } = this;
+    const { likeOthers, newKind } = this.doubtful;
     const findings: Finding<'copy'>[] = [
       {
         rule: 'one-way-name',
@@ -100,7 +114,7 @@ export class LeftOut {
         rule: 'other-source-keys',
         severity: 'warning',
         message: `${counted(others.keys.count, 'key')} of the new deployment came from somewhere else, and had no part in the way back.`,
-        fix: 'Nothing, if it is shared. If others have since made keys of a new kind there, leave those out with --match.',
+        fix: 'Nothing, if it is shared.',
         keys: others.keys.keys,
       },
       {
@@ -109,6 +123,13 @@ export class LeftOut {
         message: `The way back leaves out ${counted(likeOthers.keys.count, 'new key')} named like those that others had in the new deployment before the move.`,
         fix: "If they are somebody else's, add --shared-target. If they are the application's, add --match '*', or a narrower one that selects every key of the application.",
         keys: likeOthers.keys.keys,
+      },
+      {
+        rule: 'other-source-keys',
+        severity: 'error',
+        message: `The new deployment is shared, and the way back leaves out ${counted(newKind.keys.count, 'key')} of a kind that nobody had before the move.`,
+        fix: "Say which keys are the application's with --match, which may be '*'. With --shared-target, those that are named like others' keys stay out.",
+        keys: newKind.keys.keys,
       },
       {
         rule: 'jdk-keys',

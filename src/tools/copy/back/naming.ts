@@ -1,6 +1,7 @@
 import { displayKey } from '../../../base/display.js';
 import { isReserved } from '../../../protocol/keys/reserved.js';
 import { RenamePlan } from '../../../protocol/plan/plan.js';
+import { sameName } from '../../../protocol/plan/rule-set.js';
 import { NameRefusal } from '../../../protocol/plan/two-way.js';
 import type { Name } from '../../shared/deployment/walk.js';
 import { Naming } from '../naming.js';
@@ -38,8 +39,9 @@ export class BackNaming extends Naming {
     if (isAnothers || isReserved(key) || leftOut.isRefused(key)) return false;
     const old = forward.twoWay.oldName(key);
     if (!forward.selects(old instanceof NameRefusal ? (split?.rest ?? key) : old.key)) return false;
+    const doubt = leftOut.doubtOf(key, old instanceof NameRefusal || !sameName(old.key, key));
     if (split === undefined || leftOut.wasThere(key)) leftOut.addOther(key);
-    else if (this.isLikeOthers(key)) leftOut.addLikeOthers(key);
+    else if (doubt !== undefined) leftOut.addDoubtful(key, doubt);
     else if (old instanceof NameRefusal) leftOut.refuse([key], old);
     else if (leftOut.wasOneWay(key))
       leftOut.refuse([key], {
@@ -57,7 +59,7 @@ export class BackNaming extends Naming {
 
   override judges(name: Name): boolean {
     const key = this.forward.selects(name) ? this.newNameOf(name) : undefined;
-    return key !== undefined && !this.isLikeOthers(key);
+    return key !== undefined && this.leftOut.doubtOf(key, !sameName(name, key)) === undefined;
   }
 
   override mayGive(name: Name): boolean {
@@ -84,10 +86,5 @@ export class BackNaming extends Naming {
 
   override oldNameOf(name: Name): Name | undefined {
     return this.forward.oldNameOf(name);
-  }
-
-  /** With --match the user has said which keys are the application's. */
-  private isLikeOthers(key: Name): boolean {
-    return this.match === undefined && this.leftOut.isLikeOthers(key);
   }
 }

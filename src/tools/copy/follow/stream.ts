@@ -6,7 +6,7 @@ import type { Name } from '../../shared/deployment/walk.js';
 import type { Context } from '../context.js';
 import type { Route } from '../mover.js';
 import type { Argv, Side } from '../side.js';
-import { secondsOf } from '../state/copied-keys.js';
+import { Mark, secondsOf } from '../state/copied-keys.js';
 import { bytesIn } from '../target.js';
 import { Digest, type Fingerprint } from '../value/digest.js';
 import { type Entries, PAGE_BYTES, piecesOf } from '../value/page.js';
@@ -14,7 +14,8 @@ import { Pager } from '../value/pager.js';
 import { idAfter, idAt, ordinalOf, readEntries, readOutline } from '../value/read-stream.js';
 import { readStreamState, type StreamState, statesAgree } from '../value/stream-state.js';
 import { EntrySum, fingerprintOfStream, readSummary } from '../value/stream-summary.js';
-import { changedMidway } from '../value/value.js';
+import { changedMidway, KeyValue } from '../value/value.js';
+import { keep } from '../write/keep.js';
 import { forVersionOf } from '../write/older-streams.js';
 import { addition } from '../write/rebuild-stream.js';
 import { groupChanges, idsToClaim, type StreamFacts } from './stream-groups.js';
@@ -40,6 +41,8 @@ interface Plan {
   readonly commands: Argv[];
   readonly entries: EntrySum;
   readonly fingerprint: Fingerprint;
+  /** Of the target's stream as it is now. */
+  readonly expiresAt: Stream['expiresAt'];
   /** Not all new entries are in it. */
   readonly isPartial: boolean;
   readonly agrees: boolean;
@@ -166,7 +169,8 @@ export class FollowedStream {
     if (agrees) context.copiedKeys.expect(id, secondsOf(Number(expiresAt)));
     const fingerprint = fingerprintOfStream({ groups, length, lastId, expiresAt }, entries);
     const basis = [fingerprintOfStream(source, entries), source.counters, known.fingerprint];
-    return { commands: await forVersionOf(context.target, commands), entries, fingerprint, isPartial, agrees, basis };
+    const outcome = { entries, fingerprint, isPartial, agrees, basis };
+    return { commands: await forVersionOf(context.target, commands), expiresAt: target.expiresAt, ...outcome };
   }
 
   private async compareAll(): Promise<void> {
@@ -307,13 +311,13 @@ export class FollowedStream {
   }
 
   /** False if the target refused any of it, as it does once the slot has moved. */
-  private async write({ commands, entries, fingerprint }: Plan): Promise<boolean> {
+  private async write({ commands, entries, fingerprint, expiresAt }: Plan): Promise<boolean> {
     const { source, target, copiedKeys, counts, signal } = this.context;
     const { key, name, id } = this.route;
     const node = target.nodes[target.shardOf(name)] as NodeClient;
     await Promise.all([source.confirm([key]), source.askPrimaries()]);
     // A stream that was evicted and begun again looks like one that was trimmed.
-    source.checkEvictions();
+    await keep(this.context, id, new KeyValue(target, name, expiresAt, undefined, 0), 'write');
     copiedKeys.intend(id, fingerprint);
     await copiedKeys.saved();
     const send = (): Promise<unknown[]> => {
@@ -329,6 +333,7 @@ export class FollowedStream {
     }
     copiedKeys.settleWrite(id, [fingerprint], true);
     Object.assign(this.known as object, { entries, fingerprint });
+    copiedKeys.mark(id, Mark.written);
     counts.replaced++;
     return true;
   }

@@ -12,6 +12,7 @@ import type { Diff } from './diff/diff.js';
 import { ListDiff } from './diff/list-diff.js';
 import { MemberDiff } from './diff/member-diff.js';
 import { StringDiff } from './diff/string-diff.js';
+import { keep } from './keep.js';
 import type { Task } from './writer.js';
 
 /** A difference is held in memory and written in one step, so a larger one is left to a draft. */
@@ -97,7 +98,7 @@ async function patchWatched(context: Context, session: Watching, pair: Pair): Pr
   const edits = await diff.commands(held, most);
   if (edits === undefined || diff.bytes > most) return 'rebuild';
   await Promise.all([source.confirm([value.key]), source.askPrimaries()]);
-  source.checkEvictions();
+  await keep(context, id, held, 'write');
   const expiry: Argv = value.expiresAt < 0 ? ['PERSIST', held.key] : ['PEXPIREAT', held.key, String(value.expiresAt)];
   const isDone = await target.memory.spend(
     [{ name: held.key }],

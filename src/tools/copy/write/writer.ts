@@ -8,10 +8,10 @@ import { Mentions } from '../mentions.js';
 import { adoptShifted } from '../shifted-expiry.js';
 import { Mark } from '../state/copied-keys.js';
 import type { DeletedKey } from '../state/deleted-keys.js';
-import { SAVES_UNDO } from '../state/notes.js';
 import { type Fingerprint, fingerprintOf } from '../value/digest.js';
 import { bytesOf, type Elements, type Item, type Page } from '../value/page.js';
 import { agree, changedMidway, KeyValue, readValue } from '../value/value.js';
+import { keep } from './keep.js';
 import { isOwn } from './ownership.js';
 import { patch } from './patch.js';
 import { storablePages, storableState, Unstorable } from './storable.js';
@@ -135,20 +135,6 @@ export class Writer {
     return problems.addKey('target-conflict', task.name);
   }
 
-  /** Comes before `held` is overwritten or deleted, since it may be the only copy. */
-  private async keep({ id, value }: Task, held: KeyValue): Promise<void> {
-    const { source, target, copiedKeys, deletedKeys, undoFile } = this.context;
-    if (!lasts(held.expiresAt)) return;
-    source.checkEvictions();
-    const toPutBack = value === undefined && copiedKeys.has(id, Mark.toSave);
-    const toUndo = copiedKeys.notes.get(SAVES_UNDO) && !copiedKeys.has(id, Mark.written) && !target.denied.has('DUMP');
-    const payload = toPutBack || toUndo ? await held.dump() : null;
-    if (payload === null) return;
-    const key = [held.key, held.expiresAt, payload, held.size] as const;
-    if (toUndo) await undoFile.add(key, target.deployment.database);
-    if (toPutBack) await deletedKeys.add(key);
-  }
-
   private async leave({ id }: Task, held: KeyValue | undefined): Promise<void> {
     const { copiedKeys, counts } = this.context;
     if (held === undefined) copiedKeys.settle(id, []);
@@ -167,7 +153,8 @@ export class Writer {
       mentions ||= this.mentions.areIn(page);
     };
     let written = true;
-    if (held !== undefined && !this.dryRun) await this.keep(task, held);
+    if (held !== undefined && !this.dryRun)
+      await keep(this.context, task.id, held, value === undefined ? 'delete' : 'write');
     if (this.dryRun) {
       if ((await value?.type()) === 'stream') await storableState(target, value as KeyValue);
       if (value !== undefined) for await (const page of storablePages(target, value)) onPage(page);
