@@ -1,11 +1,13 @@
 /** Builds and runs the program in drivers/ with one set of libraries. */
+
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { isWithin, type JavaDriver, type Versions } from '../../src/tools/audit/project/java-facts.js';
+import type { JavaDriver, Versions } from '../../src/tools/audit/project/java-facts.js';
+import { isWithin } from '../../src/tools/audit/project/versions.js';
 import { needPrograms, run, SET_UP_TIMEOUT } from './programs.js';
 import { maven, QUICK_JVM } from './spring-shop.js';
 

@@ -1,4 +1,5 @@
 /** What Java's drivers do on a cluster. test/interop/drivers.test.ts runs every row on one, and fails if it is untrue. */
+import { isWithin, type Range } from './versions.js';
 
 export type JavaDriver =
   'spring-lettuce' | 'spring-jedis' | 'spring-redisson' | 'spring-reactive' | 'jedis' | 'lettuce' | 'redisson';
@@ -16,11 +17,6 @@ export type Form = 'in-pipeline' | 'by-name' | 'RedisClusterClient';
 export interface Circumstances {
   readonly versions?: Versions;
   readonly form?: Form;
-}
-
-export interface Range {
-  readonly since?: string;
-  readonly before?: string;
 }
 
 /** A row for some versions does not apply to a version that is not known. */
@@ -240,12 +236,6 @@ const MANAGED: readonly Versions[] = [
   { boot: '2.0', lettuce: '5.0', jedis: '2.9' },
   { boot: '1.5', jedis: '2.9' },
 ];
-
-export function isWithin(version: string | undefined, { since, before }: Range): boolean {
-  if (version === undefined || !/^\d/.test(version)) return false;
-  const reaches = (bound: string): boolean => version.localeCompare(bound, 'en', { numeric: true }) >= 0;
-  return (!since || reaches(since)) && !(before && reaches(before));
-}
 
 /** The versions that a build states, and for the others, the least that its Spring Boot brings. */
 export function withManaged(stated: Versions): Versions {

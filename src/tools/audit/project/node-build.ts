@@ -4,6 +4,7 @@ import { directoriesAbove, fileNameOf, type SourceFile } from '../files/source-f
 import { CACHE_STORES } from '../libraries.js';
 import type { Api } from '../model.js';
 import { parseJson } from './json.js';
+import { compareVersions, isWithin } from './versions.js';
 
 const DRIVERS = new Map<string, Api>([
   ['ioredis', 'ioredis'],
@@ -43,8 +44,7 @@ function lockedVersion({ text }: SourceFile, name: string, least = ''): string |
     Array.from(text.matchAll(new RegExp(form, 'gm')), ([, found = '']) => found),
   );
   const fits = (version: string): boolean =>
-    Number.parseInt(version, 10) === Number.parseInt(least, 10) &&
-    version.localeCompare(least, 'en', { numeric: true }) >= 0;
+    Number.parseInt(version, 10) === Number.parseInt(least, 10) && isWithin(version, { since: least });
   return versions.find(fits) ?? versions[0];
 }
 
@@ -54,7 +54,7 @@ function leastVersion(range: string): string | undefined {
     .replace(/^npm:.+@/, '')
     .split('||')
     .map((each) => /^[\s^~>=v]*(\d[\d.]*)/.exec(each)?.[1] ?? '');
-  return bounds.sort((a, b) => a.localeCompare(b, 'en', { numeric: true }))[0] || undefined;
+  return bounds.sort(compareVersions)[0] || undefined;
 }
 
 /** Which Redis clients the packages of a repository depend on. */

@@ -1,6 +1,8 @@
 /** The methods that Node's clients have for one server and lack for a cluster. A test holds this against the packages. */
+
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
-import { type Driver, isAtLeast } from './project.js';
+import type { Driver } from './project.js';
+import { isAtLeast } from './versions.js';
 
 export type Instead =
   'on-primaries' | 'on-a-node' | 'by-cursor' | 'own-connection' | 'command-options' | 'promises' | 'multi';

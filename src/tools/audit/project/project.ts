@@ -5,6 +5,7 @@ import { type JavaBuild, JavaBuilds } from './java-build.js';
 import { NodeBuilds } from './node-build.js';
 import { canonicalName } from './properties.js';
 import { resolved, type SpringApplication, springApplications } from './spring-profiles.js';
+import { isAtLeast } from './versions.js';
 
 /** The library that sends the commands, which decides what happens on a cluster. */
 export type Driver =
@@ -32,14 +33,6 @@ export const DRIVER_NAMES: Record<Driver, string> = {
 };
 
 const SERVER_KIND = /^(standalone|single|sentinel|masterslave|replicated|cluster)/;
-
-/** Whether a version is at least `major.minor`. Undefined if it is not known. */
-export function isAtLeast(version: string | undefined, major: number, minor = 0): boolean | undefined {
-  const [, first, second = '0'] = /^(\d+)(?:\.(\d+))?/.exec(version ?? '') ?? [];
-  return first === undefined
-    ? undefined
-    : Number(first) > major || (Number(first) === major && Number(second) >= minor);
-}
 
 /** What the build and configuration files say. */
 export class Project {

@@ -1,9 +1,11 @@
 /** Looks for the uses that the table of libraries lists. It reads text, so it parses no file. */
+
 import { getOrCreate } from '../../../base/maps.js';
 import { lineOf, type SourceFile, type Span, spanOfLine, textOf } from '../files/source-file.js';
 import { LIBRARIES, type Library, type LibraryUse } from '../libraries.js';
 import type { Project } from '../project/project.js';
 import { resolved } from '../project/spring-profiles.js';
+import { isWithin } from '../project/versions.js';
 import type { Issue } from './problem.js';
 
 const COMMENT = /^\s*(\/?\*|\/\/|<!--)/;
@@ -48,8 +50,7 @@ export function libraryIssues(
     (!use.with || isShown(use.with, file)) &&
     (!use.unless || !isShown(use.unless, file));
   const isMended = ({ before }: LibraryUse, { packages: [name = ''] }: Library, file: SourceFile): boolean =>
-    before !== undefined &&
-    (project.node.versionOf(name, file) ?? '').localeCompare(before, 'en', { numeric: true }) >= 0;
+    before !== undefined && isWithin(project.node.versionOf(name, file), { since: before });
 
   const mentioning = sources.filter(({ text }) => ANY_PACKAGE.test(text));
   return LIBRARIES.flatMap((library) => {

@@ -1,8 +1,10 @@
 /** The rules for calls of Node's clients that go wrong whatever their keys are. */
+
 import { type SourceFile, textOf } from '../files/source-file.js';
 import type { Operation } from '../model.js';
 import { absence, type Instead } from '../project/node-facts.js';
-import { DRIVER_NAMES, type Driver, isAtLeast, type Project } from '../project/project.js';
+import { DRIVER_NAMES, type Driver, type Project } from '../project/project.js';
+import { isAtLeast } from '../project/versions.js';
 import { onEveryPrimary } from './behaviour.js';
 import { concernsEveryNode } from './commands.js';
 import { error, type Problem } from './problem.js';

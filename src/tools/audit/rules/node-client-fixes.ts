@@ -1,6 +1,8 @@
 /** What takes the place of a Node client for one server. */
+
 import type { Fact } from '../model.js';
-import { isAtLeast, type Project } from '../project/project.js';
+import type { Project } from '../project/project.js';
+import { isAtLeast } from '../project/versions.js';
 
 const OF_IOREDIS =
   'Use new Cluster(nodes, { slotsRefreshInterval: 30_000, redisOptions }), with its password, TLS and other options as redisOptions. But leave db out, and put enableAutoPipelining, enableOfflineQueue and lazyConnect beside redisOptions.';

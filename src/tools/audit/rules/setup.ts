@@ -3,7 +3,8 @@
 import { type SourceFile, type Span, textOf, whereIs } from '../files/source-file.js';
 import type { Api, Fact, FactKind } from '../model.js';
 import { holds, LETTUCE_BEFORE_REDIS_7, setupOf } from '../project/java-facts.js';
-import { isAtLeast, type Project } from '../project/project.js';
+import type { Project } from '../project/project.js';
+import { isAtLeast } from '../project/versions.js';
 import { hasTag } from '../slots.js';
 import { forVersions } from './behaviour.js';
 import { libraryTaking, onlyChecksHealth } from './java-client-uses.js';

@@ -4,7 +4,7 @@ import { getOrCreate } from '../../../base/maps.js';
 import { type SourceFile, type Span, spanOfText, textOf, whereIs } from '../files/source-file.js';
 import type { Operation } from '../model.js';
 import { setupOf } from '../project/java-facts.js';
-import { isAtLeast, type Project } from '../project/project.js';
+import type { Project } from '../project/project.js';
 import { canonicalName, type Properties, type Property } from '../project/properties.js';
 import {
   isDevelopment,
@@ -13,6 +13,7 @@ import {
   resolved,
   type SpringApplication,
 } from '../project/spring-profiles.js';
+import { isAtLeast } from '../project/versions.js';
 import { aside, error, type Issue, type Problem, warning } from './problem.js';
 import { adaptsByDefault, databaseProblem, endlessWait, outdatedLettuce, replicaReads } from './setup.js';
 
