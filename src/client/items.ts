@@ -18,27 +18,31 @@ export class Items<T> implements Scan<T> {
     return this.turn().then((more) => (more ? this.next() : { done: true, value: undefined }));
   }
 
-  async return(): Promise<IteratorResult<T, undefined>> {
+  async return(): Promise<IteratorReturnResult<undefined>> {
     this.ended = true;
     this.page = [];
     await this.source.return(undefined);
     return { done: true, value: undefined };
   }
 
-  async *pages(): AsyncGenerator<T[]> {
-    try {
-      do {
-        const rest = this.page.slice(this.at);
-        this.at = this.page.length;
-        if (rest.length > 0) yield rest;
-      } while (this.at < this.page.length || (await this.turn()));
-    } finally {
-      await this.return();
-    }
+  pages(): AsyncIterableIterator<T[]> {
+    const pages: AsyncIterableIterator<T[]> = {
+      next: () => this.rest(),
+      return: () => this.return(),
+      [Symbol.asyncIterator]: () => pages,
+    };
+    return pages;
   }
 
   [Symbol.asyncIterator](): this {
     return this;
+  }
+
+  private async rest(): Promise<IteratorResult<T[], undefined>> {
+    while (this.at >= this.page.length) if (!(await this.turn())) return { done: true, value: undefined };
+    const value = this.page.slice(this.at);
+    this.at = this.page.length;
+    return { done: false, value };
   }
 
   /** False at the end. Callers that ask at once share one page. */

@@ -186,6 +186,10 @@ describe.each([
     for await (const _ of left.pages()) break;
     expect(await collect(left)).toEqual([]);
 
+    const unread = redis.scan();
+    await unread.pages().return();
+    expect(await collect(unread)).toEqual([]);
+
     const ended = redis.scan();
     await Promise.all([ended.next(), ended.return()]);
     expect(await collect(ended)).toEqual([]);
