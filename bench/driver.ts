@@ -29,7 +29,8 @@ export const SCRIPT = "return redis.call('INCRBY', KEYS[1], ARGV[1])";
 /** The same work in 9 KB, as much as a queue library's scripts have. */
 export const LONG_SCRIPT = `${'-- A line of a long script, which the server never has to run.\n'.repeat(143)}${SCRIPT}`;
 export const TTL = 3600;
-export const SCAN_COUNT = 1000;
+/** As slotwise's default. */
+export const SCAN_COUNT = 2000;
 
 /** The work, done one client's way. Where it can, a method returns the client's own promise and reply. */
 export interface Driver {

@@ -24,6 +24,15 @@ it('tells new names from repeated ones as a Set does', () => {
   expect(seen.fresh([Buffer.of(0xff), 'ÿ', Buffer.of(0xff)])).toEqual([Buffer.of(0xff)]);
 });
 
+it('knows a name again in a page of any kind and size', () => {
+  const seen = new Seen();
+  const [long, other] = ['x', 'y'].map((letter) => letter.repeat(700_000));
+  expect(seen.fresh(['a', 'ab', 'a\0', 'é'])).toHaveLength(4);
+  expect(seen.fresh(['ab', long, other, long, 'c'])).toEqual([long, other, 'c']);
+  expect(seen.fresh([Buffer.from('é'), Buffer.from('d'), Buffer.of(0xc3)])).toHaveLength(2);
+  expect(seen.fresh(['a', 'c', 'd', other, 'e'])).toEqual(['e']);
+});
+
 it('drops the value of a repeated field with it, and takes no value for a name', () => {
   const seen = new Seen();
   expect(seen.fresh(['a', 'b', 'b', 'a', 'a', 'c'], 2)).toEqual(['a', 'b', 'b', 'a']);

@@ -2,98 +2,104 @@ import { hashStep } from '../../base/hash.js';
 
 /** How many names a scan remembers, and how long they may be together. Past that one may come twice, but none is missed. */
 const MOST_NAMES = 2_000_000;
-const MOST_UNITS = 64 * 1024 * 1024;
-/** Starts a name that is bytes. Text from a server never has half of a surrogate pair. */
-const BYTES = '\ud800';
+const MOST_BYTES = 64 * 1024 * 1024;
+const MOST_JOINED = 1024 * 1024;
 
 export type Name = string | Buffer;
 
-/** The new names of one page, joined, and the number of the first. */
-interface Page {
-  readonly first: number;
-  readonly text: string;
-}
-
 /**
- * Removes repeats from a scan. Each page's names are joined, and found through an open hash table, since a Set of as
+ * Removes repeats from a scan. The names lie in one buffer, and are found through an open hash table, since a Set of as
  * many strings keeps the garbage collector busy for longer than the whole scan takes.
  */
 export class Seen {
-  private readonly pages: Page[] = [];
+  private bytes: Buffer = Buffer.alloc(0);
   /** Pairs of a hash and a name's number. The number 0 marks a free place. */
   private table = new Int32Array(512);
-  /** By number: the length of all the names up to it and with it. */
+  /** By number: where the name ends in `bytes`. */
   private ends = new Int32Array(this.table.length / 4);
   private next = 1;
   private readonly seed = (Math.random() * 2 ** 32) | 0;
 
   /** The entries of a page that have not come before. Each is `width` items, of which the first is its name. */
   fresh(items: Name[], width = 1): Name[] {
-    const count = items.length / width;
-    const names = new Array<string>(count);
-    const hashes = new Int32Array(count);
+    const bounds = this.append(width === 1 ? items : items.filter((_, at) => at % width === 0));
     // A loop of its own leaves the next so short that the processor waits for several places of the table at once.
-    for (let i = 0; i < count; i++) {
-      const name = items[i * width] as Name;
-      const text = typeof name === 'string' ? name : BYTES + name.toString('latin1');
-      names[i] = text;
-      hashes[i] = this.hash(text);
-    }
-    const repeats = this.add(names, hashes);
+    const repeats = this.add(bounds, this.hashes(bounds));
     return repeats.size === 0 ? items : items.filter((_, at) => !repeats.has(Math.floor(at / width)));
   }
 
-  private hash(text: string): number {
-    let hash = this.seed;
-    let i = 1;
-    for (; i < text.length; i += 2) hash = hashStep(hash, text.charCodeAt(i - 1) | (text.charCodeAt(i) << 16));
-    return hashStep(hash, i === text.length ? text.charCodeAt(i - 1) : -1);
+  /** Writes the names behind those that are kept. Gives where each begins, and where the last ends. */
+  private append(names: readonly Name[]): Uint32Array {
+    const start = this.ends[this.next - 1] as number;
+    const bounds = new Uint32Array(names.length + 1);
+    let length = 0;
+    bounds[0] = start;
+    for (let i = 0; i < names.length; i++) {
+      length += (names[i] as Name).length;
+      bounds[i + 1] = start + length;
+    }
+    // If all of it is ASCII, a single call into C++ does the whole page.
+    const text = length <= MOST_JOINED ? names.join('') : '';
+    if (text.length === length && this.write(text, start) === length) return bounds;
+    let end = start;
+    for (const [i, name] of names.entries()) {
+      end += this.write(name, end);
+      bounds[i + 1] = end;
+    }
+    return bounds;
   }
 
-  /** Gives the indexes of the names that were there already. It moves the others to the front of `names`. */
-  private add(names: string[], hashes: Int32Array): Set<number> {
-    const first = this.next;
-    const room = Math.min(names.length, MOST_NAMES + 1 - first);
-    while ((first + room) * 4 > this.table.length) this.grow();
-    const { table, ends } = this;
+  private write(name: Name, at: number): number {
+    // A hash reads whole words.
+    const room = at + 3 * name.length + 4;
+    if (room > this.bytes.length) {
+      const old = this.bytes;
+      this.bytes = Buffer.allocUnsafeSlow(room + Math.min(3 * at, MOST_BYTES));
+      old.copy(this.bytes, 0, 0, at);
+    }
+    return typeof name === 'string' ? this.bytes.write(name, at) : name.copy(this.bytes, at);
+  }
+
+  private hashes(bounds: Uint32Array): Int32Array {
+    const view = new DataView(this.bytes.buffer, this.bytes.byteOffset, this.bytes.length);
+    const hashes = new Int32Array(bounds.length - 1);
+    for (let i = 0; i < hashes.length; i++) {
+      const end = bounds[i + 1] as number;
+      let at = bounds[i] as number;
+      let hash = this.seed ^ (end - at);
+      for (; at + 4 <= end; at += 4) hash = hashStep(hash, view.getInt32(at, true));
+      hashes[i] = hashStep(hash, view.getInt32(at, true) & ((1 << (8 * (end - at))) - 1));
+    }
+    return hashes;
+  }
+
+  /** Gives the indexes of the names that were there already, and closes the gaps that they leave. */
+  private add(bounds: Uint32Array, hashes: Int32Array): Set<number> {
+    while (Math.min(this.next + hashes.length, MOST_NAMES + 1) * 4 > this.table.length) this.grow();
+    const { table, ends, bytes } = this;
     const mask = table.length - 2;
     const repeats = new Set<number>();
-    let kept = 0;
-    let end = ends[first - 1] as number;
-    next: for (let i = 0; i < names.length; i++) {
-      const name = names[i] as string;
+    let { next } = this;
+    names: for (let i = 0; i < hashes.length; i++) {
       const hash = hashes[i] as number;
+      const from = bounds[i] as number;
+      const to = bounds[i + 1] as number;
       let place = (hash << 1) & mask;
       for (; table[place + 1] !== 0; place = (place + 2) & mask) {
-        if (table[place] !== hash) continue;
         const number = table[place + 1] as number;
-        if (name !== (number < first ? this.nameOf(number) : names[number - first])) continue;
+        if (table[place] !== hash || bytes.compare(bytes, from, to, ends[number - 1], ends[number]) !== 0) continue;
         repeats.add(i);
-        continue next;
+        continue names;
       }
-      if (kept === room || end + name.length > MOST_UNITS) continue;
+      const start = ends[next - 1] as number;
+      if (next > MOST_NAMES || start + to - from > MOST_BYTES) continue;
+      if (start !== from) bytes.copyWithin(start, from, to);
       table[place] = hash;
-      table[place + 1] = first + kept;
-      end += name.length;
-      ends[first + kept] = end;
-      names[kept++] = name;
+      table[place + 1] = next;
+      ends[next++] = start + to - from;
     }
-    names.length = kept;
-    if (kept > 0) this.pages.push({ first, text: names.join('') });
-    this.next += kept;
+    this.next = next;
     return repeats;
-  }
-
-  private nameOf(number: number): string {
-    let low = 0;
-    for (let high = this.pages.length; high - low > 1; ) {
-      const middle = (low + high) >>> 1;
-      if ((this.pages[middle] as Page).first <= number) low = middle;
-      else high = middle;
-    }
-    const { first, text } = this.pages[low] as Page;
-    const start = this.ends[first - 1] as number;
-    return text.slice((this.ends[number - 1] as number) - start, (this.ends[number] as number) - start);
   }
 
   private grow(): void {
