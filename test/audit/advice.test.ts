@@ -4,7 +4,9 @@ import { join, resolve } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { RenamePlan } from '../../src/protocol/plan/plan.js';
 import { audit } from '../../src/tools/audit/audit.js';
+import { adviceText, must, way } from '../../src/tools/audit/rules/advice.js';
 import { formatSarif } from '../../src/tools/audit/sarif.js';
+import { formatAudit } from '../../src/tools/audit/text.js';
 import { runCli } from '../support/cli.js';
 import { expectMarked, manifest, pom, project } from './project.js';
 
@@ -18,6 +20,33 @@ const java = (...lines: string[]) => ({
 });
 const findingsIn = async (files: Record<string, string>) => (await audit([project(files)])).findings;
 const fixesIn = async (...lines: string[]) => (await findingsIn(node(...lines))).map(({ fix }) => fix);
+
+it('says once what must hold afterwards, and then each action behind all that it takes', () => {
+  const advice = must('Goal.', way('do this', ['atomicity', 'result'], 'it rains'), way('do that', ['result']));
+  expect(adviceText(advice)).toBe(
+    'Goal. What is stored and returned must stay the same. If it rains, and the work need not be atomic, do this. Or do that.',
+  );
+});
+
+it.each([
+  ['kv.bgsave();', 'no'],
+  ["kv.memory('STATS');", 'no'],
+  ["kv.config('SET', 'maxmemory', '1gb');", 'unknown'],
+  ['kv.multi({ pipeline: false });', 'unknown'],
+  ["kv.keys('a*');", 'yes'],
+  ["kv.script('LOAD', 'return 1');", 'yes'],
+  ["kv.pubsub('NUMSUB', 'a');", 'yes'],
+])('knows whether the proxy serves %s', async (line, carries) => {
+  expect((await findingsIn(node(line)))[0]).toMatchObject({ proxy: { carries } });
+});
+
+it('puts the conditions before the block to paste, and pastes no pool without its library', async () => {
+  const pipelines = java('void f() { t.executePipelined((RedisCallback<Object>) c -> null); }');
+  const result = await audit([project({ ...pipelines, 'application.yml': 'spring.data.redis.host: a' })]);
+  expect(result.findings.map(({ rule }) => rule)).toContain('connection-pool');
+  expect(result.settings[0]?.text).not.toContain('pool');
+  expect(formatAudit(result)).toContain('application.yml, if all that reads these settings is to use the cluster');
+});
 
 describe('a tag', () => {
   it.each([
@@ -113,19 +142,19 @@ describe('a tag', () => {
 
   it('comes with the scans that it would break', async () => {
     const scans = ['export const g = (userId) => kv.keys(`seen:${userId}:*`);', "kv.keys('seen:*');"];
-    expect((await fixesIn(byUser, ...scans))[0]).toContain('The pattern at a.ts:3 needs the braces too.');
+    expect((await fixesIn(byUser, ...scans))[0]).toContain('The pattern or script at a.ts:3 must still find them.');
   });
 
   it('is not made for a value that a script gets in KEYS', async () => {
     const lua = `"return redis.call('hget', KEYS[1], KEYS[2])"`;
     const fixes = await fixesIn(`export const f = (id) => kv.eval(${lua}, 2, \`a:\${id}\`, \`field:\${id}\`);`);
-    expect(fixes).toEqual([expect.stringMatching(/^Pass KEYS\[2\] in ARGV/)]);
+    expect(fixes).toEqual([expect.stringMatching(/must still reach its place.*pass KEYS\[2\] in ARGV\.$/)]);
   });
 
   it('that is constant is not taken out from under a call that needs it', async () => {
     const read = 'export const f = (id) => kv.get(`{stock}:${id}`);';
     const batch = 'export const g = (ids) => kv.mget(ids.map((id) => `{stock}:${id}`));';
-    expect(await fixesIn(read)).toEqual([expect.stringContaining('Take the braces out')]);
+    expect(await fixesIn(read)).toEqual([expect.stringMatching(/^If no call or library needs.*take the braces out/)]);
     expect(await fixesIn(read, batch)).toEqual([expect.stringContaining('a.ts:3 relies on that')]);
     const script = `kv.eval("return redis.call('get', KEYS[1] .. ARGV[1])", 1, '{stock}:', 7);`;
     expect((await fixesIn(read, script))[0]).toContain('a.ts:3 relies on that');
@@ -143,10 +172,10 @@ describe('a tag', () => {
   });
 
   it.each([
-    ["export const open = (o) => new Queue('mail', { prefix: `${o.start}jobs` });", 'end the prefix with `:{mail}`'],
+    ["export const open = (o) => new Queue('mail', { prefix: `${o.start}jobs` });", 'add a colon and {mail} to that'],
     ["new Queue('mail', { prefix: 'shop:staging' });", "'shop:staging:{mail}'"],
-    ['export const open = (queueName) => new Queue(queueName);', 'prefix: `{${queueName}}`'],
-    ["const open = (which) => new Queue(which); open('a'); open('b');", 'prefix: `{${which}}`'],
+    ['export const open = (queueName) => new Queue(queueName);', "make the queue's name in braces the prefix"],
+    ["const open = (which) => new Queue(which); open('a'); open('b');", "make the queue's name in braces the prefix"],
     ["new Queue('mail', { prefix: 'staging' });\nnew Worker('mail', f, { prefix: 'staging' });", "'staging:{mail}'"],
     [
       "new Queue('a');\nnew Queue('b');\nnew FlowProducer().add({ queueName: 'a', children: [{ queueName: 'b' }] });",
@@ -158,9 +187,9 @@ describe('a tag', () => {
 });
 
 describe('a queue', () => {
-  it('that a loop makes gets the variable as its tag, and not its first value', async () => {
+  it('that a loop makes gets each name as its tag, and not its first value', async () => {
     const fixes = await fixesIn("for (const topic of ['a', 'b']) new Worker(topic, f);");
-    expect(fixes).toEqual([expect.stringContaining('prefix: `{${topic}}`')]);
+    expect(fixes).toEqual([expect.stringContaining("make the queue's name in braces the prefix")]);
   });
 
   it.each([
@@ -178,14 +207,15 @@ describe('a queue', () => {
     expect(fixes).toEqual([expect.stringContaining("prefix: '{flows}'")]);
   });
 
-  it('is told that a job needs the slot of its parent', async () => {
-    const fixes = await fixesIn("new Queue('a').add('step', {}, { parent: { id, queue: other } });");
-    expect(fixes).toEqual([expect.stringContaining('the slot of its parent')]);
+  it('shares its tag with the queues of parent jobs, in the code and in the plan', async () => {
+    const [finding] = await findingsIn(node("new Queue('a').add('step', {}, { parent: { id, queue: other } });"));
+    expect(finding?.fix).toContain("prefix: '{flows}'");
+    expect(new RenamePlan(finding?.proxy?.rules).nameOf('bull:a:wait')).toBe('{flows}:a:wait');
   });
 
   it('is told of the call that reads its keys by name', async () => {
     const [finding] = await findingsIn(node("new Queue('mail');", "kv.llen('bull:mail:wait');"));
-    expect(finding?.fix).toContain('a.ts:3 means those keys');
+    expect(finding?.fix).toContain('named at a.ts:3, and must still be found');
     expect(finding?.proxy?.rules).toHaveLength(1);
   });
 
@@ -201,18 +231,22 @@ describe('a queue', () => {
   });
 });
 
-it('does not have a script split whose keys differ only in their fixed words', async () => {
+it('puts a tag before a split for keys that have a part in common, and suggests none unchecked', async () => {
   const line = `export const f = (o) => kv.eval("return redis.call('exists', KEYS[1], KEYS[2])", 2, 'a:' + o.week, 'b:' + o.week);`;
-  expect(await fixesIn(line)).toEqual([expect.stringMatching(/^These names differ only.*<week>/)]);
+  expect(await fixesIn(line)).toEqual([
+    expect.stringMatching(/^[^<]*give them that tag\. Or, if the work need not be atomic, split[^<]*$/),
+  ]);
 });
 
 it("does not say that the application's client takes a script's scan to every shard", async () => {
   const fixes = await fixesIn(`kv.eval("return redis.call('scan', 0)", 0);`);
-  expect(fixes).toContain('Take it out of the script, and run it on every primary.');
+  expect(fixes).toEqual([expect.stringMatching(/need not be atomic, do without the script: ask every primary/)]);
 });
 
 it('says that a flush of every primary reaches all data', async () => {
-  expect(await fixesIn('kv.flushdb();')).toEqual([expect.stringContaining('empties the whole cluster')]);
+  expect(await fixesIn('kv.flushdb();')).toEqual([
+    expect.stringMatching(/^A flush must not reach.*If the cluster holds no such data, send it/),
+  ]);
 });
 
 describe('one cause', () => {
@@ -326,7 +360,13 @@ it.each([
 ])('gives Boot %s one block for %s that mends its settings', async (boot, file, text, line) => {
   const root = project({ ...pom(boot), [file]: text });
   const { settings } = await audit([root]);
-  expect(settings).toEqual([{ file, text: expect.stringContaining(line) }]);
+  expect(settings).toEqual([
+    {
+      file,
+      text: expect.stringContaining(line),
+      conditions: expect.arrayContaining(['no command blocks or runs for 3 seconds']),
+    },
+  ]);
   appendFileSync(join(root, file), settings[0]?.text ?? '');
   expect((await audit([root])).findings.filter(({ aside }) => !aside)).toEqual([]);
 });
@@ -382,9 +422,9 @@ it('leaves a queue of unknown name undecided where all others have tags', async 
 });
 
 it.each([
-  ['3.8.0', /pipelined\(\).* from 4\.4, and this build has 3\.8\.0\.$/],
-  ['5.0.0', /p\.get\(key\); }\.$/],
-])('says whether Jedis %s has what the fix uses', async (version, fix) => {
+  ['3.8.0', /send one command per key\.( Or|$)/],
+  ['5.0.0', /in JedisCluster's pipelined\(\)/],
+])('names only what Jedis %s has', async (version, fix) => {
   const files = {
     'build.gradle': `dependencies { implementation 'redis.clients:jedis:${version}' }`,
     'A.java': 'import redis.clients.jedis.*; class A { void f(JedisCluster c) { c.mget("a", "b"); } }',
@@ -394,5 +434,7 @@ it.each([
 
 it("names nothing of Jedis's in a fix for Spring over Lettuce", async () => {
   const files = java('void f() { t.getConnectionFactory().getConnection().execute("KEYS", "a*".getBytes()); }');
-  expect(await findingsIn(files)).toMatchObject([{ fix: expect.stringContaining('own method') }]);
+  expect(await findingsIn(files)).toMatchObject([
+    { fix: expect.stringContaining("among RedisClusterConnection's clusterGetNodes()") },
+  ]);
 });

@@ -168,15 +168,19 @@ it('says which tag the script in place of a refused transaction needs, or that t
     }`,
   });
   expect(findings[0]?.fix).toContain('up:{<postId>}, all:{<postId>}');
-  expect(findings[1]?.fix).toMatch(/^No tag suits all these keys\. If the commands need not be atomic/);
+  expect(findings[1]?.fix).toMatch(
+    /No tag is suggested.*\. If the work need not be atomic, send the commands one by one/,
+  );
 });
 
-it('offers a fixed tag for a script that has a fixed name among its keys', async () => {
+it('offers a tag only with its cost for a script that has a fixed name among its keys', async () => {
   const { findings } = await expectMarked({
     ...IOREDIS,
     'a.ts': `${CLIENT} export const f = (jobId) => redis.eval('return redis.call("rpoplpush", KEYS[1], KEYS[2])', 2, 'job:' + jobId, 'waiting'); // !error:cross-slot-script`,
   });
-  expect(findings[0]?.fix).toContain('one fixed hash tag');
+  expect(findings[0]?.fix).toMatch(
+    /^[^{]*one node can hold and serve all the keys of a tag[^{]*give them that tag[^{]*$/,
+  );
 });
 
 it('makes one finding of a queue and its worker, and invents no variable for their prefix', async () => {
@@ -187,7 +191,9 @@ it('makes one finding of a queue and its worker, and invents no variable for the
         new Queue(topic, options); // !warning:untagged-queue
         new Worker(topic, run, options); } // !warning:untagged-queue`,
   });
-  expect(findings).toMatchObject([{ fix: expect.stringMatching(/end the prefix with `:\{\$\{topic\}\}`/) }]);
+  expect(findings).toMatchObject([
+    { fix: expect.stringMatching(/keep the prefix that it has, and add a colon and the queue's name in braces/) },
+  ]);
 });
 
 it('goes on after a guard against a list', async () => {
@@ -206,7 +212,9 @@ it("makes no tag of one environment's prefix", async () => {
     'a.ts': `${CLIENT} const start = isDemo() ? 'demo:' : 'live:';
       export const f = () => redis.eval('return redis.call("rpoplpush", KEYS[1], KEYS[2])', 2, start + 'a', start + 'b'); // !error:cross-slot-script`,
   });
-  expect(findings[0]?.fix).toContain('one fixed hash tag');
+  expect(findings[0]?.fix).toMatch(
+    /^[^{]*one node can hold and serve all the keys of a tag[^{]*give them that tag[^{]*$/,
+  );
 });
 
 it('takes the default of a variable that is named like its own property', async () => {

@@ -163,9 +163,9 @@ describe('advice', () => {
     expect(await fixOf(node(`export const f = () => redis.multi()${deletes}.exec();`))).toContain('{room}:f');
   });
 
-  it('offers an owner of many keys as the tag, with its condition', async () => {
+  it('does not make an owner of many keys the tag', async () => {
     const code = `export const f = (queueName, priority) => redis.rename('wait:' + queueName + priority, 'busy:' + queueName);`;
-    expect(await fixOf(node(code))).toMatch(/If <queueName> has many values, and all that one has fits on one node/);
+    expect(await fixOf(node(code))).toMatch(/^[^{]*No tag is suggested[^{]*$/);
   });
 
   it('knows that Jedis 3 has no pipeline on a cluster', async () => {
@@ -176,6 +176,6 @@ describe('advice', () => {
       'A.java': `import redis.clients.jedis.*;
         class A { void f(Jedis j, String id) { Pipeline p = j.pipelined(); p.set("a:" + id, "1"); p.sync(); } }`,
     };
-    expect(await fixOf(files)).toMatch(/from 4\.4, and this build has 3\.8\.0/);
+    expect(await fixOf(files)).toMatch(/upgrade Jedis 3\.8\.0 to 4\.4/);
   });
 });

@@ -33,9 +33,9 @@ describe('a script that names keys while it runs', () => {
     `${POP} redis.call('DEL', KEYS[2] .. id) return redis.call('GET', 'seen:' .. id)`,
   ];
 
-  it.each(ON_KEYS)('is told to tag its prefix, and is then only at risk: %s', async (lua) => {
+  it.each(ON_KEYS)('is only at risk once its prefix has a tag: %s', async (lua) => {
     expect(await found('undeclared-script-key', calling(lua, PLAIN))).toMatchObject([
-      { severity: 'error', fix: expect.stringContaining('starts with an entry of KEYS') },
+      { severity: 'error', fix: expect.stringContaining('give them that tag') },
     ]);
     expect(await found('undeclared-script-key', calling(lua, TAGGED))).toMatchObject([
       { severity: 'warning', message: expect.stringContaining('while it moves') },
@@ -44,7 +44,12 @@ describe('a script that names keys while it runs', () => {
 
   it.each(ELSEWHERE)('is told what must hold, whatever tags its KEYS have: %s', async (lua) => {
     expect(await found('undeclared-script-key', calling(lua, TAGGED))).toMatchObject([
-      { severity: 'error', fix: expect.stringMatching(/only by an id that they all have.*must check it again/) },
+      {
+        severity: 'error',
+        fix: expect.stringMatching(
+          /^Each key .* must be in the slot of its KEYS.*If the caller knows the whole name without reading Redis/,
+        ),
+      },
     ]);
   });
 
@@ -54,13 +59,13 @@ describe('a script that names keys while it runs', () => {
       'Archive.java': `${JEDIS} class Archive { JedisCluster jedis;
         void keep(long mailId) { jedis.rename("mail:" + mailId, "kept:" + mailId); } }`,
     });
-    expect(finding?.fix).toMatch(/mail:\{<mailId>\}.*The script at Mail.java:2 builds such names too/);
+    expect(finding?.fix).toMatch(/script at Mail.java:2 must still find them.*mail:\{<mailId>\}/);
   });
 });
 
 it.each([
-  ['2.2.1', /^Upgrade Jedis 2.2.1 to 2.9 or later/],
-  ['2.9.3', /^Use one JedisCluster/],
+  ['2.2.1', /upgrade Jedis 2.2.1 to 2.9 or later/],
+  ['2.9.3', /If every call and library .*, use one JedisCluster/],
 ])('advises a JedisCluster that Jedis %s can have', async (version, fix) => {
   const [finding] = await found('standalone-client', {
     'pom.xml': `<project><artifactId>app</artifactId><dependencies><dependency><artifactId>jedis</artifactId><version>${version}</version></dependency></dependencies></project>`,
@@ -160,8 +165,8 @@ it('lists by default what costs more on a cluster', async () => {
 });
 
 it.each([
-  ['2.0.9', /may give a key twice. It throws on a cluster before Spring Boot 2.1.$/],
-  ['3.2.0', /may give a key twice.$/],
+  ['2.0.9', /take a key twice.*scan each primary by itself/],
+  ['3.2.0', /take a key twice.*use SCAN/],
 ])('says what a scan in place of KEYS takes in Spring Boot %s', async (boot, fix) => {
   const [finding] = await found('blocking-keys', {
     ...pom(boot),

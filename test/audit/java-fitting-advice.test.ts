@@ -9,26 +9,16 @@ const findings = async (files: Record<string, string>) => (await audit([project(
 const found = async (rule: string, files: Record<string, string>) =>
   (await findings(files)).filter((each) => each.rule === rule);
 
-describe('a script that appends to an entry of KEYS', () => {
-  const fixFor = async (lua: string) => {
-    const [finding] = await found('undeclared-script-key', {
-      'Badges.java': `${JEDIS} class Badges { JedisCluster jedis;
-        void grant(List<String> ids) { jedis.eval("${lua}", List.of("badges:"), ids); } }`,
-    });
-    return finding?.fix;
-  };
-
-  it('is split by id if its caller knows the names', async () => {
-    const fix = await fixFor("for _, id in ipairs(ARGV) do redis.call('SADD', KEYS[1] .. id, 'new') end");
-    expect(fix).toMatch(/one call for each id.*Don't tag a fixed prefix/);
+it.each([
+  "for _, id in ipairs(ARGV) do redis.call('SADD', KEYS[1] .. id, 'new') end",
+  "for _, id in ipairs(redis.call('SMEMBERS', KEYS[1])) do redis.call('DEL', KEYS[1] .. id) end",
+])('says what a tag takes before it offers one to a script that appends to a fixed prefix: %s', async (lua) => {
+  const [finding] = await found('undeclared-script-key', {
+    'Badges.java': `${JEDIS} class Badges { JedisCluster jedis;
+      void grant(List<String> ids) { jedis.eval("${lua}", List.of("badges:"), ids); } }`,
   });
-
-  it('is told what a tag takes if it reads the names', async () => {
-    const fix = await fixFor(
-      "for _, id in ipairs(redis.call('SMEMBERS', KEYS[1])) do redis.call('DEL', KEYS[1] .. id) end",
-    );
-    expect(fix).toMatch(/If all the call's keys have an id in common.*Don't tag a fixed prefix/);
-  });
+  expect(finding?.fix).toMatch(/if [^.]*one node can hold and serve all the keys of a tag[^.]*give them that tag/);
+  expect(finding?.fix).toMatch(/if the work need not be atomic, split the script/);
 });
 
 describe('a Jedis for one server', () => {
@@ -55,14 +45,14 @@ describe('a Jedis for one server', () => {
     expect(await findings(having(check))).toEqual([]);
   });
 
-  it('is replaced only if the library that is given it takes a cluster client', async () => {
+  it('is not replaced if a library is given it', async () => {
     const files = {
       'Setup.java': `${JEDIS} import org.other.Index; class Setup {
         Index index() { JedisPooled pooled = new JedisPooled("a", 1); return Index.over(pooled, 3); } }`,
     };
     const own = { 'Index.java': 'package org.other; public class Index {}' };
-    expect((await found('standalone-client', files))[0]?.fix).toMatch(/^Index is given this client, so it must take/);
-    expect((await found('standalone-client', { ...files, ...own }))[0]?.fix).toMatch(/^Use one JedisCluster/);
+    expect((await found('standalone-client', files))[0]?.fix).toMatch(/^Index is given this client(?!.*JedisCluster)/);
+    expect((await found('standalone-client', { ...files, ...own }))[0]?.fix).toMatch(/use one JedisCluster/);
   });
 });
 
@@ -79,17 +69,24 @@ it("gives a customizer for Redisson's reads that leaves one server alone, and ac
   expect(await found('replica-reads', { ...files, 'Reads.java': bean })).toEqual([]);
 });
 
-it.each([
-  ['redis.multi(); redis.delete("a"); redis.exec();', /^First replace each multi\(\)/],
-  ['redis.delete("a");', /^Remove setEnableTransactionSupport/],
-])('removes transaction support only after the calls that need it: %s', async (calls, fix) => {
+it('removes transaction support only if no call needs it', async () => {
   const all = await found('unsupported-call', {
     ...pom('3.2.0'),
     'Store.java': `${SPRING} class Store { StringRedisTemplate redis;
       void setUp() { redis.setEnableTransactionSupport(true); }
-      void drop() { ${calls} } }`,
+      void drop() { redis.multi(); redis.delete("a"); redis.exec(); } }`,
   });
-  expect(all.find(({ line }) => line === 2)?.fix).toMatch(fix);
+  expect(all.find(({ line }) => line === 2)?.fix).toMatch(
+    /If no multi\(\) outside .*, remove setEnableTransactionSupport/,
+  );
+});
+
+it.each([
+  ['redis.watch("a"); redis.delete("a");', /If no MULTI follows it on its connection, remove it/],
+  ['redis.watch("a"); redis.multi(); redis.delete("a"); redis.exec();', /^(?!.*remove).*into one Lua script/],
+])('sends a WATCH to a script only with its transaction: %s', async (calls, fix) => {
+  const store = `${SPRING} class Store { StringRedisTemplate redis; void drop() { ${calls} } }`;
+  expect(await findings({ ...pom('3.2.0'), 'Store.java': store })).toMatchObject([{ fix: expect.stringMatching(fix) }]);
 });
 
 it.each([

@@ -115,7 +115,9 @@ describe('names that could not be worked out', () => {
   it('are not told to take any one tag for a transaction', async () => {
     const { findings } = await jedis(`com.acme.Names names; void f(Jedis one) {
       Transaction t = one.multi(); t.del(names.token()); t.del(names.owner()); t.exec(); } // !error:unsupported-call`);
-    expect(findings[0]?.fix).toMatch(/^If the commands need not be atomic.*a fixed one would put them all on one node/);
+    expect(findings[0]?.fix).toMatch(
+      /No tag is suggested.*one node can hold and serve all the keys of a tag[^.]*give them that tag/,
+    );
   });
 });
 
@@ -186,21 +188,21 @@ describe('advice', () => {
     expect((await fixFor('"held:" + sku'))?.fix).toContain('free:{<sku>}:<shardNo>, held:{<sku>}.');
   });
 
-  it('for a loop names a call for many keys only if that does the same', async () => {
+  it('for a loop says first that no reply may decide what it sends', async () => {
     const findings = await found(
       'call-per-key',
       springFiles(`void f(List<Long> ids) { for (Long id : ids) redis.opsForValue().get("a:" + id);
         for (Long id : ids) redis.opsForValue().set("a:" + id, "1", java.time.Duration.ofDays(1));
         for (Long id : ids) if (redis.opsForValue().decrement("a:" + id) < 0) return; }`),
     );
-    const pipelined = expect.stringMatching(/^Unless a reply decides.*They return null there/);
-    expect(findings.map(({ fix }) => fix)).toEqual([expect.stringContaining('multiGet'), pipelined, pipelined]);
+    const pipelined = expect.stringMatching(/If no reply or failure decides.*where they return null/);
+    expect(findings.map(({ fix }) => fix)).toEqual([pipelined, pipelined, pipelined]);
   });
 
   it('to flush every primary says what else that empties', async () => {
     const build = { 'build.gradle': "implementation 'redis.clients:jedis:3.3.0'" };
     const { findings } = await jedis('void f(Jedis one) { one.flushDB(); } // !error:unsupported-call\n', build);
-    expect(findings[0]?.fix).toContain('That empties the whole cluster');
+    expect(findings[0]?.fix).toContain('If the cluster holds no such data, send it');
   });
 
   it("on a timeout and a pool goes by the service's own calls", async () => {

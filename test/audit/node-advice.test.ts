@@ -7,7 +7,7 @@ const CLUSTER = "const { Cluster } = require('ioredis'); const kv = new Cluster(
 const QUEUES = `${CLUSTER} const { Queue, Worker } = require('bullmq');`;
 
 describe('a call that is split', () => {
-  it('is told how its reply changes, and keeps its kind of reply', async () => {
+  it('is told which reply its callers need', async () => {
     const [count, unused, binary, pairs] = await fixes({
       ...IOREDIS,
       'a.js': `${CLUSTER}
@@ -16,9 +16,9 @@ describe('a call that is split', () => {
         exports.c = () => kv.mgetBuffer('a', 'b'); // !error:cross-slot-command
         exports.d = () => kv.pipeline().get('a').get('b').exec(); // !error:cross-slot-pipeline`,
     });
-    expect(count).toContain('add up the replies');
-    expect(unused).not.toContain('add up');
-    expect(binary).toContain('redis.getBuffer(key)');
+    expect(count).toContain('one count of all the keys');
+    expect(unused).not.toContain('count');
+    expect(binary).toContain('returned must stay the same');
     expect(pairs).toContain('[error, value]');
   });
 
@@ -28,7 +28,7 @@ describe('a call that is split', () => {
       'a.js': `const kv = require('redis').createCluster({});
         exports.a = () => kv.json.mGet(['a', 'b'], '$'); // !error:cross-slot-command`,
     });
-    expect(fix).toBe('Send one command per key, and wait for all of them.');
+    expect(fix).toMatch(/send one command per key, and wait for them with Promise\.all\.$/);
   });
 
   it('is no error where node-redis sends only its first key', async () => {
@@ -72,7 +72,7 @@ describe("a queue's tag", () => {
       'a.js': `${QUEUES}
         new Queue(\`mail:\${region()}\`, { connection: kv }); // !warning:untagged-queue`,
     });
-    expect(fix).toMatch(/^Set prefix: `\{mail:/);
+    expect(fix).toMatch(/make the queue's name in braces the prefix\.$/);
   });
 });
 
@@ -84,12 +84,12 @@ it('does not tell a script to pass in KEYS what it finds by a scan', async () =>
       kv.eval("return redis.call('get', redis.call('get', KEYS[1]))", 1, 'a'); // !error:undeclared-script-key`,
   });
   expect(all.slice(0, 2).join()).not.toContain('in KEYS');
-  expect(all[2]).toContain('must share a slot');
+  expect(all[2]).toContain('If the caller knows the whole name without reading Redis');
   const inFile = await fixes({
     'purge.lua': `local found = redis.call('SCAN', 0) -- !warning:risky-script
       for _, key in ipairs(found[2]) do redis.call('DEL', key) end -- !error:undeclared-script-key`,
   });
-  expect(inFile[1]).toContain('Do without the script');
+  expect(inFile[1]).toContain('do without the script');
 });
 
 it('tags fixed names among which a condition chooses, and points out an empty one', async () => {
@@ -120,21 +120,23 @@ describe('a client for one server', () => {
   });
 
   it('gets code only where its calls stay as they are', async () => {
-    expect((await fixes(client('4.7.0', '')))[0]).toContain('createCluster({');
+    expect((await fixes(client('4.7.0', '')))[0]).toContain('use createCluster');
     const [old] = await fixes(client('2.8.0', ''));
-    expect(old).toMatch(/^node-redis 2.8.0 has no cluster client, so check every call/);
-    expect(old).not.toContain('Buffer');
+    expect(old).toMatch(/if every call and library [^.]*, replace node-redis 2.8.0/);
+    expect(old).not.toContain('createCluster');
   });
 
-  it('is told that binary replies must be asked for', async () => {
-    expect((await fixes(client('3.1.0', '{ return_buffers: true }')))[0]).toContain('ignore return_buffers');
+  it('must keep its binary replies', async () => {
+    expect((await fixes(client('3.1.0', '{ return_buffers: true }')))[0]).toMatch(
+      /^Credentials, TLS, encodings and all other options must stay/,
+    );
   });
 
-  it("keeps a queue's password", async () => {
+  it("keeps a queue's password, and gets no option that Bull refuses", async () => {
     const [fix] = await fixes({
       ...IOREDIS,
       'a.js': "new (require('bullmq').Queue)('{a}', { connection: { host, password } }); // !error:standalone-client",
     });
-    expect(fix).toContain('password');
+    expect(fix).toMatch(/Credentials.*must stay.*no enableReadyCheck or maxRetriesPerRequest/);
   });
 });

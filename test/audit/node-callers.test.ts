@@ -155,11 +155,11 @@ it('advises a batch only for a loop that waits for nothing else, and goes throug
     }`),
   ));
 
-it('offers a fixed tag only if a transaction must be atomic, and says what it costs', async () => {
+it('says what a fixed tag costs, and offers a transaction to do without', async () => {
   const { findings } = await expectMarked(
     node("kv.multi().incr('minute').incr('day').exec(); // !error:cross-slot-transaction"),
   );
-  expect(findings[0]?.fix).toMatch(/^If the commands need not be atomic.*\{day\}:minute.*one node\.$/);
+  expect(findings[0]?.fix).toMatch(/If one node can hold.*\{day\}:minute.*Or, if the work need not be atomic/);
 });
 
 it('advises neither a read for a loop that writes, nor a database for a cluster client', async () => {
@@ -169,7 +169,7 @@ it('advises neither a read for a loop that writes, nor a database for a cluster 
       exports.f = async (ids) => { for (const id of ids) await kv.del('a:' + id); }; // !warning:call-per-key`,
   });
   expect(findings.map(({ fix }) => fix)).toEqual([
-    expect.stringContaining('leave db out'),
+    expect.stringContaining('and no db'),
     expect.not.stringContaining('get('),
   ]);
 });

@@ -52,19 +52,19 @@ describe('a queue', () => {
     "BullModule.forRoot({ connection: kv, prefix: process.env.PREFIX ?? 'bull' }); BullModule.registerQueue({ name: 'mail' });",
   ])('keeps a prefix that is a setting: %s', async (code) => {
     const [finding] = (await expectMarked(queues(`${code} // !error:untagged-queue`))).findings;
-    expect(finding?.fix).toMatch(/^Keep its prefix.*`:\{mail\}`/);
+    expect(finding?.fix).toMatch(/keep the prefix that it has, and add a colon and \{mail\}/);
     expect(finding?.proxy?.rules[0]).toMatch(/=bull:(live:)?\{"mail"\}:mail:<rest>$/);
   });
 
-  it.each([
-    [`\`\${site()} mail\``, `\`{\${site()} mail}\``],
-    ['nameOf(1)', "'{<name>}'"],
-  ])('gets a tag without a variable that the code lacks: %s', async (name, prefix) => {
-    const { findings } = await expectMarked(
-      queues(`new Queue(${name}, { connection: kv }); // !warning:untagged-queue`),
-    );
-    expect(findings[0]?.fix).toContain(`Set prefix: ${prefix}`);
-  });
+  it.each([`\`\${site()} mail\``, 'nameOf(1)'])(
+    'gets a tag without a variable that the code lacks: %s',
+    async (name) => {
+      const { findings } = await expectMarked(
+        queues(`new Queue(${name}, { connection: kv }); // !warning:untagged-queue`),
+      );
+      expect(findings[0]?.fix).toMatch(/make the queue's name in braces the prefix\.$/);
+    },
+  );
 });
 
 it.each([

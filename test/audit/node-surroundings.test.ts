@@ -11,7 +11,7 @@ describe('a fix', () => {
       ...manifest({ redis: '5.10.0' }),
       'a.js': "require('redis').createClient({ url: process.env.URL }); // !error:standalone-client",
     });
-    expect(fix).toContain('A url goes only in rootNodes');
+    expect(fix).toContain('defaults, which must have no url');
   });
 
   it('gives queues one tag if the flows of a producer are out of sight', async () => {
@@ -34,10 +34,10 @@ describe('a fix', () => {
         exports.b = () => kv.zcard('bull:mail:delayed');
         exports.c = (app) => kv.llen(app.prefix + 'bull:' + app.queue + ':active');`,
     });
-    expect(fix).toMatch(/a\.js:3.*a\.js:4.*a\.js:5 means those keys/);
+    expect(fix).toMatch(/a\.js:3.*a\.js:4.*a\.js:5, and must still be found/);
   });
 
-  it('lets a wrapper still take one name', async () => {
+  it('gives no code for a list to a wrapper that also takes one name', async () => {
     const [fix] = await fixes({
       ...IOREDIS,
       'a.js': `${CLUSTER}
@@ -45,7 +45,7 @@ describe('a fix', () => {
         exports.a = () => drop(['a', 'b']); // !error:cross-slot-command
         exports.b = () => drop('c');`,
     });
-    expect(fix).toContain('[keys].flat().map(');
+    expect(fix).toMatch(/^(?!.*map\().*send one command per key/);
   });
 
   it('says how the replies of a transaction change', async () => {
@@ -61,7 +61,7 @@ describe('a fix', () => {
       ...IOREDIS,
       'a.js': `${CLUSTER} exports.a = (id) => kv.rename('seats', 'hall:' + id); // !error:cross-slot-command`,
     });
-    expect(fix).toMatch(/rename the stored keys.*run it before the move/);
+    expect(fix).toMatch(/with the stored keys, give them that tag/);
   });
 });
 

@@ -41,7 +41,9 @@ it.each<[string, Record<string, string>]>([
   const code = `import redis.clients.jedis.*;
     class A { JedisCluster cluster; void f(Jedis jedis) { Pipeline p = jedis.pipelined(); p.get("a"); p.sync(); } }`;
   const { findings } = await audit([project({ ...files, 'A.java': code })]);
-  expect(findings).toMatchObject([{ rule: 'unsupported-call', fix: expect.stringMatching(/build has 3\.10\.0\.$/) }]);
+  expect(findings).toMatchObject([
+    { rule: 'unsupported-call', fix: expect.stringMatching(/upgrade Jedis 3\.10\.0 to/) },
+  ]);
 });
 
 it.each([

@@ -1,8 +1,10 @@
 /** From issues to findings: first one for each rule and line, which is what baselines know, and then one for each cause. */
+
 import { relative, sep } from 'node:path';
 import { groupBy } from '../../base/maps.js';
 import { excerptOf, lineOf, type Span } from './files/source-file.js';
 import type { AuditFinding, Place } from './result.js';
+import { adviceText } from './rules/advice.js';
 import { type Issue, weightOf } from './rules/problem.js';
 import { jointAnswer } from './rules/proxy.js';
 
@@ -13,7 +15,6 @@ export interface Site extends Issue, Place {
 
 /** More causes than these of one habit make one finding. */
 const MOST_APART = 3;
-const JDK_RULES = 'If the template JDK-serializes these keys, each rule needs <jdk-serialized> before its =.';
 
 export function placeOf(span: Span): Place {
   const path = relative('.', span.file.path).replaceAll(sep, '/');
@@ -44,11 +45,13 @@ function findingOf(sites: readonly Site[], hasJdkKeys: boolean): AuditFinding {
   const places = sites
     .filter((each) => each !== lead)
     .map(({ file, path, line, code }) => ({ file, path, line, code }));
-  const answer = jointAnswer(sites.flatMap((each) => each.proxy ?? []));
   const mayBeJdk = hasJdkKeys && lead.place.file.kind === 'java' && keys.length > 0;
-  const proxy = answer?.rules.length && mayBeJdk ? { ...answer, text: `${answer.text} ${JDK_RULES}` } : answer;
+  const proxy = jointAnswer(
+    sites.flatMap((each) => each.proxy ?? []),
+    mayBeJdk,
+  );
   return {
-    ...{ rule, severity, message, fix, file, path, line, code },
+    ...{ rule, severity, message, fix: adviceText(fix), file, path, line, code },
     ...(keys.length > 0 && { keys }),
     ...(places.length > 0 && { places }),
     ...(remedy && { remedy }),

@@ -3,6 +3,8 @@
  * of the version that it names, and most of Node's were run on a cluster. Bull, BullMQ, Redlock and connect-redis take names that have to be worked out, which
  * `drivers/node-libraries.ts` does.
  */
+import { type Advice, by, must, way, withGoals } from './rules/advice.js';
+import { FITS_ITS_USERS, toCluster, withoutClusterClient } from './rules/client-fixes.js';
 import { error, note, type Problem, warning } from './rules/problem.js';
 
 /** Where a library is used in a way that matters. Settings are matched as `name=value`, with canonical names. */
@@ -45,15 +47,34 @@ const SESSION_2 = {
   boot: /^[12]\./,
   drivers: ONE_NODE_EVENTS,
 };
-const KUE_TAG = "Set prefix: '{q}' everywhere, which renames its keys, so let the queues run empty first.";
-const TO_LETTUCE = 'Switch Spring Data Redis to Lettuce.';
+const TO_LETTUCE = by(way('switch Spring Data Redis to Lettuce, and audit again', ['build', 'options']));
+const TO_REDISSON = way("use Redisson's connection factory, which listens on every primary, and audit again", [
+  'build',
+  'options',
+]);
+const TO_PLAIN_SESSIONS = way(
+  'use a RedisSessionRepository, which Spring Session has from 2.2, with the same namespace, timeout and serializers',
+  [],
+  'no code or library needs session events or findByPrincipalName',
+);
+const NO_CLUSTER = withoutClusterClient('This library has no client for a cluster.');
+
+/** For a library whose keys must all share a slot. `option` is how they start. */
+function underOneTag(option: string): Advice {
+  return must(
+    `On a cluster its ${option} must have a hash tag, the same in every process.`,
+    way(`put its ${option}, or the default one, in braces`, ['load', 'names']),
+  );
+}
 
 /** One of these options, with a hash tag in its string. */
 function withTag(names: string): RegExp {
   return new RegExp(`\\b(${names})\\b.{0,40}['"\`][\\w:.-]*\\{[\\w$]`);
 }
 
-function forOneServer(what: string, fix: string): Problem {
+/** `how` is the action that gives it a cluster client, if there is one. */
+function forOneServer(what: string, how?: string, condition?: string): Problem {
+  const fix = how ? by(toCluster(how, condition)) : NO_CLUSTER;
   return error('standalone-client', `${what} talks to one server and follows no redirects.`, fix);
 }
 
@@ -61,9 +82,13 @@ function forOneServer(what: string, fix: string): Problem {
 function ownClient(
   name: string,
   packages: readonly string[],
-  { fix, ...use }: Pick<LibraryUse, 'code' | 'unless'> & { fix: string },
+  { how, ...use }: Pick<LibraryUse, 'code' | 'unless'> & { how?: string },
 ): Library {
-  return { name, packages, uses: [{ ...use, problem: forOneServer(`${name} makes a client that`, fix) }] };
+  return {
+    name,
+    packages,
+    uses: [{ ...use, problem: forOneServer(`${name} makes a client that`, how, FITS_ITS_USERS) }],
+  };
 }
 
 /** Its scripts or transactions span all its keys, as a queue's do, so the proxy needs them under one tag. */
@@ -74,7 +99,7 @@ function ofQueue(problem: Problem): Problem {
 
 /** Spring Session renames a session at login. */
 function ofSessions(problem: Problem): Problem {
-  const text = 'It carries this with --emulate rename, which a login needs.';
+  const text = 'It carries this with --emulate rename, which a login needs, but not atomically.';
   return { ...problem, proxy: { carries: 'if', rules: [], flags: ['--emulate rename'], text } };
 }
 
@@ -97,34 +122,18 @@ export const LIBRARIES: readonly Library[] = [
         code: /@EnableRedisIndexed(Http|Web)Session\b|new (Reactive)?RedisIndexedSessionRepository\b/,
         setting: /^spring\.session\.(data\.)?redis\.repositorytype=indexed/i,
         drivers: ONE_NODE_EVENTS,
-        problem: ofSessions(
-          error(
-            'keyspace-events',
-            INDEXED_SESSIONS,
-            "If nothing needs session events or findByPrincipalName, use the default repository (RedisSessionRepository). Otherwise use Redisson's connection factory, which listens on every primary.",
-          ),
-        ),
+        problem: ofSessions(error('keyspace-events', INDEXED_SESSIONS, by(TO_PLAIN_SESSIONS, TO_REDISSON))),
       },
       {
         ...SESSION_2,
         with: SESSION_EVENTS,
         unless: OTHER_SESSIONS,
-        problem: ofSessions(
-          error(
-            'keyspace-events',
-            INDEXED_SESSIONS,
-            "Use Redisson's connection factory, which listens on every primary.",
-          ),
-        ),
+        problem: ofSessions(error('keyspace-events', INDEXED_SESSIONS, by(TO_REDISSON))),
       },
       {
         ...SESSION_2,
         unless: new RegExp(`${OTHER_SESSIONS.source}|${SESSION_EVENTS.source}`, 'm'),
-        problem: note(
-          'keyspace-events',
-          INDEXED_SESSIONS,
-          'No code was seen to use either, so from Spring Boot 2.2 you can define a RedisSessionRepository bean, with @EnableSpringHttpSession. Give it the namespace, timeout and serializers that sessions have now.',
-        ),
+        problem: note('keyspace-events', INDEXED_SESSIONS, by(TO_PLAIN_SESSIONS)),
       },
     ],
   },
@@ -146,7 +155,9 @@ export const LIBRARIES: readonly Library[] = [
         problem: error(
           'unsupported-call',
           "RedisMetadataStore's replace() uses WATCH, which Spring refuses on a cluster. The accept-once file filters call it when a file has changed.",
-          'Use JdbcMetadataStore, or override replace() with a Lua script on its one hash.',
+          must(
+            'The check and the write of replace() must become one Lua script on its hash, or the store must be elsewhere, with its entries.',
+          ),
         ),
       },
       {
@@ -155,7 +166,7 @@ export const LIBRARIES: readonly Library[] = [
         problem: error(
           'cross-slot-script',
           "In this version, RedisLockRegistry's unlock script has its channel in KEYS, and fails with CROSSSLOT.",
-          'Upgrade Spring Integration to 6.4.9, 6.5.4 or later.',
+          by(way('upgrade Spring Integration to 6.4.9, 6.5.4 or later', ['build'])),
         ),
       },
     ],
@@ -188,7 +199,7 @@ export const LIBRARIES: readonly Library[] = [
           /^shiroredis\.(redismanager\.deploymode=cluster|enabled=false)|new (Lettuce)?Redis(Cluster|Sentinel)?Manager\(/m,
         problem: forOneServer(
           "Shiro's starter makes a client of its own, which",
-          'Set shiro-redis.redis-manager.deploy-mode: cluster, and list the nodes in its host, with commas.',
+          "put the starter's manager in its cluster mode",
         ),
       },
       {
@@ -196,7 +207,7 @@ export const LIBRARIES: readonly Library[] = [
         unless: /new (Lettuce)?RedisClusterManager\(/,
         problem: forOneServer(
           "Shiro's manager makes a client of its own, which",
-          'Use RedisClusterManager, with setHost("host1:6379,host2:6379").',
+          "use shiro-redis's manager for a cluster",
         ),
       },
     ],
@@ -212,7 +223,8 @@ export const LIBRARIES: readonly Library[] = [
         unless: /^satoken\.aloneredis\.pattern=cluster/m,
         problem: forOneServer(
           "Sa-Token's own connection",
-          'If its data moves too, set sa-token.alone-redis.pattern: cluster and sa-token.alone-redis.cluster.nodes.',
+          'put that connection in its cluster mode',
+          'its data moves too',
         ),
       },
       {
@@ -237,7 +249,7 @@ export const LIBRARIES: readonly Library[] = [
         unless: /^jetcache\.remote\.\w+\.(cluster=|type=redis\.?(lettuce|springdata|son))/m,
         problem: forOneServer(
           "JetCache's own client",
-          'Put a list of host:port under cluster, in place of host and port or sentinels.',
+          "give that cache the cluster's nodes, in JetCache's cluster mode",
         ),
       },
       {
@@ -245,7 +257,7 @@ export const LIBRARIES: readonly Library[] = [
         unless: /^jetcache\.remote\.\w+\.(mode=cluster|type=redis\.?(springdata|son))/im,
         problem: forOneServer(
           "Without mode: cluster, JetCache's own client",
-          'Set mode: cluster, and list the nodes under uri.',
+          "give that cache the cluster's nodes, in JetCache's cluster mode",
         ),
       },
     ],
@@ -263,7 +275,7 @@ export const LIBRARIES: readonly Library[] = [
         problem: warning(
           'split-command',
           'On a cluster Redisson waits on these queues in turn, a second for each, so an item can wait that long for every other queue.',
-          'Give each queue a consumer of its own, or use one queue.',
+          by(way('give each queue a consumer of its own', [], 'no queue must be served before another')),
         ),
       },
     ],
@@ -284,7 +296,7 @@ export const LIBRARIES: readonly Library[] = [
         with: /['"]socket\.io-redis['"]/,
         problem: forOneServer(
           'Given an address, socket.io-redis makes a client that',
-          'Give it two cluster clients, as pubClient and subClient.',
+          'give it two cluster clients, as pubClient and subClient',
         ),
       },
     ],
@@ -296,7 +308,7 @@ export const LIBRARIES: readonly Library[] = [
     uses: [
       {
         code: /['"]bee-queue['"]/,
-        problem: ofQueue(forOneServer("Bee-Queue's client", 'Keep the queues on one server, or move them to BullMQ.')),
+        problem: ofQueue(forOneServer("Bee-Queue's client")),
       },
     ],
   },
@@ -311,7 +323,8 @@ export const LIBRARIES: readonly Library[] = [
         problem: ofQueue(
           forOneServer(
             "Kue's own client",
-            `Give it redis.createClientFactory, which returns ioredis's Cluster. ${KUE_TAG}`,
+            "give it a redis.createClientFactory that returns ioredis's Cluster",
+            'its prefix has a hash tag, which renames its keys',
           ),
         ),
       },
@@ -320,7 +333,11 @@ export const LIBRARIES: readonly Library[] = [
         with: /createClientFactory/,
         unless: withTag('prefix'),
         problem: ofQueue(
-          error('untagged-queue', "Kue's transactions span several keys, and its prefix has no hash tag.", KUE_TAG),
+          error(
+            'untagged-queue',
+            "Kue's transactions span several keys, and its prefix has no hash tag.",
+            underOneTag('prefix'),
+          ),
         ),
       },
     ],
@@ -332,7 +349,7 @@ export const LIBRARIES: readonly Library[] = [
     uses: [
       {
         code: /['"]rsmq['"]/,
-        problem: ofQueue(forOneServer("RSMQ's client", 'Keep the queues on one server, or move them to BullMQ.')),
+        problem: ofQueue(forOneServer("RSMQ's client")),
       },
     ],
   },
@@ -348,7 +365,7 @@ export const LIBRARIES: readonly Library[] = [
           error(
             'untagged-queue',
             "node-resque's transactions span several keys, and its namespace has no hash tag.",
-            "Set namespace: '{resque}' in the connection of every queue, worker and scheduler. Its listings of locks and delayed jobs still scan one node.",
+            withGoals(underOneTag('namespace'), ['Its listings of locks and delayed jobs still scan one node.']),
           ),
         ),
       },
@@ -364,7 +381,8 @@ export const LIBRARIES: readonly Library[] = [
         unless: /\b(clusterConfig|redisCluster(Ins)?Store|redisInstance|redisInsStore)\b/,
         problem: forOneServer(
           "The store's own client",
-          'Give an ioredis store clusterConfig: { nodes }, or use redisClusterStore of cache-manager-redis-yet.',
+          'give an ioredis store clusterConfig, or use redisClusterStore of cache-manager-redis-yet',
+          'no call of the store has several keys or a pattern',
         ),
       },
     ],
@@ -379,7 +397,8 @@ export const LIBRARIES: readonly Library[] = [
         unless: /\bClusterModule\.forRoot/,
         problem: forOneServer(
           "RedisModule's client",
-          'Use ClusterModule.forRoot({ config: { nodes } }), and ClusterService in place of RedisService.',
+          "use the package's module and service for a cluster",
+          FITS_ITS_USERS,
         ),
       },
     ],
@@ -395,7 +414,12 @@ export const LIBRARIES: readonly Library[] = [
         problem: error(
           'single-node-command',
           'rate-limit-redis sends SCRIPT LOAD through this function, and ioredis picks any node for it, so EVALSHA fails with NOSCRIPT until the script has reached them all.',
-          "In this function, send SCRIPT to each of cluster.nodes('master'), and return the first reply.",
+          by(
+            way(
+              "in this function, send SCRIPT to each of cluster.nodes('master') once the cluster is ready, and return the first reply",
+              ['server'],
+            ),
+          ),
         ),
       },
     ],
@@ -412,7 +436,7 @@ export const LIBRARIES: readonly Library[] = [
           error(
             'cross-slot-transaction',
             "acl's Redis backend runs MULTI and SUNION over several keys, and its prefix has no hash tag.",
-            'Keep its data on one server, or in another of its backends. On a cluster it needs a prefix with a hash tag, which renames its keys, and a client that takes callbacks.',
+            withoutClusterClient('On a cluster it needs a prefix with a hash tag, and a client that takes callbacks.'),
           ),
         ),
       },
@@ -429,7 +453,7 @@ export const LIBRARIES: readonly Library[] = [
         problem: warning(
           'standalone-client',
           'Given no clients, RedisPubSub connects to one node. Messages reach it from the others, but not while it is down.',
-          'Give it two cluster clients, as publisher and subscriber.',
+          by(toCluster('give it two cluster clients, as publisher and subscriber')),
         ),
       },
     ],
@@ -444,7 +468,8 @@ export const LIBRARIES: readonly Library[] = [
         unless: /\bcreateCluster\(|\brootNodes\b|new (\w+\.)?Cluster\(/,
         problem: forOneServer(
           "Given an address, Keyv's store makes a client that",
-          'Give it createCluster({ rootNodes }), which @keyv/redis 5 exports, in place of the address.',
+          "give it a client from the package's createCluster in place of the address",
+          '@keyv/redis is 5 or later',
         ),
       },
     ],
@@ -458,7 +483,7 @@ export const LIBRARIES: readonly Library[] = [
         code: /new ThrottlerStorageRedisService\(\s*([{)'"`]|[\w.]*ur[li]\b)/i,
         problem: forOneServer(
           "Given an address, the throttler's storage makes a client that",
-          "Give it ioredis's Cluster in place of the address.",
+          "give it ioredis's Cluster in place of the address",
         ),
       },
     ],
@@ -474,7 +499,7 @@ export const LIBRARIES: readonly Library[] = [
         problem: error(
           'cross-slot-script',
           "Bottleneck's scripts span several keys, and no limiter's id has a hash tag.",
-          "Put each limiter's id in braces, as in id: '{mail}', and use datastore: 'ioredis' with clusterNodes.",
+          withGoals(underOneTag('id'), ["Its datastore must be 'ioredis', with clusterNodes."]),
         ),
       },
     ],
@@ -490,12 +515,15 @@ export const LIBRARIES: readonly Library[] = [
         problem: error(
           'cross-slot-script',
           'This version of ioredfour takes a lock with a script on two keys, and its namespace has no hash tag, so it fails with CROSSSLOT.',
-          "Upgrade to 1.4.3, which needs Redis 7, or put each namespace in braces, as in namespace: '{mail}'. Either renames the locks, so change all processes at once.",
+          must(
+            'All processes must change at once, since a lock under a new name does not exclude one under the old.',
+            way('give each client a namespace in braces', ['load']),
+          ),
         ),
       },
       {
         code: /\bnew \w+\(\s*\{[^}]{0,200}\bredis\s*:\s*([{'"`]|[\w.]*ur[li]\b)/i,
-        problem: forOneServer('Given an address, ioredfour makes a client that', "Give it ioredis's Cluster as redis."),
+        problem: forOneServer('Given an address, ioredfour makes a client that', "give it ioredis's Cluster as redis"),
       },
     ],
   },
@@ -503,35 +531,34 @@ export const LIBRARIES: readonly Library[] = [
   ownClient("Nest's ioredis module", ['@nestjs-modules/ioredis'], {
     code: /\b\w*RedisModule\.forRoot(Async)?\(/,
     unless: /\btype\b.{0,40}['"]cluster['"]/,
-    fix: "Give it type: 'cluster' and nodes, which it has from version 2.",
+    how: "give it type: 'cluster' and nodes, which it has from version 2",
   }),
   // 1.3
   ownClient('nestjs-redis', ['nestjs-redis'], {
     code: /\bRedisModule\.(register|forRootAsync)\(/,
-    fix: "It has no cluster client. Provide ioredis's Cluster yourself.",
   }),
   // egg-redis 2.6, @eggjs/redis 3.1 and @midwayjs/redis 3.20
   ownClient("The framework's Redis plugin", ['egg-redis', '@eggjs/redis', '@midwayjs/redis'], {
     code: /\bpackage\b.*['"](egg-|@eggjs\/)redis['"]|import (\* as )?\w+ from ['"]@(midwayjs|eggjs)\/redis['"]/,
     unless: /\bcluster\s*:\s*(?!false|\{)\S[^}]*\bnodes\b/,
-    fix: 'In the settings of its client, put cluster: true and nodes in place of the host and the port.',
+    how: "put its client's settings in cluster mode",
   }),
   // 9.0
   ownClient("Fastify's Redis plugin", ['@fastify/redis', 'fastify-redis'], {
     code: /['"](@fastify\/|fastify-)redis['"]/,
     unless: /\bregister\([^;]{0,120}\{[^}]{0,200}\bclient\b/,
-    fix: "Register it with client: ioredis's Cluster.",
+    how: "register it with ioredis's Cluster as client",
   }),
   // 4.0
   ownClient('koa-redis', ['koa-redis'], {
     code: /['"]koa-redis['"]/,
     unless: /\bisRedisCluster\b|[sS]tore\(\s*\{[^}]{0,200}\bclient\b/,
-    fix: 'Give it isRedisCluster: true and nodes, which it has from version 4.',
+    how: 'give it isRedisCluster: true and nodes, which it has from version 4',
   }),
   // 1.1
   ownClient("TypeORM's cache", ['typeorm', '@nestjs/typeorm'], {
     code: /\btype\s*:\s*['"](io)?redis['"]/,
-    fix: "Use type: 'ioredis/cluster'. Then remove() must get one id at a time, and clear() reaches one node.",
+    how: "use type: 'ioredis/cluster', whose remove() must get one id at a time, and whose clear() reaches one node",
   }),
   {
     // 12.6. It only publishes and subscribes, and has no cluster client.
@@ -543,7 +570,7 @@ export const LIBRARIES: readonly Library[] = [
         problem: warning(
           'standalone-client',
           "Nest's transport connects to one node. Messages reach it from the others, but not while it is down.",
-          'Point it at an address that fails over, such as that of the proxy.',
+          by(way('give it an address that fails over, such as that of the proxy', ['options'])),
         ),
       },
     ],

@@ -40,6 +40,8 @@ export interface AuditFinding extends Omit<Finding<'audit'>, keyof Place>, Place
 export interface SettingsBlock {
   readonly file: string;
   readonly text: string;
+  /** What must be true of the application for that to be safe, as clauses. */
+  readonly conditions: readonly string[];
 }
 
 /** A place that uses a name which one of the plan's rules is about. */

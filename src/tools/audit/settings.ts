@@ -14,7 +14,8 @@ function blockOf(settings: readonly Setting[]): SettingsBlock {
     isYaml ? `${name}: ${/^[\w.-]+$/.test(value) ? value : JSON.stringify(value)}` : `${name}=${value}`,
   );
   const start = isYaml ? ['---'] : /^[#!]---\s*$/m.test(file.text) ? ['#---'] : [];
-  return { file: file.name, text: [...start, ...lines].join('\n') };
+  const conditions = [...new Set(settings.flatMap((each) => each.conditions))];
+  return { file: file.name, text: [...start, ...lines].join('\n'), conditions };
 }
 
 export function settingsBlocks(issues: readonly Issue[]): SettingsBlock[] {

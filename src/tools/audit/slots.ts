@@ -92,6 +92,13 @@ export function sharing(keys: readonly Key[]): Sharing {
   return results.has('different') ? 'different' : results.has('unproven') ? 'unproven' : 'same';
 }
 
+/** Whether the patterns, such as `balance:<from>` and `balance:<to>`, have no part in common. */
+export function shareNoId(keys: readonly Key[]): boolean {
+  const patterns = new Map(keys.flatMap(({ forms }) => forms.map((form) => [patternText(form), unknownsOf(form)])));
+  const [first = [], ...others] = patterns.values();
+  return others.length > 0 && !first.some(({ name }) => others.every((parts) => parts.some((p) => p.name === name)));
+}
+
 export function isMultiKey(keys: readonly Key[]): boolean {
   return keys.length > 1 || keys.some(standsForMany);
 }

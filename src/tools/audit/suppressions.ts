@@ -1,5 +1,6 @@
 import { rulesOf } from '../shared/rules.js';
 import { lineOf, type SourceFile, spanOfLine } from './files/source-file.js';
+import { by, way } from './rules/advice.js';
 import { type Issue, warning } from './rules/problem.js';
 
 const RULES = rulesOf('audit');
@@ -24,7 +25,7 @@ function read(file: SourceFile, complaints: Issue[]): Suppression[] {
       const message = unknown
         ? `The audit has no rule ${unknown}, so this comment suppresses nothing.`
         : 'This comment gives no reason, so it suppresses nothing.';
-      const problem = warning('bad-suppression', message, `Write ${MARK} RULE: why this is safe.`);
+      const problem = warning('bad-suppression', message, by(way(`write ${MARK} RULE: why this is safe`, [])));
       complaints.push({ ...problem, place: spanOfLine(file, index + 1) });
       return [];
     }

@@ -14,6 +14,8 @@ export interface Calls {
   needsTag(operation: Operation): boolean;
   /** It is a script that goes on to build names of its own. */
   buildsKeys(operation: Operation): boolean;
+  /** The script has the start of one of these keys in its own text. */
+  spells(script: Operation, keys: readonly Key[]): boolean;
   watchedBy(transaction: Operation): readonly Key[];
 }
 
@@ -21,8 +23,11 @@ export interface Calls {
 export interface Objection {
   readonly family: string;
   readonly place: Span;
-  /** The call there `crosses` slots even so, has keys that are `unseen`, or `spells` what may be these names otherwise. */
-  readonly reason: 'crosses' | 'unseen' | 'spells';
+  /**
+   * The call there `crosses` slots even so, has keys that are `unseen`, `spells` what may be these names otherwise, or
+   * `differs` in the tag that it needs.
+   */
+  readonly reason: 'crosses' | 'unseen' | 'spells' | 'differs';
 }
 
 /** A pattern with the tag that is proposed for its family, or else as it is. */

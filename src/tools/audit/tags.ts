@@ -14,12 +14,10 @@ export interface Tagging {
   readonly names: readonly string[];
   /** The lines of a plan that give stored keys those names. Empty if a name is not known in full. */
   readonly rules: readonly string[];
-}
-
-/** A family that another place needs with another tag. */
-export interface Conflict {
-  readonly family: string;
-  readonly place: Span;
+  /** Any number of keys may come to have one tag: it is fixed, or the names have other parts too. */
+  readonly gathers: boolean;
+  /** A place that has a tag in a name which this operation builds without one. */
+  readonly writtenAt: Span | undefined;
 }
 
 /** In place of a part's position: the family has a tag that is not one part, or two places want different ones. */
@@ -58,25 +56,6 @@ function spreads({ id, name, varies, opaque, fromCaller }: Unknown, patterns: re
     unknownsOf(each).every((part, at) => part.id === id || (at === 0 && part.opaque)),
   );
   return isAlone && (fromCaller === true || ID.test(word));
-}
-
-/** A part that all the keys have, and that makes a good tag only if it has many values, which its name does not show. */
-export function possibleTagOf(operation: Operation): string | undefined {
-  const patterns = patternsOf(operation);
-  const isInAll = ({ id }: Unknown): boolean =>
-    patterns.every((each) => unknownsOf(each).some((part) => part.id === id));
-  const parts = patterns.some(hasTag) ? [] : unknownsOf(patterns[0] ?? []);
-  return parts.findLast((part) => spreads(part, []) && isInAll(part))?.name;
-}
-
-/** The parts that are not fixed, if all the keys have the same ones, none of which may bring a tag. */
-export function commonPartsOf(operation: Operation): string | undefined {
-  const patterns = patternsOf(operation);
-  const [first = [], ...others] = patterns.map(unknownsOf);
-  const idsOf = (parts: readonly Unknown[]): string => parts.map(({ id }) => id).join();
-  const areCommon = first.length > 0 && others.length > 0 && others.every((parts) => idsOf(parts) === idsOf(first));
-  const arePlain = !patterns.some(hasTag) && !first.some(({ varies, opaque }) => varies || opaque);
-  return areCommon && arePlain ? first.map(({ name }) => `<${name}>`).join(':') : undefined;
 }
 
 /** The ways to bring keys into one slot, the one with the most particular id first. */
@@ -145,13 +124,19 @@ export class Tags {
   /** The families that have a tag somewhere in the code, with one such place. */
   private readonly written = new Map<string, Span>();
   private readonly scans: readonly Operation[];
+  /** The scripts that build names of their own. */
+  private readonly builders: readonly Operation[];
 
   /** Operations that `mustBeAtomic` choose first, since the others can be sent key by key. */
-  constructor(operations: readonly Operation[], calls: Calls) {
+  constructor(
+    operations: readonly Operation[],
+    private readonly calls: Calls,
+  ) {
     const { mustBeAtomic, needsTag } = calls;
     for (const operation of operations) for (const pattern of patternsOf(operation)) this.keep(pattern, operation);
     for (const operation of operations) this.keepWhole(operation);
     this.scans = operations.filter(({ command }) => command === 'keys' || command === 'scan');
+    this.builders = operations.filter(calls.buildsKeys);
     const crossing = operations.filter(
       (each) => each.kind !== 'queue' && needsTag(each) && sharing(each.keys) !== 'same',
     );
@@ -175,17 +160,19 @@ export class Tags {
       ...new Map(patterns.filter((each) => !tagIn(each)).map((each) => [familyOf(each), each])).values(),
     ];
     const isWhole = !untagged.flatMap(unknownsOf).some(({ opaque }) => opaque);
+    const writtenAt = untagged.map((pattern) => this.written.get(familyOf(pattern))).find(Boolean);
+    const gathers = patterns.some((pattern) => unknownsOf(pattern).length !== 1);
     // A rule would give the keys that are stored with their tag a second one.
     const rules =
-      isWhole && !this.writtenElsewhere(operation)
+      isWhole && !writtenAt
         ? untagged.map((each) => getOrCreate(this.rules, familyOf(each), () => this.ruleFor(each)))
         : [];
-    return { names, rules: this.checks.areExact(rules) ? rules : [] };
+    return { names, rules: this.checks.areExact(rules) ? rules : [], gathers, writtenAt };
   }
 
   /** Why the tag that would suit this operation is not advised. */
   objectionTo(operation: Operation): Objection | undefined {
-    return this.served.has(operation) ? this.checks.objectionTo(operation) : undefined;
+    return this.served.has(operation) ? this.checks.objectionTo(operation) : this.conflictOf(operation);
   }
 
   /** The other calls whose keys, or whose scans, may be among those of a queue. */
@@ -198,31 +185,30 @@ export class Tags {
     return this.checks.spareOthers(queue, rules);
   }
 
-  /** A place that has a tag in a name which this operation builds without one. */
-  writtenElsewhere(operation: Operation): Span | undefined {
-    const untagged = patternsOf(operation).filter((pattern) => !hasTag(pattern));
-    return untagged.map((pattern) => this.written.get(familyOf(pattern))).find(Boolean);
-  }
-
-  /** The scans that find the operation's keys today, and would not find them with their tags. */
-  scansLostBy(operation: Operation): Span[] {
+  /** The scans and scripts that find the operation's keys today, and would not find them with their tags. */
+  spellingsOf(operation: Operation): Span[] {
+    const tagging = this.of(operation);
+    if (!tagging) return [];
     const sample = (name: string): string => name.replace(/<[^<>]*>/g, '7');
     const old = patternsOf(operation).map((pattern) => sample(patternText(pattern)));
-    const tagged = this.of(operation)?.names.map(sample) ?? old;
+    const tagged = tagging.names.map(sample);
     const loses = (pattern: Pattern): boolean => {
       const finds = globMatcher(sample(patternText(pattern)));
       return new Set(old.filter((name) => finds(name))).size > new Set(tagged.filter((name) => finds(name))).size;
     };
-    return this.scans.filter((scan) => patternsOf(scan).some(loses)).map(({ place }) => place);
+    const scans = this.scans.filter((scan) => patternsOf(scan).some(loses));
+    const scripts = this.builders.filter((script) => this.calls.spells(script, operation.keys));
+    return [...scans, ...scripts].map(({ place }) => place);
   }
 
-  conflictOf(operation: Operation): Conflict | undefined {
+  private conflictOf(operation: Operation): Objection | undefined {
     const patterns = patternsOf(operation);
     const [wanted] = choicesFor(patterns);
     for (const pattern of wanted ? patterns : []) {
       const { at, places = [] } = this.settled.get(familyOf(pattern)) ?? {};
       const place = places.find((each) => each !== operation.place);
-      if (place && at !== wanted?.get(familyOf(pattern))) return { family: patternText(pattern), place };
+      if (place && at !== wanted?.get(familyOf(pattern)))
+        return { family: patternText(pattern), place, reason: 'differs' };
     }
     return undefined;
   }

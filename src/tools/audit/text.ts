@@ -39,26 +39,20 @@ function whatWasRead(summary: AuditSummary): (readonly [string, string])[] {
   ];
 }
 
-/** More rules than these would fill the screen. */
-const MOST_RULES = 8;
-
-function proxyText({ text, rules }: NonNullable<AuditFinding['proxy']>): string {
-  if (rules.length <= MOST_RULES) return text;
-  return text.replace(/--rename '.*'/, `${rules.length} rules (see --format json)`);
-}
-
 function withDetails(finding: AuditFinding): AuditFinding & { details: (readonly [string, string])[] } {
   const { proxy, severity, places = [] } = finding;
   const others = places.map(({ file, line }) => `${file}:${line}`);
   const details = [
     ['also at', listed(others)],
-    ['proxy', severity === 'error' && proxy ? proxyText(proxy) : ''],
+    ['proxy', severity === 'error' && proxy ? proxy.text : ''],
   ] as const;
   return { ...finding, details: details.filter(([, text]) => text !== '') };
 }
 
-function formatSettings({ file, text }: SettingsBlock): string {
-  return [colors.bold(`Paste at the end of ${printable(file)}:`), ...text.split('\n').map(printable)].join('\n');
+function formatSettings({ file, text, conditions }: SettingsBlock): string {
+  const provided = conditions.length > 0 ? `, if ${conditions.join(', and ')}` : '';
+  const heading = colors.bold(printable(`Paste at the end of ${file}${provided}:`));
+  return [heading, ...text.split('\n').map(printable)].join('\n');
 }
 
 function planSection<T extends PlanPlace>(title: string, places: readonly T[], say: (place: T) => string): string[] {

@@ -15,24 +15,24 @@ const SLOTS = {
   'cross-slot-command': {
     problem: "A command's keys are in several slots.",
     switch: 'error',
-    fix: 'Tag the keys, or send one command per key.',
+    fix: 'One slot, if it must be atomic.',
     audit: 'unless the driver splits it',
     rehearse: 'error; less if a proxy splits or emulates it',
   },
   'split-command': {
     problem: 'The driver splits a command, so it is not atomic.',
-    fix: 'Tag the keys, or suppress it.',
+    fix: 'One slot, if it must be atomic.',
     audit: 'on slotwise, only writes',
   },
   'lossy-emulation': {
     problem: "The driver's emulation across slots loses data or lifetimes.",
-    fix: 'Tag the keys.',
+    fix: 'One slot.',
     audit: '`rename`, `rightPopAndLeftPush`, `multiSetIfAbsent`',
   },
   'cross-slot-transaction': {
     problem: "A transaction's keys are in several slots.",
     switch: 'error',
-    fix: 'Tag the keys, or use a saga.',
+    fix: 'One slot, if it must be atomic.',
     audit: 'also atomic Redisson and GLIDE batches',
     rehearse: 'error; a warning under `--emulate multi`',
   },
@@ -43,14 +43,14 @@ const SLOTS = {
   },
   'cross-slot-pipeline': {
     problem: "The driver's pipeline fails across nodes.",
-    fix: 'One command per key, awaited together.',
+    fix: 'Single commands, with the same replies.',
     audit: 'on ioredis and node-redis',
     rehearse: 'note, from a proxy',
   },
   'cross-slot-script': {
     problem: "A script's or function's keys are in several slots.",
     switch: 'error',
-    fix: 'Tag the keys.',
+    fix: 'One slot.',
     audit: true,
     rehearse: 'error',
   },
@@ -62,13 +62,13 @@ const SLOTS = {
   'unsupported-call': {
     problem: 'The driver refuses this call on any cluster.',
     switch: 'error',
-    fix: 'A Lua script, or another driver.',
+    fix: 'Other calls, with the same effect.',
     audit: "such as Spring's `multi`, or node-redis's `sendCommand` without a key",
     rehearse: 'warning, if a proxy refused it',
   },
   'untagged-queue': {
     problem: 'A Bull or BullMQ queue has no tag, or a flow has several.',
-    fix: "`prefix: '{mail}'` on the queue and its workers.",
+    fix: 'A tagged prefix, also for stored jobs.',
     audit: true,
   },
 } satisfies Record<string, Rule>;
@@ -77,7 +77,7 @@ const SCRIPTS = {
   'undeclared-script-key': {
     problem: "A script's key does not come whole from KEYS.",
     switch: 'error',
-    fix: 'Pass it in KEYS.',
+    fix: 'One slot, and KEYS.',
     audit: true,
     rehearse: 'error; a warning within its slot or in an unused branch, or if a proxy trusts it',
   },
@@ -101,7 +101,7 @@ const SCRIPTS = {
   database: {
     problem: 'A database other than 0 is used.',
     switch: 'error',
-    fix: 'Database 0 and a key prefix.',
+    fix: 'Database 0, without mixing keys.',
     audit: true,
     rehearse: 'error, unless the plan gives it a prefix; always for MOVE, SWAPDB and `COPY … DB`; a warning in scripts',
     inspect: 'error, without a prefix; a warning on a Valkey cluster',
@@ -111,18 +111,18 @@ const SCRIPTS = {
   'single-node-command': {
     problem: 'A keyspace-wide command reaches one node.',
     switch: 'error',
-    fix: 'Run it on every primary.',
+    fix: 'Its own keys, on every primary.',
     audit: 'also SCRIPT LOAD',
     rehearse: 'error; a warning for DBSIZE and RANDOMKEY; a note if a proxy carries it',
   },
   'blocking-keys': {
     problem: 'KEYS blocks every primary.',
-    fix: 'SCAN, or a set of the names.',
+    fix: 'SCAN, if keys may repeat.',
     audit: 'a note behind `@CacheEvict(allEntries = true)`',
   },
   'per-node-reply': {
     problem: "A reply is of one node, or has each node's address before its names.",
-    fix: 'Ask one node, or add the nodes up.',
+    fix: 'Figures that cover every node.',
     audit: "`info()`; Spring's `getConfig()`; `PUBSUB NUMSUB` and `CLIENT LIST` in Node",
   },
   'keyspace-events': {
@@ -136,7 +136,7 @@ const SCRIPTS = {
 const NAMES = {
   'empty-hash-tag': {
     problem: 'An empty tag is ignored.',
-    fix: 'Put an id in the braces.',
+    fix: 'One tag for related keys.',
     audit: true,
     rehearse: 'warning',
     inspect: 'warning',
@@ -152,7 +152,7 @@ const NAMES = {
   'binary-key': { problem: 'A name is not UTF-8.', rehearse: 'warning', inspect: 'warning' },
   'jdk-keys': {
     problem: 'Keys are JDK-serialized.',
-    fix: '`RedisSerializer.string()`.',
+    fix: 'Strings; convert stored keys.',
     audit: 'with `--all`',
     rehearse: 'warning',
     inspect: 'warning',
@@ -168,13 +168,13 @@ const NAMES = {
   },
   'jdk-values': {
     problem: 'Values are JDK-serialized.',
-    fix: 'JSON of a known type.',
+    fix: 'JSON; convert stored values.',
     audit: 'with `--all`',
     inspect: 'warning, if sampled',
   },
   'class-names-in-json': {
     problem: 'JSON values hold Java class names.',
-    fix: 'Versioned JSON of a known type.',
+    fix: 'Typed JSON; convert stored values.',
     audit: 'with `--all`',
   },
 } satisfies Record<string, Rule>;
@@ -182,7 +182,7 @@ const NAMES = {
 const LOAD = {
   'constant-hash-tag': {
     problem: 'A constant tag puts a family of keys in one slot.',
-    fix: 'Make an id the tag.',
+    fix: 'None, unless calls need it.',
     audit: "also in a client's or cache's prefix, or on several queues",
   },
   'hot-tag': {
@@ -209,7 +209,7 @@ const LOAD = {
   'big-collection': { problem: 'A collection is over 200 KB or 10,000 elements.', inspect: 'warning' },
   'call-per-key': {
     problem: 'A loop waits for one call per key.',
-    fix: 'A batch or a pipeline.',
+    fix: 'A batch, for independent calls.',
     audit: 'with `--all`',
   },
   'slow-batch': {
@@ -226,12 +226,12 @@ const LOAD = {
 const CLIENTS = {
   'standalone-client': {
     problem: 'A client follows no redirects.',
-    fix: "The driver's cluster client.",
+    fix: 'A cluster client, or the proxy.',
     audit: 'unless a cluster client is its alternative; also Spring settings without cluster nodes',
   },
   'replica-reads': {
     problem: 'Redisson reads from replicas, which may be stale.',
-    fix: '`setReadMode(ReadMode.MASTER)`.',
+    fix: 'Reads from primaries.',
     audit: true,
   },
   'topology-refresh': {
@@ -241,12 +241,12 @@ const CLIENTS = {
   },
   'connection-pool': {
     problem: 'There is no pool, or an endless wait for it.',
-    fix: 'A pool with `max-wait: 2s`.',
+    fix: 'A bounded pool.',
     audit: 'also pool settings without commons-pool2',
   },
   'missing-timeout': {
     problem: 'No command timeout is set.',
-    fix: '`timeout: 3s`.',
+    fix: 'Above the longest command.',
     audit: "Lettuce's default is 60 s",
   },
   'property-prefix': {
@@ -256,7 +256,7 @@ const CLIENTS = {
   },
   'leftover-sentinel': {
     problem: '`sentinel.*` overrides `cluster.nodes`.',
-    fix: 'Remove them.',
+    fix: 'Separate profiles.',
     audit: true,
   },
 } satisfies Record<string, Rule>;

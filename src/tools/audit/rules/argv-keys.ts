@@ -1,8 +1,10 @@
 /** Judges a script that takes keys from ARGV by what its call passes there. */
+
 import { isUnusedKey, type ScriptAnalysis } from '../../../lua/analysis.js';
 import type { Key, Operation } from '../model.js';
 import { keyTexts, sharing } from '../slots.js';
 import { type Problem, warning } from './problem.js';
+import { UNDECLARED_KEY, WHILE_SLOT_MOVES } from './script-fixes.js';
 
 const ARGUMENT = /\bARGV\s*\[\s*(\d+)\s*\]/g;
 
@@ -38,6 +40,6 @@ export function argvKeyProblems(
       ? 'They share the slot of its KEYS, but while that slot moves, the script fails if one is missing on its node.'
       : "They can't be shown to share the slot of its KEYS, and the script fails if they don't.";
   const message = `The script takes keys from ARGV. ${risk}`;
-  const fix = 'Pass them in KEYS instead, with the same hash tag as the other keys.';
+  const fix = shared === 'same' ? WHILE_SLOT_MOVES : UNDECLARED_KEY;
   return [{ ...warning('undeclared-script-key', message, fix), keys: others, cause: text }];
 }

@@ -2,23 +2,17 @@
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { insteadOf } from '../../../protocol/keys/cross-slot.js';
 import { textOf } from '../files/source-file.js';
-import { type Key, type Operation, patternText, type Unknown } from '../model.js';
+import { type Operation, patternText, type Unknown } from '../model.js';
 import type { Circumstances } from '../project/java-facts.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
-import { hasTag, type Sharing, sharing, tagIn, unknownsOf } from '../slots.js';
+import { hasTag, type Sharing, shareNoId, sharing, tagIn, unknownsOf } from '../slots.js';
 import type { Tags } from '../tags.js';
-import {
-  acrossSlots,
-  batchingAdvice,
-  type Effect,
-  forVersions,
-  onEveryPrimary,
-  reachesAllNodes,
-  refusal,
-} from './behaviour.js';
+import { adviceText } from './advice.js';
+import { acrossSlots, type Effect, reachesAllNodes, refusal } from './behaviour.js';
+import { FOR_LONE_WATCH, loopFix, onEveryPrimary, refusedFix, scanFix, TO_SCRIPT } from './call-fixes.js';
 import { LOAD_SECTION, NODE_FIGURE, nodeReplyProblem } from './java-replies.js';
 import { type AuditRule, aside, error, note, type Problem, warning } from './problem.js';
-import { isSplittable, refusedTransactionFix, slotFix } from './slot-fixes.js';
+import { isSplittable, oneSlotFix, slotFix } from './slot-fixes.js';
 
 const EFFECT_RULES: Partial<Record<Effect, AuditRule>> = { split: 'split-command', lossy: 'lossy-emulation' };
 const FAILURE_RULES: Partial<Record<Operation['kind'], AuditRule>> = {
@@ -30,9 +24,6 @@ const FAILURE_RULES: Partial<Record<Operation['kind'], AuditRule>> = {
 /** The code looks for that reply, and can send a script whole. */
 const HANDLES_NOSCRIPT = /^(?=.*['"`/^]NOSCRIPT)(?=.*\.eval\()/s;
 const SAME_ON_ALL = /['"]server['"]|(redis|valkey)_(version|mode)|cluster_enabled/i;
-
-const WITHOUT_COMMON_ID =
-  'If the commands need not be atomic, send them one by one. If they must be, their keys need an id in common as their tag, since a fixed one would put them all on one node. Without such an id, split the work into steps of one slot each, with compensation.';
 
 export function concernsEveryNode(command: string): boolean {
   return command === 'script load' || lookupCommand(command)?.wholeKeyspace === true;
@@ -46,23 +37,17 @@ function subjectOf(operation: Operation): string {
   return /^(transaction|pipeline|script)$/.test(operation.kind) ? `this ${operation.kind}` : operation.method;
 }
 
-export const UNPROVEN = "can't be shown to share a slot. If they don't,";
-
-function describeKeys(operation: Operation, shared: Sharing): string {
+function describeSlots(operation: Operation, shared: Sharing, outcome: string): Pick<Problem, 'message' | 'ifApart'> {
   const keys = `The keys of ${subjectOf(operation)}`;
-  if (shared === 'unproven') return `${keys} ${UNPROVEN}`;
+  if (shared === 'unproven')
+    return { message: `${keys} can't be shown to share a slot. If they don't, ${outcome}`, ifApart: { keys, outcome } };
   const allTagged = operation.keys.every(({ forms }) => forms.every(hasTag));
-  return `${keys} ${allTagged ? 'have different hash tags' : 'are in different slots'}. On a cluster,`;
+  return {
+    message: `${keys} ${allTagged ? 'have different hash tags' : 'are in different slots'}. On a cluster, ${outcome}`,
+  };
 }
 
 const MUST_BE_ATOMIC: readonly AuditRule[] = ['cross-slot-transaction', 'cross-slot-script', 'lossy-emulation'];
-
-/** Whether the patterns, such as `balance:<from>` and `balance:<to>`, have no part in common. */
-function shareNoId(keys: readonly Key[]): boolean {
-  const patterns = new Map(keys.flatMap(({ forms }) => forms.map((form) => [patternText(form), unknownsOf(form)])));
-  const [first = [], ...others] = patterns.values();
-  return others.length > 0 && !first.some(({ name }) => others.every((parts) => parts.some((p) => p.name === name)));
-}
 
 /**
  * A split write can be seen half done. A split read or deletion only costs more commands, which matters if its keys are
@@ -90,13 +75,11 @@ function acrossSlotsProblem(
   if (shared === 'same') return undefined;
   const rule = EFFECT_RULES[effect] ?? FAILURE_RULES[kind] ?? 'cross-slot-command';
   const breaks = shared === 'different' && effect !== 'split' && !(driver === 'unknown' && isSplittable(command));
-  const message = `${describeKeys(operation, shared)} ${DRIVER_NAMES[driver]} ${what}.`;
+  const { message, ifApart } = describeSlots(operation, shared, `${DRIVER_NAMES[driver]} ${what}.`);
   const remedy = breaks && MUST_BE_ATOMIC.includes(rule) && !insteadOf(command) && shareNoId(keys) ? 'saga' : undefined;
   const severity = breaks ? error : effect === 'split' ? splitSeverity(operation, driver) : warning;
-  return {
-    ...severity(rule, message, slotFix(operation, driver, tags, effect)),
-    remedy,
-  };
+  const fix = slotFix(operation, driver, circumstances.versions, tags, effect);
+  return { ...severity(rule, message, fix), remedy, ifApart };
 }
 
 function keyspaceProblem(
@@ -126,18 +109,11 @@ function keyspaceProblem(
     return error('single-node-command', message, fix);
   }
   if (command !== 'keys') return undefined;
-  const scan = driver.startsWith('spring')
-    ? 'redisTemplate.scan(ScanOptions.scanOptions().match(pattern).build())'
-    : 'SCAN';
-  const fix =
-    driver === 'spring-jedis'
-      ? 'Scan each primary with connection.scan(node, options), or keep the names in a set.'
-      : `Use ${scan}, or keep the names in a set.`;
   const message = `${name} runs KEYS on ${driver === 'jedis' && pinned ? 'the primary of the tag' : 'every primary'}, which blocks until it has walked through all its keys.`;
   return (open || (driver === 'jedis' && pinned) ? aside : warning)(
     'blocking-keys',
     message,
-    `${fix} A scan may give a key twice.`,
+    scanFix(driver, circumstances.versions),
   );
 }
 
@@ -151,21 +127,26 @@ function infoProblem({ place, through, isDiscarded }: Operation, driver: Driver)
   )
     return undefined;
   const message = `${DRIVER_NAMES[driver]} sends info to any one node of a cluster, so its figures are of that node alone.`;
-  const fix = `Ask each of ${driver === 'ioredis' ? "cluster.nodes('master')" : 'cluster.masters'}. Add up their counts, and hold each node against its own limits.`;
+  const fix = onEveryPrimary(driver, 'info');
   return { ...(readsLoad ? error : warning)('per-node-reply', message, fix), cause: place.file.path };
 }
 
-function problemOf(
+/** `guards` is true for a WATCH whose transaction was found. */
+export function commandProblem(
   operation: Operation,
   driver: Driver,
   circumstances: Circumstances,
   tags: Tags,
+  guards: boolean,
 ): Problem | undefined {
   const { kind, command, perNode } = operation;
   if (kind === 'loop') {
     const message = 'The loop waits for one call per key, so its time grows by a round trip for each.';
-    const fix = batchingAdvice(driver, command);
-    return { ...aside('call-per-key', message, fix), habit: operation.place.file.kind === 'java' ? fix : 'loops' };
+    const fix = loopFix(driver, circumstances.versions);
+    return {
+      ...aside('call-per-key', message, fix),
+      habit: operation.place.file.kind === 'java' ? adviceText(fix) : 'loops',
+    };
   }
   const ofNodes = nodeReplyProblem(operation, driver);
   if (ofNodes) return ofNodes;
@@ -173,24 +154,11 @@ function problemOf(
     command === 'info' && !perNode && /^(ioredis|node-redis-old)$/.test(driver) && infoProblem(operation, driver);
   if (info) return info;
   const refused = perNode ? undefined : refusal(driver, command, circumstances);
-  if (!refused)
+  const instead = refused && refusedFix(driver, command, circumstances.versions);
+  if (!instead)
     return (concernsEveryNode(command) ? keyspaceProblem : acrossSlotsProblem)(operation, driver, circumstances, tags);
-  const message = `On a cluster, ${subjectOf(operation)} does not work: ${DRIVER_NAMES[driver]} ${refused.what}.`;
-  const shared = command === 'transaction' ? sharing(operation.keys) : 'same';
-  const fix = {
-    same: () => refused.fix,
-    different: () => refusedTransactionFix(operation, driver, tags, refused.fix),
-    unproven: () => `${WITHOUT_COMMON_ID} ${refused.fix.replace('the commands', 'what must stay atomic')}`,
-  }[shared]();
-  return error('unsupported-call', message, fix);
-}
-
-export function commandProblem(
-  operation: Operation,
-  driver: Driver,
-  circumstances: Circumstances,
-  tags: Tags,
-): Problem | undefined {
-  const problem = problemOf(operation, driver, circumstances, tags);
-  return problem && { ...problem, fix: forVersions(problem.fix, circumstances) };
+  const message = `On a cluster, ${subjectOf(operation)} does not work: ${DRIVER_NAMES[driver]} ${refused}.`;
+  if (command === 'watch' && !guards) return error('unsupported-call', message, FOR_LONE_WATCH);
+  const needsSlot = instead === TO_SCRIPT && command === 'transaction' && sharing(operation.keys) !== 'same';
+  return error('unsupported-call', message, needsSlot ? oneSlotFix(operation, driver, tags, true) : instead);
 }

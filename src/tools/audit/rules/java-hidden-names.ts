@@ -4,8 +4,7 @@ import type { SourceFile } from '../files/source-file.js';
 import type { Operation } from '../model.js';
 import type { Project } from '../project/project.js';
 import { keyTexts, sharing, standsForMany } from '../slots.js';
-import { UNPROVEN } from './commands.js';
-import type { Problem } from './problem.js';
+import { apartUnless, type Problem } from './problem.js';
 
 /** Braces around a value, or a fixed tag beside a colon. A path's `/{id}`, a log's `{}` and toString's `Order{` are neither. */
 const WRITES_TAG =
@@ -43,9 +42,5 @@ export function withUntaggedNames(
   if (keyTexts(plain).length < 2 || sharing(plain) !== 'different' || !isForOneServer(project, place.file))
     return problem;
   if (getOrCreate(tagging, sources, () => sources.some(writesTag))) return problem;
-  const message = problem.message.replace(
-    UNPROVEN,
-    'are in different slots, unless they have a hash tag, and the code writes none. On a cluster,',
-  );
-  return { ...problem, severity: 'error', message };
+  return apartUnless(problem, 'they have a hash tag, and the code writes none');
 }

@@ -1,8 +1,11 @@
 /** The rule for INFO and CONFIG GET in Java, whose replies a cluster has once for each node. */
+
 import { textOf } from '../files/source-file.js';
 import type { Operation } from '../model.js';
 import { setupOf } from '../project/java-facts.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
+import { type Advice, by, must, way } from './advice.js';
+import { FIGURES, onEveryPrimary } from './call-fixes.js';
 import { error, type Problem, warning } from './problem.js';
 
 /** What INFO says of one node's load. Its version, which is all that much code asks for, is the same on all. */
@@ -10,21 +13,13 @@ export const NODE_FIGURE =
   /used_memory|maxmemory|connected_clients|keyspace_(hits|misses)|instantaneous_|total_(commands|connections)|(evicted|expired)_keys|\bdb0\b|cmdstat_/;
 export const LOAD_SECTION = /['"](memory|keyspace|clients|cpu|\w*stats)['"]/i;
 
-const PREFIXED = {
+/** An example of a name, and what to do. */
+const PREFIXED: Record<'info' | 'config', readonly [name: string, fix: Advice]> = {
   info: [
     'used_memory',
-    'Ask one node with RedisClusterConnection.serverCommands().info(node), or add up the entries that end in the name.',
+    must(FIGURES, way("read each primary's entry, whose name has that node's address before it", ['server'])),
   ],
-  config: [
-    'maxmemory',
-    'Ask one node with RedisClusterConnection.serverCommands().getConfig(node, pattern), or take the entries that end in the name.',
-  ],
-} as const;
-
-const ON_EACH_NODE: Partial<Record<Driver, string>> = {
-  'spring-redisson':
-    'Ask each of redisson.getRedisNodes(RedisNodes.CLUSTER).getMasters() for its info(section), and add the figures up.',
-  lettuce: 'Ask them all with sync().upstream().commands().info(section), and add the figures up.',
+  config: ['maxmemory', by(way("read the entries whose names have a node's address before them", ['server']))],
 };
 
 export function nodeReplyProblem({ command, method, perNode, place }: Operation, driver: Driver): Problem | undefined {
@@ -42,5 +37,5 @@ export function nodeReplyProblem({ command, method, perNode, place }: Operation,
   if (reply !== 'one-node' || asked === 'config' || !(NODE_FIGURE.test(text) || LOAD_SECTION.test(textOf(place))))
     return undefined;
   const message = `${DRIVER_NAMES[driver]} sends info to one node of a cluster, so its figures are of that node alone.`;
-  return { ...warning('per-node-reply', message, ON_EACH_NODE[driver] ?? ''), cause: path };
+  return { ...warning('per-node-reply', message, onEveryPrimary(driver, asked)), cause: path };
 }

@@ -5,26 +5,33 @@ import type { Operation } from '../model.js';
 import { absence, type Instead } from '../project/node-facts.js';
 import { DRIVER_NAMES, type Driver, type Project } from '../project/project.js';
 import { isAtLeast } from '../project/versions.js';
-import { onEveryPrimary } from './behaviour.js';
+import { type Advice, by, must, way, withGoals } from './advice.js';
+import { onEveryPrimary } from './call-fixes.js';
 import { concernsEveryNode } from './commands.js';
 import { error, type Problem } from './problem.js';
 
-const INSTEAD: Record<Exclude<Instead, 'on-primaries'>, string> = {
-  'on-a-node':
-    'Call it on one node, with cluster.nodeClient(master). WAIT counts only the writes of its own connection.',
-  'by-cursor': 'Call hScan, sScan or zScan in a loop until the cursor is 0, or upgrade to node-redis 6.4.',
-  'own-connection':
-    'For a blocking command use a second cluster client, from duplicate(). Move a check and its write into one Lua script.',
-  'command-options': 'Pass the option to cluster.withCommandOptions().',
-  multi: 'Queue the commands on multi(), with keys that share a slot.',
-  promises: 'Call the methods that return promises.',
+const INSTEAD: Record<Exclude<Instead, 'on-primaries'>, Advice> = {
+  'on-a-node': by(
+    way(
+      'call it on cluster.nodeClient(master)',
+      ['server'],
+      "one node's reply will do, which for WAIT is that of the connection which wrote",
+    ),
+  ),
+  'by-cursor': by(way('call hScan, sScan or zScan until the cursor is 0', ['result'])),
+  'own-connection': must(
+    'A blocking command needs a cluster client of its own, and a check and its write must become one Lua script, with keys of one slot.',
+  ),
+  'command-options': by(way('pass the option to withCommandOptions()', [])),
+  multi: by(way('queue the commands on multi()', ['result'], 'their keys share a slot')),
+  promises: by(way('call the methods that return promises', ['result'], 'no library needs the callbacks')),
 };
 
 /** Commands that set a node up, or tell of it alone. The first row that fits decides. */
 const OF_ONE_NODE: readonly (readonly [
   commands: RegExp,
   drivers: RegExp,
-  problem: (start: string, loop: string) => Problem,
+  problem: (start: string, loop: Advice) => Problem,
 ])[] = [
   [
     /^(config set|function (load|delete|flush|restore))$/,
@@ -33,7 +40,7 @@ const OF_ONE_NODE: readonly (readonly [
       error(
         'single-node-command',
         `${start}, so the others stay as they are.`,
-        `${loop} A setting is better made in the configuration of all nodes, since a replica may take over.`,
+        withGoals(loop, ['Replicas need a setting too, since they may take over.']),
       ),
   ],
   [
@@ -44,11 +51,13 @@ const OF_ONE_NODE: readonly (readonly [
   [
     /^pubsub (numsub|numpat|channels)$/,
     /^(ioredis|node-redis)/,
-    (start, loop) =>
+    (start) =>
       error(
         'per-node-reply',
         `${start}, which knows only its own subscribers.`,
-        `${loop} Ask the replicas too, where clients may subscribe, and put the replies together.`,
+        must(
+          'It must reach every node, since clients may subscribe on replicas too, and callers must get one reply for all.',
+        ),
       ),
   ],
   [

@@ -6,13 +6,14 @@ import type { Circumstances } from '../project/java-facts.js';
 import type { Project } from '../project/project.js';
 import { hasTag, keyTexts, sharing, standsForMany, unknownsOf } from '../slots.js';
 import { Tags } from '../tags.js';
-import { EMPTIES_ALL } from './behaviour.js';
-import { commandProblem, UNPROVEN } from './commands.js';
+import { adviceText, must, withGoals } from './advice.js';
+import { commandProblem } from './commands.js';
 import { withUntaggedNames } from './java-hidden-names.js';
 import { nodeCallProblem, withDroppedKeys } from './node-calls.js';
-import { type Issue, isCost, type Problem, weightOf, withoutCallers } from './problem.js';
+import { apartUnless, type Issue, isCost, type Problem, weightOf, withoutCallers } from './problem.js';
 import { ProxyAnswers } from './proxy.js';
-import { queueProblem, sharedTagIssues, withRootPrefix } from './queues.js';
+import { linkedQueues, queueProblem, sharedTagIssues, withRootPrefix } from './queues.js';
+import { intoArgv } from './script-fixes.js';
 import type { Scripts } from './scripts.js';
 import { isSplittable, needsTag } from './slot-fixes.js';
 import { strayWatch, transactionsOfWatches, watchedBy } from './watches.js';
@@ -78,7 +79,7 @@ function isMendedAtSite({ kind, command }: Operation, { rule }: Problem): boolea
 /** Java's drivers split a call alike wherever it is, so one decision holds for the whole application. */
 function habitOf({ kind, command, place: { file } }: Operation, { fix }: Problem, project: Project): string {
   if (kind === 'script') return `${file.path} ${kind}`;
-  return `${file.kind === 'java' ? `${project.java.rootOf(file)} ${fix}` : file.path} ${command}`;
+  return `${file.kind === 'java' ? `${project.java.rootOf(file)} ${adviceText(fix)}` : file.path} ${command}`;
 }
 
 /** Whether a script's keys would share a slot without those that it uses as values. */
@@ -112,11 +113,7 @@ function withPlainPrefixes(problem: Problem, { keys, open, place, wrapper }: Ope
   }));
   const prefix = spelled.flatMap(({ forms }) => forms.flatMap(unknownsOf)).find(({ opaque }) => opaque);
   if (prefix === undefined || sharing(plain) !== 'different') return problem;
-  const message = problem.message.replace(
-    UNPROVEN,
-    `are in different slots, unless <${prefix.name}> has a hash tag. On a cluster,`,
-  );
-  return { ...problem, severity: 'error', message };
+  return apartUnless(problem, `<${prefix.name}> has a hash tag`);
 }
 
 /**
@@ -132,7 +129,7 @@ function inContext(
 ): Problem {
   const { keys } = operation;
   if (isReady && keys.some(isHidden) && sharing(keys.filter((key) => !isHidden(key))) === 'same') {
-    const fix = 'The names come from code that could not be followed. Check that they have one hash tag.';
+    const fix = must('The names come from code that could not be followed, and must have one hash tag.');
     return { ...problem, severity: 'note', fix };
   }
   if (operation.wrapper === 'unused' && problem.severity === 'warning') return withoutCallers(problem);
@@ -141,11 +138,15 @@ function inContext(
       .valuesAmongKeys(operation)
       .map((index) => `KEYS[${index}]`)
       .join(' and ');
-    return { ...problem, remedy: undefined, fix: `Pass ${named} in ARGV, since the script uses no key of that name.` };
+    return {
+      ...problem,
+      remedy: undefined,
+      fix: withGoals(intoArgv(named), [`The script uses no key by the name in ${named}.`]),
+    };
   }
   if (!inside) return problem;
-  const own = `${inside.method} at ${whereIs(siteOf(inside))} needs its own keys in one slot, however it is sent.`;
-  return { ...problem, fix: `${problem.fix} ${own}` };
+  const own = `The ${inside.method} at ${whereIs(siteOf(inside))} needs its own keys in one slot, however it is sent.`;
+  return { ...problem, fix: withGoals(problem.fix, [own]) };
 }
 
 export function operationIssues(
@@ -161,10 +162,12 @@ export function operationIssues(
     mustBeAtomic: ({ command }) => !isSplittable(command),
     needsTag,
     buildsKeys: (operation) => scripts.buildsKeys(operation),
+    spells: (script, keys) => scripts.spells(script, keys),
     watchedBy: (transaction) => watchedBy(watches, transaction),
   });
-  const flows = operations.filter(({ command }) => command === 'flow');
-  const proxy = new ProxyAnswers(plan, watches, tags, scripts, flows);
+  const queues = operations.filter(({ kind }) => kind === 'queue');
+  const linked = linkedQueues(queues, sources);
+  const proxy = new ProxyAnswers(plan, watches, tags, scripts, linked);
   const issues: Issue[] = [];
   const wrappers = new Map<string, { site: Span; callers: Issue[]; atSite: boolean }>();
   const unprefixed: Operation[] = [];
@@ -175,8 +178,6 @@ export function operationIssues(
   const scriptsAt = new Map<string, Set<string>>();
   for (const each of operations.filter(({ script }) => script?.source))
     getOrCreate(scriptsAt, spanId(siteOf(each)), () => new Set()).add(JSON.stringify(each.script?.source));
-  const builders = operations.filter((each) => scripts.buildsKeys(each));
-  const queues = operations.filter(({ kind }) => kind === 'queue');
   const hasTags = operations.some(({ keys }) => keys.some(({ forms }) => forms.some(hasTag)));
   for (const written of operations) {
     const { place, kind, api } = written;
@@ -187,15 +188,13 @@ export function operationIssues(
     const readers = kind === 'queue' ? tags.underQueue(operation) : [];
     const found =
       kind === 'queue'
-        ? queueProblem(written, queues, project, sources, { readers, isUnprepared })
+        ? queueProblem(written, queues, project, sources, { readers, linked, isUnprepared })
         : (nodeCallProblem(operation, project, project.factsNear(place.file, 'cluster-client').length > 0) ??
-          commandProblem(operation, driver, circumstancesOf(operation, project), tags) ??
+          commandProblem(operation, driver, circumstancesOf(operation, project), tags, watches.has(written)) ??
           strayWatch(operation, watches.get(written), driver));
     if (operation === written || kind === 'queue') unprefixed.push(written);
     const inside = (kind === 'pipeline' || kind === 'transaction' ? crossing.get(spanId(site)) : undefined) ?? [];
     const problems: Problem[] = found ? [{ ...found, keys: keyTexts(operation.keys) }] : [];
-    if (problems[0]?.rule === 'single-node-command' && operation.command.startsWith('flush'))
-      problems[0] = { ...problems[0], fix: `${problems[0].fix} ${EMPTIES_ALL}` };
     if (problems[0]?.rule.startsWith('cross-slot-')) {
       const isReady = hasTags && project.factsNear(place.file, 'cluster-client').length > 0;
       problems[0] = inContext(
@@ -209,12 +208,6 @@ export function operationIssues(
       problems[0] = withDroppedKeys(problems[0], operation, project, sources);
       // Such a doubt is settled by one look at the wrapper's keys, whoever calls it.
       if (problems[0].severity !== 'error' && site !== place) problems[0] = { ...problems[0], habit: spanId(site) };
-    }
-    if (problems[0] && needsTag(operation) && tags.of(operation)?.names.length) {
-      const spelling = builders.find((each) => scripts.spells(each, operation.keys));
-      const also =
-        spelling && ` The script at ${whereIs(spelling.place)} builds such names too, and must change with them.`;
-      problems[0] = { ...problems[0], fix: problems[0].fix + (also ?? '') };
     }
     if (problems[0] && (isCost(problems[0]) || (kind === 'script' && operation.open)))
       problems[0] = { ...problems[0], habit: habitOf(operation, problems[0], project) };

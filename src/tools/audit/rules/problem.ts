@@ -2,6 +2,7 @@ import type { Severity } from '../../shared/finding.js';
 import type { RuleName } from '../../shared/rules.js';
 import type { SourceFile, Span } from '../files/source-file.js';
 import type { AuditFinding, Place } from '../result.js';
+import { type Advice, must } from './advice.js';
 
 export type AuditRule = RuleName<'audit'>;
 
@@ -11,10 +12,13 @@ export interface Setting {
   readonly value: string;
   readonly file: SourceFile;
   readonly gate?: { readonly name: string; readonly value: string } | undefined;
+  /** Those of the fix that asks for it. */
+  readonly conditions: readonly string[];
 }
 
 /** What a rule has to say, wherever in the code that is. */
-export interface Problem extends Omit<AuditFinding, keyof Place | 'places'> {
+export interface Problem extends Omit<AuditFinding, keyof Place | 'places' | 'fix'> {
+  readonly fix: Advice;
   /** Equal for problems of one rule that one change mends. They make one finding. */
   readonly cause?: string | undefined;
   /** Equal for causes of one rule that call for one decision. Where there are many, they make one finding too. */
@@ -24,6 +28,8 @@ export interface Problem extends Omit<AuditFinding, keyof Place | 'places'> {
   /** It only repeats what a wrapper's callers have, so it goes when they do. */
   readonly isWrapper?: boolean;
   readonly settings?: readonly Setting[];
+  /** What the driver does with keys in several slots, if it is not known whether these are. */
+  readonly ifApart?: { readonly keys: string; readonly outcome: string } | undefined;
   /** The database that it is about, if its number is known. */
   readonly database?: number;
 }
@@ -34,17 +40,29 @@ export interface Issue extends Problem {
 
 export const SEVERITY_RANK: Record<Severity, number> = { error: 2, warning: 1, note: 0 };
 
-function problemOf(severity: Severity): (rule: AuditRule, message: string, fix: string) => Problem {
+function problemOf(severity: Severity): (rule: AuditRule, message: string, fix: Advice) => Problem {
   return (rule, message, fix) => ({ rule, severity, message, fix });
 }
 
 export const error = problemOf('error');
 export const warning = problemOf('warning');
-export const note = problemOf('note');
+
+/** A note is undecided, so it may only say what to `check`, which changes nothing. */
+export function note(rule: AuditRule, message: string, check: Advice | string): Problem {
+  return problemOf('note')(rule, message, typeof check === 'string' ? must(check) : check);
+}
 
 /** A warning on something that costs no more on a cluster than on one server. */
-export function aside(rule: AuditRule, message: string, fix: string): Problem {
+export function aside(rule: AuditRule, message: string, fix: Advice): Problem {
   return { ...warning(rule, message, fix), aside: true };
+}
+
+/** The error that a doubt about slots becomes, where the keys are apart `unless` something holds. */
+export function apartUnless(problem: Problem, unless: string): Problem {
+  const { ifApart } = problem;
+  const message =
+    ifApart && `${ifApart.keys} are in different slots, unless ${unless}. On a cluster, ${ifApart.outcome}`;
+  return { ...problem, severity: 'error', message: message ?? problem.message };
 }
 
 export function weightOf({ severity, aside }: Problem): number {

@@ -1,7 +1,13 @@
 /** Whether the proxy would carry what a finding is about. Its own routing decides, on sample names. */
+
 import { UsageError } from '../../../base/errors.js';
 import { DryRun } from '../../../engine/session/dry-run.js';
+import { handlerOf } from '../../../engine/session/handlers.js';
+import { Names } from '../../../engine/session/names.js';
 import type { Refusal } from '../../../engine/session/refusal.js';
+import { Routing } from '../../../engine/session/routing.js';
+import { checkSupported } from '../../../engine/session/unsupported.js';
+import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { RenamePlan } from '../../../protocol/plan/plan.js';
 import { masked } from '../../shared/secrets/mask.js';
 import { type Key, type Operation, type Pattern, patternText } from '../model.js';
@@ -23,13 +29,29 @@ function answer(
   return { carries, rules, flags, text };
 }
 
+const IF_TRUSTED = 'which is safe only if no script of any client uses keys of several slots';
 const CARRIED = answer('yes', 'It carries this.');
-const UNSEEN = answer('unknown', 'It carries this only if the keys share a slot, which slotwise rehearse shows.');
+export const UNSEEN = answer(
+  'unknown',
+  'It carries this only if the keys share a slot, which slotwise rehearse shows.',
+);
 
-function needing(rules: readonly string[], flags: readonly string[] = []): ProxyAnswer {
-  const all = [...rules.map((rule) => `--rename '${rule.replaceAll("'", "'\\''")}'`), ...flags].join(' ');
-  const cost = flags.some((flag) => flag.startsWith('--emulate')) ? ', but not atomically' : '';
-  return answer('if', `It carries this with ${all}${cost}.`, rules, flags);
+/** More rules than these would fill the screen. */
+const MOST_RULES = 8;
+
+/** With `mayBeJdk`, a template may JDK-serialize the keys. */
+function needing(rules: readonly string[], flags: readonly string[] = [], mayBeJdk = false): ProxyAnswer {
+  const has = (flag: string): boolean => flags.some((each) => each.startsWith(flag));
+  const renames =
+    rules.length > MOST_RULES
+      ? [`${rules.length} rules (see --format json)`]
+      : rules.map((rule) => `--rename '${rule.replaceAll("'", "'\\''")}'`);
+  const cost = has('--emulate') ? ', but not atomically' : has('--trust-script') ? `, ${IF_TRUSTED}` : '';
+  const jdk =
+    mayBeJdk && rules.length > 0
+      ? ' If the template JDK-serializes these keys, each rule needs <jdk-serialized> before its =.'
+      : '';
+  return answer('if', `It carries this with ${[...renames, ...flags].join(' ')}${cost}.${jdk}`, rules, flags);
 }
 
 /** A rule with a masked part would match no key. */
@@ -38,13 +60,14 @@ function arePrintable(rules: readonly string[]): boolean {
 }
 
 /** The answer for several places together. */
-export function jointAnswer(answers: readonly ProxyAnswer[]): ProxyAnswer | undefined {
+export function jointAnswer(answers: readonly ProxyAnswer[], mayBeJdk = false): ProxyAnswer | undefined {
   const those = (carries: ProxyAnswer['carries']): ProxyAnswer[] => answers.filter((each) => each.carries === carries);
   const [worst] = [...those('no'), ...those('unknown').toSorted((a, b) => b.flags.length - a.flags.length)];
   const conditions = those('if');
-  if (worst || conditions.length < 2) return worst ?? conditions[0] ?? answers[0];
+  const isAsIs = conditions.length < 2 && !(mayBeJdk && conditions[0]?.rules.length);
+  if (worst || isAsIs) return worst ?? conditions[0] ?? answers[0];
   const union = (field: 'rules' | 'flags'): string[] => [...new Set(conditions.flatMap((each) => each[field]))];
-  return needing(union('rules'), union('flags'));
+  return needing(union('rules'), union('flags'), mayBeJdk);
 }
 
 /** For findings that are at no call. One that is not listed is about the cluster's client, which the proxy replaces. */
@@ -65,6 +88,20 @@ const WITHOUT_KEYS: Partial<Record<AuditRule, ProxyAnswer>> = {
   database: answer('no', 'It lets no script reach another database.'),
 };
 
+/** Undefined for a command that the proxy serves, as far as its keys allow. */
+function toCommand({ command, method }: Operation, plan: RenamePlan): ProxyAnswer | undefined {
+  if (command === 'config set') return answer('unknown', 'It takes only a few settings, such as keyspace events.');
+  const [name = '', subcommand] = (command || method).split(' ');
+  const info = lookupCommand(name, subcommand);
+  if (info === undefined || info.keySpecs.length > 0 || handlerOf(info)) return undefined;
+  try {
+    checkSupported(info, new Routing(new Names(plan), true, new Set(), new Set()));
+    return undefined;
+  } catch {
+    return answer('no', 'It refuses this command, which must go to the servers themselves.');
+  }
+}
+
 export class ProxyAnswers {
   private readonly samples = new Samples();
   private readonly dryRun: DryRun;
@@ -74,7 +111,7 @@ export class ProxyAnswers {
     private readonly watches: ReadonlyMap<Operation, Operation>,
     private readonly tags: Tags,
     private readonly scripts: Scripts,
-    private readonly flows: readonly Operation[],
+    private readonly linked: readonly string[],
   ) {
     this.dryRun = new DryRun(plan);
   }
@@ -89,6 +126,8 @@ export class ProxyAnswers {
     if (rule === 'undeclared-script-key') return this.toBuiltKeys(operation);
     if (severity === 'note' || /^(database|script-key-count|risky-script)$/.test(rule) || operation.kind === 'loop')
       return undefined;
+    const ofCommand = operation.kind === 'command' ? toCommand(operation, this.plan) : undefined;
+    if (ofCommand) return ofCommand;
     // A rule for its KEYS would not help a script that goes on to build other names.
     const ofBuilt = this.scripts.buildsKeys(operation) ? this.toBuiltKeys(operation) : undefined;
     if (ofBuilt?.carries === 'no') return ofBuilt;
@@ -172,7 +211,7 @@ export class ProxyAnswers {
     if (forms.some((form) => unknownsOf(form).length > 0))
       return answer(
         'unknown',
-        `It needs ${flags[0]}, and for each queue a rule that slotwise rehearse proposes.`,
+        `It needs for each queue a rule that slotwise rehearse proposes, and ${flags[0]}, ${IF_TRUSTED}.`,
         [],
         flags,
       );
@@ -186,7 +225,7 @@ export class ProxyAnswers {
     const [shared] = operation.command === 'flow' ? planned : [];
     const unmoved = forms.filter((form) => tagOf(form) === undefined);
     const rules = [
-      ...new Set(unmoved.map((form) => queueRule(operation, form, shared ?? queueTag(operation, form, this.flows)))),
+      ...new Set(unmoved.map((form) => queueRule(operation, form, shared ?? queueTag(operation, form, this.linked)))),
     ];
     if (rules.length > 0 && !(arePrintable(rules) && this.extended(rules) && this.tags.spareOthers(operation, rules)))
       return { ...UNSEEN, flags };

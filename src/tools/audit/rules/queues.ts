@@ -1,23 +1,29 @@
 import { getOrCreate, groupBy } from '../../../base/maps.js';
 import { listed } from '../../shared/findings-text.js';
-import { type SourceFile, type Span, spanId, spanOfText, textOf, whereIs } from '../files/source-file.js';
+import { type SourceFile, type Span, spanId, spanOfText, whereIs } from '../files/source-file.js';
 import { type Operation, type Pattern, patternText } from '../model.js';
 import type { Project } from '../project/project.js';
 import { familyOf, hasTag, keyTexts, patternsOf, sharing, tagIn, unknownsOf } from '../slots.js';
+import { type Advice, must, type Way, way, withGoals } from './advice.js';
 import { error, type Issue, note, type Problem, warning } from './problem.js';
 
 const FLOWS = 'flows';
 const IMPORTS_QUEUES = /['"](@nestjs\/)?bull(mq)?['"]/;
 const TAGGED_PREFIX = /\bprefix: *['"][^'"{]*\{[^'"}]+\}/;
 const NAMES_PARENT = /\bparent:\s*\{[^{}]*\bqueue\b/;
-const NAME_ARGUMENT = /^[^(]*\(\s*(?:\{\s*name:\s*)?(?:([\w$.]+)|`([^`\n]+)`)\s*[,)}]/;
 /** Fewer queues than these often end up on one node anyway. */
 const SEVERAL = 3;
 const MOST_READERS = 12;
-const STORED_JOBS = 'That renames its keys, so let it run empty first, or move them with a plan.';
+/** Stands for any queue's name. */
+const ANY = '<any>';
 
-/** A variable in a template literal. */
-const spliced = (name: string): string => `\${${name}}`;
+/** A queue with another prefix is another queue, without the jobs and schedules of this one. */
+function retagged(change: Way): Advice {
+  return must(
+    'All users of a queue must change its prefix at once, and its stored jobs and schedules must be finished first, or renamed by a plan.',
+    change,
+  );
+}
 
 function nameOf({ keys }: Operation, form: Pattern): string {
   const { queueName, queuePrefix } = keys.find(({ forms }) => forms.includes(form)) ?? {};
@@ -32,19 +38,22 @@ function namesOf(operation: Operation): string[] {
 
 /** What stays before the tag. A prefix other than the default may set environments apart. */
 function keptPrefix(operation: Operation, form: Pattern): string {
-  const [key, own] = [
-    patternText(form, ({ name }) => spliced(name)),
-    nameOf(operation, form).replace(/<([^<>]*)>/g, (_, name: string) => spliced(name)),
-  ];
+  const [key, own] = [patternText(form), nameOf(operation, form)];
   const prefix = key.endsWith(`:${own}`) ? key.slice(0, key.length - own.length) : key.replace(/[^:]*$/, '');
   return prefix === 'bull:' && !operation.keys.some(({ hasSetPrefix }) => hasSetPrefix) ? '' : prefix;
 }
 
-/** The queues of flows share a tag, and any other has its name. */
-export function queueTag(operation: Operation, form: Pattern, flows: readonly Operation[]): string {
+/** The names of the queues whose jobs may have a parent or a child in another. */
+export function linkedQueues(queues: readonly Operation[], sources: readonly SourceFile[]): string[] {
+  if (queueFiles(sources).some(({ text }) => NAMES_PARENT.test(text))) return [ANY];
+  return queues.filter(({ command }) => command === 'flow').flatMap(namesOf);
+}
+
+/** Queues that are `linked` share a tag, and any other has its name. */
+export function queueTag(operation: Operation, form: Pattern, linked: readonly string[]): string {
   const own = nameOf(operation, form);
   const isAny = operation.through.length > 0 || own.includes('<');
-  return flows.flatMap(namesOf).some((name) => isAny || name === own || name.includes('<')) ? FLOWS : own;
+  return linked.some((name) => isAny || name === own || name.includes('<')) ? FLOWS : own;
 }
 
 /** The line of a plan that gives a queue's keys the names that the fix does. */
@@ -54,35 +63,28 @@ export function queueRule(operation: Operation, form: Pattern, tag: string): str
   return `${old}:<rest>=${kept}{"${tag}"}:${old.slice(kept.length || 'bull:'.length)}:<rest>`;
 }
 
-/** The tag with its braces, as code. */
-function tagFor(operation: Operation, queues: readonly Operation[]): string {
-  const flows = queues.filter((each) => each.command === 'flow');
+/** The tag with its braces. Undefined if it is each queue's name, and this place makes several, or an unknown one. */
+function tagFor(operation: Operation, queues: readonly Operation[], linked: readonly string[]): string | undefined {
   const { through, place } = operation;
-  const tag = queueTag(operation, patternsOf(operation)[0] ?? [], flows);
+  const tag = queueTag(operation, patternsOf(operation)[0] ?? [], linked);
   const names = new Set(queues.filter((each) => spanId(each.place) === spanId(place)).flatMap(namesOf));
-  const isVariable = tag !== FLOWS && (through.length > 0 || tag.includes('<') || names.size > 1);
-  const [, written, template] = NAME_ARGUMENT.exec(textOf(through[0] ?? place)) ?? [];
-  // A worker may take `queue.name`, which the queue itself can't.
-  const variable = /(queue|Queue|Q)\w*\.name$/.test(written ?? '') ? undefined : written;
-  return `{${isVariable ? (variable ? spliced(variable) : (template ?? '<name>')) : tag}}`;
+  return tag !== FLOWS && (through.length > 0 || tag.includes('<') || names.size > 1) ? undefined : `{${tag}}`;
 }
 
-/** The value for `prefix`, as code. */
-function prefixFor(operation: Operation, tag: string, inherited: string): string {
-  const ofRoot = inherited && inherited !== 'bull' ? `${inherited}:` : '';
-  const prefix = (keptPrefix(operation, patternsOf(operation)[0] ?? []) || ofRoot) + tag;
-  return prefix.includes('${') ? `\`${prefix}\`` : `'${prefix}'`;
+/** What stays before the tag. Undefined unless the code spells it out, since a setting's default is not its only value. */
+function spelledPrefix(operation: Operation, project: Project): string | undefined {
+  const prefixed = withRootPrefix(operation, project);
+  const [prefix, ...others] = new Set(patternsOf(prefixed).map((form) => keptPrefix(prefixed, form)));
+  const isSet = prefixed.keys.some(({ hasSetPrefix }) => hasSetPrefix);
+  return isSet || others.length > 0 || prefix?.includes('<') ? undefined : prefix;
 }
 
-/** Whether a part of the prefix comes from a setting, which a prefix that is spelled out would drop. */
-function isSetElsewhere(operation: Operation, inherited: readonly string[], project: Project): boolean {
-  const [form = []] = patternsOf(operation);
-  return (
-    operation.keys.some(({ hasSetPrefix }) => hasSetPrefix) ||
-    keptPrefix(operation, form).includes('${') ||
-    inherited.some((prefix) => prefix.includes('…')) ||
-    (inherited.length > 0 && project.factsNear(operation.place.file, 'set-queue-prefix').length > 0)
-  );
+function prefixChange(tag: string | undefined, prefix: string | undefined): string {
+  if (tag && prefix !== undefined) return `set prefix: '${prefix}${tag}'`;
+  const added = tag ?? "the queue's name in braces";
+  return prefix === ''
+    ? `make ${added} the prefix`
+    : `keep the prefix that it has, and add a colon and ${added} to that`;
 }
 
 /** Whether all the queues whose names are known have tags, and there are some. */
@@ -151,7 +153,13 @@ export function sharedTagIssues(
   return [...groupBy(tagged, ({ tag }) => tag)].flatMap(([tag, members]) => {
     const { size } = new Set(members.map(({ name }) => name));
     const message = `${size} queues have the tag {${tag}}, so all their jobs are in one slot, on one node.`;
-    const fix = `If one node can't hold and serve them all, give each queue a tag of its own, and the same to its workers and event listeners. ${STORED_JOBS}`;
+    const fix = retagged(
+      way(
+        'give each queue a tag of its own',
+        [],
+        "one node can't hold and serve them all, and no job has its parent in another queue",
+      ),
+    );
     const problem = { ...warning('constant-hash-tag', message, fix), cause: `queues ${tag}` };
     return size < SEVERAL ? [] : members.map(({ place }) => ({ ...problem, place }));
   });
@@ -165,6 +173,7 @@ function hasTaggedTwin(form: Pattern, forms: readonly Pattern[]): boolean {
 interface QueueContext {
   /** The calls whose keys start as the queue's do. */
   readonly readers: readonly Operation[];
+  readonly linked: readonly string[];
   /** The application has no tags, and only clients for one server. */
   readonly isUnprepared: boolean;
 }
@@ -175,7 +184,7 @@ export function queueProblem(
   queues: readonly Operation[],
   project: Project,
   sources: readonly SourceFile[],
-  { readers, isUnprepared }: QueueContext,
+  { readers, linked, isUnprepared }: QueueContext,
 ): Problem | undefined {
   const { keys, command, place } = operation;
   const inherited = inheritedPrefixes(operation, project);
@@ -186,7 +195,7 @@ export function queueProblem(
     const shared = command === 'flow' ? sharing(keys) : 'same';
     if (shared === 'same') return undefined;
     const message = 'The queues of this flow have different hash tags, so adding it fails with CROSSSLOT.';
-    const fix = `Give the flow producer and all its queues one prefix, such as prefix: '{flows}'. ${STORED_JOBS}`;
+    const fix = retagged(way('give the flow producer and all its queues one prefix, with one tag', ['load']));
     return (shared === 'different' ? error : warning)('untagged-queue', message, fix);
   }
   if (
@@ -196,7 +205,7 @@ export function queueProblem(
   ) {
     const message =
       'The code gives this queue a hash tag only under a condition. Without one its scripts fail with CROSSSLOT.';
-    const fix = `Make that condition hold on the cluster, in every process that uses the queue. ${STORED_JOBS}`;
+    const fix = retagged(way('make that condition hold on the cluster', []));
     return {
       ...error('untagged-queue', message, fix),
       cause: `switch ${keys.flatMap(({ chosenBy = [] }) => chosenBy)}`,
@@ -213,27 +222,15 @@ export function queueProblem(
     const message = `This queue's prefix could not be worked out. The one at ${whereIs(tagged)} has a hash tag.`;
     return note('untagged-queue', message, 'Check that the queue gets that one, or another with a tag.');
   }
-  const tag = tagFor(operation, queues);
+  const tag = tagFor(operation, queues, linked);
   const isShared = tag === `{${FLOWS}}`;
-  const where = isShared ? 'the flow producer, and on its queues and' : 'the queue, and on its';
-  // The name of a prefix that was not worked out need not be that of a variable.
-  const isKept = typeof untagged[0]?.[0] === 'object';
-  const change = isKept
-    ? `If it has a prefix without a tag, end the prefix with \`:${tag}\`, and if it has none, make that \`${tag}\`,`
-    : isSetElsewhere(operation, inherited, project)
-      ? `Keep its prefix, which may differ between deployments, and end that with \`:${tag}\`,`
-      : `Set prefix: ${prefixFor(operation, tag, inherited[0] ?? '')}`;
+  const users = isShared ? 'all flow producers, linked queues, and their' : 'the queue, and its';
+  const action = `for ${users} workers and event listeners, ${prefixChange(tag, spelledPrefix(operation, project))}`;
   const calls = [...new Set(readers.map((reader) => whereIs(reader.place)))];
-  const byName =
-    calls.length > 0
-      ? ` If the call at ${listed(calls, MOST_READERS)} means those keys, it needs the new prefix too.`
-      : '';
-  const parent = isShared ? undefined : queueFiles(sources).find(({ text }) => NAMES_PARENT.test(text));
-  const ofParents = parent
-    ? ` But a job must be in the slot of its parent, so the queues that ${parent.name} links need one tag between them.`
-    : '';
-  const meaning = /\$\{|<name>/.test(tag) ? " The tag is the queue's name." : '';
-  const fix = `${change} on ${where}${isShared ? ' their' : ''} workers and event listeners.${meaning} ${STORED_JOBS}${byName}${ofParents}`;
+  const fix = withGoals(
+    retagged(way(action, isShared ? ['load'] : [])),
+    calls.length > 0 ? [`Its keys may be named at ${listed(calls, MOST_READERS)}, and must still be found there.`] : [],
+  );
   const hasNoTags = isUnprepared && !queueFiles(sources).some(({ text }) => /['"`][\w:-]*\{[\w$]/.test(text));
   const message = isCertain
     ? 'Neither the prefix nor the name of this queue has a hash tag, so its scripts fail with CROSSSLOT.'

@@ -5,12 +5,13 @@ import { fileNameOf, type SourceFile, type Span, spanOfLine } from '../files/sou
 import type { Fact, Key, Operation, ScriptSource } from '../model.js';
 import { closest } from '../project/source-index.js';
 import { keyTexts } from '../slots.js';
+import { must } from './advice.js';
 import { argvKeyProblems } from './argv-keys.js';
-import { builtKeyFix, isBuiltKey, spellsAny, taggedPrefixProblem } from './built-keys.js';
+import { isBuiltKey, spellsAny, taggedPrefixProblem } from './built-keys.js';
 import { type AuditRule, error, type Issue, note, type Problem, warning } from './problem.js';
+import { intoArgv, scriptFix } from './script-fixes.js';
 
 const CALLS_REDIS = /\b(redis|server)\.(p?call|register_function)\b/;
-const SCANS = /\(\s*['"](keys|scan)['"]\s*,/i;
 
 function ruleFor({ rule, severity }: LuaFinding): AuditRule {
   if (rule === 'database') return 'database';
@@ -23,20 +24,9 @@ function isArgvKey({ rule }: LuaFinding): boolean {
   return rule === 'argv-key';
 }
 
-/** The analyzer's own fixes are for slotwise's client, which sends a command to every node, and names the keys that cross. */
-function fixOf({ rule, fix }: LuaFinding, text: string): string {
-  if (rule === 'single-node-command') return 'Take it out of the script, and run it on every primary.';
-  if (rule === 'built-key') return builtKeyFix(text);
-  if (rule !== 'data-key') return fix;
-  // What a scan finds is in any slot, so it can't be passed in KEYS.
-  return SCANS.test(text)
-    ? 'Do without the script: SCAN every primary, and send one command for each key that is found.'
-    : `${fix} Keys that are passed together must share a slot, and the script must check that what was read still holds.`;
-}
-
 function problemOf(finding: LuaFinding, text: string, where = ''): Problem {
   const { severity, problem } = finding;
-  return { rule: ruleFor(finding), severity, message: where + problem, fix: fixOf(finding, text) };
+  return { rule: ruleFor(finding), severity, message: where + problem, fix: scriptFix(finding, text) };
 }
 
 /** One problem for each rule that the findings fall under. */
@@ -51,12 +41,12 @@ function countProblem(given: number, analysis: ScriptAnalysis): Problem | undefi
   const { keyCount, maxKeyIndex, dynamicKeys, verdict } = analysis;
   if (given < keyCount) {
     const message = `The script reads KEYS[${keyCount}], but the call declares ${given === 1 ? '1 key' : `${given} keys`}.`;
-    const fix = `Pass all ${keyCount} as keys, before the arguments, and make the stated number of keys agree.`;
+    const fix = must(`The call must declare as keys the ${keyCount} that the script reads from KEYS.`);
     return error('script-key-count', message, fix);
   }
   if (given <= maxKeyIndex || dynamicKeys || verdict !== 'safe' || given === 1) return undefined;
   const message = `The call declares ${given} keys, but the script reads only ${maxKeyIndex}. A value that is passed as a key must be in the same slot too.`;
-  const fix = `Declare ${maxKeyIndex} as keys, and pass the rest as arguments, in ARGV.`;
+  const fix = intoArgv(`what follows KEYS[${maxKeyIndex}]`);
   return warning('script-key-count', message, fix);
 }
 
@@ -118,7 +108,7 @@ export class Scripts {
     const { source, keyCount, overstated } = script ?? {};
     if (overstated !== undefined) {
       const message = `The call states ${overstated} keys, but has fewer arguments than that.`;
-      return [error('script-key-count', message, 'Make the stated number of keys agree with the keys that follow it.')];
+      return [error('script-key-count', message, must('The stated number must be that of the keys which follow it.'))];
     }
     const found = source && this.find(source, place);
     if (!found) {

@@ -1,16 +1,18 @@
 /** The rules for what the code sets up. */
 
 import { type SourceFile, type Span, textOf, whereIs } from '../files/source-file.js';
-import type { Api, Fact, FactKind } from '../model.js';
+import type { Fact, FactKind } from '../model.js';
 import { holds, LETTUCE_BEFORE_REDIS_7, setupOf } from '../project/java-facts.js';
 import type { Project } from '../project/project.js';
-import { isAtLeast } from '../project/versions.js';
 import { hasTag } from '../slots.js';
-import { forVersions } from './behaviour.js';
-import { libraryTaking, onlyChecksHealth } from './java-client-uses.js';
+import { by, must, way } from './advice.js';
+import { toLettuce } from './call-fixes.js';
+import { clientFix, toCluster } from './client-fixes.js';
+import { onlyChecksHealth } from './java-client-uses.js';
 import { onlyLocks } from './java-locks.js';
-import { nodeClientFix } from './node-client-fixes.js';
 import { aside, error, type Issue, note, type Problem, warning, withoutCallers } from './problem.js';
+import { UNSEEN } from './proxy.js';
+import { WITHOUT_BRACES } from './written-tags.js';
 
 /** The facts of one kind in the same application. */
 type Near = (kind: FactKind) => readonly Fact[];
@@ -21,57 +23,47 @@ type Rule = (
   sources: readonly SourceFile[],
 ) => Problem | false | (Problem | false)[];
 
-const CLUSTER_CLIENTS: Partial<Record<Api, string>> = {
-  spring:
-    'Give the connection factory new RedisClusterConfiguration(nodes), with the password that it has now. Over Lettuce, give it a command timeout and topology refresh too.',
-  jedis:
-    'Use one JedisCluster for the whole application, with the password and timeouts that this has now. Unlike a pooled Jedis, it must not be closed after each use.',
-  lettuce: 'Use RedisClusterClient.create(uris), with periodic and adaptive topology refresh.',
-  redisson:
-    'Use config.useClusterServers().addNodeAddress(…).setReadMode(ReadMode.MASTER) in its place, with the password that it has now.',
-  glide: 'Use GlideClusterClient.createClient({ addresses }).',
-};
-const STRING_KEYS =
-  'Call setKeySerializer(RedisSerializer.string()), and convert the stored keys in the move, with <jdk-serialized> rules or slotwise copy --decode-keys jdk. Keep the serializer of hash fields, which are stored as they were.';
-/** How to subscribe on every primary. */
-const ON_PRIMARIES: readonly (readonly [drivers: RegExp, how: string])[] = [
-  [/^spring/, 'a RedisMessageListenerContainer and a standalone connection factory for each'],
-  [/^lettuce/, 'connection.setNodeMessagePropagation(true) and upstream().commands().psubscribe(…)'],
-  [/^jedis/, 'a Jedis connection to each'],
-  [/^node-redis/, 'a connection for each of cluster.masters'],
-  [/^ioredis/, "a connection for each of cluster.nodes('master')"],
-  [/./, 'a connection for each'],
-];
-
-function jsonValues({ place }: Fact, project: Project): string {
-  const jackson = isAtLeast(project.java.of(place.file).bootVersion, 4) ? 'Jackson' : 'Jackson2';
-  return `Give each type of value a template or cache of its own, with a serializer such as new ${jackson}JsonRedisSerializer<>(Order.class), and put a version in the value. It won't read the stored values, so give it new keys, or convert those first.`;
-}
+export const UNDER_TIMEOUT = 'no command blocks or runs for 3 seconds';
+const STRING_KEYS = must(
+  'The stored keys must be converted in the move, as <jdk-serialized> rules do, and hash fields must keep their serializer.',
+  way('give the template a StringRedisSerializer as its key serializer', ['names'], 'all its keys are strings'),
+);
+const JSON_VALUES = by(way('write each type of value as JSON of that type, with a version in it', ['values']));
+const BY_KEY = way('evict by key', [], 'you can name every entry that a change makes stale');
+const ON_DATABASE_0 = must(
+  "On the cluster it must be database 0, where its keys, scans and flushes must not meet another database's.",
+  way('select database 0 there', ['server'], 'no other database moves to that cluster'),
+  way('give its keys a prefix as well, and keep scans and flushes to that', ['names', 'server']),
+);
 
 export function databaseProblem(number: string | undefined, isSpring: boolean): Problem {
-  const fix =
-    'Use database 0, and keep the data apart with a key prefix. FLUSHDB, and scans without that prefix, will then reach the other data too.';
   if (number === undefined)
     return {
-      ...note('database', 'The number of this database could not be worked out. A cluster has only database 0.', fix),
+      ...note(
+        'database',
+        'The number of this database could not be worked out. A cluster has only database 0.',
+        ON_DATABASE_0,
+      ),
       cause: 'unknown',
     };
   const effect = isSpring
     ? 'Spring ignores the setting there, so these keys mix with those of database 0'
     : 'the client fails there, or silently uses database 0';
   const message = `Database ${number} is selected, but a cluster has only database 0: ${effect}.`;
-  return { ...error('database', message, fix), database: Number(number), cause: number };
+  return { ...error('database', message, ON_DATABASE_0), database: Number(number), cause: number };
 }
 
-export function endlessWait(fix: string): Problem {
+/** `action` limits the wait. */
+export function endlessWait(action: string): Problem {
   const message = 'Callers wait for a pooled connection without end, so one slow node can hold up every thread.';
-  return aside('connection-pool', message, fix);
+  return aside('connection-pool', message, by(way(action, [], 'a call may fail after that wait')));
 }
 
-export function replicaReads(fix: string): Problem {
+/** `action` has Redisson read from the primaries. */
+export function replicaReads(action: string): Problem {
   const message =
     'On a cluster Redisson reads from replicas unless told otherwise, so a read may miss the write just before it.';
-  return warning('replica-reads', message, fix);
+  return warning('replica-reads', message, by(way(action, [], 'a read must see the writes before it')));
 }
 
 /** Whether Lettuce switches adaptive refresh on by itself, as it does from 7.0. */
@@ -83,7 +75,9 @@ export function adaptsByDefault(project: Project, file: SourceFile): boolean {
 export function outdatedLettuce(project: Project, file: SourceFile): Problem | false {
   const { versions } = project.java.of(file);
   const message = `Lettuce ${versions.lettuce} can't connect to a cluster of Redis 7 or later, since it fails on the reply to COMMAND.`;
-  const fix = 'Use lettuce-core 5.3.7.RELEASE or later. With Spring Boot, set the property lettuce.version.';
+  const fix = by(
+    way('use lettuce-core 5.3.7.RELEASE, which under Spring Boot the property lettuce.version sets', ['build']),
+  );
   const cause = `lettuce ${project.java.rootOf(file)}`;
   return holds(LETTUCE_BEFORE_REDIS_7, { versions }) && { ...error('unsupported-call', message, fix), cause };
 }
@@ -94,8 +88,13 @@ function refreshInCode({ place }: Fact, near: Near, project: Project): Problem |
     near('adaptive-refresh').length === 0 && !adaptsByDefault(project, place.file) && 'adaptive',
   ].filter(Boolean);
   const message = `Lettuce is set up here without ${missing.join(' or ')} topology refresh, so its slot map can stay stale after a failover. Spring Boot's refresh properties do not apply.`;
-  const adaptive = adaptsByDefault(project, place.file) ? '' : '.enableAllAdaptiveRefreshTriggers()';
-  const fix = `Pass ClusterClientOptions.builder().topologyRefreshOptions(ClusterTopologyRefreshOptions.builder().enablePeriodicRefresh(Duration.ofSeconds(30))${adaptive}.build()).build() as the client options, with any others that they have now.`;
+  const adaptive = adaptsByDefault(project, place.file) ? '' : ' and enableAllAdaptiveRefreshTriggers()';
+  const fix = by(
+    way(
+      `give it ClusterClientOptions whose ClusterTopologyRefreshOptions have enablePeriodicRefresh(Duration.ofSeconds(30))${adaptive}`,
+      ['options'],
+    ),
+  );
   return missing.length > 0 && warning('topology-refresh', message, fix);
 }
 
@@ -107,6 +106,11 @@ function usesRedisCache({ place: { file } }: Fact, project: Project): boolean {
     [...artifacts].some((id) => id.includes('data-redis')) ||
     project.factsNear(file, 'cache-values').length > 0;
   return types.length > 0 ? types.includes('redis') : hasRedis;
+}
+
+function clearsByScan({ place: { file } }: Fact, project: Project): boolean {
+  const hasStrategies = holds({ boot: { since: '2.6' } }, project.java.of(file));
+  return hasStrategies && setupOf('cacheClearByScan', project.driverOf('spring', file)) === 'SCAN';
 }
 
 /** How the keys of the caches that annotations name start. */
@@ -125,7 +129,7 @@ function taggedPrefix(owner: 'client' | 'cache'): Rule {
     warning(
       'constant-hash-tag',
       `The prefix ${prefix} has a hash tag, so every key of this ${owner} is in one slot, on one node.`,
-      'Take the braces out of the prefix, and tag only the keys that are used together, by the id that they share.',
+      WITHOUT_BRACES,
     );
 }
 
@@ -139,29 +143,26 @@ const RULES: Partial<Record<FactKind, Rule>> = {
         note(
           'per-node-reply',
           'This client only pings. That works on a cluster, but tells of one node, also while others are down.',
-          'Keep a plain Jedis for it, and let the check pass when any node answers CLUSTER INFO with cluster_state:ok.',
+          by(way('let the check pass when any node answers CLUSTER INFO with cluster_state:ok', ['server'])),
         )
       );
     const message =
       'This client talks to one server and follows no redirects, so on a cluster most commands fail with MOVED.';
-    const library = api === 'jedis' && libraryTaking(place, sources);
-    const instead = library
-      ? `${library} is given this client, so it must take a JedisCluster, and its commands must work on a cluster. If not, keep it on a server of its own.`
-      : (nodeClientFix(fact, project) ?? CLUSTER_CLIENTS[api] ?? '');
+    const instead = clientFix(fact, project, sources);
     if (detail === 'queue') return { ...error('standalone-client', message, instead), cause: detail };
     if (!strategy)
       return [
         { ...error('standalone-client', message, instead), cause: `${place.file.path} ${api}` },
         api === 'lettuce' && outdatedLettuce(project, place.file),
       ];
-    const fix = 'Have the application pick the implementation that makes a cluster client.';
+    const fix = by(toCluster('have the application pick the implementation that makes a cluster client'));
     return project.serverKindsNear(place.file).length > 0
       ? { ...error('standalone-client', `The settings pick ${strategy}. ${message}`, fix), cause: place.file.path }
       : { ...note('standalone-client', `No setting shows whether this is picked. ${message}`, fix), cause: 'strategy' };
   },
   'cluster-client': (fact, near, project) => {
     if (fact.api === 'lettuce') return [refreshInCode(fact, near, project), outdatedLettuce(project, fact.place.file)];
-    const fix = 'Call setReadMode(ReadMode.MASTER), or ReadMode.SLAVE if stale reads are fine.';
+    const fix = 'call setReadMode(ReadMode.MASTER) where it is set up for the cluster';
     return (
       setupOf('defaultReads', fact.api) === 'replicas' &&
       near('read-mode').length === 0 && { ...replicaReads(fix), cause: fact.place.file.path }
@@ -179,7 +180,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       warning(
         'missing-timeout',
         message,
-        'Call commandTimeout(…) on the LettuceClientConfiguration builder, with 3 seconds more than any blocking pop or read waits.',
+        by(way('give its LettuceClientConfiguration a commandTimeout of 3 seconds', ['options'], UNDER_TIMEOUT)),
       );
     return [refreshInCode(fact, near, project), timeout, outdated];
   },
@@ -191,15 +192,17 @@ const RULES: Partial<Record<FactKind, Rule>> = {
   'cache-names': (fact, _, project) => {
     const name = cacheNames([fact], project).find(({ start }) => hasTag([start]))?.start;
     const message = `Every key of this cache starts with ${name}, so they are all in one slot, on one node.`;
-    const fix =
-      "Take the braces out of the cache's name, wherever that is spelled. Spring Cache needs no two keys in one slot.";
-    return name !== undefined && { ...warning('constant-hash-tag', message, fix), cause: name, habit: 'caches' };
+    return (
+      name !== undefined && { ...warning('constant-hash-tag', message, WITHOUT_BRACES), cause: name, habit: 'caches' }
+    );
   },
   'keyspace-events': ({ api, place }, _, project) => {
     const message =
       'Each node publishes only the events of its own keys, and this subscription goes to one node, so most events are missed.';
-    const how = ON_PRIMARIES.find(([drivers]) => drivers.test(project.driverOf(api, place.file)))?.[1];
-    const fix = `Subscribe on every primary, with ${how}, and again after a failover. Or keep deadlines in a sorted set.`;
+    const fix = must(
+      'Events must be switched on at every node, and be heard from every primary, also after a failover.',
+      way("subscribe to database 0's events on a connection of its own to each primary", ['server']),
+    );
     return (
       setupOf('keyspaceEvents', project.driverOf(api, place.file)) !== 'all-nodes' &&
       !place.file.text.includes('setNodeMessagePropagation(true') &&
@@ -213,9 +216,9 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     warning(
       'keyspace-events',
       "A repository cleans up an expired entity's indexes on a keyspace event, and hears those of one node only.",
-      'Clean the indexes up in a scheduled job, or store the entity under one key with a TTL.',
+      must('Something else, such as a scheduled job, must take the ids of expired entities out of the indexes.'),
     ),
-  'endless-wait': () => endlessWait('Call setMaxWait(Duration.ofSeconds(2)).'),
+  'endless-wait': () => endlessWait("limit the pool's wait to 2 seconds"),
   'jdk-keys': () =>
     aside(
       'jdk-keys',
@@ -230,26 +233,26 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       "No RedisTemplate bean is defined, so this is Spring Boot's own, which writes keys and values with JDK serialization.";
     return !isReplaced && isBoot && aside('jdk-keys', message, STRING_KEYS);
   },
-  'jdk-values': (fact, _, project) =>
+  'jdk-values': () =>
     aside(
       'jdk-values',
       'Values are written with JDK serialization: they are large, only Java reads them, and they stop decoding when a class changes.',
-      jsonValues(fact, project),
+      JSON_VALUES,
     ),
   'class-names': (fact, _, project) => ({
     ...aside(
       'class-names-in-json',
       'The JSON holds Java class names, so stored values stop decoding when a class is renamed or moved.',
-      jsonValues(fact, project),
+      JSON_VALUES,
     ),
     cause: project.java.rootOf(fact.place.file),
   }),
-  'cache-defaults': (fact, near, project) =>
+  'cache-defaults': (_, near) =>
     near('cache-values').length === 0 &&
     aside(
       'jdk-values',
       'The cache writes its values with JDK serialization, so they stop decoding when a class changes.',
-      `Call serializeValuesWith(…). ${jsonValues(fact, project)}`,
+      JSON_VALUES,
     ),
   'cache-clear': (fact, near, project) =>
     usesRedisCache(fact, project) &&
@@ -257,9 +260,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       ...note(
         'blocking-keys',
         'Clearing a whole cache runs KEYS on every primary.',
-        project.driverOf('spring', fact.place.file) === 'spring-jedis'
-          ? 'Evict by key, if you can name every entry that a change makes stale.'
-          : 'Build the cache writer with BatchStrategies.scan(1000), or evict by key if you can name every stale entry.',
+        by(clearsByScan(fact, project) && way('give the cache writer BatchStrategies.scan(1000)', []), BY_KEY),
       ),
       cause: project.java.rootOf(fact.place.file),
     },
@@ -268,27 +269,27 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     error(
       'unsupported-call',
       'Spring Data Redis over Jedis cannot scan a cluster, so clearing a cache throws InvalidDataAccessApiUsageException.',
-      'Switch to Lettuce, or evict by key.',
+      by(
+        way('give the cache writer BatchStrategies.keys()', [], 'KEYS may hold up each primary'),
+        toLettuce(project.java.of(place.file).versions),
+      ),
     ),
-  'transaction-support': ({ place }, near, project, sources) => {
+  'transaction-support': ({ place }, near, project) => {
     const [call] = near('transactional-call');
     const message = `Inside a Spring transaction this template sends MULTI, which throws on a cluster${call ? `, as it will at ${whereIs(call.place)}` : '. No such call was found'}.`;
-    const hasMulti = sources.some(
-      (each) =>
-        each.kind === 'java' &&
-        project.java.rootOf(each) === project.java.rootOf(place.file) &&
-        /\.multi\(\)/.test(each.text),
+    const fix = must(
+      'A write that must not outlive a rollback has to wait for the commit, as in afterCommit().',
+      way(
+        'remove setEnableTransactionSupport(true)',
+        ['atomicity'],
+        'no multi() outside a SessionCallback relies on it',
+      ),
     );
-    const remove = hasMulti
-      ? 'First replace each multi() outside a SessionCallback, which needs this setting on one server too. Then remove'
-      : 'Remove';
     return (
-      setupOf('writeInSpringTransaction', project.driverOf('spring', place.file)) !== 'works' &&
-      (call ? error : note)(
-        'unsupported-call',
-        message,
-        `${remove} setEnableTransactionSupport(true), and write to Redis after the commit, in TransactionSynchronization.afterCommit().`,
-      )
+      setupOf('writeInSpringTransaction', project.driverOf('spring', place.file)) !== 'works' && {
+        ...(call ? error : note)('unsupported-call', message, fix),
+        proxy: call && UNSEEN,
+      }
     );
   },
   'sharded-adapter': ({ place }, near, project) =>
@@ -297,21 +298,26 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     error(
       'unsupported-call',
       'On an ioredis cluster the sharded adapter silently delivers nothing unless shardedSubscribers is on.',
-      'Create the cluster client with shardedSubscribers: true.',
+      by(way('create the cluster client with shardedSubscribers: true', [], 'ioredis is 5.6 or later')),
     ),
   'unrouted-command': ({ api, place }, _, project) =>
     project.driverOf(api, place.file).startsWith('node-redis') &&
     error(
       'unsupported-call',
       "The sendCommand of node-redis's cluster client takes a key to route by first, and throws TypeError on this form.",
-      'For a command with a key, call cluster.sendCommand(firstKey, isReadonly, args). Send one that sets a node up, such as SCRIPT LOAD or CLIENT TRACKING, to each of cluster.masters, with cluster.nodeClient(master).',
+      must(
+        'A command that sets a node up, such as SCRIPT LOAD or CLIENT TRACKING, must go to each of cluster.masters.',
+        way('pass its first key and whether it only reads, before the arguments', ['server'], 'the command has keys'),
+      ),
     ),
-  unsupported: () =>
-    error(
+  unsupported: () => ({
+    ...error(
       'unsupported-call',
       'With pipeline: false, ioredis may send MULTI, the commands and EXEC to different nodes.',
-      'Use redis.multi().….exec(), with keys that share a hash tag.',
+      by(way('queue the commands on what a plain multi() returns', ['result'], 'their keys share a slot')),
     ),
+    proxy: UNSEEN,
+  }),
 };
 
 /** Whether a fact is in a strategy for one kind of server, while the settings name only other kinds. */
@@ -341,12 +347,10 @@ export function setupIssues(
     if (isPassedOver(fact, project) || isOfUnusedCache(fact, sources)) return [];
     const problems = RULES[fact.kind]?.(fact, (kind) => project.factsNear(fact.place.file, kind), project, sources);
     const { place } = fact;
-    const followable = (fix: string): string =>
-      /script$/.test(place.file.kind) ? fix : forVersions(fix, project.java.of(place.file));
     return [problems].flat().flatMap((each) => {
       if (!each || (each.rule === 'replica-reads' && onlyLocks(place.file, project, sources))) return [];
       const problem = place.file.kind === 'java' && isUnused(place) ? withoutCallers(each) : each;
-      return { ...problem, fix: followable(each.fix), place };
+      return { ...problem, place };
     });
   });
 }

@@ -14,8 +14,17 @@ import {
   type SpringApplication,
 } from '../project/spring-profiles.js';
 import { isAtLeast } from '../project/versions.js';
+import { adviceText, by, conditionsOf, must, way } from './advice.js';
+import { toCluster } from './client-fixes.js';
 import { aside, error, type Issue, type Problem, warning } from './problem.js';
-import { adaptsByDefault, databaseProblem, endlessWait, outdatedLettuce, replicaReads } from './setup.js';
+import {
+  adaptsByDefault,
+  databaseProblem,
+  endlessWait,
+  outdatedLettuce,
+  replicaReads,
+  UNDER_TIMEOUT,
+} from './setup.js';
 
 const [OLD, NEW] = ['spring.redis.', 'spring.data.redis.'];
 /** Properties that keep their prefix in every version. */
@@ -70,7 +79,8 @@ class ApplicationRules {
 
   private report({ place }: Property, problem: Problem): void {
     // The same fault in the files of several environments is one.
-    const cause = problem.cause ?? `${this.project.java.rootOf(place.file)} ${problem.message} ${problem.fix}`;
+    const cause =
+      problem.cause ?? `${this.project.java.rootOf(place.file)} ${problem.message} ${adviceText(problem.fix)}`;
     this.issues.push({ ...problem, place, cause });
   }
 
@@ -82,7 +92,14 @@ class ApplicationRules {
       return value === undefined ? [] : { name, value };
     });
     const { file } = anchor.place;
-    const settings = Object.entries(values).map(([name, value]) => ({ name: this.prefix + name, value, file, gate }));
+    const conditions = problem.fix.ways.flatMap(conditionsOf);
+    const settings = Object.entries(values).map(([name, value]) => ({
+      name: this.prefix + name,
+      value,
+      file,
+      gate,
+      conditions,
+    }));
     return { ...problem, settings };
   }
 
@@ -137,7 +154,12 @@ class ApplicationRules {
         (setting === 'redisson.config' && /(singleServer|sentinelServers)Config/.test(filled ?? property.value))
       ) {
         const message = 'Redisson is set up for one server and follows no redirects.';
-        const fix = 'Use clusterServersConfig, with nodeAddresses and readMode: MASTER.';
+        const fix = by(
+          toCluster(
+            'use clusterServersConfig in its place, with nodeAddresses and readMode: MASTER',
+            'Redisson itself reads this section',
+          ),
+        );
         this.report(property, error('standalone-client', message, fix));
       }
     }
@@ -147,7 +169,13 @@ class ApplicationRules {
     if (!wrong || this.bootVersion === undefined || readByCode(other)) return;
     const isSpare = under(context, this.prefix).length > 0;
     const message = `Spring Boot ${this.bootVersion} reads ${this.prefix}* and silently ignores ${other}*${isSpare ? '' : ', so the application connects to localhost:6379'}.`;
-    const fix = `Move these properties under ${this.prefix.slice(0, -1)}.`;
+    const fix = by(
+      way(
+        `move them under ${this.prefix.slice(0, -1)}`,
+        [],
+        'these values are meant to apply, and no library reads them where they are',
+      ),
+    );
     this.report(wrong, (isSpare ? warning : error)('property-prefix', message, fix));
   }
 
@@ -161,7 +189,7 @@ class ApplicationRules {
     );
     const isSet = document.has('clusterserversconfig.readmode') || /^[^#\n]*readMode/m.test(cluster?.value ?? '');
     if (cluster && !isSet && this.project.factsNear(this.file, 'read-mode').length === 0)
-      this.report(cluster, replicaReads('Set readMode: MASTER, or SLAVE if stale reads are fine.'));
+      this.report(cluster, replicaReads('set readMode: MASTER'));
   }
 
   /** Whether something other than these properties sets the client up, and is judged where that is. */
@@ -217,13 +245,20 @@ class ApplicationRules {
     if (nodes && singleServer) {
       const message =
         "This section picks Redisson's set-up for one server, which can't be combined with cluster.nodes.";
-      this.report(singleServer, error('standalone-client', message, 'Replace it with clusterServersConfig.'));
+      this.report(
+        singleServer,
+        error(
+          'standalone-client',
+          message,
+          by(toCluster('replace it with clusterServersConfig', 'the code that reads it knows that section')),
+        ),
+      );
     }
-    if (nodes && readsReplicas) this.report(nodes, replicaReads(`Unless stale reads are fine, add ${READ_MODE}.`));
+    if (nodes && readsReplicas) this.report(nodes, replicaReads(`add ${READ_MODE}`));
     if (nodes && sentinel) {
       const message =
         'Sentinel settings win over cluster.nodes, also from another profile or the base file, so the application still connects to Sentinel.';
-      const fix = `Remove ${prefix}sentinel.*, or move it to a profile that is not active with the cluster's.`;
+      const fix = by(way(`move ${prefix}sentinel.* to a profile that is not active with the cluster's`, ['server']));
       this.report(sentinel, error('leftover-sentinel', message, fix));
     }
     if (!nodes) {
@@ -232,19 +267,23 @@ class ApplicationRules {
         : 'No profile names the nodes of a cluster';
       const message = `${lack}, and a client for one server follows no redirects.`;
       if (companion) {
-        const fix = `Make sure that ${companion} is active with it, or set ${prefix}cluster.nodes here.`;
+        const fix = must(
+          `Where this runs on the cluster, ${companion} must be active with it, or it needs ${prefix}cluster.nodes itself.`,
+        );
         this.report(anchor, warning('standalone-client', message, fix));
         return;
       }
       const steps = [
-        `Set ${prefix}cluster.nodes`,
+        `set ${prefix}cluster.nodes`,
         sentinel && `remove ${prefix}sentinel.*`,
         anchor.name.endsWith('.url') &&
           `replace the URL with ${prefix}password and the like, for all else that it says`,
         singleServer && `replace singleServerConfig at ${whereIs(singleServer.place)} with clusterServersConfig`,
         readsReplicas && `keep reads on the primaries with ${READ_MODE}`,
       ];
-      const fix = `${steps.filter(Boolean).join(', and ')}.`;
+      const fix = by(
+        way(steps.filter(Boolean).join(', and '), [], 'all that reads these settings is to use the cluster'),
+      );
       const seeds = { 'cluster.nodes': 'HOST1:6379,HOST2:6379,HOST3:6379' };
       this.report(anchor, this.mendedBy(error('standalone-client', message, fix), anchor, seeds));
     }
@@ -259,7 +298,13 @@ class ApplicationRules {
       const message = `No command timeout is set, so Lettuce waits ${setupOf('defaultTimeoutSeconds', driver)} seconds for a node that has died.`;
       const connects = isAtLeast(this.bootVersion, 2, 4) !== false && !this.get(properties, 'connect-timeout');
       const timeout = this.wait ? ` to more than the wait at ${whereIs(this.wait)}` : ': 3s';
-      const fix = `Set ${prefix}timeout${timeout}${connects ? `, and ${prefix}connect-timeout: 2s` : ''}.`;
+      const fix = by(
+        way(
+          `set ${prefix}timeout${timeout}${connects ? `, and ${prefix}connect-timeout: 2s` : ''}`,
+          [],
+          this.wait ? undefined : UNDER_TIMEOUT,
+        ),
+      );
       const values = { ...(!this.wait && { timeout: '3s' }), ...(connects && { 'connect-timeout': '2s' }) };
       this.report(anchor, this.mendedBy(warning('missing-timeout', message, fix), anchor, values));
     }
@@ -282,9 +327,17 @@ class ApplicationRules {
     this.evidence.refreshes ||= missing.length === 0;
     if (missing.length === 0) return;
     const message = `Lettuce has no ${missing.map(([name]) => name).join(' and no ')} topology refresh, so its slot map can stay stale after a failover.`;
-    const fix = hasProperties
-      ? `Set ${missing.map(([, setting]) => `${this.prefix}lettuce.cluster.refresh.${setting}`).join(' and ')}.`
-      : 'Spring Boot has properties for this from 2.3. Until then, set ClusterTopologyRefreshOptions in a LettuceClientConfigurationBuilderCustomizer.';
+    const fix = by(
+      hasProperties
+        ? way(
+            `set ${missing.map(([, setting]) => `${this.prefix}lettuce.cluster.refresh.${setting}`).join(' and ')}`,
+            [],
+          )
+        : way(
+            'set ClusterTopologyRefreshOptions in a LettuceClientConfigurationBuilderCustomizer, since Spring Boot has properties for this only from 2.3',
+            ['options'],
+          ),
+    );
     const at = adapts ? anchor : (adaptive ?? anchor);
     const values = missing.map(([, setting]) => `lettuce.cluster.refresh.${setting}`.split(': '));
     const problem = warning('topology-refresh', message, fix);
@@ -308,7 +361,13 @@ class ApplicationRules {
       if (!this.takesConnections && !(first && !hasLibrary)) return;
       const cause =
         first && !hasLibrary ? 'The pool settings have no effect without commons-pool2' : 'There is no connection pool';
-      const fix = `${hasLibrary ? 'Set' : 'Add org.apache.commons:commons-pool2, and set'} ${pool}.${enabled ? 'enabled: true, ' : ''}max-active: 50 and max-wait: 2s.`;
+      const fix = by(
+        way(
+          `${hasLibrary ? 'set' : 'add org.apache.commons:commons-pool2, and set'} ${pool}.${enabled ? 'enabled: true, ' : ''}max-active: 50 and max-wait: 2s`,
+          [],
+          'fewer than 50 pipelines and blocking commands run at once',
+        ),
+      );
       const message = `${cause}, so each pipeline and blocking command opens connections of its own, without limit.`;
       const problem = (this.takesConnections ? warning : aside)('connection-pool', message, fix);
       const values = {
@@ -316,12 +375,10 @@ class ApplicationRules {
         [`${client}.pool.max-active`]: '50',
         [`${client}.pool.max-wait`]: '2s',
       };
-      this.report(
-        enabled ?? first ?? anchor,
-        hasLibrary || !enabled ? this.mendedBy(problem, anchor, values) : problem,
-      );
+      // Spring Boot fails to start with a pool and without its library.
+      this.report(enabled ?? first ?? anchor, hasLibrary ? this.mendedBy(problem, anchor, values) : problem);
     } else if (!maxWait || maxWait.value.startsWith('-')) {
-      this.report(maxWait ?? first ?? anchor, endlessWait(`Set ${pool}.max-wait: 2s.`));
+      this.report(maxWait ?? first ?? anchor, endlessWait(`set ${pool}.max-wait: 2s`));
     } else this.evidence.pools = true;
   }
 }

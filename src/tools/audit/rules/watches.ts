@@ -3,7 +3,9 @@ import { whereIs } from '../files/source-file.js';
 import type { Key, Operation } from '../model.js';
 import type { Driver } from '../project/project.js';
 import { familyOf, patternsOf, sharing } from '../slots.js';
+import { must } from './advice.js';
 import { error, type Problem } from './problem.js';
+import { BY_OWN_TAG } from './slot-fixes.js';
 
 /** How far before a transaction, in characters, a WATCH is taken to belong to it. */
 const REACH = 2000;
@@ -31,7 +33,7 @@ export function strayWatch(watch: Operation, transaction: Operation | undefined,
   return error(
     'cross-slot-transaction',
     `The watched key is in another slot than the transaction at ${whereIs(transaction.place)}, so on a cluster a change to it can go unnoticed.`,
-    'The watched key and those of the transaction must share a slot. Then do the check and the write in one Lua script.',
+    must('The watched key and those of the transaction must share a slot.', BY_OWN_TAG),
   );
 }
 

@@ -1,13 +1,18 @@
 /** The rules for hash tags that the code has, and that don't do what they were written for. */
+
 import { type Span, whereIs } from '../files/source-file.js';
 import { type Operation, type Pattern, patternText } from '../model.js';
 import type { Project } from '../project/project.js';
 import { familyOf, hasTag, isMultiKey, sharing, tagIn, unknownsOf } from '../slots.js';
 import { takesFewValues } from '../tags.js';
+import { by, must, way } from './advice.js';
 import { acrossSlots } from './behaviour.js';
 import { concernsEveryNode } from './commands.js';
 import { type Issue, type Problem, warning } from './problem.js';
 import type { Scripts } from './scripts.js';
+import { BY_OWN_TAG } from './slot-fixes.js';
+
+export const WITHOUT_BRACES = by(way('take the braces out', ['slots', 'names']));
 
 const tagText = (pattern: Pattern): string => patternText(tagIn(pattern) ?? []);
 
@@ -29,7 +34,11 @@ function tagProblem(pattern: Pattern, neededAt: Span | undefined): Problem | und
   const [tag, text] = [tagIn(pattern), patternText(pattern)];
   if (tag?.length === 0) {
     const message = `The hash tag of ${text} is empty, so the whole key is hashed and later braces do not count.`;
-    return warning('empty-hash-tag', message, 'Put the id that related keys share between the braces, or remove them.');
+    return warning(
+      'empty-hash-tag',
+      message,
+      must('Keys that are used together must have the same text in their first braces.', BY_OWN_TAG),
+    );
   }
   const areMany = pattern.some(
     (part, at) => typeof part === 'object' && (at > 0 || !part.opaque) && !takesFewValues(part),
@@ -37,8 +46,10 @@ function tagProblem(pattern: Pattern, neededAt: Span | undefined): Problem | und
   if (!tag || unknownsOf(tag).length > 0 || !areMany) return undefined;
   const message = `Every key of the form ${text} has the tag {${patternText(tag)}}, so they are all in one slot, on one node.`;
   const fix = neededAt
-    ? `The call at ${whereIs(neededAt)} relies on that. If one node can't hold and serve them all, change that call first, and then take the braces out.`
-    : 'No call was seen to need that. Take the braces out wherever the names and their patterns are built, and rename the stored keys.';
+    ? must(
+        `The call at ${whereIs(neededAt)} relies on that, so one node must hold and serve them all while that call stays.`,
+      )
+    : WITHOUT_BRACES;
   return { ...warning('constant-hash-tag', message, fix), habit: neededAt ? undefined : 'keys' };
 }
 
