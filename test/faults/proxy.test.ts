@@ -267,6 +267,14 @@ it('gives the setting for keyspace events to a new node before its first slot', 
   expect(await settingOf(added)).toBe('$E');
 });
 
+it.for([0, 1])('gives the setting for keyspace events to node %i, which lost it while no proxy ran', async (index) => {
+  const cluster = await forTest(startCluster({ ...STEADY, shards: 2, replicas: 0 }));
+  await cluster.nodes[1 - index].call('CONFIG', 'SET', EVENTS, 'E$');
+  const proxy = await forTest(startProxy([cluster.url]));
+  await (await dial(proxy)).call('SUBSCRIBE', '__keyevent@0__:set');
+  expect(await settingOf(cluster.nodes[index])).toBe('$E');
+});
+
 it("does not take another instance's client id for one of its own", async () => {
   const server = await forTest(startServer());
   const [one, two] = await Promise.all([0, 1].map(async () => dial(await forTest(startProxy([server.url])))));

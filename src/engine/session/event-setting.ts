@@ -36,12 +36,18 @@ export class EventSetting {
     this.start(await this.read(this.cluster.map.primaries()), value, false);
   }
 
-  /** Call it when a client subscribes to keyspace events. The instance through which they were turned on may be gone. */
+  /**
+   * Call it when a client subscribes to keyspace events. The instance through which they were turned on may be gone, and
+   * some primaries may have joined or restarted since.
+   */
   async inherit(): Promise<void> {
     if (this.keeping || now() - this.lookedAt < PERIOD) return;
     this.lookedAt = now();
     const readings = await this.read(this.cluster.map.primaries().filter(({ trouble }) => trouble === undefined));
-    if (!this.keeping) this.start(readings, '', true);
+    const having = readings.filter(({ value }) => value !== '');
+    if (this.keeping || having.length === 0) return;
+    this.start(having, '', true);
+    await this.spread(readings);
   }
 
   private start(readings: Reading[], value: string, inherited: boolean): void {
