@@ -188,6 +188,34 @@ it('hides its record from scripts, and counts those that the cluster would refus
   await old.call('FUNCTION', 'FLUSH');
 });
 
+it('shows its record and its channel to no INFO and no PUBSUB, and refuses a function that would see them', async () => {
+  const wire = await dial(await sceneOf(old.url, cluster.url).proxy());
+  const [channel] = await old.call<string[]>('PUBSUB', 'CHANNELS');
+  const asking = ['PUBSUB CHANNELS', `PUBSUB NUMSUB ${channel}`];
+  const nothing = [[], [channel, 0]];
+  expect([await wire.all(...asking), (await wire.all('MULTI', ...asking, 'EXEC')).at(-1)]).toEqual([nothing, nothing]);
+  await old.call('SET', 'slotwise-proxy:switch:2', '{}');
+  const looks = "return {redis.call('DBSIZE'), redis.call('RANDOMKEY')}";
+  expect(await wire.all('DBSIZE', ['EVAL', looks, 0])).toEqual([0, [0, null]]);
+  await old.call('DEL', 'slotwise-proxy:switch:2');
+
+  const call = async (body: string, ...args: string[]) => {
+    const library = `#!lua name=s\nlocal n = 0 redis.register_function('f', function(_, args) n = n + 1 ${body} end)`;
+    await wire.call('FUNCTION', 'LOAD', 'REPLACE', library);
+    return wire.call('FCALL', 'f', 0, ...args);
+  };
+  const refused = /^-ERR \[not run\] The function f .* line 2/;
+  expect(await call("return redis.call('INFO', 'keyspace')")).toMatch(refused);
+  expect(await call("redis.call('DBSIZE') return redis.call('info')")).toMatch(refused);
+  expect(await call("return redis.call('PUBSUB', 'CHANNELS')")).toMatch(refused);
+  expect(await call("redis.call('SELECT', 1) return redis.call('DBSIZE')")).toMatch(refused);
+  expect(await call('return redis.call(unpack(args))', 'PUBSUB', 'CHANNELS')).toMatch(refused);
+  expect(await call('return redis.call(unpack(args))', 'DBSIZE')).toBe(0);
+  expect(await call("return redis.call('INFO', 'replication')")).toContain('role:master');
+  expect(await call("return redis.call('PUBSUB', 'NUMPAT')")).toBe(0);
+  await old.call('FUNCTION', 'FLUSH');
+});
+
 it("names its copy's connections, whose transactions would pass for an outside writer's", async () => {
   const scene = sceneOf(old.url, cluster.url);
   const wire = await dial(await scene.proxy());

@@ -3,7 +3,7 @@ import { globMatcher } from '../../protocol/keys/glob.js';
 import { isReserved, PROXY_PREFIX } from '../../protocol/keys/reserved.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import type { Frame } from '../../protocol/resp/frame.js';
-import { array, integer, NO_REPLY } from '../../protocol/resp/replies.js';
+import { aggregate, array, integer, NO_REPLY } from '../../protocol/resp/replies.js';
 import { AT_ONCE } from '../pubsub/subscriptions.js';
 import type { TopicKind } from '../pubsub/topic.js';
 import type { Handler, Handlers } from './handler.js';
@@ -60,7 +60,9 @@ async function subscribers(session: Session, command: Command): Promise<Frame> {
     : [...asked.map((name) => (isEvents(name) ? standIn('channel', name) : name)), ...asked.map(HOME.secondOf)];
   const counts = await run<unknown[]>(session, [...command.argv.slice(0, 2), ...sent], 'names');
   const countAt = (index: number): number => Number(counts[2 * index + 1] ?? 0);
-  return array(asked.flatMap((name, index) => [name, Math.max(0, countAt(index) - countAt(asked.length + index))]));
+  const countOf = (name: Wire, index: number): number =>
+    isReserved(name) ? 0 : Math.max(0, countAt(index) - countAt(asked.length + index));
+  return array(asked.flatMap((name, index) => [name, countOf(name, index)]));
 }
 
 /** Every client's pattern stands on the node of the home slot. */
@@ -72,6 +74,15 @@ async function patterns(session: Session, { argv }: Command): Promise<Frame> {
     Math.max(0, Number(count.text()) + stoodFor('pattern', found).length - stoodFor('source', found).length),
   );
 }
+
+const withoutOwnChannels: Handler['restore'] = (_, reply) =>
+  array(reply.items().filter((name) => !isReserved(name.content())));
+
+const withoutOwnSubscribers: Handler['restore'] = (_, reply) =>
+  aggregate(
+    reply.type,
+    reply.items().map((item, at, all) => (at % 2 === 1 && isReserved((all[at - 1] as Frame).content()) ? 0 : item)),
+  );
 
 export const PUBSUB_HANDLERS: Handlers = {
   subscribe: changing('add', 'SUBSCRIBE'),
@@ -85,9 +96,9 @@ export const PUBSUB_HANDLERS: Handlers = {
       if (isReserved(argv[1] as Wire)) throw unsupported('That is a channel that slotwise keeps for itself.');
     },
   },
-  'pubsub|channels': { passes: 'in-multi', steps: channels },
+  'pubsub|channels': { passes: 'in-multi', steps: channels, restore: withoutOwnChannels },
   'pubsub|shardchannels': { passes: 'in-multi', steps: channels },
-  'pubsub|numsub': { passes: 'without-plan', steps: subscribers },
+  'pubsub|numsub': { passes: 'without-plan', steps: subscribers, restore: withoutOwnSubscribers },
   'pubsub|shardnumsub': { passes: 'without-plan', steps: subscribers },
   'pubsub|numpat': { passes: 'without-plan', steps: patterns },
 };

@@ -23,6 +23,11 @@ export function switchKey(database: number): string {
   return `${PROXY_PREFIX}switch${database === 0 ? '' : `:${database}`}`;
 }
 
+/** That one first, and then those that switches of a server's other usual databases may have. */
+export function switchKeys(database: number): string[] {
+  return [...new Set([database, ...Array(16).keys()])].map(switchKey);
+}
+
 /** Lists the emulated moves that are under way, whose elements may be in neither of their keys. */
 export const MOVES_KEY = `${PROXY_PREFIX}moves`;
 

@@ -1,11 +1,12 @@
 /** EVAL and its kin, SCRIPT and FUNCTION. */
 
 import { wordOf } from '../../../protocol/commands/word.js';
-import { switchKey } from '../../../protocol/keys/reserved.js';
+import { switchKeys } from '../../../protocol/keys/reserved.js';
 import type { Wire } from '../../../protocol/resp/encoder.js';
 import { Frame } from '../../../protocol/resp/frame.js';
 import { array, error, OK } from '../../../protocol/resp/replies.js';
 import type { Handlers } from '../handler.js';
+import { Refusal } from '../refusal.js';
 import type { Command, Routed } from '../routing.js';
 import { ask, askAside, run } from '../servers.js';
 import type { Session } from '../session.js';
@@ -62,6 +63,11 @@ export function routeScript(session: Session, command: Command, database: number
   });
 }
 
+function unlessRefused<T>(outcome: T | Refusal): T {
+  if (outcome instanceof Refusal) throw outcome;
+  return outcome;
+}
+
 /**
  * For a single server, where the old side of a switch hides its record. Undefined if the command is to be sent as it is.
  * The call waits for its analysis even without a switch, so that no client can pile up scripts for the forecast.
@@ -77,13 +83,13 @@ export function routeOnServer(
   const again = (): ReturnType<typeof routeOnServer> => routeOnServer(session, command, database, script);
   if (slow !== undefined) return slow.then(again, () => undefined);
   if (role === undefined) return undefined;
-  const hide = (known: KnownScript | undefined): Routed | undefined =>
-    known && policy.hiding(command, database, known, switchKey(options.database));
+  const hide = (known: KnownScript | undefined): Routed | Refusal | undefined =>
+    known && policy.hiding(command, database, known, switchKeys(options.database));
   const { name } = command.info;
   if (name.startsWith('fcall')) {
     const library = scripts.libraryOf(String(command.argv[1]), OLD_LIBRARY_AGE);
     if (library !== undefined && hide(library) === undefined) return undefined;
-    const afresh = async (): Promise<Routed | undefined> => {
+    const afresh = async (): Promise<Routed | Refusal | undefined> => {
       const present = scriptAtHand(session, command);
       await studying(session, command, present);
       return hide(present);
@@ -91,9 +97,10 @@ export function routeOnServer(
     return scripts
       .readFunctions()
       .then(afresh)
-      .catch(() => undefined);
+      .catch(() => undefined)
+      .then(unlessRefused);
   }
-  const routed = hide(script);
+  const routed = unlessRefused(hide(script));
   if (script === undefined || routed === undefined || name.startsWith('evalsha')) return routed;
   // EVAL leaves the script itself on the server, where other instances' EVALSHA finds it.
   return ask(session, ['SCRIPT', 'LOAD', script.source]).then((reply) => (reply.isError ? undefined : routed));

@@ -23,6 +23,13 @@ const WIDE_NAMES = allCommands()
   .map(({ name }) => name);
 const WIDE_WORD = new RegExp(`^(${WIDE_NAMES.join('|')})$`);
 const QUOTED_WIDE_WORD = new RegExp(`['"[](${WIDE_NAMES.join('|')})['"\\]]`, 'i');
+const LOOKING_WORDS = 'info|channels|select';
+const LOOKING_WORD = new RegExp(`^(${LOOKING_WORDS})$`);
+/** Not where one section of INFO follows that counts no keys, channels or clients. */
+const QUOTED_LOOKING_WORD = new RegExp(
+  `['"[](${LOOKING_WORDS})['"\\]](?!\\s*,\\s*['"](server|memory|persistence|replication|cpu|modules|cluster)['"]\\s*\\))`,
+  'i',
+);
 const LONGEST_WORD = 16;
 
 const hasWord = (args: readonly Wire[], word: RegExp): boolean =>
@@ -106,6 +113,11 @@ export class KnownScript {
       counts: effects.counts || mayPublish,
       mayBeWide: effects.computesCommand || (open && (this.namesWide || hasWord(args, WIDE_WORD))),
     };
+  }
+
+  /** Whether its text or these arguments name a command that shows channels, or the keys of other databases. */
+  mayLookBeyondKeys(args: readonly Wire[]): boolean {
+    return QUOTED_LOOKING_WORD.test(this.text) || hasWord(args, LOOKING_WORD);
   }
 
   /** Those of a call's arguments that are seen to start a key. For a function it is all of them. */

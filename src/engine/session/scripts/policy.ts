@@ -13,11 +13,11 @@ import { error } from '../../../protocol/resp/replies.js';
 import { bytesOf } from '../../../protocol/resp/text.js';
 import { MANY_SLOTS } from '../../prepare.js';
 import { MARK } from '../../script-text.js';
-import { Refusal } from '../refusal.js';
+import { Refusal, unsupported } from '../refusal.js';
 import type { Broadcast, Command, Routed, Routing } from '../routing.js';
 import type { CallEffects, KnownScript } from './known-script.js';
 import { guardedRules, renamingPrelude, taggedPrefixes } from './renaming.js';
-import { behind, HIDING_OWN, STOPPING_WIDE, withoutRecord } from './wrapping.js';
+import { behind, hidingOwn, STOPPING_WIDE, withoutRecords } from './wrapping.js';
 
 /** The plain ways by which Lua would get at the real `redis`. The renaming itself closes them, and the others. */
 const ESCAPES = /\b(_G|getfenv|setfenv|getmetatable|loadstring)\b\s*[.[(]/;
@@ -118,18 +118,20 @@ export class ScriptPolicy {
   }
 
   /**
-   * For the old side of a switch, where a script needs no change unless it could see the `record`. Undefined if it needs
-   * none. A library's variables would not last in a script, so for its functions the record steps aside.
+   * For the old side of a switch, where a script needs no change unless it could see the `records`. Undefined if it needs
+   * none. A library's variables would not last in a script, so for its functions the records step aside.
    */
-  hiding(command: Command, database: number, script: KnownScript, record: string): Routed | undefined {
+  hiding(command: Command, database: number, script: KnownScript, records: string[]): Routed | Refusal | undefined {
     const { old, args, called } = partsOf(command);
     const { wide, mayBeWide, keepsStateAt } = script.effectsFor(args, called);
     if (!(wide || mayBeWide) || !isWellCounted(command.argv, old)) return undefined;
-    if (keepsStateAt !== undefined)
-      return database === 0 ? { ...this.routing.route(command, database), between: withoutRecord(record) } : undefined;
-    const text = (): string => behind(HIDING_OWN, script, called);
-    const rest = [...command.argv.slice(2), record];
-    return { ...this.routing.route(command, database), ...asScript(command, script, called, 'hiding', text, rest) };
+    const routed = this.routing.route(command, database);
+    if (keepsStateAt === undefined) {
+      const text = (): string => behind(hidingOwn(records), script, called);
+      return { ...routed, ...asScript(command, script, called, 'hiding', text, command.argv.slice(2)) };
+    }
+    if (script.mayLookBeyondKeys(mayBeWide ? args : [])) return refusalOfLook(`The function ${called}`, keepsStateAt);
+    return database === 0 ? { ...routed, between: withoutRecords(records) } : undefined;
   }
 
   /** Trust is only about the slots of keys, so it changes nothing here. */
@@ -209,6 +211,12 @@ function refusalOfState(what: string, line: number): Refusal {
     'unsupported-call',
     () =>
       `${what} has to run as a script, for its keys to be renamed or its commands checked. ${reason} Keep the value in a key, or in a local of the function.`,
+  );
+}
+
+function refusalOfLook(what: string, line: number): Refusal {
+  return unsupported(
+    `${what} may call INFO, PUBSUB CHANNELS or SELECT, which would show what is the proxy's. Only as a script can it run without that, but line ${line} changes a variable of its library. Keep the value in a key, or send that command from the client.`,
   );
 }
 

@@ -56,14 +56,15 @@ export const STOPPING_WIDE = preludeOf(`${REFUSE} ${IS_WIDE}
     return run(...)
   end end`);
 
-/** On the old side of a switch, whose record is the one key of the proxy's there. It is the last of ARGV. */
-export const HIDING_OWN = `local slotwise_record = table.remove(ARGV) ${preludeOf(`${IS_RESERVED}
+/** On the old side of a switch, where its `records` are the only keys of the proxy's. */
+export const hidingOwn = (records: readonly string[]): string =>
+  preludeOf(`${IS_RESERVED}
   local function others(names)
     local kept = {}
     for _, name in ipairs(names) do if not isReserved(name) then kept[#kept + 1] = name end end
     return kept
   end
-  local function size() return real.call('DBSIZE') - real.call('EXISTS', slotwise_record) end
+  local function size() return real.call('DBSIZE') - real.call('EXISTS', ${records.map(literal).join()}) end
   local function shown(info)
     local text = string.gsub(info, '\\npubsub%w*_%l+:%d+\\r', '')
     text = string.gsub(text, '\\ndb0_distrib_[^\\r]*\\r', '')
@@ -78,16 +79,16 @@ export const HIDING_OWN = `local slotwise_record = table.remove(ARGV) ${preludeO
     if word == 'dbsize' then return size() end
     if word == 'info' and type(reply) == 'string' then return shown(reply) end
     if word == 'info' then reply.verbatim_string.string = shown(reply.verbatim_string.string) end
-    while word == 'randomkey' and reply == slotwise_record do reply = size() > 0 and run(name) end
+    while word == 'randomkey' and reply and isReserved(reply) do reply = size() > 0 and run(name) end
     return reply
-  end end`)}`;
+  end end`);
 
-/** Moves the record from database 0 to database 1 and back, where the server allows that. */
-export function withoutRecord(record: string): [before: string[], after: string[]] {
-  const move = "redis.pcall('SELECT', ARGV[2]) redis.pcall('MOVE', ARGV[1], ARGV[3])";
+/** Moves the records from database 0 to database 1 and back, where the server allows that. */
+export function withoutRecords(records: readonly string[]): [before: string[], after: string[]] {
+  const move = "redis.pcall('SELECT', ARGV[1]) for i = 3, #ARGV do redis.pcall('MOVE', ARGV[i], ARGV[2]) end";
   return [
-    ['EVAL', move, '0', record, '0', '1'],
-    ['EVAL', move, '0', record, '1', '0'],
+    ['EVAL', move, '0', '0', '1', ...records],
+    ['EVAL', move, '0', '1', '0', ...records],
   ];
 }
 
