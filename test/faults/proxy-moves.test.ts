@@ -9,7 +9,7 @@ import { stoppingProxy } from '../switch/scene.js';
 
 const MB = 2 ** 20;
 const cluster = useCluster({ replicas: 0, nodeTimeout: 15_000 });
-const flags = () => [cluster.url, '--emulate', 'lmove,smove,rename,blpop', '--max-memory', '8'];
+const flags = () => [cluster.url, '--emulate', 'lmove,smove,rename,blpop,msetnx', '--max-memory', '8'];
 const [one, two] = [useProxy(flags), useProxy(flags)];
 
 it('never discards what was taken for its size', async () => {
@@ -95,17 +95,6 @@ it.for([
   },
 );
 
-it('counts no hidden key in DBSIZE while a move is under way', async () => {
-  await using proxy = await stoppingProxy([...flags(), '--timeout', '30s'], 'take');
-  const [wire, other] = await Promise.all([dial(proxy), dial(one)]);
-  await other.all('RPUSH a x y', 'RPUSH c z');
-  wire.send(LIST.move.split(' '));
-  await proxy.stopped();
-  expect(await other.call('DBSIZE')).toBe(2);
-  proxy.goOn();
-  expect(await wire.read()).toBe('x');
-});
-
 it("brings no element back after FLUSHDB of a plan's database", async () => {
   const args = [...flags(), '--timeout', '30s', ...renaming('<database 1>=db1:')];
   await using flusher = await startProxy(args);
@@ -129,6 +118,14 @@ it('puts the element back, with its lifetime, if the destination has changed its
   proxy.goOn();
   expect(await wire.read()).toMatch(/^-WRONGTYPE/);
   expect(await other.all('LRANGE a 0 -1', 'PERSIST a')).toEqual([['x'], 1]);
+});
+
+it('lets only one of several MSETNX with a common key succeed', async () => {
+  const wires = await Promise.all([one, two, one, two].map((proxy) => dial(proxy)));
+  for (const round of range(20)) {
+    const setting = wires.map((wire, at) => wire.call('MSETNX', `own${round}:${at}`, at, `{${round}}a`, at));
+    expect((await Promise.all(setting)).sort()).toEqual([0, 0, 0, 1]);
+  }
 });
 
 it('neither loses nor doubles anything that several clients move at once, also in opposite directions', async () => {

@@ -22,7 +22,7 @@ const SIGNS = {
   // Of a proxy's emulated move.
   take: /PEXPIRETIME/,
   give: /local state/,
-  clear: /DEL\r\n\$\d+\r\nslotwise-proxy:move:/,
+  clear: /'UNLINK', KEYS\[1\]/,
 };
 /** These signs also go by earlier. */
 const AFTER = { kill: 'fenced', moved: 'arm', look: 'arm', serving: 'arm', report: 'arm' };

@@ -118,11 +118,14 @@ const moveMember: Emulation = async (session, { argv, keys }) => {
   return moved.isError ? moved : integer(moved.isNil ? 0 : 1);
 };
 
+/** The lock keeps two of them from both finding a key missing. */
 const setIfNone: Emulation = async (session, { info, argv, keys }) => {
   if (argv.length % 2 === 0) throw wrongArity(info);
-  if ((await run<number>(session, ['EXISTS', ...keys])) > 0) return integer(0);
-  await run(session, ['MSET', ...argv.slice(1)]);
-  return integer(1);
+  return locking(session, keys, async () => {
+    if ((await run<number>(session, ['EXISTS', ...keys])) > 0) return integer(0);
+    await run(session, ['MSET', ...argv.slice(1)]);
+    return integer(1);
+  });
 };
 
 /** No server can wait for keys of several slots, so it asks them again and again, in their order. */
@@ -175,11 +178,6 @@ const EMULATIONS = new Map<string, Emulation>(
 
 /** What can be asked for. `multi` runs a transaction's commands one by one. */
 export const EMULATED: ReadonlySet<string> = new Set([...EMULATIONS.keys(), 'multi']);
-
-/** Whether any of these commands has hidden keys while it runs. */
-export function hidesKeys(emulated: ReadonlySet<string>): boolean {
-  return [...emulated].some((name) => [rename, moveElement, moveMember].includes(EMULATIONS.get(name) as Emulation));
-}
 
 export async function emulate(session: Session, routed: Routed): Promise<Frame> {
   if (routed.parts !== undefined) return joinParts(session, routed.parts);

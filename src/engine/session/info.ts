@@ -11,7 +11,9 @@ const FIXED: Readonly<Record<string, string>> = {
 const LEFT_OUT = /^(slave\d+|errorstat_(MOVED|ASK|TRYAGAIN))$/;
 const SUMMED =
   /^((used_(memory|cpu)|maxmemory$|total_(?!system)|instantaneous_|keyspace_|expired_keys|evicted_|pubsub_|lazyfree|cmdstat_|errorstat_|db\d)\w*|blocked_clients|rejected_connections|rdb_changes_since_last_save)/;
-const NOT_A_COUNT = /_(human|perc)$|^(avg_ttl|usec_per_call)$/;
+const NOT_A_COUNT = /_(human|perc)$/;
+/** Each with the count that it is the average of. */
+const AVERAGES: Readonly<Record<string, string>> = { avg_ttl: 'expires', usec_per_call: 'calls' };
 const LEAST = /^(connected_slaves|uptime_in_\w+)$/;
 const MOST = /^(loading|\w+_in_progress)$/;
 
@@ -25,9 +27,13 @@ function human(bytes: number): string {
 /** Each is a number, or a list such as `keys=1,expires=0`. */
 function sum(a: string, b: string): string {
   if (!a.includes('=')) return `${Number((Number(a) + Number(b)).toFixed(6))}`;
-  return a.replace(/(\w+)=([\d.]+)/g, (pair, name: string, value: string) => {
-    const other = new RegExp(`(?:^|,)${name}=([\\d.]+)`).exec(b)?.[1] ?? '0';
-    return NOT_A_COUNT.test(name) ? pair : `${name}=${sum(value, other)}`;
+  const figure = (list: string, name: string): string => new RegExp(`(?:^|,)${name}=([\\d.]+)`).exec(list)?.[1] ?? '0';
+  return a.replace(/(\w+)=([\d.]+)/g, (_, name: string, value: string) => {
+    const count = AVERAGES[name];
+    if (count === undefined) return `${name}=${sum(value, figure(b, name))}`;
+    const [m, n] = [Number(figure(a, count)), Number(figure(b, count))];
+    const average = (m * Number(value) + n * Number(figure(b, name))) / Math.max(1, m + n);
+    return `${name}=${average.toFixed(value.includes('.') ? 2 : 0)}`;
   });
 }
 
@@ -44,11 +50,21 @@ const WITH_OWN = /^(pubsub\w*|db0_distrib_\w+)$/;
 /** Which figures can't be put right: those that count the proxy's own things, or also the keys of each database. */
 export type Unknown = 'none' | 'own' | 'databases';
 
-/** `own` are the fields that are about the proxy, and `ownKeys` how many keys it has in database 0. */
+/** The application's keys in database 0: its counts, or by how many the servers' count is higher. */
+export type KeyCounts = { readonly keys: number; readonly expires: number } | { readonly less: number };
+
+function corrected(line: string, counts: KeyCounts): string {
+  if ('less' in counts) return line.replace(/(?<=^keys=)\d+/, (keys) => `${Math.max(0, Number(keys) - counts.less)}`);
+  const expires = Math.min(counts.keys, counts.expires);
+  const right = line.replace(/^keys=\d+,expires=\d+/, `keys=${counts.keys},expires=${expires}`);
+  return expires === 0 ? right.replace(/avg_ttl=\d+/, 'avg_ttl=0') : right;
+}
+
+/** `own` are the fields that are about the proxy. */
 export function mergeInfo(
   texts: readonly string[],
   own: Readonly<Record<string, string>>,
-  ownKeys: number,
+  keyCounts: KeyCounts,
   unknown: Unknown,
 ): string {
   const isShown = (field: string): boolean => !LEFT_OUT.test(field) && (unknown === 'none' || !WITH_OWN.test(field));
@@ -63,7 +79,8 @@ export function mergeInfo(
   }
   if (unknown === 'databases') sections.delete('# Keyspace');
   const keyspace = sections.get('# Keyspace');
-  const counts = keyspace?.get('db0')?.replace(/(?<=^keys=)\d+/, (keys) => `${Math.max(0, Number(keys) - ownKeys)}`);
+  const line = keyspace?.get('db0');
+  const counts = line && corrected(line, keyCounts);
   if (counts?.startsWith('keys=0,')) keyspace?.delete('db0');
   else if (counts !== undefined) keyspace?.set('db0', counts);
   const lines = (fields: Map<string, string>): string[] =>

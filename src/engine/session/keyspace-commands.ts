@@ -2,18 +2,16 @@
 
 import { wordOf } from '../../protocol/commands/word.js';
 import { globMatcher } from '../../protocol/keys/glob.js';
-import { switchKey } from '../../protocol/keys/reserved.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import type { Frame } from '../../protocol/resp/frame.js';
 import { array, bulk, integer, noString, OK } from '../../protocol/resp/replies.js';
 import { KeyspaceScan } from '../scan/keyspace.js';
-import { hidesKeys } from './emulate.js';
 import type { Handler, Handlers } from './handler.js';
+import { countOnCluster, countOwnKeys } from './key-count.js';
 import { finishMoves } from './moves.js';
 import { SYNTAX_ERROR } from './refusal.js';
 import { type Command, commandOf } from './routing.js';
 import { scanCluster } from './scan.js';
-import { SCRIPT_KEYS } from './scripts/store.js';
 import { ask, readingView, run, unlessError, withinLimit } from './servers.js';
 import type { Session } from './session.js';
 
@@ -40,16 +38,6 @@ async function keys(session: Session, { argv }: Command): Promise<Frame> {
   return withinLimit(session, array(names.renames ? old.filter(globMatcher(glob)) : old));
 }
 
-/** How many keys the front end keeps for itself in one of the servers' databases. */
-export async function countOwnKeys(session: Session, view = readingView(session)): Promise<number> {
-  const { routing, role, options, direct } = session.host;
-  const keys = [
-    ...(routing.transparent || direct ? [] : SCRIPT_KEYS),
-    ...(role === undefined ? [] : [switchKey(options.database)]),
-  ];
-  return keys.length === 0 ? 0 : run<number>(session, ['EXISTS', ...keys], 'report', view);
-}
-
 async function countByScan(session: Session): Promise<number> {
   let count = 0;
   for await (const page of pages(session)) count += page.length;
@@ -58,12 +46,10 @@ async function countByScan(session: Session): Promise<number> {
 
 async function size(session: Session): Promise<Frame> {
   if (hasDatabases(session)) return integer(await countByScan(session));
-  const [all, own] = await Promise.all([run<number>(session, ['DBSIZE']), countOwnKeys(session)]);
-  const count = Math.max(0, all - own);
-  const { clustered, emulated } = session.host.routing;
-  // The keys of emulated commands come and go, so only a scan can leave them out. With many keys that costs too much.
-  const scans = clustered && all <= PAGE && hidesKeys(emulated);
-  return integer(scans ? await countByScan(session).catch(() => count) : count);
+  const count = await countOnCluster(session, 'keys');
+  if (count !== undefined) return integer(count);
+  const [all, own] = await Promise.all([run<number>(session, ['DBSIZE']), countOwnKeys(session, readingView(session))]);
+  return integer(Math.max(0, all - own));
 }
 
 async function randomKey(session: Session): Promise<Frame> {

@@ -1,48 +1,46 @@
 /** Keeps emulated commands that concern the same key apart, whichever instance runs them. */
-import { randomUUID } from 'node:crypto';
-import { PROXY_PREFIX } from '../../protocol/keys/reserved.js';
-import { slotOfName } from '../../protocol/keys/slot.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
+import type { Frame } from '../../protocol/resp/frame.js';
 import { now } from '../../transport/clock.js';
 import { sha1 } from '../script-text.js';
+import { LOCKS_KEY, NOW, REMOVE_IF_SCORE, SHARED_SLOT } from './hidden-keys.js';
 import { Refusal } from './refusal.js';
 import { ask, unlessError } from './servers.js';
 import type { Session } from './session.js';
 
 const LONGEST_PAUSE = 20;
-const UNLOCK = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end";
+/** Takes all the locks or none. Gives the time at which they end, which is later than for any holder before. */
+const LOCK = `${NOW}
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+for i = 2, #ARGV do if redis.call('ZSCORE', KEYS[1], ARGV[i]) then return end end
+for i = 2, #ARGV do redis.call('ZADD', KEYS[1], now + ARGV[1], ARGV[i]) end
+redis.call('PEXPIREAT', KEYS[1], redis.call('ZRANGE', KEYS[1], -1, -1, 'WITHSCORES')[2])
+return redis.call('ZSCORE', KEYS[1], ARGV[2])`;
 const BUSY = new Refusal('unsupported-call', () => 'Other emulated commands kept its keys for too long.').frame;
 
 /** By lock: the last of this process's holders and waiters, so that only instances have to ask again and again. */
 const queues = new Map<string, Promise<unknown>>();
 
 /** A lock lasts for half the deadline of a call, so the one of a proxy that has died is waited out. */
-async function holding<T>(session: Session, key: string, deadline: number, work: () => Promise<T>): Promise<T> {
-  const token = randomUUID();
-  const slot = slotOfName(key);
-  const lock = ['SET', key, token, 'NX', 'PX', `${Math.ceil(session.view.timeout / 2)}`];
-  for (let pause = 1; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
-    if (now() > deadline) throw BUSY;
-    if (!unlessError(await ask(session, lock, slot)).isNil) break;
+async function holding<T>(session: Session, locks: string[], deadline: number, work: () => Promise<T>): Promise<T> {
+  const script = (text: string, argument: string): Promise<Frame> =>
+    ask(session, ['EVAL', text, '1', LOCKS_KEY, argument, ...locks], SHARED_SLOT);
+  for (let pause = 1; now() <= deadline; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
+    const end = unlessError(await script(LOCK, `${Math.ceil(session.view.timeout / 2)}`));
+    if (!end.isNil) return work().finally(() => script(REMOVE_IF_SCORE, end.text()));
     await session.host.core.cluster.pauses.jittered(pause);
   }
-  try {
-    return await work();
-  } finally {
-    await ask(session, ['EVAL', UNLOCK, '1', key, token], slot);
-  }
+  throw BUSY;
 }
 
 export function locking<T>(session: Session, names: readonly Wire[], work: () => Promise<T>): Promise<T> {
   const deadline = now() + session.view.timeout;
-  const keys = [...new Set(names.map((name) => `${PROXY_PREFIX}lock:${sha1(name)}`))].sort();
-  const from = (index: number): Promise<T> => {
-    const key = keys[index];
-    if (key === undefined) return work();
-    const turn = Promise.resolve(queues.get(key)).then(() => holding(session, key, deadline, () => from(index + 1)));
-    const done: Promise<unknown> = turn.catch(() => {}).then(() => queues.get(key) === done && queues.delete(key));
-    queues.set(key, done);
-    return turn;
+  const locks = names.map((name) => sha1(name));
+  const turn = Promise.all(locks.map((lock) => queues.get(lock))).then(() => holding(session, locks, deadline, work));
+  const leave = (): void => {
+    for (const lock of locks) if (queues.get(lock) === done) queues.delete(lock);
   };
-  return from(0);
+  const done: Promise<void> = turn.then(leave, leave);
+  for (const lock of locks) queues.set(lock, done);
+  return turn;
 }

@@ -6,13 +6,14 @@
 import { randomUUID } from 'node:crypto';
 import { ownCall } from '../../cluster/call.js';
 import { dialectOf, viewOf } from '../../cluster/settings.js';
-import { MOVES_KEY, PROXY_PREFIX } from '../../protocol/keys/reserved.js';
-import { slotOfName, tagInSlot } from '../../protocol/keys/slot.js';
+import { MOVES_KEY } from '../../protocol/keys/reserved.js';
+import { slotOfName } from '../../protocol/keys/slot.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import type { Frame } from '../../protocol/resp/frame.js';
 import { error } from '../../protocol/resp/replies.js';
 import { bytesOf } from '../../protocol/resp/text.js';
 import { now } from '../../transport/clock.js';
+import { type Ask, clearSlots, indexIn, indexing, moveKeyIn, noteSlots, pairsIn, SHARED_SLOT } from './hidden-keys.js';
 import type { Host } from './host.js';
 import { frameOfFailure, unsupported } from './refusal.js';
 import { ask, unlessError } from './servers.js';
@@ -33,6 +34,8 @@ export interface Move {
   readonly give: 'LPUSH' | 'RPUSH' | 'SADD';
 }
 
+const BEGIN = `redis.call('HSET', KEYS[1], 'open', '')`;
+const CLEAR = `redis.call('UNLINK', KEYS[1])`;
 // KEYS are the hidden key and the application's. The two scripts for the destination give its error as text, or ''.
 const OPEN = `local size = redis.pcall(ARGV[1] == 'SADD' and 'SCARD' or 'LLEN', KEYS[2])
 if type(size) == 'table' then return size.err end
@@ -63,8 +66,6 @@ redis.call(ARGV[1], KEYS[2], element)
 if emptied and expiry ~= '-1' then redis.call('PEXPIREAT', KEYS[2], expiry) end
 redis.call('DEL', KEYS[1])`;
 
-type Ask = (argv: Wire[], slot: number) => Promise<Frame>;
-
 /** The steps of one move. Each throws the `Frame` of an error. */
 class Steps {
   constructor(
@@ -75,13 +76,10 @@ class Steps {
 
   /** Gives the element, nil if there is none, or undefined if it was too slow and has to start over. */
   async take(member: readonly Wire[]): Promise<Frame | undefined> {
-    const { id, move } = this;
+    const { move } = this;
     const started = now();
-    await this.run('HSET', MOVES_KEY, id, JSON.stringify(move));
-    const [, refusal] = await Promise.all([
-      this.run('HSET', this.hidden('from'), 'open', ''),
-      this.script('to', OPEN, move.give),
-    ]);
+    await Promise.all([this.list('HSET', JSON.stringify(move)), this.noteSlots()]);
+    const [, refusal] = await Promise.all([this.script('from', BEGIN), this.script('to', OPEN, move.give)]);
     // Another instance may have struck it off the list before those two keys were there.
     const isLate = now() - started >= ABANDONED_AFTER;
     const taken = isLate || refusal.text() !== '' ? undefined : await this.script('from', TAKE, move.take, ...member);
@@ -97,8 +95,8 @@ class Steps {
     const refused = refusal.text() !== '';
     if (refused) await this.script('from', RETURN, PUT_BACK[this.move.take]);
     // The element is in its place, and whoever sees the move listed does what is left.
-    await (refused ? this.script('to', DROP_TICKET) : this.run('DEL', this.hidden('from')))
-      .then(() => this.run('HDEL', MOVES_KEY, this.id))
+    await (refused ? this.script('to', DROP_TICKET) : this.script('from', CLEAR))
+      .then(() => this.list('HDEL'))
       .catch(() => {});
     return refused ? error(refusal.content()) : undefined;
   }
@@ -108,24 +106,27 @@ class Steps {
     const element = await this.script('from', CALL_OFF);
     if (!element.isNil) return void (await this.give(element.content()));
     await this.script('to', DROP_TICKET);
-    await this.run('HDEL', MOVES_KEY, this.id);
+    await this.list('HDEL');
+  }
+
+  noteSlots(): Promise<void> {
+    return noteSlots(this.ask, [slotOfName(this.key('from')), slotOfName(this.key('to'))]);
   }
 
   private key(end: 'from' | 'to'): Buffer {
     return Buffer.from(this.move[end], 'latin1');
   }
 
-  private hidden(end: 'from' | 'to'): string {
-    return `${PROXY_PREFIX}move:{${tagInSlot(slotOfName(this.key(end)))}}:${this.id}`;
-  }
-
-  private async run(name: string, key: Wire, ...args: Wire[]): Promise<Frame> {
-    return unlessError(await this.ask([name, key, ...args], slotOfName(key)));
+  private async list(name: 'HSET' | 'HDEL', ...text: string[]): Promise<void> {
+    unlessError(await this.ask([name, MOVES_KEY, this.id, ...text], SHARED_SLOT));
   }
 
   private async script(end: 'from' | 'to', text: string, ...args: Wire[]): Promise<Frame> {
     const key = this.key(end);
-    return unlessError(await this.ask(['EVAL', text, '2', this.hidden(end), key, ...args], slotOfName(key)));
+    const slot = slotOfName(key);
+    // In a half-moved slot, a script waits for each key that it names.
+    const keys = [moveKeyIn(slot, this.id), ...(text.includes('KEYS[2]') ? [key] : []), indexIn(slot)];
+    return unlessError(await this.ask(['EVAL', indexing(text), `${keys.length}`, ...keys, ...args], slot));
   }
 }
 
@@ -152,17 +153,24 @@ export async function moveBetween(
   throw unsupported('The servers were too slow for the steps of an emulated move.');
 }
 
-/** By id, from the reply to HGETALL. */
-function movesIn(reply: Frame): Map<string, string> {
-  const items = reply.isError ? [] : reply.items().map((item) => item.text());
-  return new Map(items.flatMap((id, at) => (at % 2 === 0 ? [[id, items[at + 1] as string] as const] : [])));
+/** By id. */
+const listedMoves = async (ask: Ask): Promise<Map<string, string>> =>
+  pairsIn(await ask(['HGETALL', MOVES_KEY], SHARED_SLOT));
+
+async function finishAll(ask: Ask, moves: Iterable<[id: string, text: string]>): Promise<void> {
+  const finishing = Array.from(moves, async ([id, text]) => {
+    const steps = new Steps(ask, id, JSON.parse(text));
+    // A server that is out of memory notes nothing, and may still let the move end.
+    await steps.noteSlots().catch(() => {});
+    await steps.finish();
+  });
+  await Promise.allSettled(finishing);
 }
 
 /** Puts the element of each move under way into one of its keys, where a scan finds it. */
 export async function finishMoves(session: Session): Promise<void> {
   const asking: Ask = (argv, slot) => ask(session, argv, slot);
-  const listed = movesIn(await asking(['HGETALL', MOVES_KEY], slotOfName(MOVES_KEY)));
-  await Promise.allSettled(Array.from(listed, async ([id, text]) => new Steps(asking, id, JSON.parse(text)).finish()));
+  await finishAll(asking, await listedMoves(asking));
 }
 
 /** Runs until the host is closed. An instance that emulates no move only sees to those that are listed at its start. */
@@ -174,10 +182,10 @@ export async function finishAbandonedMoves(host: Host): Promise<void> {
   const emulates = MOVING_COMMANDS.some((name) => host.routing.emulated.has(name));
   for (let seenAt = new Map<string, number>(); !cluster.pauses.ended; await cluster.pauses.jittered(LOOK_EVERY)) {
     if (host.gate !== 'open') continue;
-    const listed = movesIn(await askAside(['HGETALL', MOVES_KEY], slotOfName(MOVES_KEY)));
-    if (listed.size === 0 && !emulates) return;
+    const [listed, hasSlots] = await Promise.all([listedMoves(askAside), clearSlots(askAside)]);
+    if (listed.size === 0 && !hasSlots && !emulates) return;
     seenAt = new Map(Array.from(listed.keys(), (id) => [id, seenAt.get(id) ?? now()]));
     const abandoned = [...listed].filter(([id]) => now() - (seenAt.get(id) as number) >= ABANDONED_AFTER);
-    await Promise.allSettled(abandoned.map(async ([id, text]) => new Steps(askAside, id, JSON.parse(text)).finish()));
+    await finishAll(askAside, abandoned);
   }
 }

@@ -6,8 +6,8 @@ import type { Frame } from '../../protocol/resp/frame.js';
 import { aggregate, array, integer, OK, verbatim } from '../../protocol/resp/replies.js';
 import { EVENTS } from './event-setting.js';
 import type { Handler, Handlers } from './handler.js';
-import { mergeInfo } from './info.js';
-import { countOwnKeys } from './keyspace-commands.js';
+import { type KeyCounts, mergeInfo } from './info.js';
+import { countOnCluster, countOwnKeys } from './key-count.js';
 import { integerOf, type Refusal, unsupported } from './refusal.js';
 import { type Command, wrongArity } from './routing.js';
 import { askPrimaries, run, unlessError } from './servers.js';
@@ -85,7 +85,8 @@ function shownSettings({ host: { routing } }: Session, reply: Frame): Frame {
   return aggregate(reply.type, shown);
 }
 
-export function infoOf(session: Session, replies: readonly Frame[], ownKeys = 0): Frame {
+/** With `counts` as null, the keys could not be counted. */
+export function infoOf(session: Session, replies: readonly Frame[], counts: KeyCounts | null = { less: 0 }): Frame {
   const { peer, host } = session;
   const isAlone = host.direct || (host.routing.transparent && host.role === undefined && host.shared.isEmpty);
   const own: Record<string, string> = host.direct
@@ -96,22 +97,24 @@ export function infoOf(session: Session, replies: readonly Frame[], ownKeys = 0)
     mergeInfo(
       replies.map((reply) => unlessError(reply).text()),
       own,
-      ownKeys,
-      host.routing.names.plan.databases.size > 0 ? 'databases' : isAlone ? 'none' : 'own',
+      counts ?? { less: 0 },
+      counts === null || host.routing.names.plan.databases.size > 0 ? 'databases' : isAlone ? 'none' : 'own',
     ),
   );
 }
 
+async function keyCounts(session: Session): Promise<KeyCounts> {
+  const [keys, expires] = await Promise.all([countOnCluster(session, 'keys'), countOnCluster(session, 'expires')]);
+  if (keys !== undefined && expires !== undefined) return { keys, expires };
+  return { less: await countOwnKeys(session, plainView(session.view.timeout)) };
+}
+
 async function info(session: Session, { argv }: Command): Promise<Frame> {
   const replies = await askPrimaries(session, argv);
-  const hasKeys = replies.some((reply) => reply.whole().includes('\ndb0:'));
+  const has = (text: string): boolean => replies.some((reply) => reply.whole().includes(text));
+  if (!has('\ndb0:') || session.host.routing.names.plan.databases.size > 0) return infoOf(session, replies);
   // A server that is loading answers INFO, and nothing else.
-  const ownKeys = hasKeys && !replies.some((reply) => reply.whole().includes('\nloading:1'));
-  return infoOf(
-    session,
-    replies,
-    ownKeys ? await countOwnKeys(session, plainView(session.view.timeout)).catch(() => 0) : 0,
-  );
+  return infoOf(session, replies, has('\nloading:1') ? null : await keyCounts(session).catch(() => null));
 }
 
 async function slowLog(session: Session, { argv }: Command): Promise<Frame> {
@@ -133,7 +136,7 @@ export const SERVER_HANDLERS: Handlers = {
   info: {
     passes: 'in-multi',
     steps: info,
-    restore: (session, reply) => infoOf(session, [reply], session.host.role === undefined ? 0 : 1),
+    restore: (session, reply) => infoOf(session, [reply], { less: session.host.role === undefined ? 0 : 1 }),
   },
   'config|get': { restore: shownSettings },
   'config|set': { passes: 'in-multi', check: checkQueued, steps: setSettings },

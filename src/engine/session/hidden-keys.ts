@@ -1,0 +1,71 @@
+/**
+ * Keeps track of the keys that emulated moves make in any slot, so that a count can leave them out without a scan. A slot
+ * has an index of them, which changes in the same step as they do. Before that, the slot is noted in one list, where it
+ * stays until its index is empty and `KEPT_FOR` has passed.
+ */
+import { MOVES_KEY, PROXY_PREFIX } from '../../protocol/keys/reserved.js';
+import { slotOfName, tagInSlot } from '../../protocol/keys/slot.js';
+import type { Wire } from '../../protocol/resp/encoder.js';
+import type { Frame } from '../../protocol/resp/frame.js';
+import { unlessError } from './servers.js';
+
+/** A slot is in the list for at least this long after it was noted, which is longer than a move may take to make its keys. */
+export const KEPT_FOR = 2000;
+
+const inSlot = (kind: string, slot: number): string => `${PROXY_PREFIX}${kind}:{${tagInSlot(slot)}}`;
+
+/** What all emulated commands share is in one slot, so that they depend on one more shard at most. */
+export const SHARED_SLOT = slotOfName(MOVES_KEY);
+/** The slots, by the time at which each was last noted. */
+export const SLOTS_KEY = inSlot('slots', SHARED_SLOT);
+/** The locks, by the time at which each ends. */
+export const LOCKS_KEY = inSlot('locks', SHARED_SLOT);
+
+export const indexIn = (slot: number): string => inSlot('index', slot);
+export const moveKeyIn = (slot: number, id: string): string => `${inSlot('move', slot)}:${id}`;
+
+/** Sets `now` to the server's time in milliseconds. */
+export const NOW = "local time = redis.call('TIME') local now = time[1] * 1000 + math.floor(time[2] / 1000)";
+const NOTE = `${NOW} for _, slot in ipairs(ARGV) do redis.call('ZADD', KEYS[1], now, slot) end`;
+const DUE = `${NOW} return redis.call('ZRANGE', KEYS[1], '-inf', now - ${KEPT_FOR}, 'BYSCORE', 'WITHSCORES')`;
+/** ARGV are a score, and the members to remove if they still have it. */
+export const REMOVE_IF_SCORE = `for i = 2, #ARGV do
+  if redis.call('ZSCORE', KEYS[1], ARGV[i]) == ARGV[1] then redis.call('ZREM', KEYS[1], ARGV[i]) end
+end`;
+
+export type Ask = (argv: Wire[], slot: number) => Promise<Frame>;
+
+/** A script that also keeps the index, which is its last key, in step with the hidden key that is its first. */
+export const indexing = (script: string): string => `local reply = (function() ${script} end)()
+if redis.call('EXISTS', KEYS[1]) == 0 then redis.call('HDEL', KEYS[#KEYS], KEYS[1])
+else redis.pcall('HSET', KEYS[#KEYS], KEYS[1], '') end
+return reply`;
+
+/** Call it before a hidden key is made in one of these slots. */
+export async function noteSlots(ask: Ask, slots: readonly number[]): Promise<void> {
+  unlessError(await ask(['EVAL', NOTE, '1', SLOTS_KEY, ...slots.map(String)], SHARED_SLOT));
+}
+
+async function clearSlot(ask: Ask, slot: number, notedAt: string): Promise<void> {
+  const run = async (...argv: Wire[]): Promise<Frame> => unlessError(await ask(argv, slot));
+  // A key that has expired is still in the index. No name is used twice.
+  for (const name of (await run('HKEYS', indexIn(slot))).items()) {
+    if ((await run('EXISTS', name.content())).text() !== '0') return;
+    await run('HDEL', indexIn(slot), name.content());
+  }
+  await ask(['EVAL', REMOVE_IF_SCORE, '1', SLOTS_KEY, notedAt, `${slot}`], SHARED_SLOT);
+}
+
+/** Takes the slots that have no hidden keys off the list. Gives whether it listed any. */
+export async function clearSlots(ask: Ask): Promise<boolean> {
+  if ((await ask(['EXISTS', SLOTS_KEY], SHARED_SLOT)).text() !== '1') return false;
+  const due = pairsIn(await ask(['EVAL', DUE, '1', SLOTS_KEY], SHARED_SLOT));
+  await Promise.allSettled(Array.from(due, ([slot, notedAt]) => clearSlot(ask, Number(slot), notedAt)));
+  return true;
+}
+
+/** Of a reply such as that to HGETALL. An error has none. */
+export function pairsIn(reply: Frame): Map<string, string> {
+  const items = reply.isError ? [] : reply.items().map((item) => item.text());
+  return new Map(items.flatMap((name, at) => (at % 2 === 0 ? [[name, items[at + 1] as string] as const] : [])));
+}

@@ -1,0 +1,102 @@
+/** How many keys the servers hold for the application, without a scan. */
+import { BatchError, ReplyError } from '../../base/errors.js';
+import { Call } from '../../cluster/call.js';
+import type { View } from '../../cluster/settings.js';
+import { MOVES_KEY, switchKeys } from '../../protocol/keys/reserved.js';
+import { SLOT_COUNT, slotOfName } from '../../protocol/keys/slot.js';
+import { readsAsDenial } from '../../protocol/refusals.js';
+import { now } from '../../transport/clock.js';
+import { execute } from '../execute.js';
+import { MANY_NODES } from '../prepare.js';
+import { indexIn, KEPT_FOR, LOCKS_KEY, SLOTS_KEY } from './hidden-keys.js';
+import { commandOf } from './routing.js';
+import { SCRIPT_KEYS } from './scripts/store.js';
+import { IS_RESERVED } from './scripts/wrapping.js';
+import { readingView, run } from './servers.js';
+import type { Session } from './session.js';
+
+/** As INFO names them: all keys, or those with a lifetime. */
+export type Figure = 'keys' | 'expires';
+
+const TRIES = 2;
+const DBSIZE = commandOf(['DBSIZE']).info;
+
+/**
+ * A shard's figure less its hidden keys. ARGV are the figure, the keys with fixed names and the indexes. An index may be on
+ * the other node of a half-moved slot, so such a slot is listed. Unlike EXISTS, MEMORY USAGE counts no miss.
+ */
+const COUNT = `${IS_RESERVED}
+local own, states, hidden = string.match(redis.call('CLUSTER', 'NODES'), 'myself,[^\\n]*connected([^\\n]*)'), {}, {}
+for first, last in string.gmatch(own, ' (%d+)%-?(%d*)') do
+  for slot = tonumber(first), tonumber(last) or tonumber(first) do states[slot] = 'owned' end
+end
+for slot in string.gmatch(own, '%[(%d+)') do states[tonumber(slot)] = 'moving' end
+local function add(name) hidden[name] = redis.call('MEMORY', 'USAGE', name) or nil return hidden[name] end
+for list = 2, 3 do for slot, name in string.gmatch(ARGV[list], '(%d+) (%S+)') do
+  local state = states[tonumber(slot)]
+  if state == 'moving' then
+    for _, key in ipairs(redis.call('CLUSTER', 'GETKEYSINSLOT', slot, '${2 ** 31 - 1}')) do
+      if isReserved(key) then hidden[key] = 'listed' end
+    end
+    states[tonumber(slot)] = nil
+  elseif state and add(name) and list == 3 then
+    for _, key in ipairs(redis.call('HKEYS', name)) do add(key) end
+  end
+end end
+local count = 0
+for name in pairs(hidden) do
+  if ARGV[1] == 'keys' or (tonumber(redis.pcall('PTTL', name)) or -1) >= 0 then count = count + 1 end
+end
+if ARGV[1] == 'keys' then return redis.call('DBSIZE') - count end
+return (string.match(redis.call('INFO', 'keyspace'), 'db0:keys=%d+,expires=(%d+)') or 0) - count`;
+
+function fixedKeys({ host: { routing, options } }: Session): string[] {
+  const kept = [...SCRIPT_KEYS, ...(routing.clustered ? [MOVES_KEY, SLOTS_KEY, LOCKS_KEY] : [])];
+  return [...kept, ...switchKeys(options.database)];
+}
+
+function isDenied(failure: unknown): boolean {
+  const cause = failure instanceof BatchError ? failure.cause : failure;
+  return cause instanceof ReplyError && readsAsDenial(cause.serverText);
+}
+
+/** A user who may not look at them can't have made them. */
+function unlessDenied<T>(asking: Promise<T>, otherwise: T): Promise<T> {
+  return asking.catch((failure: unknown) => (isDenied(failure) ? otherwise : Promise.reject(failure)));
+}
+
+/** How many of the keys with fixed names one of the servers' databases has. */
+export function countOwnKeys(session: Session, view: View): Promise<number> {
+  return unlessDenied(run<number>(session, ['EXISTS', ...fixedKeys(session)], 'report', view), 0);
+}
+
+/** It goes the way of a DBSIZE, to each shard once. */
+function countOnShards(session: Session, figure: Figure, slots: readonly number[]): Promise<number> {
+  const fixed = fixedKeys(session).map((key) => `${slotOfName(key)} ${key}`);
+  const indexes = slots.map((slot) => `${slot} ${indexIn(slot)}`);
+  const argv = ['EVAL_RO', COUNT, '0', figure, fixed.join(' '), indexes.join(' ')];
+  const call = new Call(argv, DBSIZE, MANY_NODES, readingView(session), undefined, { form: 'report' });
+  const count = call.promise<number>();
+  execute(session.host.core, call);
+  return count;
+}
+
+/** Undefined on one server, and where the shards run no script and have no moves: then {@link countOwnKeys} has them all. */
+export async function countOnCluster(session: Session, figure: Figure): Promise<number | undefined> {
+  if (!session.host.routing.clustered) return undefined;
+  const noted = async (): Promise<number[]> =>
+    (await unlessDenied(run<string[]>(session, ['ZRANGE', SLOTS_KEY, '0', '-1']), [])).map(Number);
+  let started = now();
+  let slots = await noted();
+  for (let tries = 0; tries < TRIES; tries++) {
+    const counting = countOnShards(session, figure, slots);
+    const count = await (slots.length === 0 ? unlessDenied(counting, undefined) : counting);
+    if (count === undefined) return undefined;
+    // A slot that was noted meanwhile is still in the list.
+    const [looked, since] = [new Set(slots), started];
+    started = now();
+    slots = await noted();
+    if (now() - since < KEPT_FOR && slots.every((slot) => looked.has(slot))) return count;
+  }
+  return countOnShards(session, figure, [...Array(SLOT_COUNT).keys()]);
+}
