@@ -3,10 +3,11 @@ import { withoutBaseline, writeBaseline } from './baseline.js';
 import { Drivers } from './drivers/host.js';
 import { Recorder } from './drivers/recorder.js';
 import { Explorer, type OnTrouble } from './evaluate/explorer.js';
-import { UnusedJava } from './evaluate/java-unused.js';
-import { isUncalled, offClusterCode, wrapperKinds } from './evaluate/reach.js';
+import { JavaCallers } from './evaluate/java-callers.js';
+import { NodeCallers } from './evaluate/node-callers.js';
+import { isUncalled, offClusterCode } from './evaluate/reach.js';
 import { UnusedCode } from './evaluate/unused-code.js';
-import { discover } from './files/discover.js';
+import { type Discovery, discover, readOthers } from './files/discover.js';
 import { type FileKind, fileNameOf, type SourceFile, type Span, spanId } from './files/source-file.js';
 import { findingsOf, sitesOf } from './findings.js';
 import { inventoryOf } from './inventory.js';
@@ -51,7 +52,7 @@ async function readCode(
   sources: readonly SourceFile[],
   buildFiles: readonly SourceFile[],
   luaFiles: readonly SourceFile[],
-  settings: readonly SourceFile[],
+  found: Discovery,
   project: Project,
   trouble: OnTrouble,
 ): Promise<Model & { parsed: number; isUnused: (place: Span) => boolean }> {
@@ -73,7 +74,14 @@ async function readCode(
   const isApplication = sources.some(({ kind, text }) => kind === 'java' && text.includes('@SpringBootApplication'));
   const functions = explorer.functions();
   const uncalled = new Set(isApplication ? functions.filter((decl) => isUncalled(explorer, decl)) : []);
-  const model = recorder.model(offClusterCode(explorer, functions), uncalled, wrapperKinds(explorer, sources));
+  const [java, node] = [sources.filter(({ kind }) => kind === 'java'), sources.filter(({ kind }) => kind !== 'java')];
+  const others = (paths: RegExp): SourceFile[] => readOthers(found, paths);
+  const unused = new UnusedCode(
+    new JavaCallers(explorer, java, project.java, buildFiles, others),
+    new NodeCallers(explorer, node, project.node, (name) => recorder.driverAt(name), others),
+  );
+  const wrappers = new Map(Array.from(explorer.joiningDecls, (decl) => [decl, unused.kindOfWrapper(decl)]));
+  const model = recorder.model(offClusterCode(explorer, functions, unused), uncalled, wrappers);
   // A run may meet a script's method before another run has defined it.
   const scriptCalls = new Set(model.operations.filter(({ script }) => script).map((each) => spanId(siteOf(each))));
   const gaps = model.gaps.filter(
@@ -85,12 +93,9 @@ async function readCode(
     buildFiles,
     (name) => drivers.knows(name) || isListedLibrary(name) || named.has(name),
   );
-  const standAlone = [...explorer.defined].filter(({ span }) => project.node.isApplication(span.file));
-  const unused = new UnusedCode(standAlone, sources, index);
-  const unusedJava = new UnusedJava(explorer.owners, [...sources, ...settings], project.java);
   return {
     ...model,
-    isUnused: (place) => unused.has(place) || unusedJava.has(place),
+    isUnused: (place) => unused.has(place),
     gaps: [...gaps, ...packages, ...(hasClient ? [] : frameworkClients(sources))],
     parsed: explorer.parsed.size,
   };
@@ -105,8 +110,7 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
   const trouble: OnTrouble = (place, what) => troubles.push({ kind: 'file', name: TROUBLES[what], place });
   const project = new Project([...buildFiles, ...ofKind('spring')], (place) => trouble(place, 'syntax'));
   const sources = ofKind('java', 'typescript', 'javascript');
-  const settings = [...ofKind('spring'), ...found.foreign];
-  const code = await readCode(sources, buildFiles, ofKind('lua'), settings, project, trouble);
+  const code = await readCode(sources, buildFiles, ofKind('lua'), found, project, trouble);
   const beans = found.foreign
     .filter(({ path }) => fileNameOf(path).endsWith('.xml'))
     .flatMap((file) => beanFacts(file, (placeholder) => project.setting(placeholder, file)));

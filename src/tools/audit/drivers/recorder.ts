@@ -1,3 +1,4 @@
+import { getOrCreate } from '../../../base/maps.js';
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import type { Env, Frame } from '../evaluate/env.js';
 import { variesIn } from '../evaluate/identity.js';
@@ -5,7 +6,7 @@ import { fixedLength, listOf, regionsSince } from '../evaluate/lists.js';
 import { isSlotGroup } from '../evaluate/slot-groups.js';
 import { type Call, type Item, type TracedValue, text } from '../evaluate/values.js';
 import { onlyWaitsFor } from '../evaluate/waiting.js';
-import { contains, type Span, spanId, textOf } from '../files/source-file.js';
+import { contains, type SourceFile, type Span, spanId, textOf } from '../files/source-file.js';
 import type { Api, BatchKind, FactKind, Gap, GapKind, Model, Operation, ScriptUse } from '../model.js';
 import { sharing } from '../slots.js';
 import type { FunctionDecl } from '../syntax/tree.js';
@@ -87,6 +88,13 @@ export class Recorder {
   private readonly checks: (() => void)[] = [];
   /** The calls that pass on their function's parameters as keys, each with the driver call that it leads to. */
   private readonly openCalls = new Set<string>();
+  /** Where the calls on clients have their methods' names. */
+  private readonly methodNames = new Map<SourceFile, Map<number, Api>>();
+
+  /** The API of the client whose method a name in the code is. */
+  driverAt({ file, start }: Span): Api | undefined {
+    return this.methodNames.get(file)?.get(start);
+  }
 
   start(from: object): void {
     this.current = { operations: [], facts: [], gaps: [] };
@@ -164,6 +172,9 @@ export class Recorder {
   }
 
   command(client: Client, command: string, keys: readonly Item[], call: Call, script?: GivenScript): void {
+    const at = textOf(call.span).indexOf(`.${call.method}(`);
+    if (at >= 0)
+      getOrCreate(this.methodNames, call.span.file, () => new Map()).set(call.span.start + at + 1, client.api);
     const batch = client.batch?.closed ? undefined : client.batch;
     if (client.batch?.closed && keys.length > 0 && call.span.file.kind !== 'java')
       this.gap('guess', 'its key shares a slot with the rest of a batch that outlives the call', call);

@@ -81,8 +81,6 @@ export class Explorer {
   readonly joiningDecls = new Set<FunctionDecl>();
   /** The methods that a loop makes of one function, by their names. */
   private readonly generated = new Map<FunctionDecl, Map<string, Closure>>();
-  /** The named functions of the explored files, without the methods of classes. */
-  readonly defined = new Set<FunctionDecl>();
   private sources: readonly SourceFile[] = [];
   private fuel = FUEL;
 
@@ -380,7 +378,6 @@ export class Explorer {
   define(value: Closure | Class): TracedValue {
     const { decl, env } = value;
     if (this.current?.file === decl.span.file && !this.current.pending.has(decl)) this.current.pending.set(decl, value);
-    if (value.kind === 'closure' && value.decl.name && this.explored.has(decl.span.file)) this.defined.add(value.decl);
     if (value.kind !== 'closure' || value.decl.inline || env.depth > 1) return value;
     for (const name of value.decl.assigns)
       env.unit.assigners.set(name, [...(env.unit.assigners.get(name) ?? []).slice(0, 3), value]);

@@ -1,52 +1,13 @@
 /** Tells which functions can't run on a cluster: those that only a standalone arm calls, and those that nothing calls. */
-import { contains, type SourceFile, type Span } from '../files/source-file.js';
-import type { Operation } from '../model.js';
+import { contains, type Span } from '../files/source-file.js';
 import { type FunctionDecl, lastName } from '../syntax/tree.js';
 import { lineage, supersOf } from './classes.js';
 import type { Explorer } from './explorer.js';
-import type { Class } from './values.js';
-
-/** Any other annotation may have a framework call the method. */
-const PASSIVE = new RegExp(
-  [
-    '^(Override|Deprecated|Suppress\\w+|SafeVarargs|SneakyThrows|Nullable|No[nt][nN]ull|CanIgnoreReturnValue|VisibleForTesting',
-    // These document it.
-    'Api(Operation|(Implicit)?Params?|Responses?)|Operation|Parameters?|Schema',
-    // These wrap a call that other code makes.
-    'Transactional|Async|Cache(able|Put|Evict)|Retryable|Timed|Synchronized)$',
-  ].join('|'),
-);
-
-/** The methods of such a class are called from other processes. */
-const REMOTE = /^((Rest)?Controller|\w*(Dubbo|[gG]?[rR]pc|Sofa|Motan|Web)Service)$/;
-
-/** A library calls the methods of such an object. */
-const PLUGS_IN = /store|storage|adapter|driver|loader|backend|plugin/i;
-
-function isEntryPoint({ annotations }: FunctionDecl): boolean {
-  return annotations.some(({ name }) => !PASSIVE.test(name));
-}
-
-/** Whether a framework or another process may call a Java method. */
-export function isCalledFromOutside(decl: FunctionDecl, owner: Class): boolean {
-  const isRemote = owner.decl.annotations.some(({ name }) => REMOTE.test(name));
-  return isEntryPoint(decl) || isRemote || /\bdubbo\b/.test(decl.span.file.text);
-}
-
-/** The places that name a function, other than its declaration and imports. */
-function mentionsOf({ name, span }: FunctionDecl, files: Iterable<SourceFile>): Span[] {
-  const word = new RegExp(`(?<![\\w$'"])${name.replace(/\W/g, '\\$&')}(?![\\w$'"])`, 'g');
-  return [...files].flatMap((file) =>
-    Array.from(file.text.matchAll(word), ({ index }) => ({ file, start: index, end: index })).filter((place) => {
-      const before = file.text.slice(file.text.lastIndexOf('\n', place.start) + 1, place.start);
-      const isUse = !/^\s*(import\b|\*|\/\/)|\b(const|let|var)\s+$/.test(before);
-      return isUse && !contains(span, place);
-    }),
-  );
-}
+import { isCalledFromOutside, isEntryPoint } from './java-entry-points.js';
+import type { UnusedCode } from './unused-code.js';
 
 /** The code in standalone arms, and the functions that are called from nowhere else. */
-export function offClusterCode(run: Explorer, functions: readonly FunctionDecl[]): Span[] {
+export function offClusterCode(run: Explorer, functions: readonly FunctionDecl[], unused: UnusedCode): Span[] {
   const spans = [...run.parsed.values()].flatMap(({ offCluster }) => offCluster);
   const found: Span[] = [];
   for (const span of spans) {
@@ -54,8 +15,8 @@ export function offClusterCode(run: Explorer, functions: readonly FunctionDecl[]
     const names = new Set(calls.map(({ callee }) => lastName(callee)));
     for (const decl of functions) {
       if (!decl.name || !names.has(decl.name) || isEntryPoint(decl) || found.includes(decl.span)) continue;
-      const mentions = mentionsOf(decl, run.index.usersOf(run.filesDefining(decl)));
-      if (mentions.length === 0 || !mentions.every((place) => spans.some((each) => contains(each, place)))) continue;
+      const uses = [...unused.usesOf(decl, run.index.usersOf(run.filesDefining(decl)))];
+      if (uses.length === 0 || !uses.every((place) => spans.some((each) => contains(each, place)))) continue;
       spans.push(decl.span);
       found.push(decl.span);
     }
@@ -82,25 +43,4 @@ export function isUncalled(run: Explorer, decl: FunctionDecl): boolean {
       ({ callee, span }) => lastName(callee) !== decl.name || run.dispatched.has(span),
     ),
   );
-}
-
-/** Of JavaScript's wrappers, those that are callbacks, and the methods that no code names and no library is likely to call. */
-export function wrapperKinds(run: Explorer, sources: readonly SourceFile[]): Map<object, Operation['wrapper']> {
-  const kindOf = (decl: FunctionDecl): Operation['wrapper'] => {
-    const { name, span } = decl;
-    if (name === '')
-      return /(default|exports =)\s*(async\s*)?$/.test(span.file.text.slice(0, span.start).slice(-30))
-        ? undefined
-        : 'callback';
-    const owner = run.owners.get(decl)?.decl;
-    const isForLibrary =
-      !owner || owner.supers.some((base) => !/^On[A-Z]/.test(lastName(base))) || PLUGS_IN.test(owner.name);
-    if (isForLibrary || name === 'constructor' || run.called.has(decl)) return undefined;
-    const users = sources.filter(({ text }) => text.includes(name));
-    // A wrapper that is named after its command shares that name with the calls of the client.
-    const isOwn = ({ file, start }: Span): boolean =>
-      file === span.file && /(client|redis\w*)[?!]?\.$/i.test(file.text.slice(Math.max(0, start - 30), start));
-    return mentionsOf(decl, users).every(isOwn) ? 'unused' : undefined;
-  };
-  return new Map([...run.joiningDecls].map((decl) => [decl, kindOf(decl)]));
 }

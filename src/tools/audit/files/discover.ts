@@ -49,6 +49,8 @@ export interface Discovery {
   readonly foreign: SourceFile[];
   /** Files of settings that are not Spring's, and name Redis. */
   readonly settings: SourceFile[];
+  /** The files that are no source, unread. */
+  readonly others: Pick<SourceFile, 'path' | 'name'>[];
   readonly gaps: Gap[];
   testFiles: number;
   otherLanguageFiles: number;
@@ -102,6 +104,7 @@ class Walk {
     context: [],
     foreign: [],
     settings: [],
+    others: [],
     gaps: [],
     testFiles: 0,
     otherLanguageFiles: 0,
@@ -205,6 +208,7 @@ class Walk {
       }
       if (WEB_ASSET.test(name)) continue;
       const kind = kindOf(entry.name);
+      if (!kind || kind === 'spring' || kind === 'build') this.found.others.push({ path, name });
       if (
         !kind &&
         (SETTINGS.test(name) || NODE_SETTINGS.test(name)) &&
@@ -266,4 +270,13 @@ export function discover(paths: readonly string[]): Discovery {
     }
   }
   return walk.found;
+}
+
+/** Reads those of the other files whose paths match, but for tests and lockfiles. */
+export function readOthers({ others }: Discovery, paths: RegExp): SourceFile[] {
+  const [walk, files] = [new Walk(), [] as SourceFile[]];
+  for (const { path, name } of others)
+    if (paths.test(name) && !isTestPath(name) && !LOCKFILES.includes(basename(name)))
+      walk.read(path, name, 'other', files);
+  return files;
 }

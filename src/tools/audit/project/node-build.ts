@@ -116,6 +116,10 @@ export class NodeBuilds {
     return file.kind !== 'java' && this.packageOf(file)?.isApplication === true;
   }
 
+  get hasApplication(): boolean {
+    return [...this.packages.values()].some(({ isApplication }) => isApplication);
+  }
+
   /** The version of a dependency that a file gets. */
   versionOf(name: string, file: SourceFile): string | undefined {
     return this.version(dirname(file.path), name, leastVersion(String(this.packageOf(file)?.ranges[name])));

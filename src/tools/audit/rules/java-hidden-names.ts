@@ -4,16 +4,16 @@ import type { SourceFile } from '../files/source-file.js';
 import type { Operation } from '../model.js';
 import type { Project } from '../project/project.js';
 import { keyTexts, sharing, standsForMany } from '../slots.js';
+import { withoutComments } from '../syntax/java-comments.js';
 import { apartUnless, type Problem } from './problem.js';
 
 /** Braces around a value, or a fixed tag beside a colon. A path's `/{id}`, a log's `{}` and toString's `Order{` are neither. */
 const WRITES_TAG =
   /(?<![$#/]|"[A-Z]\w{0,60}[a-z])\{("\s*\+|%[sd]\}|\{\}\})|append\(["']:?\{["']\)|(?<![$#/])\{[\w-]+\}:|\w:\{[\w-]+\}|=\s*":?\{";/;
-const STRING_OR_COMMENT = /("(?:[^"\\\n]|\\.)*")|\/\/.*|\/\*[\s\S]*?\*\//g;
 const tagging = new WeakMap<readonly SourceFile[], boolean>();
 
-function writesTag({ kind, text }: SourceFile): boolean {
-  return kind === 'java' && WRITES_TAG.test(text) && WRITES_TAG.test(text.replace(STRING_OR_COMMENT, '$1'));
+function writesTag(file: SourceFile): boolean {
+  return file.kind === 'java' && WRITES_TAG.test(file.text) && WRITES_TAG.test(withoutComments(file));
 }
 
 function isForOneServer(project: Project, file: SourceFile): boolean {
