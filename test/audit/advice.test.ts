@@ -330,7 +330,10 @@ it('leaves out what costs the same on one server, unless all is asked for', asyn
   const [few, all] = await Promise.all(
     [[], ['--all']].map((more) => runCli(['audit', root, '--format=json', ...more])),
   );
-  expect(JSON.parse(few?.stdout ?? '')).toMatchObject({ findings: [{ line: 4 }], summary: { asides: 3 } });
+  expect(JSON.parse(few?.stdout ?? '')).toMatchObject({
+    findings: [2, 2, 4].map((line) => ({ line })),
+    summary: { asides: 1 },
+  });
   expect(JSON.parse(all?.stdout ?? '').findings).toHaveLength(4);
 });
 

@@ -83,7 +83,7 @@ it("takes an entry's key in the middle of a name for data", () =>
 
 describe('a method that nothing calls', () => {
   const BREAK = 'redis.rename("draft", "final");';
-  const service = (body: string, head = 'class PagesUtil') => ({
+  const service = (body: string, head = '@Component class PagesUtil') => ({
     'Pages.java': `${SPRING} ${head} { StringRedisTemplate redis; ${body}\n}`,
   });
   const severities = async (files: Record<string, string>) =>
@@ -109,7 +109,10 @@ describe('a method that nothing calls', () => {
       service(`@PostConstruct void a() { later(() -> publish()); } void publish() { ${BREAK} }`),
     ],
     ['is named in settings', { ...service(`void publish() { ${BREAK} }`), 'application.yml': 'job: pages.publish' }],
-    ['belongs to a service in use', { ...service(`void publish() { ${BREAK} }`, 'class Pages'), ...caller('') }],
+    [
+      'belongs to a service in use',
+      { ...service(`void publish() { ${BREAK} }`, '@Service class Pages'), ...caller('') },
+    ],
     ['is scheduled', service(`@Scheduled void publish() { ${BREAK} }`)],
     ['may override', service(`public void publish() { ${BREAK} }`, 'class PagesUtil implements Publisher')],
     ['is a job', service(`public void publish() { ${BREAK} }`, 'class PagesTask')],
