@@ -13,8 +13,8 @@ export interface SentinelReport {
   readonly layout: Layout & { readonly epoch: number };
   /** The primary's address, if this Sentinel leads a failover from it. */
   readonly replacing: string | undefined;
-  /** False while the layout lacks a server that is up, and will be a replica soon. */
-  readonly complete: boolean;
+  /** The servers that the layout lacks though they are up, and that will be replicas soon. */
+  readonly joining: readonly Endpoint[];
   /** The other Sentinels that are up. */
   readonly peers: readonly Endpoint[];
 }
@@ -56,15 +56,14 @@ export async function readReport(client: NodeClient, name: string): Promise<Sent
       'writes can be lost in a failover unless the client is given the address of every Sentinel',
     );
   const primary = endpointOf({ ip: host, port });
-  const others = replicas.filter(
-    (replica) => isUp(replica) && formatAddress(endpointOf(replica)) !== formatAddress(primary),
-  );
-  const shards = singleShard(primary, others.filter(isReplicating).map(endpointOf));
+  const isOther = (server: Described): boolean =>
+    isUp(server) && formatAddress(endpointOf(server)) !== formatAddress(primary);
+  const shards = singleShard(primary, replicas.filter(isOther).filter(isReplicating).map(endpointOf));
   return {
     id,
     layout: { mode: 'sentinel', shards, epoch: Number(watched['config-epoch']) },
     replacing: leadsFailover(watched) ? formatAddress(endpointOf(watched)) : undefined,
-    complete: others.every(isReplicating),
+    joining: [watched, ...replicas.filter((replica) => !isReplicating(replica))].filter(isOther).map(endpointOf),
     // Without ids, a seed could not be told from a peer.
     peers: id === undefined ? [] : (peers ?? []).filter(isUp).map((peer) => ({ ...endpointOf(peer), id: peer.runid })),
   };

@@ -74,7 +74,7 @@ export class Sentinel {
     if (this.polling) return;
     this.polling = true;
     let pause = POLL;
-    while (!this.closed && (!this.subscribed || this.replacing !== undefined || this.report?.complete !== true)) {
+    while (!this.closed && (!this.subscribed || this.replacing !== undefined || this.report?.joining.length !== 0)) {
       const urgent = this.report !== undefined && (!this.subscribed || this.replacing !== undefined);
       pause = urgent ? POLL : Math.min(2 * pause, LONGEST_PAUSE);
       await this.pauses.jittered(pause);

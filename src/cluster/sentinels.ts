@@ -67,6 +67,11 @@ export class Sentinels {
     return latest(this.reports());
   }
 
+  /** The servers that any of them will make replicas. */
+  get joining(): Endpoint[] {
+    return this.reports().flatMap(({ joining }) => joining);
+  }
+
   /** Whether a failover from the server at this address has begun. */
   areReplacing(address: string): boolean {
     const names = (layout: Layout | undefined): boolean =>

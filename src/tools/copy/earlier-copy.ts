@@ -15,40 +15,16 @@ export function kindOfName(name: Name): string {
   return `slotwise-copy:kind:${outlineOf(name)}`;
 }
 
-/** An outline up to its first separator. */
-const headOf = (outline: string): string => /^[^:/|#]*./s.exec(outline)?.[0] ?? outline;
-
-const ownKind = (outline: string): string => `slotwise-copy:own:${outline}`;
-
-/** If the state file has one of these, the source had such names. */
-export function ownKindsOfName(name: Name): string[] {
-  const outline = outlineOf(name);
-  return [ownKind(outline), ownKind(headOf(outline))];
-}
-
 /**
  * Tells a target that others use from one that a copy with another state file wrote to. On the second, a key that
  * the source lacks may be one that it has deleted since.
  */
 export class EarlierCopy {
   private readonly outlines = new Set<string>();
-  private readonly othersHeads = new Set<string>();
 
   /** Takes note of a page of the names that the source's keys get. */
   learn(names: readonly Name[]): void {
     if (this.outlines.size < MOST_OUTLINES) for (const name of names) this.outlines.add(outlineOf(name));
-  }
-
-  learnOthers(name: Name): void {
-    if (this.othersHeads.size < MOST_OUTLINES) this.othersHeads.add(headOf(outlineOf(name)));
-  }
-
-  /** What stands in the state file for the source's names. How a name begins is enough where no other's begins so. */
-  *ownKinds(): Generator<string> {
-    for (const outline of this.outlines) {
-      const isShared = this.othersHeads.has(headOf(outline)) || this.othersHeads.size === MOST_OUTLINES;
-      yield ownKind(isShared ? outline : headOf(outline));
-    }
   }
 
   /** Whether a key that only the target has is named like the source's keys. */

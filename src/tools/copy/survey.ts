@@ -143,7 +143,7 @@ async function findChanged({ target, copiedKeys, problems, signal }: Context): P
   }
 }
 
-/** The way back leaves these keys alone, and tells by the kinds of both sides' names whose the later ones are. */
+/** The way back leaves these keys alone, and later ones of their kind unless the source has that kind too. */
 async function recordForeign(
   { target, copiedKeys, staging, naming, signal }: Context,
   earlier: EarlierCopy,
@@ -154,10 +154,7 @@ async function recordForeign(
     if (!naming.selects(name) && !naming.mayGive(name)) return;
     copiedKeys.settleForeign(copiedKeys.idOf(name));
     if (!earlier.resembles(name)) copiedKeys.settleForeign(copiedKeys.idOf(kindOfName(name)));
-    earlier.learnOthers(name);
   });
-  if (!copiedKeys.some((id) => copiedKeys.isForeign(id))) return;
-  for (const kind of earlier.ownKinds()) copiedKeys.settleForeign(copiedKeys.idOf(kind));
 }
 
 async function isEmpty({ target }: Context): Promise<boolean> {

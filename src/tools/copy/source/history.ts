@@ -1,5 +1,5 @@
 import type { Notes } from '../state/notes.js';
-import { Evictions } from './evictions.js';
+import { Evictions, type Servers } from './evictions.js';
 import { type Counters, hasReached, type Position, type Standing } from './position.js';
 
 /** Why a source may lack data that was copied from it. */
@@ -71,26 +71,23 @@ export class History {
     this.inherited = left;
     this.save({ positions: left.positions });
     this.notes.forget(SEEN);
-    const servers = [...left.replicas, ...(left.positions ?? [])];
-    for (const position of servers) this.see(position, left.at);
+    for (const position of [...left.replicas, ...(left.positions ?? [])]) this.see(position, left.at);
     for (const position of left.positions ?? []) this.notes.set(offsetNote(position), position.offset);
-    this.evictions.restart(servers);
+    this.evictions.restart({ primaries: left.positions ?? [], others: left.replicas });
   }
 
   /**
-   * Takes note of where the servers stand, as a pass finds them. A replica may have evicted keys while it was a primary,
-   * and if it is promoted, what it has counted until now tells whether it has run a flush since. `primaries` are those
-   * of a source that is a replica.
+   * Takes note of where the servers stand, as a pass finds them. If a replica is promoted, what it has counted until now
+   * tells whether it has run a flush since.
    */
-  meet(now: Standing, primaries: readonly Position[]): void {
+  meet(now: Standing, servers: Servers): void {
     const { positions, replicas } = now;
-    const servers = [...replicas, ...(positions ?? [])];
-    const areAllAsked = this.evictions.meet([...servers, ...primaries]);
-    const found = this.breakBefore(now) ?? (areAllAsked ? undefined : 'unasked');
+    const found = this.breakBefore(now) ?? this.breakInEvictions(servers);
+    this.evictions.meet(servers);
     this.inherited = undefined;
     if (found !== undefined) this.suspect(found);
     this.save({ positions, doubt: this.doubt });
-    for (const position of servers) this.see(position);
+    for (const position of [...replicas, ...(positions ?? [])]) this.see(position);
     for (const position of positions ?? [])
       this.notes.set(offsetNote(position), Math.min(position.offset, this.copiedUpTo(position)));
   }
@@ -113,7 +110,7 @@ export class History {
     if (found !== undefined) this.suspect(found);
     if (found !== undefined || now === undefined) return false;
     this.see(now);
-    this.evictions.see(now);
+    if (now.primary === undefined) this.evictions.see(now);
     if (now.replicationId !== then.replicationId || !now.primary !== !then.primary) {
       this.save({ positions: positions.with(shard, now), doubt: this.doubt });
     }
@@ -132,6 +129,11 @@ export class History {
     this.reviewed = true;
     this.evictions.clear(this.acceptedLoss > 0);
     this.save({ positions: this.saved?.positions ?? null });
+  }
+
+  private breakInEvictions(servers: Servers): Break | undefined {
+    if (this.saved !== undefined && servers.primaries.some(({ counters }) => counters === undefined)) return 'unknown';
+    return this.evictions.haveEscaped(servers) ? 'unasked' : undefined;
   }
 
   private breakBefore({ positions: now, replicas }: Standing): Break | undefined {

@@ -31,7 +31,8 @@ const CAUSES: Record<Break | 'deleted' | 'evicted' | 'share', string> = {
   replaced: "The source has restarted, failed over or been replaced, and can't show that it kept every write.",
   reset: "The source's statistics have been reset, so it can't show that it was not flushed.",
   unknown: "The source denies INFO, so it can't show that it is the server that was copied from.",
-  unasked: 'A server of the source that evicts keys when it is full has gone before it could be asked whether it had.',
+  unasked:
+    'A server of the source that evicts keys when it is full has gone, or had its statistics reset, before it could be asked whether it had.',
   deleted:
     'Most of the keys that were copied are gone from the source or one of its shards, and few have been added. That is a wipe, or a queue that was drained.',
   share:

@@ -6,7 +6,7 @@ import { parseClusterNodes } from '../../../protocol/cluster-nodes.js';
 import { formatAddress } from '../../../transport/address.js';
 import type { NodeClient } from '../../../transport/node-client.js';
 import type { Deployment } from '../../shared/deployment/deployment.js';
-import { unlessRefused } from '../../shared/deployment/info.js';
+import { readInfo, unlessRefused } from '../../shared/deployment/info.js';
 import { rest } from '../../shared/deployment/walk.js';
 import { StartOver } from '../failures.js';
 import type { Side } from '../side.js';
@@ -37,13 +37,27 @@ async function replicasOf({ deployment: { mode, shards }, nodes: [node] }: Side)
   return [...listed, ...unlisted.flatMap(({ endpoint }) => endpoint ?? [])];
 }
 
-/** Where the shards' replicas stand. One that is down or frozen is left out, and so proves nothing later. */
+/** Where the shards' replicas stand. */
 export async function replicaPositions(side: Side): Promise<Position[]> {
-  const replicas = await replicasOf(side);
+  return positionsAt(side.deployment, await replicasOf(side));
+}
+
+/** The same for the servers that a layout may lack, as it does a former primary: those that replicate from `nodes`, or will. */
+export async function unlistedPositions(deployment: Deployment, nodes: readonly NodeClient[]): Promise<Position[]> {
+  const infos = await Promise.all(nodes.map((node) => readInfo(node, 'replication')));
+  const attached = infos
+    .flatMap((info) => [...(info?.values() ?? [])])
+    .flatMap((line) => [...line.matchAll(/^ip=([^,]+),port=(\d+)/g)])
+    .map(([, host = '', port]) => ({ host, port: Number(port) }));
+  return positionsAt(deployment, [...deployment.joining, ...attached]);
+}
+
+/** A server that is down or frozen is left out, and so proves nothing later. */
+async function positionsAt(deployment: Deployment, servers: readonly Endpoint[]): Promise<Position[]> {
   const answered = new AbortController();
   const late = rest(NOTABLE_WAIT, answered.signal).then(() => undefined);
   const positions = await Promise.all(
-    replicas.map((replica) => Promise.race([positionAt(side.deployment, replica).catch(() => undefined), late])),
+    servers.map((server) => Promise.race([positionAt(deployment, server).catch(() => undefined), late])),
   );
   answered.abort();
   return positions.filter((position) => position !== undefined);

@@ -6,7 +6,7 @@ import { Side } from '../side.js';
 import { FlushWatch } from './flush-watch.js';
 import type { History } from './history.js';
 import { type Position, readPosition, standingOf } from './position.js';
-import { primaryOf, replicaPositions } from './replica.js';
+import { primaryOf, replicaPositions, unlistedPositions } from './replica.js';
 
 /** The deployment that is copied from. What is read there may be copied only after {@link confirm}. */
 export class Source extends Side {
@@ -39,19 +39,23 @@ export class Source extends Side {
       this.primaries.push(await this.open(endpoint));
       this.followed[shard] = position.replicationId;
     }
-    const primaries = await Promise.all(this.primaries.map(readPosition));
-    this.countsEvictions = [...positions, ...primaries].every((position) => position?.counters !== undefined);
-    this.history.meet(
-      standingOf(positions, replicas),
-      primaries.filter((position) => position !== undefined),
-    );
+    const read = [...positions, ...(await Promise.all(this.primaries.map(readPosition)))];
+    this.countsEvictions = read.every((position) => position?.counters !== undefined);
+    const known = read.filter((position) => position !== undefined);
+    const primaries = known.filter(({ primary }) => primary === undefined);
+    const others = [...known.filter(({ primary }) => primary !== undefined), ...replicas];
+    if (this.history.evictions.haveEscaped({ primaries, others }))
+      others.push(...(await unlistedPositions(this.deployment, [...this.nodes, ...this.primaries])));
+    this.history.meet(standingOf(positions, replicas), { primaries, others });
   }
 
   /** Learns of the evictions behind a source that is a replica. */
   async askPrimaries(): Promise<void> {
     for (const primary of this.primaries) {
       const position = await readPosition(primary);
-      if (position !== undefined) this.history.evictions.see(position);
+      if (position === undefined ? !this.countsEvictions : this.history.evictions.see(position)) continue;
+      this.history.suspect('unasked');
+      throw new StartOver("the source's primary no longer tells what it has evicted");
     }
   }
 

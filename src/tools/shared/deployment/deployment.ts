@@ -21,6 +21,8 @@ export interface Deployment extends Omit<Location, 'target' | 'options'> {
   readonly version: string;
   /** In the order of their first slots. One, unless it is a cluster. */
   readonly shards: readonly Shard[];
+  /** Servers that the Sentinels will make replicas, such as a former primary. */
+  readonly joining: readonly Endpoint[];
   /** A connection to one of its nodes, with the URL's database selected. The caller closes it. */
   open(node: Endpoint, options?: NodeClientOptions): Promise<NodeClient>;
   /** The same, for a caller that brings its own kind of connection. */
@@ -60,10 +62,11 @@ export async function openDeployment(url: string, access?: Access): Promise<Depl
   const { target, options, ...location } = locate(url, access);
   const settings = toolSettings({ target, options });
   const { layout, hello, sentinels } = await discover(settings);
+  const joining = sentinels?.joining ?? [];
   sentinels?.close();
 
   const shards = layout.shards.toSorted((a, b) => firstSlot(a) - firstSlot(b));
-  const facts = { ...location, mode: layout.mode, server: hello.server, version: hello.version, shards };
+  const facts = { ...location, mode: layout.mode, server: hello.server, version: hello.version, shards, joining };
   const inDatabase = (database: number): Deployment => {
     const dial = (node: Endpoint): Dialling =>
       dialNode(node, settings, async (call) => {
