@@ -31,10 +31,9 @@ it("goes back with the application's keys that are named like others'", async ()
 
   await wire.call('SET', 'session:2', 'ours');
   expect((await scene.switch('--back')).errors).toEqual(['other-source-keys']);
-  await expect(scene.switch('--back', '--match', 'session:*')).rejects.toThrow('would lose');
   // Only now, since a switch that is refused may have begun to copy.
   await wire.call('SET', 'stock:1', 'after');
-  const back = await scene.switch('--back', '--match', '*');
+  const back = await scene.switch('--back', '--own', 'session:*');
   expect([back.status, await old.call('MGET', 'stock:1', 'session:1', 'session:2')]).toEqual([
     'switched',
     ['after', null, 'ours'],

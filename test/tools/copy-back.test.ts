@@ -311,7 +311,8 @@ async function undo(file: string, server) {
   await once(socket, 'close');
 }
 
-it('saves big keys and streams before it changes them in place', async () => {
+it('saves big keys, streams and libraries before it changes them in place', async () => {
+  await pair.source.call('FUNCTION', 'LOAD', library(1));
   const [old, fresh] = [callOf(pair.from), callOf(pair.to)];
   await fillBig(old);
   const before = await readAll(old);
@@ -319,12 +320,14 @@ it('saves big keys and streams before it changes them in place', async () => {
   const { cutOver } = await pair.follow({ plan, back: true });
   await fresh('SETRANGE', 'big:string', 5, 'changed');
   await fresh('LPOP', 'big:list');
+  await fresh('FUNCTION', 'LOAD', 'REPLACE', library(2));
   await fresh('HDEL', 'big:hash', 7);
   await fresh('XTRIM', 'big:stream', 'MAXLEN', 2400);
   const { status, undoFiles } = await cutOver();
   expect([status, await old('XLEN', 'big:stream'), undoFiles.length]).toEqual(['verified', 2400, 1]);
+  expect(await old('FCALL', 'f', 0)).toBe(2);
   await undo(undoFiles[0], pair.source);
-  expect(await readAll(old)).toEqual(before);
+  expect([await readAll(old), await old('FCALL', 'f', 0)]).toEqual([before, 1]);
 });
 
 it('overwrites nothing that it is not allowed to save', async () => {
@@ -399,37 +402,49 @@ it('counts every conflict, in a dry run too, or says that there may be more', as
   expect(findingOf(await done, 'target-conflict')?.message).toMatch(/^1 key.*may be more/s);
 });
 
-it("leaves out new keys that are named like others' keys on a shared cluster, until the user says whose they are", async () => {
-  await pair.to.mset({ 'blog:post:1': '1', 'job:1': '1' });
-  await pair.from.mset(stocks(3));
-  const { cutOver } = await pair.follow({ plan });
-  await pair.from.set('job:2', 'ours');
-  await cutOver();
-  await pair.to.del('blog:post:1');
-  await pair.to.mset({ 'blog:post:2': '2', 'stock:{7}': '7', 'job:2': 'done' });
-  const found = (result) => result.findings.filter(({ keys }) => keys?.includes('blog:post:2'));
-  expect(found(await back())).toMatchObject([{ rule: 'other-source-keys', severity: 'error', keys: ['blog:post:2'] }]);
-  expect(found(await back({ sharedTarget: true }))).toMatchObject([{ severity: 'warning' }]);
-  expect(await pair.from.mget(['blog:post:2', 'stock:7', 'job:2'])).toEqual([null, '7', 'done']);
-  expect(found(await back({ match: '*' }))).toEqual([]);
-  await back({ sharedTarget: true });
-  expect(await pair.from.mget(['blog:post:2', 'job:1'])).toEqual(['2', null]);
-});
-
-it('asks whose the keys of a new kind are on a shared cluster', async () => {
-  await pair.to.mset({ 'blog:post:1': '1', 'app:billing:1': '1' });
-  await pair.from.mset({ 'cart:ann:items': '1', 'app:shop:1': '1' });
-  await there();
-  const ours = { 'cart:bob:items': '2', 'app:shop:2': '2', 'stock:{7}': '7' };
-  await pair.to.mset({ ...ours, 'blog:post:2': '2', 'app:search:1': '?', 'feature:1': '?' });
-  const asked = ({ findings }) =>
-    findings.filter(({ severity }) => severity === 'error').map(({ keys }) => keys.sort());
+describe('a shared cluster', () => {
+  const asked = ({ findings }) => findings.flatMap(({ severity, keys }) => (severity === 'error' ? keys : [])).sort();
   const onOld = async () => (await collect(pair.from.scan())).sort();
-  const taken = ['app:shop:1', 'app:shop:2', 'cart:ann:items', 'cart:bob:items', 'stock:7'];
-  expect(asked(await back({ sharedTarget: true }))).toEqual([['app:search:1', 'feature:1']]);
-  expect(await onOld()).toEqual(taken);
-  expect(asked(await back({ sharedTarget: true, match: '*' }))).toEqual([]);
-  expect(await onOld()).toEqual([...taken, 'app:search:1', 'feature:1'].sort());
+
+  it("keeps the new keys that are named like others' keys, until the user says whose they are", async () => {
+    await pair.to.mset({ 'blog:post:1': '1', 'job:1': '1' });
+    await pair.from.mset(stocks(3));
+    const { cutOver } = await pair.follow({ plan });
+    await pair.from.set('job:2', 'ours');
+    await cutOver();
+    await pair.to.del('blog:post:1');
+    await pair.to.mset({ 'blog:post:2': '2', 'stock:{7}': '7', 'job:2': 'done' });
+    expect(asked(await back())).toEqual(['blog:post:2']);
+    expect(asked(await back({ own: [''] }))).toEqual([]);
+    expect(await pair.from.mget(['blog:post:2', 'stock:7', 'job:2'])).toEqual([null, '7', 'done']);
+    expect(asked(await back({ own: ['*'] }))).toEqual([]);
+    await back();
+    expect(await pair.from.mget(['blog:post:2', 'job:1'])).toEqual(['2', null]);
+  });
+
+  it("keeps those of a new kind or of both sides' kind, whatever the first copy's flags", async () => {
+    const flags = { sharedTarget: true, match: '*' };
+    await pair.to.mset({ 'blog:post:1': '1', 'app:billing:1': '1', 'job:500': '1' });
+    await pair.from.mset({ 'cart:ann:items': '1', 'app:shop:1': '1', 'job:1': '1' });
+    await there(flags);
+    const ours = { 'cart:bob:items': '2', 'app:shop:2': '2', 'stock:{7}': '7' };
+    await pair.to.mset({ ...ours, 'app:search:1': '?', 'feature:1': '?', 'job:2': '?' });
+    const taken = ['app:shop:1', 'app:shop:2', 'cart:ann:items', 'cart:bob:items', 'job:1', 'stock:7'];
+    expect(asked(await back(flags))).toEqual(['app:search:1', 'feature:1', 'job:2']);
+    expect(await onOld()).toEqual(taken);
+    expect(asked(await back({ ...flags, own: ['feature:*', 'job:*'] }))).toEqual([]);
+    expect(await onOld()).toEqual([...taken, 'feature:1', 'job:2'].sort());
+  });
+
+  it.each(['between runs', 'under --follow'])('is one on which others began %s', async (when) => {
+    await pair.from.mset(stocks(1));
+    const following = when === 'under --follow' ? await pair.follow({ plan }) : void (await there());
+    await pair.to.set('other:1', 'theirs');
+    await (following?.cutOver() ?? there());
+    await pair.to.mset({ 'other:2': 'theirs', 'stock:{7}': '7' });
+    expect(asked(await back())).toEqual(['other:1', 'other:2']);
+    expect(await onOld()).toEqual(['stock:0', 'stock:7']);
+  });
 });
 
 it("leaves out names that don't come back, others' keys and what --match excludes", async () => {

@@ -19,6 +19,7 @@ export interface ResumeOptions {
   acceptLoss?: number;
   restoreDeleted?: boolean;
   sharedTarget?: boolean;
+  own?: string[];
 }
 
 interface Options extends ConnectionOptions, PlanOptions, ResumeOptions {
@@ -71,11 +72,23 @@ export function addResumeOptions(command: Command): Command {
     .option('--rate <keys>', 'read at most this many keys a second from each shard of the source', parseCount)
     .option('--accept-loss <keys>', 'go on although the source has lost up to this many of the copied keys', parseCount)
     .option('--restore-deleted', 'write again the keys that were deleted from the target after an earlier run')
-    .option('--shared-target', "the target's other keys are somebody else's, not left from an earlier copy");
+    .option('--shared-target', "the target's other keys are somebody else's, not left from an earlier copy")
+    .option(
+      '--own <glob>',
+      "with --back: which of a shared cluster's keys in doubt are yours (repeatable)",
+      (glob: string, earlier: string[] = []) => [...earlier, glob],
+    );
 }
 
-export function resumingFrom({ state, rate, acceptLoss, restoreDeleted, sharedTarget }: ResumeOptions): CopyOptions {
-  return { stateFile: state, rate, acceptLoss, restoreDeleted, sharedTarget };
+export function resumingFrom({
+  state,
+  rate,
+  acceptLoss,
+  restoreDeleted,
+  sharedTarget,
+  own,
+}: ResumeOptions): CopyOptions {
+  return { stateFile: state, rate, acceptLoss, restoreDeleted, sharedTarget, own };
 }
 
 async function run(from: string, to: string, options: Options): Promise<void> {

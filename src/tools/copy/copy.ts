@@ -33,6 +33,8 @@ export interface CopyOptions extends PassesOptions {
   readonly decodeKeys?: 'jdk' | undefined;
   /** Bring the first URL up to date with the second. The other arguments are those of the first copy. */
   readonly back?: boolean | undefined;
+  /** For the way back from a shared cluster: globs for the application's keys among those whose names leave that in doubt. */
+  readonly own?: readonly string[] | undefined;
   /** By default a file in the current directory, named after the other arguments. */
   readonly stateFile?: string | undefined;
   /** The most keys in a second from each shard of the source. */
@@ -107,7 +109,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
   refuseDatabase(fresh);
 
   const forward = new Naming(plan, options.match, options.decodeKeys === 'jdk', old.database);
-  const leftOut = new LeftOut(options.sharedTarget ?? false, options.match !== undefined);
+  const leftOut = new LeftOut(options.own ?? []);
   const namings = namingsOf(forward, databases, back ? leftOut : undefined);
   const naming = namings[0] as Naming;
   if (!dryRun) {

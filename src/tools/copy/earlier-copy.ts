@@ -1,18 +1,13 @@
 import type { Name } from '../shared/deployment/walk.js';
 
 /** Enough of the source's names to have met each common outline. */
-const MOST_OUTLINES = 10_000;
+export const MOST_OUTLINES = 10_000;
 
 /** A name up to its last separator, with all numbers alike. A dot, dash or underscore may as well be part of an id. */
-function outlineOf(name: Name): string {
+export function outlineOf(name: Name): string {
   const text = name.toString('latin1');
   const prefix = /^.*[:/|#]/s.exec(text) ?? /^[^._-]*[._-]/.exec(text);
   return (prefix?.[0] ?? text).replace(/\d[\w-]*/g, '0');
-}
-
-/** Stands in the state file for all names with this one's outline. No key that is copied can have it. */
-export function kindOfName(name: Name): string {
-  return `slotwise-copy:kind:${outlineOf(name)}`;
 }
 
 /**

@@ -8,6 +8,7 @@ import { Halt } from './problems.js';
 import { Mark } from './state/copied-keys.js';
 import { type Fingerprint, fingerprintOf } from './value/digest.js';
 import { itemOf } from './value/page.js';
+import { keepLibrary } from './write/keep.js';
 
 /** The code of each library, by its name. */
 type Libraries = Map<string, Buffer>;
@@ -153,6 +154,7 @@ export async function copyLibraries(context: Context, dryRun: boolean): Promise<
     );
   }
   for (const { name, id, wanted, behind } of dryRun ? [] : all) {
+    await keepLibrary(context, id, behind.find(({ held }) => held)?.held);
     for (const fingerprint of fingerprintsOf(wanted)) copiedKeys.intend(id, fingerprint);
     await copiedKeys.saved();
     for (const { held, send } of behind) {
@@ -163,6 +165,7 @@ export async function copyLibraries(context: Context, dryRun: boolean): Promise<
           : send('LOAD', wanted));
     }
     copiedKeys.settle(id, fingerprintsOf(wanted));
+    copiedKeys.mark(id, Mark.written);
   }
 }
 

@@ -2,10 +2,11 @@
 
 import type { Name } from '../shared/deployment/walk.js';
 import { checkStorable } from './back/check-storable.js';
+import { noteOthers } from './back/kinds.js';
 import { checkEncodedNames, claimNames } from './claim-names.js';
 import type { Context } from './context.js';
 import { GRACE, lasts, stillOnTarget } from './differences.js';
-import { EarlierCopy, kindOfName } from './earlier-copy.js';
+import { EarlierCopy } from './earlier-copy.js';
 import { allEnded, StartOver } from './failures.js';
 import { copyLibraries } from './libraries.js';
 import { Mover, routesOf } from './mover.js';
@@ -143,17 +144,13 @@ async function findChanged({ target, copiedKeys, problems, signal }: Context): P
   }
 }
 
-/** The way back leaves these keys alone, and later ones of their kind unless the source has that kind too. */
-async function recordForeign(
-  { target, copiedKeys, staging, naming, signal }: Context,
-  earlier: EarlierCopy,
-): Promise<void> {
+/** The way back leaves these keys alone. */
+async function recordForeign(context: Context): Promise<void> {
+  const { target, copiedKeys, staging, signal } = context;
   await target.scanAll(signal, (name) => {
     const id = copiedKeys.find(name);
     if (copiedKeys.tracks(id) || copiedKeys.origins[id] || staging.isDraft(name)) return;
-    if (!naming.selects(name) && !naming.mayGive(name)) return;
-    copiedKeys.settleForeign(copiedKeys.idOf(name));
-    if (!earlier.resembles(name)) copiedKeys.settleForeign(copiedKeys.idOf(kindOfName(name)));
+    if (noteOthers(context, name)) copiedKeys.settleForeign(copiedKeys.idOf(name));
   });
 }
 
@@ -216,7 +213,7 @@ export async function survey(
   if (databases.count > 1) await copyLibraries(context, true);
   const isClear = canHold && problems.count('leftover-keys') + problems.count('target-conflict') === 0;
   if (!(await databases.all('surveyed', isClear))) throw new Halt();
-  if (earlier !== undefined && extras > 0 && !dryRun && !hasRecords) await recordForeign(context, earlier);
+  if (earlier !== undefined && extras > 0 && !dryRun && !hasRecords) await recordForeign(context);
   // The application may be switched although this copy is never verified.
   if (isFirstLook && !hasRecords && !hasTurned) copiedKeys.notes.set(LEFT_TARGET, context.target.standing);
   copiedKeys.notes.set(LOOKED, true);

@@ -3,6 +3,7 @@
 import type { Name } from '../shared/deployment/walk.js';
 import { originOf } from '../shared/hash/name.js';
 import { knows } from './abilities.js';
+import { noteOthers, noteOwn } from './back/kinds.js';
 import type { Changes } from './changes.js';
 import type { Context } from './context.js';
 import { differences, GRACE, latestClock, lookAgain, stillOnTarget } from './differences.js';
@@ -64,7 +65,9 @@ export class Comparison {
       this.suspect(await this.differing(routes, known.includes(0) ? undefined : known));
       counts.compared += routes.length;
     });
-    return this.findExtras(takes === undefined);
+    const extras = await this.findExtras(takes === undefined);
+    await noteOwn(context);
+    return extras;
   }
 
   /** Reports those of the keys from {@link walk} that have not been compared since. */
@@ -128,7 +131,7 @@ export class Comparison {
       const id = copiedKeys.find(name);
       if (copiedKeys.has(id, Mark.moving) || (expiries[index] === -2 && !copiedKeys.isExpected(id, now))) continue;
       if (!copiedKeys.everTracked(id)) {
-        if (!context.staging.isDraft(name)) problems.addKey('other-target-keys', name);
+        if (!context.staging.isDraft(name)) this.reportOthers(name);
         continue;
       }
       const origin = copiedKeys.origins[id];
@@ -183,11 +186,16 @@ export class Comparison {
       const id = copiedKeys.find(name);
       if (isDone(id) || staging.isDraft(name)) return;
       // A key that the copy deleted comes back if the target restarts or fails over.
-      if (!copiedKeys.everTracked(id)) problems.addKey('other-target-keys', name);
+      if (!copiedKeys.everTracked(id)) this.reportOthers(name);
       else if (extras.push(name) > MOST_SUSPECTS) problems.addKey('content-differs', extras.pop() as Name);
     });
     if (expectsExtras && !complete) throw new StartOver('slots of the target are moving');
     return extras;
+  }
+
+  private reportOthers(name: Name): void {
+    this.context.problems.addKey('other-target-keys', name);
+    noteOthers(this.context, name);
   }
 
   private suspect(routes: readonly Route[]): void {

@@ -15,7 +15,6 @@ import { rulesOf } from '../shared/rules.js';
 
 interface Options extends ConnectionOptions, PlanOptions, ResumeOptions, OutputOptions {
   back?: boolean;
-  match?: string;
   dryRun?: boolean;
   maxHold: number;
   accept?: string[];
@@ -46,7 +45,6 @@ async function run(old: string, fresh: string, options: Options): Promise<void> 
     targetAccess: await accessFrom(options, 'target'),
     plan: await planForProxy(options),
     back: options.back,
-    match: options.match,
     dryRun: options.dryRun,
     maxHold: options.maxHold,
     accept: new Set(options.accept),
@@ -68,7 +66,6 @@ export function define(command: Command): void {
     .argument('<old>', 'URL of the old deployment')
     .argument('<new>', 'URL of the cluster')
     .option('--back', 'move them from <new> back to <old>')
-    .option('--match <glob>', "only '*', with --back: take the new keys that may be others' too")
     .option('--dry-run', 'only make the checks')
     .addOption(maxHold.default(1000, '1s'))
     .option('--accept <rule>', 'switch in spite of the findings of this rule (repeatable)', parseRules);

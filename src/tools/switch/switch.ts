@@ -1,6 +1,6 @@
 /** Moves a running application's data and calls to the other side, through its proxies. See docs/switch.md. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ConnectionError, TimeoutError, UsageError } from '../../base/errors.js';
+import { ConnectionError, TimeoutError } from '../../base/errors.js';
 import { fingerprintOf, isActive, planFingerprint, RecordError } from '../../proxy/switch/record.js';
 import { Records, type Verdict } from '../../proxy/switch/records.js';
 import type { Side, SideOptions } from '../../proxy/switch/side.js';
@@ -35,8 +35,6 @@ const FIXES: Partial<Record<SwitchFinding['rule'], string>> = {
   'reserved-name': 'Add a rule that gives these keys other names, or delete them if nothing uses them.',
   'not-copied': 'Use a target with the module or version that these keys need, or delete them if nothing uses them.',
   'one-way-name': 'Change the plan, since the proxy refuses these names.',
-  'other-source-keys':
-    "Keys that were there before the move stay in any case. --shared-target leaves the new ones that are named like them, and --match '*' takes the rest along. To leave those too, add --accept other-source-keys.",
   'content-differs': 'Run the same command again, once nothing writes to these keys without a proxy.',
   'target-full': 'Raise its maxmemory, or add shards. The same command then goes on.',
 };
@@ -50,7 +48,7 @@ type Copying =
   | 'restoreDeleted'
   | 'sharedTarget'
   | 'back'
-  | 'match'
+  | 'own'
   | 'dryRun';
 
 export interface SwitchOptions extends Pick<CopyOptions, Copying> {
@@ -89,11 +87,6 @@ class Switch {
     private readonly urls: { readonly old: string; readonly new: string },
     private readonly options: SwitchOptions,
   ) {
-    if (options.match !== undefined && !(options.back && options.match === '*')) {
-      throw new UsageError(
-        "A switch takes only --match '*', with --back. The application would lose the keys that it left out.",
-      );
-    }
     refuseDatabase(locate(urls.new));
     this.database = locate(urls.old).database;
     this.records = new Records(

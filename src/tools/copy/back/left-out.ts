@@ -1,3 +1,4 @@
+import { globMatcher } from '../../../protocol/keys/glob.js';
 import type { NameRefusal } from '../../../protocol/plan/two-way.js';
 import type { Name } from '../../shared/deployment/walk.js';
 import { Examples } from '../../shared/examples.js';
@@ -5,12 +6,10 @@ import type { Finding } from '../../shared/finding.js';
 import { counted } from '../../shared/findings-text.js';
 import { HashIndex } from '../../shared/hash/hash-index.js';
 import { hashOfKey } from '../../shared/hash/name.js';
-import { kindOfName, ownKindsOfName } from '../earlier-copy.js';
 import { type CopiedKeys, Mark } from '../state/copied-keys.js';
+import { isOwnKind } from './kinds.js';
 
 const EXPLAINED = 3;
-
-type Doubt = 'likeOthers' | 'newKind';
 
 function has(index: HashIndex, name: Name): boolean {
   if (index.size === 0) return false;
@@ -33,17 +32,13 @@ export class LeftOut {
   private readonly refused = { names: new HashIndex(), keys: new Examples(), reasons: new Set<string>() };
   private readonly asText = { names: new HashIndex(), keys: new Examples() };
   private readonly others = { names: new HashIndex(), keys: new Examples() };
-  private readonly doubtful = {
-    likeOthers: { names: new HashIndex(), keys: new Examples() },
-    newKind: { names: new HashIndex(), keys: new Examples() },
-  };
+  private readonly doubtful = { names: new HashIndex(), keys: new Examples() };
+  private readonly claims: readonly ((name: Name) => boolean)[];
 
-  constructor(
-    /** The user says that keys which are named like others' are theirs. */
-    private readonly isShared: boolean,
-    /** The user has said with --match which of the rest are the application's. */
-    private readonly hasMatch: boolean,
-  ) {}
+  /** `own` are the user's patterns for the application's keys among those in doubt. Any says that the rest are others'. */
+  constructor(own: readonly string[]) {
+    this.claims = own.map(globMatcher);
+  }
 
   /** Takes the names that the first copy found on its target, and that were none of its source's, and its one-way names. */
   learn(first: CopiedKeys): void {
@@ -58,12 +53,11 @@ export class LeftOut {
     return has(this.foreign, name);
   }
 
-  /** Why a key may be somebody else's, if it is new since the first copy and others had keys then. */
-  doubtOf(name: Name, isRenamed: boolean): Doubt | undefined {
-    const { foreign, hasMatch } = this;
-    if (foreign.size === 0 || has(this.own, name)) return undefined;
-    if (has(foreign, kindOfName(name))) return hasMatch && !this.isShared ? undefined : 'likeOthers';
-    return hasMatch || isRenamed || ownKindsOfName(name).some((kind) => has(foreign, kind)) ? undefined : 'newKind';
+  /** Whether a key is new on a shared cluster, and neither its name nor the user says that it is the application's. */
+  mayBeOthers(name: Name, isPlanned: boolean): boolean {
+    const { foreign } = this;
+    if (foreign.size === 0 || has(this.own, name) || this.claims.some((claims) => claims(name))) return false;
+    return !isOwnKind(name, isPlanned, (kind) => has(foreign, kind));
   }
 
   /** Whether the first copy gave this name to a key that the plan doesn't trace it to. */
@@ -87,9 +81,9 @@ export class LeftOut {
     if (add(this.others.names, name)) this.others.keys.add(name);
   }
 
-  addDoubtful(name: Name, doubt: Doubt): void {
-    const { names, keys } = this.doubtful[doubt];
-    if (add(names, name)) keys.add(name);
+  addDoubtful(name: Name): void {
+    if (this.claims.length > 0) this.addOther(name);
+    else if (add(this.doubtful.names, name)) this.doubtful.keys.add(name);
   }
 
   addAsText(name: Name): void {
@@ -97,8 +91,7 @@ export class LeftOut {
   }
 
   findings(): Finding<'copy'>[] {
-    const { refused, others, asText } = this;
-    const { likeOthers, newKind } = this.doubtful;
+    const { refused, others, doubtful, asText } = this;
     const findings: Finding<'copy'>[] = [
       {
         rule: 'one-way-name',
@@ -119,17 +112,10 @@ export class LeftOut {
       },
       {
         rule: 'other-source-keys',
-        severity: this.isShared ? 'warning' : 'error',
-        message: `The way back leaves out ${counted(likeOthers.keys.count, 'new key')} named like those that others had in the new deployment before the move.`,
-        fix: "If they are somebody else's, add --shared-target. If they are the application's, add --match '*', or a narrower one that selects every key of the application.",
-        keys: likeOthers.keys.keys,
-      },
-      {
-        rule: 'other-source-keys',
         severity: 'error',
-        message: `The new deployment is shared, and the way back leaves out ${counted(newKind.keys.count, 'key')} of a kind that nobody had before the move.`,
-        fix: "Say which keys are the application's with --match, which may be '*'. With --shared-target, those that are named like others' keys stay out.",
-        keys: newKind.keys.keys,
+        message: `Others use the new deployment too. The way back leaves out ${counted(doubtful.keys.count, 'new key')} that may be theirs or the application's.`,
+        fix: "Add --own with a pattern for those that are the application's, as often as it takes, or --own '' if none is.",
+        keys: doubtful.keys.keys,
       },
       {
         rule: 'jdk-keys',

@@ -39,9 +39,8 @@ export class BackNaming extends Naming {
     if (isAnothers || isReserved(key) || leftOut.isRefused(key)) return false;
     const old = forward.twoWay.oldName(key);
     if (!forward.selects(old instanceof NameRefusal ? (split?.rest ?? key) : old.key)) return false;
-    const doubt = leftOut.doubtOf(key, old instanceof NameRefusal || !sameName(old.key, key));
     if (split === undefined || leftOut.wasThere(key)) leftOut.addOther(key);
-    else if (doubt !== undefined) leftOut.addDoubtful(key, doubt);
+    else if (leftOut.mayBeOthers(key, old instanceof NameRefusal || !sameName(old.key, key))) leftOut.addDoubtful(key);
     else if (old instanceof NameRefusal) leftOut.refuse([key], old);
     else if (leftOut.wasOneWay(key))
       leftOut.refuse([key], {
@@ -59,7 +58,7 @@ export class BackNaming extends Naming {
 
   override judges(name: Name): boolean {
     const key = this.forward.selects(name) ? this.newNameOf(name) : undefined;
-    return key !== undefined && this.leftOut.doubtOf(key, !sameName(name, key)) === undefined;
+    return key !== undefined && !this.leftOut.mayBeOthers(key, !sameName(name, key));
   }
 
   override mayGive(name: Name): boolean {
