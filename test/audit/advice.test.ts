@@ -437,7 +437,5 @@ it.each([
 
 it("names nothing of Jedis's in a fix for Spring over Lettuce", async () => {
   const files = java('void f() { t.getConnectionFactory().getConnection().execute("KEYS", "a*".getBytes()); }');
-  expect(await findingsIn(files)).toMatchObject([
-    { fix: expect.stringContaining("among RedisClusterConnection's clusterGetNodes()") },
-  ]);
+  expect(await findingsIn(files)).toMatchObject([{ fix: expect.stringContaining('own method') }]);
 });

@@ -168,7 +168,7 @@ it('lists by default what costs more on a cluster', async () => {
 });
 
 it.each([
-  ['2.0.9', /take a key twice.*scan each primary by itself/],
+  ['2.0.9', /only from Boot 2.1, so KEYS must stay/],
   ['3.2.0', /take a key twice.*use SCAN/],
 ])('says what a scan in place of KEYS takes in Spring Boot %s', async (boot, fix) => {
   const [finding] = await found('blocking-keys', {

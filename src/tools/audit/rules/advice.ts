@@ -20,7 +20,7 @@ const CHANGES = {
   /** Values are written in another form. */
   values: { condition: 'all their readers can change at once, and the stored values are converted or dropped' },
   atomicity: { condition: 'the work need not be atomic' },
-  order: { condition: 'commands on different keys may run in any order' },
+  order: { condition: 'only commands on one key need to keep their order' },
   /** The build gets another version, or another library. */
   build: { condition: 'the rest of the application works with that change' },
   /** Other calls take the place of this one. */

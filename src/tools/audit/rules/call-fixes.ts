@@ -1,5 +1,4 @@
 /** What to do about calls that go wrong whatever their keys are, in the driver and the versions of the build. */
-
 import {
   type Condition,
   holds,
@@ -14,6 +13,8 @@ import { refusal } from './behaviour.js';
 /** The first row that fits decides. */
 type Row = readonly [drivers: RegExp, commands: RegExp, fix: (versions: Versions) => Advice, when?: Condition];
 
+/** Such a Spring scans neither a cluster nor one of its nodes. */
+const WITHOUT_SCANS = { boot: { before: '2.1' } };
 const JEDIS_4_4 = { jedis: { since: '4.4' } };
 const INTO_SCRIPT =
   'move the transaction, with any check that WATCH guards, into one Lua script that takes its keys in KEYS';
@@ -57,20 +58,25 @@ const PRIMARIES: readonly (readonly [drivers: RegExp, primaries: string])[] = [
   [/^spring-(lettuce|jedis)$/, "each primary among RedisClusterConnection's clusterGetNodes()"],
 ];
 
-/** For a command that must reach every primary, and reaches one node or none. */
-export function onEveryPrimary(driver: Driver, command: string): Advice {
+/** For a command that must reach every primary, and reaches one node or none. `byName` is as in an `Operation`. */
+export function onEveryPrimary(driver: Driver, command: string, byName = false): Advice {
   if (command === 'script load')
     return must(
       'A node must have the script when it is to run it, also after a failover.',
       way('send its text with EVAL, always or whenever EVALSHA gets NOSCRIPT', ['result']),
     );
   const primaries = PRIMARIES.find(([drivers]) => drivers.test(driver))?.[1] ?? 'each primary';
-  const action = `send it to ${primaries}`;
+  const isOfSpring = byName && driver.startsWith('spring') && command !== 'scan';
+  const action = isOfSpring ? "call the connection's own method for it" : `send it to ${primaries}`;
   if (command.startsWith('flush'))
     return must(
       'A flush must not reach what other databases or servers hold today.',
       way(action, ['server'], 'the cluster holds no such data'),
-      way('scan each primary for it, and delete those keys one by one', [], 'its own keys have a prefix'),
+      way(
+        'scan each primary for it, and delete those keys one by one',
+        [],
+        'all its keys, and no others, have one prefix',
+      ),
     );
   const goal = command.startsWith('scan')
     ? 'Each primary must be scanned to its end, with a cursor of its own.'
@@ -94,7 +100,7 @@ const REFUSED: readonly Row[] = [
       ),
     WITHOUT_SCRIPTS,
   ],
-  [/^spring-lettuce$/, /^scan$/, () => by(upgrade('Spring Boot 2.1'))],
+  [/^spring-/, /^scan$/, () => by(upgrade('Spring Boot 2.1')), WITHOUT_SCANS],
   [/^spring-/, /^scan$/, () => onEveryPrimary('spring-jedis', 'scan')],
   [
     /^spring-/,
@@ -104,7 +110,7 @@ const REFUSED: readonly Row[] = [
   [
     /jedis$/,
     /^keyless/,
-    () => by(way('pass one of its keys in KEYS, which chooses the node', ['arguments'], 'it uses one slot or none')),
+    () => by(way('pass a key in KEYS, which chooses the node', ['arguments'], 'it uses no key outside that slot')),
   ],
   [/./, /^move$/, () => by(way('give that database a key prefix, and move the key by name', ['names', 'atomicity']))],
   [
@@ -129,11 +135,18 @@ export function refusedFix(driver: Driver, command: string, versions: Versions =
 /** For KEYS where it reaches every primary, and blocks them. */
 export function scanFix(driver: Driver, versions: Versions | undefined): Advice {
   const condition = 'callers can take a key twice, and miss one that is added meanwhile';
+  const isSpring = driver.startsWith('spring');
+  if (isSpring && holds(WITHOUT_SCANS, { versions }))
+    return must('Spring can scan a cluster only from Boot 2.1, so KEYS must stay until then.');
   if (refusal(driver, 'scan', { versions }))
     return by(
-      way('scan each primary by itself, since Spring scans no whole cluster here', ['result', 'server'], condition),
+      way(
+        'scan each primary by itself, since Spring scans no whole cluster over Jedis',
+        ['result', 'server'],
+        condition,
+      ),
     );
-  const lacksScan = driver.startsWith('spring') && holds({ boot: { before: '2.7' } }, { versions });
+  const lacksScan = isSpring && holds({ boot: { before: '2.7' } }, { versions });
   return by(
     way(`use SCAN${lacksScan ? " on a RedisCallback's connection" : ''}, up to its last cursor`, ['result'], condition),
   );

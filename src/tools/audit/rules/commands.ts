@@ -103,7 +103,7 @@ function keyspaceProblem(
         : driver === 'ioredis' && method === 'scanStream'
           ? "ioredis's Cluster has no scanStream, so the call throws TypeError."
           : `${name} sends ${method} to one node of a cluster, so ${partial}.`;
-    const fix = onEveryPrimary(driver, command);
+    const fix = onEveryPrimary(driver, command, byName);
     if (command === 'script load' && place.file.kind !== 'java' && HANDLES_NOSCRIPT.test(place.file.text))
       return note('single-node-command', `${message} That is safe only if every such call then sends EVAL.`, fix);
     return error('single-node-command', message, fix);
