@@ -32,6 +32,7 @@ it.each([
   ['kv.bgsave();', 'no'],
   ["kv.memory('STATS');", 'no'],
   ["kv.config('SET', 'maxmemory', '1gb');", 'unknown'],
+  ["kv.client('LIST');", 'unknown'],
   ['kv.multi({ pipeline: false });', 'unknown'],
   ["kv.keys('a*');", 'yes'],
   ["kv.script('LOAD', 'return 1');", 'yes'],

@@ -88,9 +88,15 @@ const WITHOUT_KEYS: Partial<Record<AuditRule, ProxyAnswer>> = {
   database: answer('no', 'It lets no script reach another database.'),
 };
 
+const SERVED_IN_PART: readonly (readonly [commands: RegExp, ProxyAnswer])[] = [
+  [/^config set$/, answer('unknown', 'It takes only a few settings, such as keyspace events.')],
+  [/^client (list|kill)$/, answer('unknown', 'It carries this only for the clients of the same instance.')],
+];
+
 /** Undefined for a command that the proxy serves, as far as its keys allow. */
 function toCommand({ command, method }: Operation, plan: RenamePlan): ProxyAnswer | undefined {
-  if (command === 'config set') return answer('unknown', 'It takes only a few settings, such as keyspace events.');
+  const inPart = SERVED_IN_PART.find(([commands]) => commands.test(command));
+  if (inPart) return inPart[1];
   const [name = '', subcommand] = (command || method).split(' ');
   const info = lookupCommand(name, subcommand);
   if (info === undefined || info.keySpecs.length > 0 || handlerOf(info)) return undefined;
