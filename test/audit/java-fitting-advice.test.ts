@@ -101,3 +101,12 @@ it.each([
   });
   expect(finding?.keys).toContain('box:<id>:<shelf>');
 });
+
+it("names the pool's wait as Spring Boot 1 reads it, and accepts that", async () => {
+  const having = (more: string) => ({
+    ...pom('1.5.22.RELEASE'),
+    'application.properties': `spring.redis.host=a\n${more}`,
+  });
+  expect((await found('connection-pool', having('')))[0]?.fix).toContain('spring.redis.pool.max-wait: 2000');
+  expect(await found('connection-pool', having('spring.redis.pool.max-wait=2000'))).toEqual([]);
+});

@@ -3,7 +3,9 @@
  * of the version that it names, and most of Node's were run on a cluster. Bull, BullMQ, Redlock and connect-redis take names that have to be worked out, which
  * `drivers/node-libraries.ts` does.
  */
+
 import { type Advice, by, must, way, withGoals } from './rules/advice.js';
+import { toLettuce } from './rules/call-fixes.js';
 import { FITS_ITS_USERS, toCluster, withoutClusterClient } from './rules/client-fixes.js';
 import { error, note, type Problem, warning } from './rules/problem.js';
 
@@ -47,7 +49,7 @@ const SESSION_2 = {
   boot: /^[12]\./,
   drivers: ONE_NODE_EVENTS,
 };
-const TO_LETTUCE = by(way('switch Spring Data Redis to Lettuce, and audit again', ['build', 'options']));
+const TO_LETTUCE = by(toLettuce({}));
 const TO_REDISSON = way("use Redisson's connection factory, which listens on every primary, and audit again", [
   'build',
   'options',

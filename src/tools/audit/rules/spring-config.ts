@@ -348,11 +348,14 @@ class ApplicationRules {
 
   private checkPool(properties: Properties, client: string, anchor: Property): void {
     const { artifacts } = this.project.java.of(this.file);
-    const pool = `${this.prefix}${client}.pool`;
-    const [first] = this.section(properties, `${client}.pool.`);
-    const [enabled, maxWait] = ['enabled', 'max-wait'].map((name) => this.get(properties, `${client}.pool.${name}`));
+    // Spring Boot 1 has only Jedis, and takes milliseconds.
+    const [section, wait] = isAtLeast(this.bootVersion, 2) === false ? ['pool', '2000'] : [`${client}.pool`, '2s'];
+    const pool = this.prefix + section;
+    const [first] = this.section(properties, `${section}.`);
+    const [enabled, maxWait] = ['enabled', 'max-wait'].map((name) => this.get(properties, `${section}.${name}`));
     const hasLibrary =
-      artifacts.size === 0 ? first !== undefined : artifacts.has('commons-pool2') || artifacts.has('jedis');
+      client === 'jedis' ||
+      (artifacts.size === 0 ? first !== undefined : artifacts.has('commons-pool2') || artifacts.has('jedis'));
     const isOn =
       client === 'jedis' ||
       (enabled?.value !== 'false' && (first !== undefined || isAtLeast(this.bootVersion, 2, 6) !== false));
@@ -371,14 +374,14 @@ class ApplicationRules {
       const message = `${cause}, so each pipeline and blocking command opens connections of its own, without limit.`;
       const problem = (this.takesConnections ? warning : aside)('connection-pool', message, fix);
       const values = {
-        ...(enabled && { [`${client}.pool.enabled`]: 'true' }),
-        [`${client}.pool.max-active`]: '50',
-        [`${client}.pool.max-wait`]: '2s',
+        ...(enabled && { [`${section}.enabled`]: 'true' }),
+        [`${section}.max-active`]: '50',
+        [`${section}.max-wait`]: '2s',
       };
-      // Spring Boot fails to start with a pool and without its library.
+      // Pasted without the library, the settings would mend nothing.
       this.report(enabled ?? first ?? anchor, hasLibrary ? this.mendedBy(problem, anchor, values) : problem);
     } else if (!maxWait || maxWait.value.startsWith('-')) {
-      this.report(maxWait ?? first ?? anchor, endlessWait(`set ${pool}.max-wait: 2s`));
+      this.report(maxWait ?? first ?? anchor, endlessWait(`set ${pool}.max-wait: ${wait}`));
     } else this.evidence.pools = true;
   }
 }
