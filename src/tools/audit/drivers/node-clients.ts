@@ -54,7 +54,7 @@ const SAME_CLIENT =
   /^(duplicate|connect|on|once|with|withTypeMapping|withCommandOptions|withAbortSignal|asap|createPool|getClient|getOrThrow|legacy)$/;
 /** Methods that send nothing themselves, and that a cluster client may lack. */
 const CLIENT_ONLY = /^(legacy|asap|createPool|withAbortSignal|executeIsolated|multiExecutor)$/;
-const COMMANDS = /(command|cmd|op(eration)?|update|write|task)s$|(list|array|batch|queue)$/i;
+const ROUTES = /(key|id|tag|slot|name|prefix|rout(e|ing))$/i;
 const KEY_ITERATOR = /^([hsz]Scan)\w*Iterator$/;
 
 export const NODE_METHODS =
@@ -81,8 +81,10 @@ function withoutCommandOptions(call: Call): Call {
 
 /** node-redis 3 takes a list of commands where the cluster clients of later versions take a key to route by. */
 function mayBeCommands(value: TracedValue, api: Api): boolean {
-  if (force(value).kind !== 'unresolved' || api === 'glide') return false;
-  return api !== 'node-redis' || (value.kind === 'unresolved' && COMMANDS.test(value.label));
+  const known = force(value);
+  if (known.kind !== 'unresolved' || api === 'glide') return false;
+  const isKey = known.type?.kind === 'scalar' || (value.kind === 'unresolved' && ROUTES.test(value.label));
+  return api !== 'node-redis' || !isKey;
 }
 
 interface DefinedScript {
@@ -249,7 +251,10 @@ export class NodeClients {
     else if (primitiveOf(option(first, 'pipeline')) === false)
       this.recorder.fact('unsupported', client.api, call, 'multi');
     else if (isList(first) || mayBeCommands(first, client.api)) {
-      for (const { value, regions } of itemsOf(first)) {
+      const items = itemsOf(first);
+      // A list that seems empty is filled somewhere out of sight.
+      const isHidden = items.length === 0 && !textOf(call.span).endsWith('([])');
+      for (const { value, regions } of isHidden ? [anyElement(unresolved('commands'))] : items) {
         const command = isList(value) ? value : list([literal('get'), unresolved('key', '.key', [value])]);
         batch.call({ ...call, method: 'call', args: [command], env: within(call.env, ...regions) });
       }

@@ -12,7 +12,7 @@ import {
   supersOf,
   typed,
 } from './classes.js';
-import { callOnCollection, changesOrWalks, fillIfShared } from './collections.js';
+import { callOnCollection, changesOrWalks, fillIfShared, fillOutOfSight } from './collections.js';
 import {
   callBack,
   childScope,
@@ -54,6 +54,8 @@ const SHORT_FUNCTION = 1600;
 const MAKES_CLIENT = /new [\w.]*(Redis|Cluster|Valkey)|create(Client|Cluster)|\.(multi|pipeline)\(|redis\.p?call/i;
 /** A longer function is followed too if it hands on the names of keys. */
 const RETURNS_KEYS = /\breturn \{[^{}]{0,300}?(\.\.\.\w*[kK]eys|\wKey)\s*[,:}]/;
+/** Or if it lists commands for a batch. */
+const LISTS_COMMANDS = /\.push\(\s*\[\s*['"][a-zA-Z]+['"],/;
 /** Only an argument with such a name is worked out to see whether it is a client. */
 const CLIENT_NAME =
   /redis|valkey|jedis|client|conn|cluster|kv|cache|store|multi|pipe|(?<!c)tx|transaction|batch|template|op(eration)?s$/i;
@@ -177,9 +179,11 @@ function callClosure(closure: Closure, receiver: TracedValue, call: Call): Trace
   const passesBatch = call.args.some(isBatch);
   const worksForCaller = passesClient(decl, call) || fills || callsBack || isForCommand;
   const isLambda = decl.inline || (decl.arrow && isJava(closure.env));
-  if (isLambda || run.wrappers.has(decl) || passesBatch || (worksForCaller && (isShort || isJava(call.env))))
+  const isWorthRunning = (): boolean => isShort || isJava(call.env) || LISTS_COMMANDS.test(textOf(decl.span));
+  if (isLambda || run.wrappers.has(decl) || passesBatch || (worksForCaller && isWorthRunning()))
     return runClosure(closure, call);
-  const isFollowed = isShort || [MAKES_CLIENT, RETURNS_KEYS].some((sign) => sign.test(textOf(decl.span)));
+  const isFollowed =
+    isShort || [MAKES_CLIENT, RETURNS_KEYS, LISTS_COMMANDS].some((sign) => sign.test(textOf(decl.span)));
   return resultOf(receiver, call, decl.name, () => {
     const result = isFollowed ? force(runClosure(closure, call)) : NOTHING;
     const isData = result.kind === 'either' && result.options.every((option) => force(option).kind === 'unresolved');
@@ -597,6 +601,7 @@ export function evaluateCall(node: CallNode, env: Env): TracedValue {
   if (passesWrapper && !performed) runPassedWrappers(call);
   if (given && result.kind === 'unresolved') result.given = given;
   if (matters) runCallbacks(call, isJava(env) ? call.method : name);
+  if (!performed && !isJava(env)) fillOutOfSight(name, call);
   if (isMethod && !isJava(env)) fillIfShared(callee.object, receiver, call);
   return result;
 }

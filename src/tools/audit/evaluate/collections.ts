@@ -39,6 +39,7 @@ const ADDS = /^(add|push|unshift|addFirst|addLast|offer)$/;
 const SAME_ELEMENTS =
   /^(stream|parallelStream|iterator|filter|sorted|sort|toSorted|reverse|distinct|limit|skip|peek|boxed|toList|toArray|toSet|slice|splice|subList|values|clone|build|uniq|compact|value|toJSON)$/;
 const ONE_ELEMENT = /^(next|pop|shift|poll|at|find|findFirst|findAny|getFirst|getLast|orElse|orElseGet|orElseThrow)$/;
+const FILLS = /^(add|append|push|fill|collect|gather|build|(en)?queue)[A-Z]/;
 const MAPS = /^(map|mapToObj|flatMap)$/;
 
 /** Whether a method may change its receiver, so that it can't wait until its result is needed. */
@@ -170,12 +171,30 @@ function callOnAnything(subject: TracedValue, call: Call): TracedValue | undefin
   return method === 'keySet' || method === 'entrySet' ? callOnMap(mapFrom(subject, env), call) : undefined;
 }
 
+/** In JavaScript, what the code adds to a list of which nothing else is known. */
+function addToUnknown(subject: TracedValue, { method, args, env }: Call): TracedValue | undefined {
+  const known = force(subject);
+  if (known.kind !== 'unresolved' || isJava(env)) return undefined;
+  if (method === 'concat' && args.some(isList)) return list([spread(subject), ...args.map(spreadIfList)], env.regions);
+  if (!/^(push|unshift)$/.test(method)) return undefined;
+  const all = listOf([...itemsOf(subject)]);
+  for (const arg of args) append(all, arg, env);
+  known.elements = itemsOf(all);
+  return subject;
+}
+
+/** A function out of sight that is named for adding, and is given a list, adds what is not known. */
+export function fillOutOfSight(name: string, { args, discarded }: Call): void {
+  if (!discarded || !FILLS.test(name)) return;
+  for (const arg of args) if (arg.kind === 'list') arg.items.push(anyElement(unresolved('items')));
+}
+
 /** A method of a list, a stream, a map or a pair. */
 export function callOnCollection(subject: TracedValue, call: Call): TracedValue | undefined {
   const { method, args, env } = call;
   const known = settle(subject);
   if (known.kind === 'instance') return known.isMap ? callOnMap(known, call) : callOnAnything(known, call);
-  if (!isList(known)) return callOnAnything(subject, call);
+  if (!isList(known)) return addToUnknown(subject, call) ?? callOnAnything(subject, call);
   const [first = NOTHING] = args;
   if (ADDS.test(method) || method === 'addAll') {
     const target = known.kind === 'either' ? known.options.map(force).find((option) => option.kind === 'list') : known;

@@ -169,6 +169,9 @@ export class TypeScriptTranslator extends DeclarationTranslator {
       return { ...asked, arms: asked.arms.map((arm) => ({ kind: 'import', from: specifierIn(arm) ?? '' })) };
     const from = imports ? specifierIn(args[0]) : undefined;
     if (from !== undefined) return { kind: 'import', from };
+    const [, items] = args;
+    if (asked && items && target?.text.endsWith('.push.apply'))
+      return this.call(memberNode(asked, 'push'), [{ kind: 'spread', value: items }], node);
     for (const arg of args) if (arg.kind === 'name' || arg.kind === 'member') this.seen.calls.add(passed(arg.name));
     return this.call(
       callee.kind === 'name' && callee.name === 'super' ? memberNode(callee, 'constructor') : callee,
