@@ -15,6 +15,7 @@ export interface Site extends Issue, Place {
 
 /** More causes than these of one habit make one finding. */
 const MOST_APART = 3;
+const OTHER_KEYS = 'Its other callers have keys of their own, which need the same.';
 
 export function placeOf(span: Span): Place {
   const path = relative('.', span.file.path).replaceAll(sep, '/');
@@ -50,14 +51,35 @@ function findingOf(sites: readonly Site[], hasJdkKeys: boolean): AuditFinding {
     sites.flatMap((each) => each.proxy ?? []),
     mayBeJdk,
   );
+  const isOfOtherKeys =
+    rule === 'cross-slot-transaction' && equals.some((each) => adviceText(each.fix) !== adviceText(fix));
   return {
-    ...{ rule, severity, message, fix: adviceText(fix), file, path, line, code },
+    ...{
+      rule,
+      severity,
+      message: isOfOtherKeys ? `${message} ${OTHER_KEYS}` : message,
+      fix: adviceText(fix),
+      file,
+      path,
+      line,
+      code,
+    },
     ...(keys.length > 0 && { keys }),
     ...(places.length > 0 && { places }),
     ...(remedy && { remedy }),
     ...(proxy && { proxy }),
     ...(aside && { aside }),
   };
+}
+
+/** Equal for calls that fail on the same names, and get the same fix. A name without fixed text may be any. */
+function sharedKeysOf(sites: readonly Site[]): string | undefined {
+  const ids = sites.map(({ rule, severity, keys = [], fix }) =>
+    rule.startsWith('cross-slot-') && keys.some((key) => !/^(<[^<>]*>|\W)*$/.test(key))
+      ? JSON.stringify([rule, severity, keys.toSorted(), adviceText(fix)])
+      : undefined,
+  );
+  return new Set(ids).size === 1 ? ids[0] : undefined;
 }
 
 export function findingsOf(sites: readonly Site[]): AuditFinding[] {
@@ -72,5 +94,6 @@ export function findingsOf(sites: readonly Site[]): AuditFinding[] {
   const stands = ({ isWrapper, rule, cause }: Site): boolean => !isWrapper || ofCallers.has(`${rule} ${cause}`);
   const standing = [...causes.values()].filter((alike) => alike.some(stands));
   const hasJdkKeys = sites.some(({ rule }) => rule === 'jdk-keys');
-  return standing.map((alike) => findingOf(alike, hasJdkKeys)).sort(byPlace);
+  const merged = groupBy(standing, (alike) => sharedKeysOf(alike) ?? alike);
+  return Array.from(merged.values(), (groups) => findingOf(groups.flat().sort(byPlace), hasJdkKeys)).sort(byPlace);
 }

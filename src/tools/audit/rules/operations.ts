@@ -206,8 +206,10 @@ export function operationIssues(
       );
       if (!hasTags) problems[0] = withUntaggedNames(problems[0], operation, project, sources);
       problems[0] = withDroppedKeys(problems[0], operation, project, sources);
-      // Such a doubt is settled by one look at the wrapper's keys, whoever calls it.
-      if (problems[0].severity !== 'error' && site !== place) problems[0] = { ...problems[0], habit: spanId(site) };
+      // One look at a wrapper settles a doubt, or how a batch is sent, whoever calls it.
+      const { severity } = problems[0];
+      if (site !== place && (severity !== 'error' || kind === 'transaction'))
+        problems[0] = { ...problems[0], habit: `${severity === 'error'} ${spanId(site)}` };
     }
     if (problems[0] && (isCost(problems[0]) || (kind === 'script' && operation.open)))
       problems[0] = { ...problems[0], habit: habitOf(operation, problems[0], project) };
