@@ -173,10 +173,19 @@ describe('a tag', () => {
   });
 
   it.each([
-    ["export const open = (o) => new Queue('mail', { prefix: `${o.start}jobs` });", 'add a colon and {mail} to that'],
+    [
+      "export const open = (o) => new Queue('mail', { prefix: `${o.start}jobs` });",
+      'add a colon and {mail} to any prefix that it is given now, or else make {mail} the prefix',
+    ],
     ["new Queue('mail', { prefix: 'shop:staging' });", "'shop:staging:{mail}'"],
-    ['export const open = (queueName) => new Queue(queueName);', "make the queue's name in braces the prefix"],
-    ["const open = (which) => new Queue(which); open('a'); open('b');", "make the queue's name in braces the prefix"],
+    [
+      'export const open = (queueName) => new Queue(queueName);',
+      "listeners, make the queue's name in braces the prefix",
+    ],
+    [
+      "const open = (which) => new Queue(which); open('a'); open('b');",
+      "listeners, make the queue's name in braces the prefix",
+    ],
     ["new Queue('mail', { prefix: 'staging' });\nnew Worker('mail', f, { prefix: 'staging' });", "'staging:{mail}'"],
     [
       "new Queue('a');\nnew Queue('b');\nnew FlowProducer().add({ queueName: 'a', children: [{ queueName: 'b' }] });",
@@ -190,7 +199,7 @@ describe('a tag', () => {
 describe('a queue', () => {
   it('that a loop makes gets each name as its tag, and not its first value', async () => {
     const fixes = await fixesIn("for (const topic of ['a', 'b']) new Worker(topic, f);");
-    expect(fixes).toEqual([expect.stringContaining("make the queue's name in braces the prefix")]);
+    expect(fixes).toEqual([expect.stringContaining("listeners, make the queue's name in braces the prefix")]);
   });
 
   it.each([
@@ -398,7 +407,9 @@ it('has no saga for a read or a wait across slots', async () => {
 it('pastes no timeout that a blocking command would run into', async () => {
   const waits = java('void f() { t.opsForList().leftPop("jobs", 30, TimeUnit.SECONDS); }');
   const { findings, settings } = await audit([project({ ...waits, 'application.yml': 'spring.data.redis.host: a' })]);
-  expect(findings.find(({ rule }) => rule === 'missing-timeout')?.fix).toContain('more than the wait at A.java:2');
+  expect(findings.find(({ rule }) => rule === 'missing-timeout')?.fix).toContain(
+    'more than any wait, such as that at A.java:2',
+  );
   expect(settings[0]?.text).not.toContain('redis.timeout');
 });
 

@@ -192,7 +192,7 @@ it('makes one finding of a queue and its worker, and invents no variable for the
         new Worker(topic, run, options); } // !warning:untagged-queue`,
   });
   expect(findings).toMatchObject([
-    { fix: expect.stringMatching(/keep the prefix that it has, and add a colon and the queue's name in braces/) },
+    { fix: expect.stringMatching(/add a colon and the queue's name in braces to any prefix that it is given now/) },
   ]);
 });
 

@@ -222,7 +222,7 @@ describe('advice', () => {
     const of = (rule: string) => findings.filter((each) => each.rule === rule);
     expect(of('missing-timeout')).toMatchObject([
       { fix: expect.stringContaining('timeout: 3s') },
-      { fix: expect.stringContaining('more than the wait at Worker/') },
+      { fix: expect.stringContaining('more than any wait, such as that at Worker/') },
     ]);
     expect(of('connection-pool')).toMatchObject([{ file: expect.stringMatching(/^Worker/) }]);
     expect(of('connection-pool')[0]?.places).toBeUndefined();

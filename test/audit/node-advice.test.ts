@@ -28,7 +28,7 @@ describe('a call that is split', () => {
       'a.js': `const kv = require('redis').createCluster({});
         exports.a = () => kv.json.mGet(['a', 'b'], '$'); // !error:cross-slot-command`,
     });
-    expect(fix).toMatch(/send one command per key, and wait for them with Promise\.all\.$/);
+    expect(fix).toMatch(/send one command per key, and wait for all the replies, as Promise\.all does\.$/);
   });
 
   it('is no error where node-redis sends only its first key', async () => {
@@ -72,7 +72,7 @@ describe("a queue's tag", () => {
       'a.js': `${QUEUES}
         new Queue(\`mail:\${region()}\`, { connection: kv }); // !warning:untagged-queue`,
     });
-    expect(fix).toMatch(/make the queue's name in braces the prefix\.$/);
+    expect(fix).toMatch(/listeners, make the queue's name in braces the prefix\.$/);
   });
 });
 

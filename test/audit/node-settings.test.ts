@@ -52,7 +52,7 @@ describe('a queue', () => {
     "BullModule.forRoot({ connection: kv, prefix: process.env.PREFIX ?? 'bull' }); BullModule.registerQueue({ name: 'mail' });",
   ])('keeps a prefix that is a setting: %s', async (code) => {
     const [finding] = (await expectMarked(queues(`${code} // !error:untagged-queue`))).findings;
-    expect(finding?.fix).toMatch(/keep the prefix that it has, and add a colon and \{mail\}/);
+    expect(finding?.fix).toMatch(/add a colon and \{mail\} to any prefix that it is given now/);
     expect(finding?.proxy?.rules[0]).toMatch(/=bull:(live:)?\{"mail"\}:mail:<rest>$/);
   });
 
@@ -62,7 +62,7 @@ describe('a queue', () => {
       const { findings } = await expectMarked(
         queues(`new Queue(${name}, { connection: kv }); // !warning:untagged-queue`),
       );
-      expect(findings[0]?.fix).toMatch(/make the queue's name in braces the prefix\.$/);
+      expect(findings[0]?.fix).toMatch(/listeners, make the queue's name in braces the prefix\.$/);
     },
   );
 });

@@ -19,6 +19,8 @@ const JEDIS_4_4 = { jedis: { since: '4.4' } };
 const INTO_SCRIPT =
   'move the transaction, with any check that WATCH guards, into one Lua script that takes its keys in KEYS';
 
+/** An old client takes callbacks, and returns no promises. */
+export const AWAIT_ALL = 'and wait for all the replies, as Promise.all does';
 export const FIGURES = 'The figures must cover every primary: counts add up, but limits and ratios hold for each node.';
 
 export const TO_SCRIPT = must('All its keys, also watched ones, must share a slot.', way(INTO_SCRIPT, ['script']));
@@ -53,7 +55,7 @@ function toNewerJedis(versions: Versions): Way | undefined {
 /** How a driver names the primaries. */
 const PRIMARIES: readonly (readonly [drivers: RegExp, primaries: string])[] = [
   [/^ioredis$/, "each of cluster.nodes('master'), once the cluster is ready"],
-  [/^node-redis/, 'cluster.nodeClient(master) for each of cluster.masters'],
+  [/^node-redis/, "each primary, which createCluster's client lists in masters, and reaches with nodeClient(master)"],
   [/^jedis$/, "each primary among JedisCluster's getClusterNodes(), which has the replicas too"],
   [/^spring-(lettuce|jedis)$/, "each primary among RedisClusterConnection's clusterGetNodes()"],
 ];
@@ -161,7 +163,7 @@ function batchOf(driver: Driver, versions: Versions | undefined): string | undef
   if (driver === 'lettuce') return 'start them on async(), and wait for all the futures';
   if (driver === 'redisson') return 'queue them in an RBatch';
   if (driver === 'slotwise') return 'queue them in pipeline()';
-  return 'start a few hundred at a time, and wait for them with Promise.all';
+  return `start a few hundred at a time, ${AWAIT_ALL}`;
 }
 
 export function loopFix(driver: Driver, versions: Versions | undefined): Advice {

@@ -20,7 +20,7 @@ const ANY = '<any>';
 /** A queue with another prefix is another queue, without the jobs and schedules of this one. */
 function retagged(change: Way): Advice {
   return must(
-    'All users of a queue must change its prefix at once, and its stored jobs and schedules must be finished first, or renamed by a plan.',
+    'All users of a queue must take the same new prefix at once, and its stored jobs and schedules must be finished first, or renamed by a plan.',
     change,
   );
 }
@@ -82,9 +82,8 @@ function spelledPrefix(operation: Operation, project: Project): string | undefin
 function prefixChange(tag: string | undefined, prefix: string | undefined): string {
   if (tag && prefix !== undefined) return `set prefix: '${prefix}${tag}'`;
   const added = tag ?? "the queue's name in braces";
-  return prefix === ''
-    ? `make ${added} the prefix`
-    : `keep the prefix that it has, and add a colon and ${added} to that`;
+  const alone = `make ${added} the prefix`;
+  return prefix === '' ? alone : `add a colon and ${added} to any prefix that it is given now, or else ${alone}`;
 }
 
 /** Whether all the queues whose names are known have tags, and there are some. */

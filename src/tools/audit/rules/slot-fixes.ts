@@ -10,7 +10,7 @@ import { patternsOf, shareNoId, standsForMany } from '../slots.js';
 import type { Tagging, Tags } from '../tags.js';
 import { type Advice, by, type Change, must, type Way, way, withGoals } from './advice.js';
 import type { Effect } from './behaviour.js';
-import { hasClusterPipeline } from './call-fixes.js';
+import { AWAIT_ALL, hasClusterPipeline } from './call-fixes.js';
 
 const MOST_NAMED = 4;
 const MOST_KEYS = 20;
@@ -41,9 +41,9 @@ function replyOf({ command, isDiscarded }: Operation, driver: Driver): Change[] 
 function keyByKey(operation: Operation, driver: Driver, versions: Versions | undefined): Way {
   const reply = replyOf(operation, driver);
   if (operation.command === 'pipeline')
-    return way('start the commands on the client itself, and wait for them with Promise.all', ['order', ...reply]);
+    return way(`start the commands on the client itself, ${AWAIT_ALL}`, ['order', ...reply]);
   if (operation.place.file.kind !== 'java')
-    return way('send one command per key, and wait for them with Promise.all', ['atomicity', ...reply]);
+    return way(`send one command per key, ${AWAIT_ALL}`, ['atomicity', ...reply]);
   const batched =
     driver === 'jedis' && hasClusterPipeline(versions) ? ", for many keys in JedisCluster's pipelined()" : '';
   return way(`send one command per key${batched}`, ['atomicity', ...reply]);

@@ -297,7 +297,7 @@ class ApplicationRules {
     if (!this.get(properties, 'timeout') && project.factsNear(file, 'command-timeout').length === 0) {
       const message = `No command timeout is set, so Lettuce waits ${setupOf('defaultTimeoutSeconds', driver)} seconds for a node that has died.`;
       const connects = isAtLeast(this.bootVersion, 2, 4) !== false && !this.get(properties, 'connect-timeout');
-      const timeout = this.wait ? ` to more than the wait at ${whereIs(this.wait)}` : ': 3s';
+      const timeout = this.wait ? ` to more than any wait, such as that at ${whereIs(this.wait)}` : ': 3s';
       const fix = by(
         way(
           `set ${prefix}timeout${timeout}${connects ? `, and ${prefix}connect-timeout: 2s` : ''}`,
