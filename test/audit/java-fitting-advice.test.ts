@@ -69,6 +69,18 @@ it("gives a customizer for Redisson's reads that leaves one server alone, and ac
   expect(await found('replica-reads', { ...files, 'Reads.java': bean })).toEqual([]);
 });
 
+it('gives no customizer to a starter that has none', async () => {
+  const build = pom('2.3.12', 'redisson-spring-boot-starter')['pom.xml'].replace(
+    /redisson-spring-boot-starter<\/artifactId>/,
+    '$&<version>3.11.0</version>',
+  );
+  const [finding] = await found('replica-reads', {
+    'pom.xml': build,
+    'application.properties': 'spring.redis.cluster.nodes=a:1',
+  });
+  expect(finding?.fix).toMatch(/^(?!.*Customizer).*readMode: MASTER/);
+});
+
 it('removes transaction support only if no call needs it', async () => {
   const all = await found('unsupported-call', {
     ...pom('3.2.0'),

@@ -3,7 +3,7 @@
 import { getOrCreate } from '../../../base/maps.js';
 import { type SourceFile, type Span, spanOfText, textOf, whereIs } from '../files/source-file.js';
 import type { Operation } from '../model.js';
-import { setupOf } from '../project/java-facts.js';
+import { type Circumstances, holds, setupOf } from '../project/java-facts.js';
 import type { Project } from '../project/project.js';
 import { canonicalName, type Properties, type Property } from '../project/properties.js';
 import {
@@ -38,8 +38,15 @@ const OWN_SINGLE_SERVER = /^(?!spring\.).+\.singleserverconfig\./;
 /** The application's own settings, which its code hands to a client. */
 const OWN_DATABASE = /(redis|jedis)\w*\.(.*\.)?(database|db)(index|num|number)?$/;
 /** It runs in every profile, and `useClusterServers()` throws in one that is set up for one server. */
-const READ_MODE =
+const CUSTOMIZER =
   'a RedissonAutoConfigurationCustomizer bean: config -> { if (config.isClusterConfig()) config.useClusterServers().setReadMode(ReadMode.MASTER); }';
+
+/** What keeps the reads of Redisson's starter on the primaries. An old one has no customizers. */
+function readMode(build: Circumstances): string {
+  return holds({ redisson: { before: '3.13.2' } }, build)
+    ? "a configuration of Redisson's own, with the same options and readMode: MASTER"
+    : CUSTOMIZER;
+}
 
 const GATES = ['spring.config.activate.on-profile', 'spring.profiles'];
 
@@ -254,7 +261,7 @@ class ApplicationRules {
         ),
       );
     }
-    if (nodes && readsReplicas) this.report(nodes, replicaReads(`add ${READ_MODE}`));
+    if (nodes && readsReplicas) this.report(nodes, replicaReads(`add ${readMode(project.java.of(file))}`));
     if (nodes && sentinel) {
       const message =
         'Sentinel settings win over cluster.nodes, also from another profile or the base file, so the application still connects to Sentinel.';
@@ -279,7 +286,7 @@ class ApplicationRules {
         anchor.name.endsWith('.url') &&
           `replace the URL with ${prefix}password and the like, for all else that it says`,
         singleServer && `replace singleServerConfig at ${whereIs(singleServer.place)} with clusterServersConfig`,
-        readsReplicas && `keep reads on the primaries with ${READ_MODE}`,
+        readsReplicas && `keep reads on the primaries with ${readMode(project.java.of(file))}`,
       ];
       const fix = by(
         way(steps.filter(Boolean).join(', and '), [], 'all that reads these settings is to use the cluster'),
