@@ -228,6 +228,19 @@ describe('the code beside the plan', () => {
     expect(outcome(await run({ files: asText, rules }))).toEqual(['go']);
   });
 
+  it.each([
+    ['serialized keys through a StringRedisTemplate', 'redis', 'profile:'],
+    ['text through a template that serializes', 'objects', 'plain:'],
+    ['serialized keys through a template that may be either', 'either', 'profile:'],
+  ])('has both kinds of template, and reads %s', async (_, template, prefix) => {
+    await store('SET', jdk('profile:7'), 1);
+    await store('SET', 'plain:7', 1);
+    const files = spring(`RedisTemplate<Object, Object> objects; RedisTemplate<String, String> either;
+      void right(long id) { objects.opsForValue().get("profile:" + id); redis.opsForValue().get("plain:" + id); }
+      void wrong(long id) { ${template}.opsForValue().get("${prefix}" + id); }`);
+    await expectDoubt({ files, accept: ['jdk-keys # for now'] }, 'name-mismatch', /Shop.java:13$/);
+  });
+
   it("takes the keys beside an object of Redisson's for the release's", async () => {
     const key = 'redisson_lock_queue:{lock:7}';
     await store('RPUSH', key, 1);

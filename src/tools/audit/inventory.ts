@@ -10,6 +10,8 @@ export interface CallSite extends Pick<Operation, 'kind' | 'command'> {
   readonly file: string;
   readonly line: number;
   readonly driver: Driver;
+  /** How its keys are written, in a release that has a template with JDK-serialized keys. */
+  readonly serializer: 'text' | 'jdk' | 'unknown';
   /** With `*` for each part that is known only at run time. */
   readonly keys: readonly string[];
 }
@@ -45,6 +47,11 @@ export function inventoryOf(
   const refreshing = ofKind('periodic-refresh').filter(
     ({ place: { file } }) => project.factsNear(file, 'adaptive-refresh').length > 0 || adaptsByDefault(project, file),
   );
+  const allSerialize = ofKind('plain-keys').length === 0 && ofKind('template').length <= ofKind('jdk-keys').length;
+  const serializerOf = ({ api, template }: Operation): CallSite['serializer'] => {
+    if (template === 'strings' || !api.startsWith('spring')) return 'text';
+    return template === 'objects' && allSerialize ? 'jdk' : 'unknown';
+  };
   return {
     calls: operations.map((operation) => ({
       file: operation.place.file.name,
@@ -52,6 +59,7 @@ export function inventoryOf(
       kind: operation.kind,
       command: operation.command,
       driver: project.driverOf(operation.api, siteOf(operation).file),
+      serializer: serializerOf(operation),
       keys: operation.keys.flatMap(({ forms }) =>
         forms.map((form) => patternText(form, () => '*') + (operation.kind === 'queue' ? ':*' : '')),
       ),

@@ -87,6 +87,8 @@ export interface Operation {
   readonly perNode?: boolean;
   /** The command is given to a Java driver by its name, so the driver can't send it to every node. */
   readonly byName?: boolean;
+  /** Spring's: a StringRedisTemplate, or one that can't be such a one. Undefined where the code does not show which. */
+  readonly template?: 'strings' | 'objects' | undefined;
   /** Each of its keys is an argument of its own, and none is in an array. */
   readonly hasKeysApart?: boolean;
   /** Nothing reads its reply. */

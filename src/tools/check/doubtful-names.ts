@@ -107,11 +107,8 @@ export function strayNames(naming: Naming, reported: readonly Place[]): OwnFindi
     }));
 }
 
-/**
- * A name is found only with the serializer that wrote it. `templates` write JDK-serialized keys, but which calls go
- * through them is not known.
- */
-export function otherSerializer({ names, stored }: Naming, templates: readonly Place[]): OwnFinding[] {
+/** A name is found only with the serializer that wrote it. `templates` write JDK-serialized keys. */
+export function otherSerializer({ names, stored, inventory }: Naming, templates: readonly Place[]): OwnFinding[] {
   const serialized = stored.filter(({ jdkText }) => jdkText !== undefined);
   const kept = serialized.filter(({ newExample }) => newExample === undefined);
   const decoded = serialized.flatMap(({ newExample }) => newExample ?? []);
@@ -131,10 +128,24 @@ export function otherSerializer({ names, stored }: Naming, templates: readonly P
       return note(site, message, 'Give the plan a <jdk-serialized> rule, which makes these names text.');
     });
   }
-  if (stored.length === 0 || (kept.length > 0 && decoded.length === 0)) return [];
+  // Where serialized keys stay beside text, each call must go through the right template.
+  const ofCalls = inventory.calls.flatMap((call) => {
+    const named = stored.filter(({ example, newExample }) =>
+      names.formsOf(newExample ?? example).some((key) => call.keys.some((built) => hasText(built) && fits(built, key))),
+    );
+    const [family] = named;
+    if (!family || named.some((each) => call.serializer === (kept.includes(each) ? 'jdk' : 'text'))) return [];
+    const [form, template] = kept.includes(family) ? ['JDK-serialized', 'serializes'] : ['text', 'does not serialize'];
+    const message = `The keys ${family.pattern} will be ${form}, and this call was not seen to write their names so.`;
+    return note(call, message, `Send it through a template that ${template} its keys. Accept this if it is.`);
+  });
+  if (stored.length === 0 || (kept.length > 0 && decoded.length === 0)) return ofCalls;
   const text = decoded.length > 0 ? `the move makes text of ${listed(decoded, 3)}` : 'no stored key was seen to be so';
   const fix = 'Call setKeySerializer(RedisSerializer.string()). Accept this if the template is only for other keys.';
-  return templates.map((place) => note(place, `This template looks for JDK-serialized names, but ${text}.`, fix));
+  const ofTemplates = templates.map((place) =>
+    note(place, `This template looks for JDK-serialized names, but ${text}.`, fix),
+  );
+  return [...ofTemplates, ...(kept.length > 0 ? ofCalls : [])];
 }
 
 /** The key pattern in a keyspace channel. Other channels, and a listener's class, bring the name of any key. */

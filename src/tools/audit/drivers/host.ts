@@ -297,7 +297,11 @@ export class Drivers implements Host {
       return builder(this.recorder, api, []);
     return (
       springCollection(this.recorder, name) ??
-      springOfType(this.recorder, name.replace(/^(?:Default)?(Reactive)?ScriptExecutor$/, '$1RedisOperations'))
+      springOfType(
+        this.recorder,
+        name.replace(/^(?:Default)?(Reactive)?ScriptExecutor$/, '$1RedisOperations'),
+        typedName?.type,
+      )
     );
   }
 

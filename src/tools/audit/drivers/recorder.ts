@@ -37,6 +37,7 @@ export interface Client {
   readonly prefix?: TracedValue;
   readonly perNode?: boolean;
   readonly byName?: boolean;
+  readonly template?: Operation['template'];
   /** Its calls return before the reply is there. */
   readonly queues?: boolean;
   batch?: RecordedBatch;
@@ -269,6 +270,7 @@ export class Recorder {
       batchAt: draft.batch?.opened.span,
       perNode: client.perNode || toNode !== undefined,
       byName: client.byName,
+      template: client.template,
       hasKeysApart: draft.keys.length > 1 && draft.keys.every(({ value }) => call.args.includes(value)),
       isDiscarded: call.discarded && call.args.every((arg) => arg.kind !== 'closure'),
       script,

@@ -13,6 +13,7 @@ import {
   type TracedValue,
   unresolved,
 } from '../evaluate/values.js';
+import type { Type } from '../syntax/tree.js';
 import { keysByShape, scriptKeys } from './arguments.js';
 import { replyTo, send, sendScript } from './commands.js';
 import { involves } from './inputs.js';
@@ -80,12 +81,16 @@ export function isSpringView(method: string): boolean {
   return VIEW.test(method);
 }
 
-function clientOf(recorder: Recorder, name: string): Client {
-  return { recorder, api: name.startsWith('Reactive') ? 'spring-reactive' : 'spring' };
+function clientOf(recorder: Recorder, name: string, isForObjects: boolean): Client {
+  const template = name.endsWith('StringRedisTemplate') ? 'strings' : isForObjects ? 'objects' : undefined;
+  return { recorder, api: name.startsWith('Reactive') ? 'spring-reactive' : 'spring', template };
 }
 
-export function springOfType(recorder: Recorder, name: string): Handle | undefined {
-  const client = { ...clientOf(recorder, name), queues: name.startsWith('Reactive') };
+/** `type` is that of a field or parameter. One for strings may be given Boot's StringRedisTemplate. */
+export function springOfType(recorder: Recorder, name: string, type?: Type): Handle | undefined {
+  const args = type?.kind === 'named' && name.endsWith('Template') ? type.args : [];
+  const isForObjects = args.some((arg) => arg.kind !== 'scalar' || arg.name !== 'String');
+  const client = { ...clientOf(recorder, name, isForObjects), queues: name.startsWith('Reactive') };
   const [, bound, kind] = OPERATIONS_TYPE.exec(name) ?? [];
   if (kind) return operations(client, kind, bound ? unresolved('key') : undefined);
   if (/^(Reactive)?(String)?Redis(Template|Operations)$/.test(name)) return template(client);
@@ -99,7 +104,10 @@ export function springOfType(recorder: Recorder, name: string): Handle | undefin
 
 /** A template that the code makes, so that its serializers can be seen. */
 export function newTemplate(recorder: Recorder, name: string, call: Call): Handle {
-  return template(clientOf(recorder, name), name === 'RedisTemplate' ? new Serializers(recorder, call) : undefined);
+  return template(
+    clientOf(recorder, name, true),
+    name === 'RedisTemplate' ? new Serializers(recorder, call) : undefined,
+  );
 }
 
 /** A connection may be in a pipeline that its caller opened, so a loop over it is not known to wait. */
