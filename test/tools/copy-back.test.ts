@@ -427,13 +427,50 @@ describe('a shared cluster', () => {
     await pair.to.mset({ 'blog:post:1': '1', 'app:billing:1': '1', 'job:500': '1' });
     await pair.from.mset({ 'cart:ann:items': '1', 'app:shop:1': '1', 'job:1': '1' });
     await there(flags);
-    const ours = { 'cart:bob:items': '2', 'app:shop:2': '2', 'stock:{7}': '7' };
+    const ours = { 'cart:bob:items': '2', 'app:shop:2': '2' };
     await pair.to.mset({ ...ours, 'app:search:1': '?', 'feature:1': '?', 'job:2': '?' });
-    const taken = ['app:shop:1', 'app:shop:2', 'cart:ann:items', 'cart:bob:items', 'job:1', 'stock:7'];
+    const taken = ['app:shop:1', 'app:shop:2', 'cart:ann:items', 'cart:bob:items', 'job:1'];
     expect(asked(await back(flags))).toEqual(['app:search:1', 'feature:1', 'job:2']);
     expect(await onOld()).toEqual(taken);
     expect(asked(await back({ ...flags, own: ['feature:*', 'job:*'] }))).toEqual([]);
     expect(await onOld()).toEqual([...taken, 'feature:1', 'job:2'].sort());
+
+    await pair.to.set('job:2', 'changed');
+    await pair.to.del('feature:1');
+    await back({ ...flags, own: [''] });
+    expect(await pair.from.mget(['job:2', 'feature:1'])).toEqual(['changed', null]);
+  });
+
+  it('is so for one database alone', async () => {
+    await pair.to.set('db1:theirs:1', '1');
+    await pair.from.mset({ 'cart:1': '1', 'cart:2': '2' });
+    await there({ sharedTarget: true });
+    await pair.to.mset({ 'cart:1': 'changed', 'feature:1': 'new', 'db1:theirs:2': '2' });
+    await pair.to.del('cart:2');
+    expect(asked(await back())).toEqual(['db1:theirs:2']);
+    expect(await pair.from.mget(['cart:1', 'cart:2', 'feature:1'])).toEqual(['changed', null, 'new']);
+  });
+
+  it('is none once it has been emptied, unless the user says so', async () => {
+    await pair.to.set('stats:visits', '1');
+    await pair.from.mset(stocks(1));
+    await there();
+    await pair.to.flushall();
+    await there({ restoreDeleted: true });
+    await pair.to.mset({ 'stats:visits': '2', 'other:1': '1', 'stock:{7}': '7' });
+    expect(await back({ dryRun: true })).toMatchObject({ counts: { created: 3 } });
+    await back({ own: ['stats:*'] });
+    expect(await onOld()).toEqual(['stats:visits', 'stock:0', 'stock:7']);
+  });
+
+  it('has its JDK-serialized names judged by their text', async () => {
+    const [fresh, old] = [callOf(pair.to), callOf(pair.from)];
+    await fresh('SET', 'theirs:1', '1');
+    await old('SET', encodeJdkString('cart:1'), '1');
+    await there();
+    for (const name of ['cart:10', 'feature:1', 'theirs:2']) await fresh('SET', encodeJdkString(name), 'new');
+    expect(await back({ own: ['feature:*'] })).toMatchObject({ status: 'verified', counts: { created: 2 } });
+    expect(await old('EXISTS', encodeJdkString('theirs:2'))).toBe(0);
   });
 
   it.each(['between runs', 'under --follow'])('is one on which others began %s', async (when) => {
@@ -442,7 +479,7 @@ describe('a shared cluster', () => {
     await pair.to.set('other:1', 'theirs');
     await (following?.cutOver() ?? there());
     await pair.to.mset({ 'other:2': 'theirs', 'stock:{7}': '7' });
-    expect(asked(await back())).toEqual(['other:1', 'other:2']);
+    expect(asked(await back())).toEqual([expect.stringMatching(/^other:/)]);
     expect(await onOld()).toEqual(['stock:0', 'stock:7']);
   });
 });

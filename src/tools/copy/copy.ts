@@ -14,6 +14,7 @@ import { NO_PROGRESS, type Progress } from '../shared/progress.js';
 import type { RuleShape } from '../shared/rule-shapes.js';
 import { LeftOut } from './back/left-out.js';
 import { BackNaming } from './back/naming.js';
+import { Sharing } from './back/sharing.js';
 import { allEnded } from './failures.js';
 import { clockSkew, identityOf, otherDatabases, refuseSameDeployment } from './guards.js';
 import { Naming } from './naming.js';
@@ -73,12 +74,17 @@ function announce(shapes: readonly RuleShape[], notify: CopyOptions['notify']): 
 }
 
 /** One for each database. */
-function namingsOf(first: Naming, databases: readonly number[], leftOut: LeftOut | undefined): Naming[] {
+function namingsOf(first: Naming, databases: readonly number[]): Naming[] {
   const { plan, match, decodes } = first;
-  const others = databases.slice(1).map((database) => new Naming(plan, match, decodes, database, first));
-  if (leftOut === undefined) return [first, ...others];
-  const firstBack = new BackNaming(first, leftOut, databases);
-  return [firstBack, ...others.map((naming) => new BackNaming(naming, leftOut, databases, firstBack))];
+  return [first, ...databases.slice(1).map((database) => new Naming(plan, match, decodes, database, first))];
+}
+
+function backNamingsOf(forwards: readonly Naming[], leftOut: LeftOut, own: readonly string[]): BackNaming[] {
+  const databases = forwards.map(({ database }) => database);
+  const namings: BackNaming[] = [];
+  for (const forward of forwards)
+    namings.push(new BackNaming(forward, leftOut, new Sharing(own), databases, namings[0]));
+  return namings;
 }
 
 function progressOfEach(progress: Progress, databases: readonly number[]): Progress[] {
@@ -109,8 +115,10 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
   refuseDatabase(fresh);
 
   const forward = new Naming(plan, options.match, options.decodeKeys === 'jdk', old.database);
-  const leftOut = new LeftOut(options.own ?? []);
-  const namings = namingsOf(forward, databases, back ? leftOut : undefined);
+  const leftOut = new LeftOut();
+  const forwards = namingsOf(forward, databases);
+  const backs = back ? backNamingsOf(forwards, leftOut, options.own ?? []) : undefined;
+  const namings: readonly Naming[] = backs ?? forwards;
   const naming = namings[0] as Naming;
   if (!dryRun) {
     naming.onChecked = (shapes) => {
@@ -128,7 +136,10 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
     summaries: [forward.summary, ...(back ? [new Naming(plan, undefined, forward.decodes).summary] : [])],
     back,
     dryRun,
-    onFirstCopy: (copiedKeys) => leftOut.learn(copiedKeys),
+    onFirstCopy(copiedKeys, index) {
+      leftOut.learn(copiedKeys);
+      backs?.[index]?.sharing.learn(copiedKeys);
+    },
   });
   try {
     const progresses = progressOfEach(progress, databases);

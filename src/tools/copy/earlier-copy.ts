@@ -1,7 +1,7 @@
 import type { Name } from '../shared/deployment/walk.js';
 
 /** Enough of the source's names to have met each common outline. */
-export const MOST_OUTLINES = 10_000;
+const MOST_OUTLINES = 10_000;
 
 /** A name up to its last separator, with all numbers alike. A dot, dash or underscore may as well be part of an id. */
 export function outlineOf(name: Name): string {

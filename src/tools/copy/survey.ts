@@ -2,7 +2,7 @@
 
 import type { Name } from '../shared/deployment/walk.js';
 import { checkStorable } from './back/check-storable.js';
-import { noteOthers } from './back/kinds.js';
+import { noteOthers } from './back/sharing.js';
 import { checkEncodedNames, claimNames } from './claim-names.js';
 import type { Context } from './context.js';
 import { GRACE, lasts, stillOnTarget } from './differences.js';
@@ -150,7 +150,7 @@ async function recordForeign(context: Context): Promise<void> {
   await target.scanAll(signal, (name) => {
     const id = copiedKeys.find(name);
     if (copiedKeys.tracks(id) || copiedKeys.origins[id] || staging.isDraft(name)) return;
-    if (noteOthers(context, name)) copiedKeys.settleForeign(copiedKeys.idOf(name));
+    if (noteOthers(context, name)) copiedKeys.setForeign(copiedKeys.idOf(name), true);
   });
 }
 
@@ -186,6 +186,7 @@ export async function survey(
   context.sizes.startPass();
   problems.forget('leftover-keys', 'target-conflict');
   const empty = await isEmpty(context);
+  if (empty) for (let id = 0; id < copiedKeys.size; id++) copiedKeys.setForeign(id, false);
   // Whatever turns up on the target after the first look is not from an earlier copy.
   const earlier = empty || !isFirstLook ? undefined : new EarlierCopy();
   const mayHaveLeftovers = earlier !== undefined && !sharedTarget;

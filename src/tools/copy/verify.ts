@@ -3,7 +3,7 @@
 import type { Name } from '../shared/deployment/walk.js';
 import { originOf } from '../shared/hash/name.js';
 import { knows } from './abilities.js';
-import { noteOthers, noteOwn } from './back/kinds.js';
+import { noteOthers } from './back/sharing.js';
 import type { Changes } from './changes.js';
 import type { Context } from './context.js';
 import { differences, GRACE, latestClock, lookAgain, stillOnTarget } from './differences.js';
@@ -65,9 +65,7 @@ export class Comparison {
       this.suspect(await this.differing(routes, known.includes(0) ? undefined : known));
       counts.compared += routes.length;
     });
-    const extras = await this.findExtras(takes === undefined);
-    await noteOwn(context);
-    return extras;
+    return this.findExtras(takes === undefined);
   }
 
   /** Reports those of the keys from {@link walk} that have not been compared since. */

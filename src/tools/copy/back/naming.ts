@@ -1,11 +1,11 @@
 import { displayKey } from '../../../base/display.js';
 import { isReserved } from '../../../protocol/keys/reserved.js';
 import { RenamePlan } from '../../../protocol/plan/plan.js';
-import { sameName } from '../../../protocol/plan/rule-set.js';
 import { NameRefusal } from '../../../protocol/plan/two-way.js';
 import type { Name } from '../../shared/deployment/walk.js';
 import { Naming } from '../naming.js';
 import type { LeftOut } from './left-out.js';
+import type { Sharing } from './sharing.js';
 
 /**
  * The way back to one database: its keys have new names, and are given their old ones. It has no plan of its own, so
@@ -18,6 +18,7 @@ export class BackNaming extends Naming {
   constructor(
     readonly forward: Naming,
     readonly leftOut: LeftOut,
+    readonly sharing: Sharing,
     private readonly databases: readonly number[],
     first?: BackNaming,
   ) {
@@ -33,14 +34,15 @@ export class BackNaming extends Naming {
   }
 
   override selects(key: Name): boolean {
-    const { forward, leftOut, databases } = this;
+    const { forward, leftOut, sharing, databases } = this;
     const split = forward.twoWay.split(key);
     const isAnothers = split !== undefined && split.database !== this.database && databases.includes(split.database);
     if (isAnothers || isReserved(key) || leftOut.isRefused(key)) return false;
     const old = forward.twoWay.oldName(key);
     if (!forward.selects(old instanceof NameRefusal ? (split?.rest ?? key) : old.key)) return false;
-    if (split === undefined || leftOut.wasThere(key)) leftOut.addOther(key);
-    else if (leftOut.mayBeOthers(key, old instanceof NameRefusal || !sameName(old.key, key))) leftOut.addDoubtful(key);
+    const isInDoubt = sharing.isInDoubt(key);
+    if (split === undefined || sharing.wasThere(key) || (isInDoubt && sharing.isSettled)) leftOut.addOther(key);
+    else if (isInDoubt) leftOut.addDoubtful(key);
     else if (old instanceof NameRefusal) leftOut.refuse([key], old);
     else if (leftOut.wasOneWay(key))
       leftOut.refuse([key], {
@@ -57,8 +59,7 @@ export class BackNaming extends Naming {
   }
 
   override judges(name: Name): boolean {
-    const key = this.forward.selects(name) ? this.newNameOf(name) : undefined;
-    return key !== undefined && !this.leftOut.mayBeOthers(key, !sameName(name, key));
+    return this.forward.selects(name) && this.newNameOf(name) !== undefined;
   }
 
   override mayGive(name: Name): boolean {

@@ -43,6 +43,14 @@ async function refuseOneWayNames(context: Context, naming: BackNaming, state: St
   });
 }
 
+async function learnOwnKeys(context: Context, { forward, sharing }: BackNaming): Promise<void> {
+  if (!sharing.isShared) return;
+  await scanTarget(context, (key) => {
+    const name = isReserved(key) ? undefined : forward.newNameOf(key);
+    if (name !== undefined) sharing.learnOwn(name);
+  });
+}
+
 async function takeOver(context: Context, opposite: Opposite, expects: boolean, options: TurnOptions): Promise<void> {
   const { naming, copiedKeys, source } = context;
   const theirs = opposite.copiedKeys;
@@ -112,6 +120,7 @@ export async function prepareTurn(context: Context, options: TurnOptions): Promi
     throw refuseUnknownTarget(context, firstIsKnown ? pathOfDatabase(state.path, database) : state.path);
   if (naming instanceof BackNaming) {
     await refuseOneWayNames(context, naming, state);
+    await learnOwnKeys(context, naming);
     await databases.all('refused');
     if (copiedKeys.notes.get('match') !== naming.match) context.sizes.restart(context.source.deployment.shards);
     copiedKeys.notes.set('match', naming.match);

@@ -288,8 +288,8 @@ export class CopiedKeys {
     );
   }
 
-  settleForeign(id: number): void {
-    if (!this.isForeign(id)) this.record(id, FOREIGN + CONFIRMED);
+  setForeign(id: number, isForeign: boolean): void {
+    if (this.isForeign(id) !== isForeign) this.record(id, (isForeign ? FOREIGN : 0) + CONFIRMED);
   }
 
   isForeign(id: number): boolean {

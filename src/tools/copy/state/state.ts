@@ -63,7 +63,7 @@ export interface StatesOptions {
   readonly back: boolean;
   readonly dryRun: boolean;
   /** On the way back, is shown what the first copy knows of each database. */
-  onFirstCopy?(copiedKeys: CopiedKeys): void;
+  onFirstCopy?(copiedKeys: CopiedKeys, index: number): void;
 }
 
 interface Saved {
@@ -169,7 +169,7 @@ function statesIn(path: string, options: StatesOptions, held: Lock | undefined, 
     const deletedKeys = new DeletedKeys(held && `${file}.deleted`);
     // Those of a state file that is gone may be another target's.
     if (saved === undefined) deletedKeys.clear();
-    if (back && other !== undefined) options.onFirstCopy?.(other.copiedKeys);
+    if (back && other !== undefined) options.onFirstCopy?.(other.copiedKeys, index);
     const isOfFirstRelease = other !== undefined && other.header.names === undefined;
     // The way back has the odd turns, so a first copy is later than a way back that has not begun.
     const isLater = other !== undefined && other.copiedKeys.turns + Number(back) > copiedKeys.turns;
