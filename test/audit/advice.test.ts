@@ -21,10 +21,10 @@ const java = (...lines: string[]) => ({
 const findingsIn = async (files: Record<string, string>) => (await audit([project(files)])).findings;
 const fixesIn = async (...lines: string[]) => (await findingsIn(node(...lines))).map(({ fix }) => fix);
 
-it('says once what must hold afterwards, and then each action behind all that it takes', () => {
+it('gives each action a line, with all that it takes', () => {
   const advice = must('Goal.', way('do this', ['atomicity', 'result'], 'it rains'), way('do that', ['result']));
   expect(adviceText(advice)).toBe(
-    'Goal. What is stored and returned must stay the same. If it rains, and the work need not be atomic, do this. Or do that.',
+    'Goal.\nIf it rains, and the work need not be atomic, do this. What is stored and returned must stay the same.\nOr do that. What is stored and returned must stay the same.',
   );
 });
 
@@ -149,7 +149,7 @@ describe('a tag', () => {
   it('is not made for a value that a script gets in KEYS', async () => {
     const lua = `"return redis.call('hget', KEYS[1], KEYS[2])"`;
     const fixes = await fixesIn(`export const f = (id) => kv.eval(${lua}, 2, \`a:\${id}\`, \`field:\${id}\`);`);
-    expect(fixes).toEqual([expect.stringMatching(/must still reach its place.*pass KEYS\[2\] in ARGV\.$/)]);
+    expect(fixes).toEqual([expect.stringMatching(/pass KEYS\[2\] in ARGV\. .*must still reach its place.*$/)]);
   });
 
   it('that is constant is not taken out from under a call that needs it', async () => {
@@ -244,7 +244,7 @@ describe('a queue', () => {
 it('puts a tag before a split for keys that have a part in common, and suggests none unchecked', async () => {
   const line = `export const f = (o) => kv.eval("return redis.call('exists', KEYS[1], KEYS[2])", 2, 'a:' + o.week, 'b:' + o.week);`;
   expect(await fixesIn(line)).toEqual([
-    expect.stringMatching(/^[^<]*give them that tag\. Or, if the work need not be atomic, split[^<]*$/),
+    expect.stringMatching(/^[^<]*give them that tag\..*\nOr, if the work need not be atomic, split[^<]*$/),
   ]);
 });
 
@@ -255,7 +255,7 @@ it("does not say that the application's client takes a script's scan to every sh
 
 it('says that a flush of every primary reaches all data', async () => {
   expect(await fixesIn('kv.flushdb();')).toEqual([
-    expect.stringMatching(/^A flush must not reach.*If the cluster holds no such data, send it/),
+    expect.stringMatching(/^A flush must not reach.*\nIf the cluster holds no such data, send it/),
   ]);
 });
 
@@ -437,7 +437,7 @@ it('leaves a queue of unknown name undecided where all others have tags', async 
 });
 
 it.each([
-  ['3.8.0', /send one command per key\.( Or|$)/],
+  ['3.8.0', /send one command per key\. What is stored/],
   ['5.0.0', /in JedisCluster's pipelined\(\)/],
 ])('names only what Jedis %s has', async (version, fix) => {
   const files = {

@@ -169,7 +169,7 @@ it('says which tag the script in place of a refused transaction needs, or that t
   });
   expect(findings[0]?.fix).toContain('up:{<postId>}, all:{<postId>}');
   expect(findings[1]?.fix).toMatch(
-    /No tag is suggested.*\. If the work need not be atomic, send the commands one by one/,
+    /No tag is suggested.*\.\nIf the work need not be atomic, send the commands one by one/,
   );
 });
 
@@ -179,7 +179,7 @@ it('offers a tag only with its cost for a script that has a fixed name among its
     'a.ts': `${CLIENT} export const f = (jobId) => redis.eval('return redis.call("rpoplpush", KEYS[1], KEYS[2])', 2, 'job:' + jobId, 'waiting'); // !error:cross-slot-script`,
   });
   expect(findings[0]?.fix).toMatch(
-    /^[^{]*one node can hold and serve all the keys of a tag[^{]*give them that tag[^{]*$/,
+    /^[^{]*give them that tag\. One node must be able to hold and serve all the keys of a tag[^{]*$/,
   );
 });
 
@@ -213,7 +213,7 @@ it("makes no tag of one environment's prefix", async () => {
       export const f = () => redis.eval('return redis.call("rpoplpush", KEYS[1], KEYS[2])', 2, start + 'a', start + 'b'); // !error:cross-slot-script`,
   });
   expect(findings[0]?.fix).toMatch(
-    /^[^{]*one node can hold and serve all the keys of a tag[^{]*give them that tag[^{]*$/,
+    /^[^{]*give them that tag\. One node must be able to hold and serve all the keys of a tag[^{]*$/,
   );
 });
 

@@ -47,7 +47,7 @@ describe('a script that names keys while it runs', () => {
       {
         severity: 'error',
         fix: expect.stringMatching(
-          /^Each key .* must be in the slot of its KEYS.*If the caller knows the whole name without reading Redis/,
+          /^Each key .* must be in the slot of its KEYS.*\nIf the caller knows the whole name without reading Redis/,
         ),
       },
     ]);
@@ -59,7 +59,7 @@ describe('a script that names keys while it runs', () => {
       'Archive.java': `${JEDIS} class Archive { JedisCluster jedis;
         void keep(long mailId) { jedis.rename("mail:" + mailId, "kept:" + mailId); } }`,
     });
-    expect(finding?.fix).toMatch(/script at Mail.java:2 must still find them.*mail:\{<mailId>\}/);
+    expect(finding?.fix).toMatch(/script at Mail.java:2 must still find them.*\n.*mail:\{<mailId>\}/);
   });
 });
 

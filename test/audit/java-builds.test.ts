@@ -32,7 +32,7 @@ describe('an old Spring Boot', () => {
   it('is not sent from a transaction to a script that it cannot run', async () => {
     const code = template('void f() { redis.multi(); redis.delete("a"); redis.exec(); }');
     expect(await findingsIn({ ...overJedis('2.1.9.RELEASE'), ...code })).toMatchObject([
-      { fix: expect.stringMatching(/runs none on a cluster.*upgrade to Spring Boot 2\.2/) },
+      { fix: expect.stringMatching(/runs none on a cluster.*\n.*upgrade to Spring Boot 2\.2/) },
     ]);
   });
 

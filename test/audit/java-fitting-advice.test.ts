@@ -17,7 +17,7 @@ it.each([
     'Badges.java': `${JEDIS} class Badges { JedisCluster jedis;
       void grant(List<String> ids) { jedis.eval("${lua}", List.of("badges:"), ids); } }`,
   });
-  expect(finding?.fix).toMatch(/if [^.]*one node can hold and serve all the keys of a tag[^.]*give them that tag/);
+  expect(finding?.fix).toMatch(/give them that tag\. One node must be able to hold and serve all the keys of a tag/);
   expect(finding?.fix).toMatch(/if the work need not be atomic, split the script/);
 });
 
@@ -95,7 +95,7 @@ it('removes transaction support only if no call needs it', async () => {
 
 it.each([
   ['redis.watch("a"); redis.delete("a");', /If no MULTI follows it on its connection, remove it/],
-  ['redis.watch("a"); redis.multi(); redis.delete("a"); redis.exec();', /^(?!.*remove).*into one Lua script/],
+  ['redis.watch("a"); redis.multi(); redis.delete("a"); redis.exec();', /^(?!.*remove).*into one Lua script/s],
 ])('sends a WATCH to a script only with its transaction: %s', async (calls, fix) => {
   const store = `${SPRING} class Store { StringRedisTemplate redis; void drop() { ${calls} } }`;
   expect(await findings({ ...pom('3.2.0'), 'Store.java': store })).toMatchObject([{ fix: expect.stringMatching(fix) }]);

@@ -116,7 +116,7 @@ describe('names that could not be worked out', () => {
     const { findings } = await jedis(`com.acme.Names names; void f(Jedis one) {
       Transaction t = one.multi(); t.del(names.token()); t.del(names.owner()); t.exec(); } // !error:unsupported-call`);
     expect(findings[0]?.fix).toMatch(
-      /No tag is suggested.*one node can hold and serve all the keys of a tag[^.]*give them that tag/,
+      /No tag is suggested.*\n.*\n.*give them that tag.* One node must be able to hold and serve all the keys of a tag/,
     );
   });
 });

@@ -28,7 +28,9 @@ describe('a call that is split', () => {
       'a.js': `const kv = require('redis').createCluster({});
         exports.a = () => kv.json.mGet(['a', 'b'], '$'); // !error:cross-slot-command`,
     });
-    expect(fix).toMatch(/send one command per key, and wait for all the replies, as Promise\.all does\.$/);
+    expect(fix).toMatch(
+      /send one command per key, and wait for all the replies, as Promise\.all does\. What is stored and returned must stay the same\.$/,
+    );
   });
 
   it('is no error where node-redis sends only its first key', async () => {
@@ -128,7 +130,7 @@ describe('a client for one server', () => {
 
   it('must keep its binary replies', async () => {
     expect((await fixes(client('3.1.0', '{ return_buffers: true }')))[0]).toMatch(
-      /^Credentials, TLS, encodings and all other options must stay/,
+      /^(.* Credentials, TLS, encodings and all other options must stay in effect.*\n?)+$/,
     );
   });
 
@@ -137,6 +139,6 @@ describe('a client for one server', () => {
       ...IOREDIS,
       'a.js': "new (require('bullmq').Queue)('{a}', { connection: { host, password } }); // !error:standalone-client",
     });
-    expect(fix).toMatch(/Credentials.*must stay.*no enableReadyCheck or maxRetriesPerRequest/);
+    expect(fix).toMatch(/no enableReadyCheck or maxRetriesPerRequest.*Credentials.*must stay/);
   });
 });

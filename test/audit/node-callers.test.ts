@@ -159,7 +159,9 @@ it('says what a fixed tag costs, and offers a transaction to do without', async 
   const { findings } = await expectMarked(
     node("kv.multi().incr('minute').incr('day').exec(); // !error:cross-slot-transaction"),
   );
-  expect(findings[0]?.fix).toMatch(/If one node can hold.*\{day\}:minute.*Or, if the work need not be atomic/);
+  expect(findings[0]?.fix).toMatch(
+    /\{day\}:minute.*One node must be able to hold.*\nOr, if the work need not be atomic/,
+  );
 });
 
 it('advises neither a read for a loop that writes, nor a database for a cluster client', async () => {

@@ -61,7 +61,7 @@ describe('a fix', () => {
       ...IOREDIS,
       'a.js': `${CLUSTER} exports.a = (id) => kv.rename('seats', 'hall:' + id); // !error:cross-slot-command`,
     });
-    expect(fix).toMatch(/with the stored keys, give them that tag/);
+    expect(fix).toMatch(/give them that tag.*The stored keys must be renamed too/);
   });
 });
 

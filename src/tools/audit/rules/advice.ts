@@ -1,6 +1,6 @@
 /**
  * The form of every fix. The audit sees too little of a program to prove a rewrite safe, so each action declares what it
- * changes. What that takes is then said before the action, whichever rule advises it.
+ * changes. What that takes is then said with the action, whichever rule advises it.
  */
 
 interface Demand {
@@ -12,9 +12,11 @@ interface Demand {
 
 const CHANGES = {
   /** Keys get other names. */
-  names: { condition: 'all code that builds, matches or parses these names can change at once, with the stored keys' },
+  names: {
+    goal: 'The stored keys must be renamed too, at the same time as all code that builds, matches or parses them.',
+  },
   /** Any number of keys come to share a slot. */
-  load: { condition: 'one node can hold and serve all the keys of a tag' },
+  load: { goal: 'One node must be able to hold and serve all the keys of a tag.' },
   /** Keys that share a slot cease to. */
   slots: { condition: 'no call or library needs two of these keys in one slot' },
   /** Values are written in another form. */
@@ -77,13 +79,12 @@ export function withGoals(advice: Advice, goals: readonly string[]): Advice {
   return { ...advice, goals: [...advice.goals, ...goals] };
 }
 
-function demandsOf(ways: readonly Way[], field: keyof Demand): string[] {
-  const demands = ways.flatMap(({ changes }) => changes.map((change): Demand => CHANGES[change]));
-  return [...new Set(demands.flatMap((demand) => demand[field] ?? []))];
+function demandsOf({ changes }: Way, field: keyof Demand): string[] {
+  return changes.flatMap((change) => (CHANGES[change] as Demand)[field] ?? []);
 }
 
 export function conditionsOf(way: Way): string[] {
-  return [...(way.condition ? [way.condition] : []), ...demandsOf([way], 'condition')];
+  return [...(way.condition ? [way.condition] : []), ...demandsOf(way, 'condition')];
 }
 
 function sentenceOf(way: Way, at: number): string {
@@ -94,7 +95,8 @@ function sentenceOf(way: Way, at: number): string {
     : `${way.action.replace(/^./, (first) => first.toUpperCase())}.`;
 }
 
-/** First all that must hold afterwards, and then each action behind its conditions. */
+/** A line for the goals, and one for each way: its conditions, its action, and what must hold after it. */
 export function adviceText({ goals, ways }: Advice): string {
-  return [...goals, ...demandsOf(ways, 'goal'), ...ways.map(sentenceOf)].join(' ');
+  const lines = [goals, ...ways.map((way, at) => [sentenceOf(way, at), ...demandsOf(way, 'goal')])];
+  return lines.flatMap((line) => line.join(' ') || []).join('\n');
 }

@@ -16,10 +16,8 @@ export function anchorOf(index: number): string {
   return `finding-${index + 1}`;
 }
 
-/** The lines after the first are settings or code to paste, whose indentation matters. */
 export function fixOf({ fix }: Pick<Finding, 'fix'>): Markup {
-  const [first = '', ...block] = fix.split('\n');
-  return html`<p class="fix"><b>Fix</b> ${prose(first)}</p>${block.length > 0 && html`<pre>${block.join('\n')}</pre>`}`;
+  return html`<p class="fix"><b>Fix</b> ${prose(fix)}</p>`;
 }
 
 export function otherPlacesOf({ places = [] }: Finding): Markup | false {

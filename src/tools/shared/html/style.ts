@@ -60,9 +60,9 @@ li:target { outline: 2px solid var(--blue); outline-offset: 4px; border-radius: 
 .checklist p, .fix { font-size: 14px; }
 .accept, .accept code { font-size: 12px; }
 .finding, .steps li, .excused li { grid-template-columns: 250px minmax(0, 1fr); padding: 14px 0; }
-.finding p, .steps p, .excused p { white-space: pre-wrap; }
-:is(.finding, .steps, .excused) :is(p, pre) + p { margin-top: 5px; }
-.steps .fix + p:not(.more), .steps pre + p:not(.more) { margin-top: 12px; }
+.fix, .finding p, .steps p, .excused p { white-space: pre-wrap; }
+:is(.finding, .steps, .excused) p + p { margin-top: 5px; }
+.steps .fix + p:not(.more) { margin-top: 12px; }
 .steps h3 { margin-top: 4px; }
 .plan * + h3 { margin-top: 12px; }
 .more, .finding small { font-size: 13px; }
