@@ -107,45 +107,48 @@ export function strayNames(naming: Naming, reported: readonly Place[]): OwnFindi
     }));
 }
 
+function mayMismatch({ file, line }: Place, message: string, fix: string): OwnFinding {
+  return { rule: 'name-mismatch', severity: 'note', message, fix, file, line };
+}
+
+/** Where the keys of `serialized` stay so beside text, each call must go through the right template. */
+function wrongTemplates({ names, stored, inventory }: Naming, serialized: readonly PatternLoad[]): OwnFinding[] {
+  return inventory.calls.flatMap((call) => {
+    const named = stored.filter(({ example, newExample }) =>
+      names.formsOf(newExample ?? example).some((key) => call.keys.some((built) => hasText(built) && fits(built, key))),
+    );
+    const [family] = named;
+    if (!family || named.some((each) => call.serializer === (serialized.includes(each) ? 'jdk' : 'text'))) return [];
+    const [form, does] = serialized.includes(family)
+      ? ['JDK-serialized', 'serializes']
+      : ['text', 'does not serialize'];
+    const message = `The keys ${family.pattern} will be ${form}, and this call was not seen to write their names so.`;
+    return mayMismatch(call, message, `Send it through a template that ${does} its keys. Accept this if it is.`);
+  });
+}
+
 /** A name is found only with the serializer that wrote it. `templates` write JDK-serialized keys. */
-export function otherSerializer({ names, stored, inventory }: Naming, templates: readonly Place[]): OwnFinding[] {
+export function otherSerializer(naming: Naming, templates: readonly Place[]): OwnFinding[] {
+  const { names, stored } = naming;
   const serialized = stored.filter(({ jdkText }) => jdkText !== undefined);
   const kept = serialized.filter(({ newExample }) => newExample === undefined);
   const decoded = serialized.flatMap(({ newExample }) => newExample ?? []);
-  const note = ({ file, line }: Place, message: string, fix: string): OwnFinding => ({
-    rule: 'name-mismatch',
-    severity: 'note',
-    message,
-    fix,
-    file,
-    line,
-  });
   if (templates.length === 0) {
     return kept.flatMap(({ pattern, example }) => {
       const site = names.siteOf(example);
       if (site === undefined) return [];
       const message = `The release builds ${site.built}, and was not seen to serialize it as the stored keys ${pattern} are.`;
-      return note(site, message, 'Give the plan a <jdk-serialized> rule, which makes these names text.');
+      return mayMismatch(site, message, 'Give the plan a <jdk-serialized> rule, which makes these names text.');
     });
   }
-  // Where serialized keys stay beside text, each call must go through the right template.
-  const ofCalls = inventory.calls.flatMap((call) => {
-    const named = stored.filter(({ example, newExample }) =>
-      names.formsOf(newExample ?? example).some((key) => call.keys.some((built) => hasText(built) && fits(built, key))),
-    );
-    const [family] = named;
-    if (!family || named.some((each) => call.serializer === (kept.includes(each) ? 'jdk' : 'text'))) return [];
-    const [form, template] = kept.includes(family) ? ['JDK-serialized', 'serializes'] : ['text', 'does not serialize'];
-    const message = `The keys ${family.pattern} will be ${form}, and this call was not seen to write their names so.`;
-    return note(call, message, `Send it through a template that ${template} its keys. Accept this if it is.`);
-  });
+  const ofCalls = kept.length > 0 ? wrongTemplates(naming, kept) : [];
   if (stored.length === 0 || (kept.length > 0 && decoded.length === 0)) return ofCalls;
   const text = decoded.length > 0 ? `the move makes text of ${listed(decoded, 3)}` : 'no stored key was seen to be so';
   const fix = 'Call setKeySerializer(RedisSerializer.string()). Accept this if the template is only for other keys.';
   const ofTemplates = templates.map((place) =>
-    note(place, `This template looks for JDK-serialized names, but ${text}.`, fix),
+    mayMismatch(place, `This template looks for JDK-serialized names, but ${text}.`, fix),
   );
-  return [...ofTemplates, ...(kept.length > 0 ? ofCalls : [])];
+  return [...ofTemplates, ...ofCalls];
 }
 
 /** The key pattern in a keyspace channel. Other channels, and a listener's class, bring the name of any key. */
