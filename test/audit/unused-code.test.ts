@@ -120,6 +120,12 @@ describe('a function of a Node application', () => {
   it.each<[string, Files]>([
     ['is imported under another name', app(FUNCTIONS, "import { read, wipe as w } from './pages'; read(); w();")],
     ['is in an index that is passed on', app(FUNCTIONS, `${READS} import * as all from './index'; serve(all);`, INDEX)],
+    [
+      'is named by an index that is passed on',
+      app(FUNCTIONS, `${READS} import * as all from './index'; serve(all);`, {
+        'index.ts': "export { wipe } from './pages';",
+      }),
+    ],
     ['is called by a page', app(FUNCTIONS, READS, { 'A.vue': "<script>import { wipe } from './pages';</script>" })],
     ['is named in settings', app(FUNCTIONS, READS, { 'serverless.yml': 'handler: pages.wipe' })],
     ['is a callback with a name', app(`export function read() {} every(5, function wipe() ${WIPE});`, READS)],

@@ -72,11 +72,11 @@ function findingOf(sites: readonly Site[], hasJdkKeys: boolean): AuditFinding {
   };
 }
 
-/** Equal for calls that fail on the same names, and get the same fix. A name without fixed text may be any. */
+/** Equal for calls that have the same names in several slots, and get the same fix. A name without fixed text may be any. */
 function sharedKeysOf(sites: readonly Site[]): string | undefined {
-  const ids = sites.map(({ rule, severity, keys = [], fix }) =>
-    rule.startsWith('cross-slot-') && keys.some((key) => !/^(<[^<>]*>|\W)*$/.test(key))
-      ? JSON.stringify([rule, severity, keys.toSorted(), adviceText(fix)])
+  const ids = sites.map(({ rule, severity, aside, keys = [], fix }) =>
+    /^(cross-slot|split)-/.test(rule) && keys.some((key) => !/^(<[^<>]*>|\W)*$/.test(key))
+      ? JSON.stringify([rule, severity, aside, keys.toSorted(), adviceText(fix)])
       : undefined,
   );
   return new Set(ids).size === 1 ? ids[0] : undefined;

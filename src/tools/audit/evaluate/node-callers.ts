@@ -23,6 +23,8 @@ const CONVENTIONAL =
 const TAKES_STORE = /cache|keyv|session|limit|throttle|stor(e|age)|adapter|oidc|auth/;
 /** A library calls the methods of such an object. */
 const PLUGS_IN = /store|storage|adapter|driver|loader|backend|plugin/i;
+/** A framework may call a method that has a decorator. */
+const DECORATED = /@(?!Inject)[A-Z]/;
 const IMPORT =
   /(?:\b(?:import|export|const|let|var)\s+(?:type\s+)?(\{[^{}]*\}|(?:\* as )?[\w$]+|\*)\s*)?(?:from\s*|=?\s*\b(?:require|import)\()['"]([^'"\n]+)['"]/g;
 const OTHER_FILES = /\.(vue|svelte|astro|coffee|ejs|ya?ml|toml|tf|sh)$|(^|\/)(package\.json|Dockerfile|Procfile)$/;
@@ -47,6 +49,8 @@ function isTakenApart(use: Span): boolean {
 export class NodeCallers implements Callers {
   private readonly files: Iterable<SourceFile>;
   private readonly functions = new Map<SourceFile, ReadonlyMap<Declaration, NamedFunction>>();
+  private readonly imports = new Map<SourceFile, RegExpExecArray[]>();
+  private readonly usedByName = new Map<string, boolean>();
 
   /** `sources` are those in JavaScript and TypeScript. `driverAt` tells whose method a name is, if it is a client's. */
   constructor(
@@ -67,40 +71,43 @@ export class NodeCallers implements Callers {
     const { file } = decl.span;
     const named = this.functionsIn(file).get(decl);
     if (!named || !this.builds.isApplication(file) || CONVENTIONAL.test(decl.name)) return false;
-    const users = [...this.run.index.usersOf([file])].filter((user) => user !== file);
     const { holder, isNested } = named;
-    const isOfClass = typeof holder === 'object';
-    if (
-      isOfClass &&
-      (mayPlugIn(holder) || CALLED_BY_NAME.test(holder.name) || /@(?!Inject)[A-Z]/.test(textOf(holder.span)))
-    )
-      return false;
-    if (typeof holder === 'string' && !this.isOnlyTakenApart(holder, file)) return false;
-    // Where its objects go can't be told.
-    if ((isOfClass || isNested) && [file, ...users].some((user) => this.mayCallAnyMethod(user))) return false;
-    // That its neighbours are called by name shows that this is how the module is used.
-    const isCalledBeside = (other: NamedFunction): boolean =>
-      other.holder === holder &&
-      other.isNested === isNested &&
-      [...this.usesOf(other.decl, this.sources)].some((use) => use.file !== file);
-    return (
-      users.length > 0 &&
-      (isOfClass || users.every((user) => this.namesWhatItTakes(user, file))) &&
-      [...this.functionsIn(file).values()].some(isCalledBeside)
-    );
+    const id = `${file.path} ${typeof holder === 'object' ? holder.span.start : holder} ${isNested}`;
+    return getOrCreate(this.usedByName, id, () => this.isUsedByName(file, named));
   }
 
-  /** Whether a wrapper is likely to have callers that are not here. */
-  mayBeForLibrary(decl: FunctionDecl): boolean {
+  /** Whether a wrapper is likely to have callers that do not name it. */
+  mayBeCalledUnnamed(decl: FunctionDecl): boolean {
+    if (this.run.called.has(decl)) return true;
     const owner = this.run.owners.get(decl)?.decl;
     if (owner) return decl.name === 'constructor' || mayPlugIn(owner);
     const named = this.functionsIn(decl.span.file).get(decl);
     return !named || named.isNested || named.holder !== undefined || !this.builds.hasApplication;
   }
 
-  usesOf(decl: Declaration, among = this.files): Iterable<Span> {
+  usesOf(decl: Declaration, among = this.files): Generator<Span> {
     const { file } = decl.span;
     return this.usesOfName(decl.name, file, !this.functionsIn(file).get(decl)?.isNested, among);
+  }
+
+  /** Whether all that a module, an object or a class has is called by its name, and some of it from another file. */
+  private isUsedByName(file: SourceFile, { holder, isNested }: NamedFunction): boolean {
+    const users = this.run.index.usersOf([file]);
+    const others = [...users].filter((user) => user !== file);
+    if (others.length === 0) return false;
+    if (typeof holder === 'object') {
+      if (mayPlugIn(holder) || CALLED_BY_NAME.test(holder.name) || DECORATED.test(textOf(holder.span))) return false;
+    } else if (!others.every((user) => this.namesWhatItTakes(user, file, users))) return false;
+    if (typeof holder === 'string' && !this.isOnlyTakenApart(holder, file)) return false;
+    if ((holder || isNested) && [...users].some((user) => this.mayCallAnyMethod(user))) return false;
+    const elsewhere = this.sources.filter((each) => each !== file);
+    const isCalledBeside = (other: NamedFunction): boolean =>
+      other.holder === holder && other.isNested === isNested && !this.usesOf(other.decl, elsewhere).next().done;
+    return [...this.functionsIn(file).values()].some(isCalledBeside);
+  }
+
+  private importsOf(file: SourceFile): RegExpExecArray[] {
+    return getOrCreate(this.imports, file, ({ text }) => [...text.matchAll(IMPORT)]);
   }
 
   private functionsIn(file: SourceFile): ReadonlyMap<Declaration, NamedFunction> {
@@ -155,15 +162,16 @@ export class NodeCallers implements Callers {
   private mayCallAnyMethod(user: SourceFile): boolean {
     const takesStore = ([, , specifier = '']: RegExpMatchArray): boolean =>
       TAKES_STORE.test(specifier) && !this.run.index.nodeModules.resolve(specifier, user);
-    return /\w\[[\w.]+\]\(/.test(user.text) || [...user.text.matchAll(IMPORT)].some(takesStore);
+    return /\w\[[\w.]+\]\(/.test(user.text) || this.importsOf(user).some(takesStore);
   }
 
-  /** Whether a file hands nothing of a module, or of an index that has all of it, to a loader or a library. */
-  private namesWhatItTakes(user: SourceFile, module: SourceFile): boolean {
-    const { index } = this.run;
-    return [...user.text.matchAll(IMPORT)].every(({ 0: whole, 1: binding, 2: specifier = '', index: start }) => {
-      const target = index.nodeModules.resolve(specifier, user);
-      if (!target || !index.handsOn(target, module) || binding === '*') return true;
+  /** Whether a file hands nothing of a module, or of an index that exports from it, to a loader or a library. */
+  private namesWhatItTakes(user: SourceFile, module: SourceFile, users: ReadonlySet<SourceFile>): boolean {
+    const handsOn = (file: SourceFile): boolean =>
+      file === module || (users.has(file) && this.importsOf(file).some(([whole]) => whole.startsWith('export')));
+    return this.importsOf(user).every(({ 0: whole, 1: binding, 2: specifier = '', index: start }) => {
+      const target = this.run.index.nodeModules.resolve(specifier, user);
+      if (!target || !handsOn(target) || binding === '*') return true;
       if (binding?.startsWith('{')) return !/\bdefault\b|\.\.\./.test(binding);
       const statement = { file: user, start, end: start + whole.length };
       return (

@@ -32,7 +32,7 @@ export class UnusedCode {
     const { file, start } = decl.span;
     if (decl.name === '')
       return EXPORTED_WHOLE.test(file.text.slice(Math.max(0, start - 30), start)) ? undefined : 'callback';
-    return !this.node.mayBeForLibrary(decl) && this.hasOnlyUnusedUses(decl) ? 'unused' : undefined;
+    return !this.node.mayBeCalledUnnamed(decl) && this.hasOnlyUnusedUses(decl) ? 'unused' : undefined;
   }
 
   private callersIn({ kind }: SourceFile): Callers {

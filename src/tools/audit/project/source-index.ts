@@ -122,14 +122,6 @@ export class SourceIndex {
     return names.has(name) || onward.some((each) => this.mayExport(each, file, name, seen));
   }
 
-  /** Whether a file is `module`, or exports everything of it. */
-  handsOn(file: SourceFile, module: SourceFile): boolean {
-    const all = new Set([file]);
-    for (const each of all)
-      for (const specifier of exportsIn(each).onward) all.add(this.nodeModules.resolve(specifier, each) ?? each);
-    return all.has(module);
-  }
-
   /** Of the users of a module, those that import it, or that have a name under which an index hands on a part of it. */
   takersOf(file: SourceFile): SourceFile[] {
     const users = [...this.usersOf([file])];
