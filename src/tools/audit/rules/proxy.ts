@@ -130,8 +130,14 @@ export class ProxyAnswers {
   ): ProxyAnswer | undefined {
     if (operation.kind === 'queue') return this.toQueue(operation);
     if (rule === 'undeclared-script-key') return this.toBuiltKeys(operation);
-    if (severity === 'note' || /^(database|script-key-count|risky-script)$/.test(rule) || operation.kind === 'loop')
+    if (/^(database|script-key-count|(risky|unresolved)-script)$/.test(rule) || operation.kind === 'loop')
       return undefined;
+    const answer = this.toCall(operation, inside);
+    // A note is settled if the proxy carries the call. Otherwise it stays a note.
+    return severity !== 'note' || answer?.carries === 'yes' ? answer : undefined;
+  }
+
+  private toCall(operation: Operation, inside: readonly Operation[]): ProxyAnswer | undefined {
     const ofCommand = operation.kind === 'command' ? toCommand(operation, this.plan) : undefined;
     if (ofCommand) return ofCommand;
     // A rule for its KEYS would not help a script that goes on to build other names.
