@@ -341,8 +341,8 @@ it('leaves out what costs the same on one server, unless all is asked for', asyn
     [[], ['--all']].map((more) => runCli(['audit', root, '--format=json', ...more])),
   );
   expect(JSON.parse(few?.stdout ?? '')).toMatchObject({
-    findings: [2, 2, 4].map((line) => ({ line })),
-    summary: { asides: 1 },
+    findings: [2, 4].map((line) => ({ line })),
+    summary: { asides: 2 },
   });
   expect(JSON.parse(all?.stdout ?? '').findings).toHaveLength(4);
 });

@@ -51,7 +51,7 @@ it('warns of a split deletion if the code does not limit its keys', async () => 
       void few(long id) { redis.delete(List.of("page:" + id, "title:" + id)); } // !note:split-command
     }`,
   });
-  expect(findings.filter(({ aside }) => !aside).map(({ line }) => line)).toEqual([2, 3, 4, 5]);
+  expect(findings.filter(({ aside }) => !aside).map(({ line }) => line)).toEqual([2, 4, 5]);
 });
 
 it("judges the transactions of a dependency's wrapper of Jedis, and leaves its other calls undecided", async () => {

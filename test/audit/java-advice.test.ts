@@ -159,12 +159,12 @@ it('lists by default what costs more on a cluster', async () => {
     ...pom('3.2.0'),
     'Pages.java': `${SPRING} class Pages { StringRedisTemplate redis;
       void list() { redis.keys("page:*"); } // !warning:blocking-keys
-      @CacheEvict(value = "pages", allEntries = true) void clear() {} // !note:blocking-keys
+      @CacheEvict(value = "pages", allEntries = true) void clear() {} // !warning:blocking-keys
       void drop(List<Long> ids) { redis.delete(ids.stream().map(id -> "page:" + id).toList()); } // !note:split-command
       void dropOne(long id) { redis.delete(List.of("page:" + id, "title:" + id)); } // !note:split-command
     }`,
   });
-  expect(findings.filter(({ aside }) => !aside).map(({ line }) => line)).toEqual([2, 3, 4, 5]);
+  expect(findings.filter(({ aside }) => !aside).map(({ line }) => line)).toEqual([4, 5]);
 });
 
 it.each([

@@ -124,7 +124,7 @@ it('finds JDK serializers and class names in JSON', () =>
       t.setKeySerializer(new StringRedisSerializer());
       t.setValueSerializer(new GenericJackson2JsonRedisSerializer()); // !warning:class-names-in-json
       return t; }
-    @CacheEvict(value = "a", allEntries = true) // !note:blocking-keys
+    @CacheEvict(value = "a", allEntries = true) // !warning:blocking-keys
     void clear() {}`));
 
 it("knows that Jackson 3's serializer writes class names only when it is told to", () =>

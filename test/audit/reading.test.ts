@@ -349,7 +349,7 @@ describe('builds', () => {
       'pom.xml': `${pom('3.3.0', 'jedis')['pom.xml'].replace('spring-boot-starter-data-redis', 'acme-redis')} <!-- !note:unread-file -->`,
       'App.java': `${SPRING} class App { RedisTemplate redisTemplate;
         void f() { redisTemplate.executePipelined((RedisCallback<Object>) c -> null); }
-        @CacheEvict(value = "a", allEntries = true) void g() {} } // !note:blocking-keys`,
+        @CacheEvict(value = "a", allEntries = true) void g() {} } // !warning:blocking-keys`,
     }));
 
   it("do not take Boot 4's master and replicas for a cluster", async () => {

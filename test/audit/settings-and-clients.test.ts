@@ -101,3 +101,19 @@ it('does not advise to send a command that sets a node up to one node', async ()
   const { findings } = await audit([project({ ...manifest({ redis: '5.0.0' }), 'a.ts': code })]);
   expect(findings).toMatchObject([{ fix: expect.stringContaining('to each of cluster.masters') }]);
 });
+
+it.each([
+  ['alone', '', ''],
+  [
+    'beside ioredis',
+    "import { Cluster } from 'ioredis'; export const other = new Cluster([]);",
+    ' // !error:cross-slot-command',
+  ],
+])('judges slotwise/ioredis by what it does on a cluster: %s', (_, other, mark) =>
+  expectMarked({
+    'a.ts': `import Redis from 'slotwise/ioredis'; const kv = new Redis();
+      kv.rename('a', 'b'); // !error:cross-slot-command
+      kv.mget('c', 'd');${mark}`,
+    'b.ts': other,
+  }),
+);

@@ -118,7 +118,7 @@ const SCRIPTS = {
   'blocking-keys': {
     problem: 'KEYS blocks every primary.',
     fix: 'SCAN, if keys may repeat.',
-    audit: 'a note behind `@CacheEvict(allEntries = true)`',
+    audit: 'with `--all`; also behind `@CacheEvict(allEntries = true)`',
   },
   'per-node-reply': {
     problem: "A reply is of one node, or has each node's address before its names.",

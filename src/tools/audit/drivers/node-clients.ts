@@ -21,6 +21,7 @@ import {
 } from '../evaluate/values.js';
 import { fileNameOf, type SourceFile, textOf } from '../files/source-file.js';
 import type { Api, BatchKind } from '../model.js';
+import { OWN_IOREDIS } from '../project/node-build.js';
 import { subcommandOf } from '../project/node-facts.js';
 import { keysByShape, keysIn, scriptKeys, single, wireKeys } from './arguments.js';
 import {
@@ -41,7 +42,7 @@ import type { Client, Recorder } from './recorder.js';
 
 const PACKAGES: readonly (readonly [RegExp, Api])[] = [
   [
-    /^(ioredis|iovalkey|(@[\w-]+\/)?nestjs-(io)?redis|@nestjs-modules\/ioredis|@(midwayjs|eggjs)\/redis)(?=$|[./])/,
+    /^((slotwise\/)?ioredis|iovalkey|(@[\w-]+\/)?nestjs-(io)?redis|@nestjs-modules\/ioredis|@(midwayjs|eggjs)\/redis)(?=$|[./])/,
     'ioredis',
   ],
   [/^(redis|(async|handy)-redis|@(node-)?redis\/client|@valkey\/client)(?=$|[./])/, 'node-redis'],
@@ -197,7 +198,8 @@ export class NodeClients {
     if (api === 'glide' && /^(Cluster)?(Batch|Transaction)$/.test(name)) {
       return this.batch(client, primitiveOf(args[0]) === false ? 'pipeline' : 'transaction', call);
     }
-    const isCluster = /Cluster/.test(path) || api === 'slotwise';
+    const isSlotwise = api === 'slotwise' || path.startsWith(OWN_IOREDIS);
+    const isCluster = /Cluster/.test(path) || isSlotwise;
     const creates =
       call.isNew || path === 'ioredis'
         ? /^(|Redis|Valkey|Cluster)$/
@@ -210,9 +212,10 @@ export class NodeClients {
     const setting = (...names: string[]): TracedValue | undefined =>
       options.flatMap((each) => names.map((key) => option(each, key))).find(Boolean);
     const prefix = setting('keyPrefix');
-    this.recorder.fact(isCluster ? 'cluster-client' : 'standalone-client', api, call, name || 'Redis');
+    const made = path.startsWith(OWN_IOREDIS) ? OWN_IOREDIS : name || 'Redis';
+    this.recorder.fact(isCluster ? 'cluster-client' : 'standalone-client', api, call, made);
     this.recorder.fact('key-prefix', api, call, prefix ? textWith(prefix, '…') : '');
-    if (primitiveOf(setting('slotsRefreshInterval')) || api === 'slotwise') {
+    if (primitiveOf(setting('slotsRefreshInterval')) || isSlotwise) {
       for (const kind of ['periodic-refresh', 'adaptive-refresh'] as const) this.recorder.fact(kind, api, call);
     }
     const sharded = setting('shardedSubscribers');

@@ -6,6 +6,9 @@ import type { Api } from '../model.js';
 import { parseJson } from './json.js';
 import { compareVersions, isWithin } from './versions.js';
 
+/** It is called as ioredis is, and behaves as slotwise does. */
+export const OWN_IOREDIS = 'slotwise/ioredis';
+
 const DRIVERS = new Map<string, Api>([
   ['ioredis', 'ioredis'],
   ['iovalkey', 'ioredis'],

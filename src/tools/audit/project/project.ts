@@ -2,7 +2,7 @@ import { groupBy } from '../../../base/maps.js';
 import type { SourceFile, Span } from '../files/source-file.js';
 import type { Api, Fact, Gap } from '../model.js';
 import { type JavaBuild, JavaBuilds } from './java-build.js';
-import { NodeBuilds } from './node-build.js';
+import { NodeBuilds, OWN_IOREDIS } from './node-build.js';
 import { canonicalName } from './properties.js';
 import { resolved, type SpringApplication, springApplications } from './spring-profiles.js';
 import { isAtLeast } from './versions.js';
@@ -116,9 +116,12 @@ export class Project {
 
   driverOf(api: Api, file: SourceFile): Driver {
     if (api === 'spring') return this.springDriver(file, this.java.of(file));
-    if (api !== 'node' && api !== 'node-redis') return api;
+    if (api !== 'node' && api !== 'node-redis' && api !== 'ioredis') return api;
     const declared = this.node.of(file);
     const made = [...this.factsNear(file, 'standalone-client'), ...this.factsNear(file, 'cluster-client')];
+    if (api !== 'node-redis' && made.length > 0 && made.every(({ detail }) => detail === OWN_IOREDIS))
+      return 'slotwise';
+    if (api === 'ioredis') return api;
     const candidates = new Set(
       api === 'node' ? (declared.length > 0 ? declared : made).map((each) => each.api) : [api],
     );

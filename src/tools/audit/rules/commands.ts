@@ -83,7 +83,7 @@ function acrossSlotsProblem(
 }
 
 function keyspaceProblem(
-  { command, method, keys, perNode, byName, open, place }: Operation,
+  { command, method, keys, perNode, byName, place }: Operation,
   driver: Driver,
   circumstances: Circumstances,
 ): Problem | undefined {
@@ -110,11 +110,7 @@ function keyspaceProblem(
   }
   if (command !== 'keys') return undefined;
   const message = `${name} runs KEYS on ${driver === 'jedis' && pinned ? 'the primary of the tag' : 'every primary'}, which blocks until it has walked through all its keys.`;
-  return (open || (driver === 'jedis' && pinned) ? aside : warning)(
-    'blocking-keys',
-    message,
-    scanFix(driver, circumstances.versions),
-  );
+  return aside('blocking-keys', message, scanFix(driver, circumstances.versions));
 }
 
 /** A reply that is taken whole may be shown as that of the deployment, so it is passed only if its use is seen. */

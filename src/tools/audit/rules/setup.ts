@@ -257,7 +257,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
   'cache-clear': (fact, near, project) =>
     usesRedisCache(fact, project) &&
     near('cache-scan').length === 0 && {
-      ...note(
+      ...aside(
         'blocking-keys',
         'Clearing a whole cache runs KEYS on every primary.',
         by(clearsByScan(fact, project) && way('give the cache writer BatchStrategies.scan(1000)', []), BY_KEY),
