@@ -108,7 +108,7 @@ export function isDenial(text: string): boolean {
 /** The same, in any of the words of managed services. That suits a command that one can do without, and proves nothing. */
 export function readsAsDenial(text: string): boolean {
   const words =
-    /^ERR .*(unknown (sub|Redis )?command|no permissions|can't run this command|not allowed|disabled|unsupported)/is;
+    /^ERR .*(unknown (sub|Redis )?command|no permissions|can't (run this command|access at least one)|not allowed|disabled|unsupported)/is;
   return isDenial(text) || words.test(text);
 }
 

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { slotOfName, tagInSlot } from '../../src/protocol/keys/slot.js';
 import { range } from '../support/client.js';
 import { useCluster, useServer } from '../support/cluster.js';
@@ -137,6 +137,83 @@ it('counts for a user who may run no script', async () => {
   const seen = await counts(wire).finally(() => onNodes('ACL', 'SETUSER', 'default', '+@all'));
   await wire.call('SCRIPT', 'FLUSH');
   expect(seen).toEqual(exactly(MANY));
+});
+
+/** The URL for a user who has all rights but these. */
+async function userWith(rules: string) {
+  await onNodes('ACL', 'SETUSER', 'app', 'reset', 'on', '>pw', '~*', '&*', '+@all', ...rules.split(' '));
+  return cluster.url.replace('//', '//app:pw@');
+}
+
+async function dialAs(url: string) {
+  const proxy = await startProxy([url]);
+  onTestFinished(() => proxy[Symbol.asyncDispose]());
+  const wire = await dial(proxy);
+  await wire.call('AUTH', 'pw');
+  return wire;
+}
+
+/** Leaves its lock and hidden keys. An instance that starts later finishes it. */
+async function stopMove(wire: Wire) {
+  const proxy = await stoppingProxy([...flags(), '--timeout', '60s'], 'give');
+  onTestFinished(() => proxy[Symbol.asyncDispose]());
+  await wire.all('RPUSH a x y', 'RPUSH c z');
+  (await dial(proxy)).send(['LMOVE', 'a', 'c', 'LEFT', 'LEFT']);
+  await proxy.stopped();
+}
+
+it('counts for a user who may see only some keys', async () => {
+  await filled();
+  expect(await counts(await dialAs(await userWith('resetkeys ~app*')))).toEqual(exactly(MANY));
+});
+
+it.for(['-cluster|nodes', '-memory', '-eval_ro', '-memory -eval_ro -cluster|nodes -cluster|getkeysinslot'])(
+  'counts no hidden key for a user with %s, and needs no scan',
+  async (rules) => {
+    const [wire, limited] = [await filled(), await dialAs(await userWith(rules))];
+    await stopMove(wire);
+    await onNodes('CONFIG', 'RESETSTAT');
+    expect(await counts(limited)).toEqual(exactly(MANY + 2));
+    expect(`${await onNodes('INFO', 'commandstats')}`).not.toMatch(/cmdstat_(scan|keys)/);
+  },
+);
+
+it("counts no hidden key of another user's for one who may run no script", async () => {
+  const [wire, limited] = [await filled(), await dialAs(await userWith('-@scripting'))];
+  await stopMove(wire);
+  expect(await limited.call('DBSIZE')).toBe(MANY + 2);
+});
+
+it("counts no lock's lifetime on either node of a half-moved slot", async () => {
+  const wire = await filled();
+  await stopMove(wire);
+  const move = await cluster.beginMove(slotOfName('slotwise-proxy:moves'));
+  onTestFinished(() => move.finish());
+  expect(await counts(wire)).toEqual(exactly(MANY + 2));
+  await move.migrate();
+  expect(await counts(wire)).toEqual(exactly(MANY + 2));
+});
+
+it.for([2, 3])('counts no record of a switch within MULTI, and no miss, in RESP%i', async (protocol) => {
+  await server.call('FLUSHALL');
+  await using proxy = await startProxy([server.url, '--to', cluster.url]);
+  const wire = await dial(proxy);
+  const inMulti = async (...commands: string[]) =>
+    /db0:keys=\d+/.exec((await wire.all('MULTI', ...commands, 'INFO keyspace', 'EXEC')).at(-1).at(-1))?.[0];
+  await wire.call('HELLO', protocol);
+  await server.call('SET', 'slotwise-proxy:switch:3', '{}');
+  expect([await inMulti('GET a'), await inMulti('SET a 1')]).toEqual([undefined, 'db0:keys=1']);
+  expect([await inMulti('SELECT 1', 'SET b 1'), await inMulti(), await inMulti('SELECT 0')]).toEqual(
+    Array(3).fill('db0:keys=1'),
+  );
+  expect(await wire.call('EVAL', "return redis.call('INFO', 'keyspace')", 0)).toContain('db0:keys=1,');
+  await server.call('CONFIG', 'RESETSTAT');
+  await counts(wire);
+  await inMulti('DBSIZE');
+  expect(await server.call('INFO', 'stats')).toContain('keyspace_misses:0\r');
+  expect(await inMulti('FLUSHALL', 'SET a 1')).toBe('db0:keys=1');
+  await proxy.stop();
+  await server.call('FLUSHALL');
 });
 
 it("gives INFO's averages over all shards", async () => {

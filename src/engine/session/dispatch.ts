@@ -126,11 +126,17 @@ function route(session: Session, command: Command, database: number, handler: Ha
   if (!command.info.runsScript || direct) return routePlainly(session, command, database, handler);
   if (!routing.transparent) return routeScript(session, command, database);
   const hiding = routeOnServer(session, command, database);
-  const orAsItIs = (routed: Routed | undefined): Routed | Frame => routed ?? routePlainly(session, command, database);
+  const orAsItIs = (routed: Routed | undefined): Routed | Frame =>
+    routed === undefined ? routePlainly(session, command, database, handler) : restoring(session, routed, handler);
   return hiding instanceof Promise ? hiding.then(orAsItIs) : orAsItIs(hiding);
 }
 
-function routePlainly(session: Session, command: Command, database: number, handler?: Handler): Routed | Frame {
+function routePlainly(
+  session: Session,
+  command: Command,
+  database: number,
+  handler: Handler | undefined,
+): Routed | Frame {
   const { routing } = session.host;
   let routed: Routed;
   try {
@@ -140,6 +146,10 @@ function routePlainly(session: Session, command: Command, database: number, hand
     if (failure instanceof Frame) return failure;
     throw failure;
   }
+  return restoring(session, routed, handler);
+}
+
+function restoring(session: Session, routed: Routed, handler: Handler | undefined): Routed {
   const restore = handler?.restore;
   return restore === undefined
     ? routed

@@ -11,9 +11,10 @@ import { array, error, integer, noArray, noString } from '../../protocol/resp/re
 import { NEVER, now } from '../../transport/clock.js';
 import { MultiCall } from '../multi-call.js';
 import { unlessGone, whileBlocked } from './blocking.js';
+import { NOW } from './hidden-keys.js';
 import { locking } from './locks.js';
 import { moveBetween } from './moves.js';
-import { SYNTAX_ERROR } from './refusal.js';
+import { mayHaveRun, SYNTAX_ERROR } from './refusal.js';
 import { commandOf, type Routed, wrongArity } from './routing.js';
 import { ask, callOf, run, send, unlessError } from './servers.js';
 import type { Session } from './session.js';
@@ -69,31 +70,61 @@ async function onCopies(
   return [replies[restores.length] as Frame, copies.map((copy) => copy?.value)];
 }
 
-/** Renames the key away, so that its event is that of a rename, unless it has changed since it was copied. */
-const REMOVE_IF_SAME = `if redis.call('EXISTS', KEYS[1]) == 0 then return 1 end
-if redis.call('DUMP', KEYS[1]) ~= ARGV[1] then return 0 end
-redis.call('RENAME', KEYS[1], KEYS[2]) redis.call('UNLINK', KEYS[2]) return 1`;
+/**
+ * ARGV are the value that was copied, the end of the lock, and a name to rename the key to, so that its event is that of a
+ * rename. A half-moved slot takes no new key, so that name is not among KEYS.
+ */
+const REMOVE_IF_SAME = `${NOW}
+if redis.call('EXISTS', KEYS[1]) == 0 then return 'removed' end
+if now >= tonumber(ARGV[2]) then return 'late' end
+if redis.call('DUMP', KEYS[1]) ~= ARGV[1] then return 'changed' end
+if redis.pcall('RENAME', KEYS[1], ARGV[3]).err then redis.call('UNLINK', KEYS[1]) else redis.call('UNLINK', ARGV[3]) end
+return 'removed'`;
 
-const copyAndRemove: Emulation = async (session, routed) => {
+/** A time of this process by the clock of a slot's server. It errs towards early. */
+async function onServer(session: Session, slot: number, time: number): Promise<number> {
+  const [seconds, micros] = unlessError(await ask(session, ['TIME'], slot)).items();
+  return Number(seconds?.text()) * 1000 + Number(micros?.text()) / 1000 + time - now();
+}
+
+/** Two renames in opposite directions would each remove the other's copy, so a key is removed only under the lock. */
+const rename: Emulation = async (session, routed) => {
   const [, from, to] = routed.argv as [Wire, Wire, Wire];
   const slot = slotOfName(from);
   let first: Frame | undefined;
-  for (let round = 0; round < MOST_ROUNDS; round++) {
-    const [reply, [value]] = await onCopies(
-      session,
-      first ? { ...routed, ...commandOf(['RENAME', from, to]) } : routed,
-      to,
-    );
-    if (value === undefined || reply.isError || reply.text() === '0') return first ?? reply;
-    first ??= reply;
-    const removed = await ask(session, ['EVAL', REMOVE_IF_SAME, '2', from, scratchIn(slot), value], slot);
-    if (removed.text() === '1') return first;
+  let copied: Buffer | undefined;
+  let rounds = 0;
+  /** Undefined if it has to go on under a new lock. */
+  const copyAndRemove = async (lockEnd: number): Promise<Frame | undefined> => {
+    const end = `${await onServer(session, slot, lockEnd)}`;
+    if (copied !== undefined && (await on(session, 'EXISTS', to)).text() === '0') copied = undefined;
+    do {
+      if (copied === undefined) {
+        const command = first ? { ...routed, ...commandOf(['RENAME', from, to]) } : routed;
+        const [reply, [value]] = await onCopies(session, command, to);
+        if (value === undefined || reply.isError || reply.text() === '0') return first ?? reply;
+        first ??= reply;
+        copied = value;
+      }
+      const removal = ['EVAL', REMOVE_IF_SAME, '1', from, copied, end, scratchIn(slot)];
+      const outcome = (await ask(session, removal, slot)).text();
+      if (outcome !== 'changed') return outcome === 'removed' ? first : undefined;
+      copied = undefined;
+    } while (++rounds < MOST_ROUNDS);
+    return undefined;
+  };
+  // A first copy that may have been made is made once more, or else both keys could stay.
+  for (let doubt: unknown; rounds < MOST_ROUNDS; rounds++) {
+    const reply = await locking(session, routed.keys, copyAndRemove).catch((failure: unknown) => {
+      if (first === undefined && (doubt !== undefined || !mayHaveRun(failure))) throw doubt ?? failure;
+      doubt = failure;
+    });
+    if (reply === undefined) continue;
+    if (first === undefined && doubt !== undefined) throw doubt;
+    return reply;
   }
   throw error('ERR [may have run] The key has its new name, but the old one could not be removed.');
 };
-
-/** Two renames in opposite directions would each remove the other's copy. */
-const rename: Emulation = (session, routed) => locking(session, routed.keys, () => copyAndRemove(session, routed));
 
 /** The lock keeps the elements in their order. */
 const moveElement: Emulation = async (session, { info, argv, keys }) => {

@@ -1,7 +1,7 @@
 /**
  * Keeps track of the keys that emulated moves make in any slot, so that a count can leave them out without a scan. A slot
- * has an index of them, which changes in the same step as they do. Before that, the slot is noted in one list, where it
- * stays until its index is empty and `KEPT_FOR` has passed.
+ * has an index of them and their moves, which changes in the same step as they do. Before that, the slot is noted
+ * in one list, where it stays until its index is empty and `KEPT_FOR` has passed.
  */
 import { MOVES_KEY, PROXY_PREFIX } from '../../protocol/keys/reserved.js';
 import { slotOfName, tagInSlot } from '../../protocol/keys/slot.js';
@@ -35,10 +35,14 @@ end`;
 
 export type Ask = (argv: Wire[], slot: number) => Promise<Frame>;
 
-/** A script that also keeps the index, which is its last key, in step with the hidden key that is its first. */
-export const indexing = (script: string): string => `local reply = (function() ${script} end)()
-if redis.call('EXISTS', KEYS[1]) == 0 then redis.call('HDEL', KEYS[#KEYS], KEYS[1])
-else redis.pcall('HSET', KEYS[#KEYS], KEYS[1], '') end
+/**
+ * A script that also keeps the index, which is its last key, in step with the hidden key that is its first. It takes the
+ * move off the end of ARGV. In a migrating slot, EXISTS fails for a key that has just been deleted.
+ */
+export const indexing = (script: string): string => `local move = table.remove(ARGV)
+local reply = (function() ${script} end)()
+if redis.pcall('EXISTS', KEYS[1]) ~= 1 then redis.pcall('HDEL', KEYS[#KEYS], KEYS[1])
+else redis.pcall('HSET', KEYS[#KEYS], KEYS[1], move) end
 return reply`;
 
 /** Call it before a hidden key is made in one of these slots. */
@@ -46,22 +50,33 @@ export async function noteSlots(ask: Ask, slots: readonly number[]): Promise<voi
   unlessError(await ask(['EVAL', NOTE, '1', SLOTS_KEY, ...slots.map(String)], SHARED_SLOT));
 }
 
-async function clearSlot(ask: Ask, slot: number, notedAt: string): Promise<void> {
+/** A move's id, and the text that it is stored as. */
+export type StoredMove = [id: string, text: string];
+
+async function clearSlot(ask: Ask, slot: number, notedAt: string): Promise<StoredMove[]> {
   const run = async (...argv: Wire[]): Promise<Frame> => unlessError(await ask(argv, slot));
-  // A key that has expired is still in the index. No name is used twice.
-  for (const name of (await run('HKEYS', indexIn(slot))).items()) {
-    if ((await run('EXISTS', name.content())).text() !== '0') return;
-    await run('HDEL', indexIn(slot), name.content());
+  const unfinished: StoredMove[] = [];
+  let isEmpty = true;
+  for (const [name, move] of pairsIn(await run('HGETALL', indexIn(slot)))) {
+    const lifetime = (await run('PTTL', name)).text();
+    // A key that has expired is still in the index. No name is used twice.
+    if (lifetime === '-2') await run('HDEL', indexIn(slot), name);
+    else isEmpty = false;
+    if (lifetime === '-1') unfinished.push([name.slice(moveKeyIn(slot, '').length), move]);
   }
-  await ask(['EVAL', REMOVE_IF_SCORE, '1', SLOTS_KEY, notedAt, `${slot}`], SHARED_SLOT);
+  if (isEmpty) await ask(['EVAL', REMOVE_IF_SCORE, '1', SLOTS_KEY, notedAt, `${slot}`], SHARED_SLOT);
+  return unfinished;
 }
 
-/** Takes the slots that have no hidden keys off the list. Gives whether it listed any. */
-export async function clearSlots(ask: Ask): Promise<boolean> {
-  if ((await ask(['EXISTS', SLOTS_KEY], SHARED_SLOT)).text() !== '1') return false;
+/**
+ * Takes the slots that have no hidden keys off the list, and gives the moves that the others still have keys of: after a
+ * failover, the list of moves may lack them. Undefined if no slot is listed.
+ */
+export async function clearSlots(ask: Ask): Promise<StoredMove[] | undefined> {
+  if ((await ask(['EXISTS', SLOTS_KEY], SHARED_SLOT)).text() !== '1') return undefined;
   const due = pairsIn(await ask(['EVAL', DUE, '1', SLOTS_KEY], SHARED_SLOT));
-  await Promise.allSettled(Array.from(due, ([slot, notedAt]) => clearSlot(ask, Number(slot), notedAt)));
-  return true;
+  const clearing = Array.from(due, ([slot, notedAt]) => clearSlot(ask, Number(slot), notedAt).catch(() => []));
+  return (await Promise.all(clearing)).flat();
 }
 
 /** Of a reply such as that to HGETALL. An error has none. */

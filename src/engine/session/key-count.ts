@@ -11,7 +11,7 @@ import { MANY_NODES } from '../prepare.js';
 import { indexIn, KEPT_FOR, LOCKS_KEY, SLOTS_KEY } from './hidden-keys.js';
 import { commandOf } from './routing.js';
 import { SCRIPT_KEYS } from './scripts/store.js';
-import { IS_RESERVED } from './scripts/wrapping.js';
+import { EXISTS, IS_RESERVED } from './scripts/wrapping.js';
 import { readingView, run } from './servers.js';
 import type { Session } from './session.js';
 
@@ -23,29 +23,34 @@ const DBSIZE = commandOf(['DBSIZE']).info;
 
 /**
  * A shard's figure less its hidden keys. ARGV are the figure, the keys with fixed names and the indexes. An index may be on
- * the other node of a half-moved slot, so such a slot is listed. Unlike EXISTS, MEMORY USAGE counts no miss.
+ * the other node of a half-moved slot, so such a slot is listed. Without CLUSTER NODES, so is any whose key is refused.
+ * An importing node tells no lifetime, but the locks always have one.
  */
-const COUNT = `${IS_RESERVED}
-local own, states, hidden = string.match(redis.call('CLUSTER', 'NODES'), 'myself,[^\\n]*connected([^\\n]*)'), {}, {}
+const COUNT = `${IS_RESERVED} ${EXISTS}
+local nodes, states, hidden = redis.pcall('CLUSTER', 'NODES'), {}, {}
+local own = type(nodes) == 'string' and string.match(nodes, 'myself,[^\\n]*connected([^\\n]*)') or ' 0-${SLOT_COUNT - 1}'
 for first, last in string.gmatch(own, ' (%d+)%-?(%d*)') do
   for slot = tonumber(first), tonumber(last) or tonumber(first) do states[slot] = 'owned' end
 end
 for slot in string.gmatch(own, '%[(%d+)') do states[tonumber(slot)] = 'moving' end
-local function add(name) hidden[name] = redis.call('MEMORY', 'USAGE', name) or nil return hidden[name] end
 for list = 2, 3 do for slot, name in string.gmatch(ARGV[list], '(%d+) (%S+)') do
   local state = states[tonumber(slot)]
-  if state == 'moving' then
-    for _, key in ipairs(redis.call('CLUSTER', 'GETKEYSINSLOT', slot, '${2 ** 31 - 1}')) do
-      if isReserved(key) then hidden[key] = 'listed' end
+  local found = state == 'owned' and exists(redis, name)
+  if state == 'moving' or type(found) == 'table' then
+    for _, key in ipairs(redis.pcall('CLUSTER', 'GETKEYSINSLOT', slot, '${2 ** 31 - 1}')) do
+      if isReserved(key) then hidden[key] = true end
     end
     states[tonumber(slot)] = nil
-  elseif state and add(name) and list == 3 then
-    for _, key in ipairs(redis.call('HKEYS', name)) do add(key) end
+  elseif found == 1 then
+    hidden[name] = true
+    for _, key in ipairs(list == 3 and redis.call('HKEYS', name) or {}) do
+      if exists(redis, key) == 1 then hidden[key] = true end
+    end
   end
 end end
 local count = 0
 for name in pairs(hidden) do
-  if ARGV[1] == 'keys' or (tonumber(redis.pcall('PTTL', name)) or -1) >= 0 then count = count + 1 end
+  if ARGV[1] == 'keys' or name == '${LOCKS_KEY}' or (tonumber(redis.pcall('PTTL', name)) or -1) >= 0 then count = count + 1 end
 end
 if ARGV[1] == 'keys' then return redis.call('DBSIZE') - count end
 return (string.match(redis.call('INFO', 'keyspace'), 'db0:keys=%d+,expires=(%d+)') or 0) - count`;
@@ -60,38 +65,50 @@ function isDenied(failure: unknown): boolean {
   return cause instanceof ReplyError && readsAsDenial(cause.serverText);
 }
 
-/** A user who may not look at them can't have made them. */
-function unlessDenied<T>(asking: Promise<T>, otherwise: T): Promise<T> {
-  return asking.catch((failure: unknown) => (isDenied(failure) ? otherwise : Promise.reject(failure)));
+function unlessDenied<T, U>(asking: Promise<T>, otherwise: () => U | Promise<U>): Promise<T | U> {
+  return asking.catch((failure: unknown) => (isDenied(failure) ? otherwise() : Promise.reject(failure)));
 }
 
-/** How many of the keys with fixed names one of the servers' databases has. */
+/** How many of the keys with fixed names one of the servers' databases has. EXISTS would count a miss for most. */
 export function countOwnKeys(session: Session, view: View): Promise<number> {
-  return unlessDenied(run<number>(session, ['EXISTS', ...fixedKeys(session)], 'report', view), 0);
+  const keys = fixedKeys(session);
+  const sizes = Promise.all(keys.map((key) => run<number | null>(session, ['MEMORY', 'USAGE', key], 'report', view)));
+  // A user who may not look at them can't have made them.
+  const existing = (): Promise<number> =>
+    unlessDenied(run<number>(session, ['EXISTS', ...keys], 'report', view), () => 0);
+  return unlessDenied(
+    sizes.then((all) => all.filter((size) => size !== null).length),
+    existing,
+  );
 }
 
-/** It goes the way of a DBSIZE, to each shard once. */
-function countOnShards(session: Session, figure: Figure, slots: readonly number[]): Promise<number> {
+/** It goes the way of a DBSIZE, to each shard once. Null if the user may not run the script. */
+function countOnShards(session: Session, figure: Figure, slots: readonly number[]): Promise<number | null> {
   const fixed = fixedKeys(session).map((key) => `${slotOfName(key)} ${key}`);
   const indexes = slots.map((slot) => `${slot} ${indexIn(slot)}`);
-  const argv = ['EVAL_RO', COUNT, '0', figure, fixed.join(' '), indexes.join(' ')];
-  const call = new Call(argv, DBSIZE, MANY_NODES, readingView(session), undefined, { form: 'report' });
-  const count = call.promise<number>();
-  execute(session.host.core, call);
-  return count;
+  const countBy = (name: string): Promise<number> => {
+    const argv = [name, COUNT, '0', figure, fixed.join(' '), indexes.join(' ')];
+    const call = new Call(argv, DBSIZE, MANY_NODES, readingView(session), undefined, { form: 'report' });
+    const count = call.promise<number>();
+    execute(session.host.core, call);
+    return count;
+  };
+  return unlessDenied(countBy('EVAL_RO'), () => unlessDenied(countBy('EVAL'), () => null));
 }
 
-/** Undefined on one server, and where the shards run no script and have no moves: then {@link countOwnKeys} has them all. */
-export async function countOnCluster(session: Session, figure: Figure): Promise<number | undefined> {
+/**
+ * Undefined on one server, and where the user runs no script and knows of no moves: then {@link countOwnKeys} has them all.
+ * Null if it would take a scan.
+ */
+export async function countOnCluster(session: Session, figure: Figure): Promise<number | null | undefined> {
   if (!session.host.routing.clustered) return undefined;
   const noted = async (): Promise<number[]> =>
-    (await unlessDenied(run<string[]>(session, ['ZRANGE', SLOTS_KEY, '0', '-1']), [])).map(Number);
+    (await unlessDenied(run<string[]>(session, ['ZRANGE', SLOTS_KEY, '0', '-1']), () => [])).map(Number);
   let started = now();
   let slots = await noted();
   for (let tries = 0; tries < TRIES; tries++) {
-    const counting = countOnShards(session, figure, slots);
-    const count = await (slots.length === 0 ? unlessDenied(counting, undefined) : counting);
-    if (count === undefined) return undefined;
+    const count = await countOnShards(session, figure, slots);
+    if (count === null) return slots.length === 0 ? undefined : null;
     // A slot that was noted meanwhile is still in the list.
     const [looked, since] = [new Set(slots), started];
     started = now();

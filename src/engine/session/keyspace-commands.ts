@@ -45,9 +45,8 @@ async function countByScan(session: Session): Promise<number> {
 }
 
 async function size(session: Session): Promise<Frame> {
-  if (hasDatabases(session)) return integer(await countByScan(session));
-  const count = await countOnCluster(session, 'keys');
-  if (count !== undefined) return integer(count);
+  const count = hasDatabases(session) ? null : await countOnCluster(session, 'keys');
+  if (count !== undefined) return integer(count ?? (await countByScan(session)));
   const [all, own] = await Promise.all([run<number>(session, ['DBSIZE']), countOwnKeys(session, readingView(session))]);
   return integer(Math.max(0, all - own));
 }

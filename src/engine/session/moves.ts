@@ -13,9 +13,19 @@ import type { Frame } from '../../protocol/resp/frame.js';
 import { error } from '../../protocol/resp/replies.js';
 import { bytesOf } from '../../protocol/resp/text.js';
 import { now } from '../../transport/clock.js';
-import { type Ask, clearSlots, indexIn, indexing, moveKeyIn, noteSlots, pairsIn, SHARED_SLOT } from './hidden-keys.js';
+import {
+  type Ask,
+  clearSlots,
+  indexIn,
+  indexing,
+  moveKeyIn,
+  noteSlots,
+  pairsIn,
+  SHARED_SLOT,
+  type StoredMove,
+} from './hidden-keys.js';
 import type { Host } from './host.js';
-import { frameOfFailure, unsupported } from './refusal.js';
+import { failBeforeWriting, frameOfFailure, unsupported } from './refusal.js';
 import { ask, unlessError } from './servers.js';
 import type { Session } from './session.js';
 
@@ -41,11 +51,12 @@ const OPEN = `local size = redis.pcall(ARGV[1] == 'SADD' and 'SCARD' or 'LLEN', 
 if type(size) == 'table' then return size.err end
 if not redis.acl_check_cmd(ARGV[1], KEYS[2], '') then return 'NOPERM This user may not run ' .. ARGV[1] end
 redis.call('SET', KEYS[1], '') return ''`;
+/** After the PERSIST, a server that is out of memory allows the SET. A migrating slot would allow none after a DEL. */
 const GIVE = `local state = redis.call('GET', KEYS[1])
 if state ~= '' then return state or '' end
 local reply = redis.pcall(ARGV[1], KEYS[2], ARGV[2])
-redis.call('DEL', KEYS[1])
-if type(reply) ~= 'table' then return '' end
+if type(reply) ~= 'table' then redis.call('DEL', KEYS[1]) return '' end
+redis.call('PERSIST', KEYS[1])
 redis.call('SET', KEYS[1], reply.err) return reply.err`;
 /** A refusal stays for a while, for an instance that is late and would take a missing ticket for a used one. */
 const DROP_TICKET = `redis.call('PEXPIRE', KEYS[1], redis.call('GET', KEYS[1]) == '' and 0 or 600000)`;
@@ -78,8 +89,9 @@ class Steps {
   async take(member: readonly Wire[]): Promise<Frame | undefined> {
     const { move } = this;
     const started = now();
-    await Promise.all([this.list('HSET', JSON.stringify(move)), this.noteSlots()]);
-    const [, refusal] = await Promise.all([this.script('from', BEGIN), this.script('to', OPEN, move.give)]);
+    const [, refusal] = await Promise.all([this.list('HSET', JSON.stringify(move)), this.noteSlots()])
+      .then(() => Promise.all([this.script('from', BEGIN), this.script('to', OPEN, move.give)]))
+      .catch(failBeforeWriting);
     // Another instance may have struck it off the list before those two keys were there.
     const isLate = now() - started >= ABANDONED_AFTER;
     const taken = isLate || refusal.text() !== '' ? undefined : await this.script('from', TAKE, move.take, ...member);
@@ -126,18 +138,29 @@ class Steps {
     const slot = slotOfName(key);
     // In a half-moved slot, a script waits for each key that it names.
     const keys = [moveKeyIn(slot, this.id), ...(text.includes('KEYS[2]') ? [key] : []), indexIn(slot)];
-    return unlessError(await this.ask(['EVAL', indexing(text), `${keys.length}`, ...keys, ...args], slot));
+    const argv = ['EVAL', indexing(text), `${keys.length}`, ...keys, ...args, JSON.stringify(this.move)];
+    return unlessError(await this.ask(argv, slot));
   }
 }
 
+/** The slots of moves that have failed here. They are noted again, since a failover may have lost the first note. */
+const slotsToNote = new WeakMap<Host, Set<number>>();
+
 /** Gives the element, or nil. `member` is the one to take from a set. */
-export async function moveBetween(
+export function moveBetween(
   session: Session,
-  [from, to]: readonly Wire[],
+  keys: readonly Wire[],
   how: Pick<Move, 'take' | 'give'>,
   ...member: Wire[]
 ): Promise<Frame> {
-  const move = { from: bytesOf(from as Wire), to: bytesOf(to as Wire), ...how };
+  const [from, to] = keys.map(bytesOf) as [string, string];
+  return runMove(session, { from, to, ...how }, member).catch((failure: unknown) => {
+    for (const key of keys) slotsToNote.get(session.host)?.add(slotOfName(key));
+    throw failure;
+  });
+}
+
+async function runMove(session: Session, move: Move, member: readonly Wire[]): Promise<Frame> {
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const steps = new Steps((argv, slot) => ask(session, argv, slot), randomUUID(), move);
     const element = await steps.take(member);
@@ -157,7 +180,7 @@ export async function moveBetween(
 const listedMoves = async (ask: Ask): Promise<Map<string, string>> =>
   pairsIn(await ask(['HGETALL', MOVES_KEY], SHARED_SLOT));
 
-async function finishAll(ask: Ask, moves: Iterable<[id: string, text: string]>): Promise<void> {
+async function finishAll(ask: Ask, moves: Iterable<StoredMove>): Promise<void> {
   const finishing = Array.from(moves, async ([id, text]) => {
     const steps = new Steps(ask, id, JSON.parse(text));
     // A server that is out of memory notes nothing, and may still let the move end.
@@ -180,12 +203,17 @@ export async function finishAbandonedMoves(host: Host): Promise<void> {
   const askAside: Ask = (argv, slot) =>
     cluster.run<Frame>(ownCall(argv, { slot, view }, undefined, 'frame')).catch(frameOfFailure);
   const emulates = MOVING_COMMANDS.some((name) => host.routing.emulated.has(name));
+  const unnoted = new Set<number>();
+  slotsToNote.set(host, unnoted);
+  const noteAgain = (slot: number): Promise<unknown> => noteSlots(askAside, [slot]).then(() => unnoted.delete(slot));
   for (let seenAt = new Map<string, number>(); !cluster.pauses.ended; await cluster.pauses.jittered(LOOK_EVERY)) {
     if (host.gate !== 'open') continue;
-    const [listed, hasSlots] = await Promise.all([listedMoves(askAside), clearSlots(askAside)]);
-    if (listed.size === 0 && !hasSlots && !emulates) return;
-    seenAt = new Map(Array.from(listed.keys(), (id) => [id, seenAt.get(id) ?? now()]));
-    const abandoned = [...listed].filter(([id]) => now() - (seenAt.get(id) as number) >= ABANDONED_AFTER);
+    await Promise.allSettled(Array.from(unnoted, noteAgain));
+    const [listed, indexed] = await Promise.all([listedMoves(askAside), clearSlots(askAside)]);
+    if (listed.size === 0 && indexed === undefined && !emulates) return;
+    const moves = new Map([...(indexed ?? []), ...listed]);
+    seenAt = new Map(Array.from(moves.keys(), (id) => [id, seenAt.get(id) ?? now()]));
+    const abandoned = [...moves].filter(([id]) => now() - (seenAt.get(id) as number) >= ABANDONED_AFTER);
     await finishAll(askAside, abandoned);
   }
 }

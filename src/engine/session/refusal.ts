@@ -68,6 +68,14 @@ function inWords(failure: unknown): Frame {
   return error(`ERR ${MAY_HAVE_RUN} ${calm}`);
 }
 
+export const mayHaveRun = (failure: unknown): boolean => frameOfFailure(failure).text().includes(MAY_HAVE_RUN);
+
+/** Throws the failure of a step that touches none of the application's keys, so that its command has surely not run. */
+export function failBeforeWriting(failure: unknown): never {
+  const reply = frameOfFailure(failure);
+  throw mayHaveRun(reply) ? error(reply.text().replace(MAY_HAVE_RUN, NOT_RUN)) : reply;
+}
+
 export const SYNTAX_ERROR = error('ERR syntax error');
 export const NOT_AN_INTEGER = error('ERR value is not an integer or out of range');
 

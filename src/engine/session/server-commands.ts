@@ -9,7 +9,7 @@ import type { Handler, Handlers } from './handler.js';
 import { type KeyCounts, mergeInfo } from './info.js';
 import { countOnCluster, countOwnKeys } from './key-count.js';
 import { integerOf, type Refusal, unsupported } from './refusal.js';
-import { type Command, wrongArity } from './routing.js';
+import { type Command, commandOf, wrongArity } from './routing.js';
 import { askPrimaries, run, unlessError } from './servers.js';
 import type { Session } from './session.js';
 
@@ -103,8 +103,9 @@ export function infoOf(session: Session, replies: readonly Frame[], counts: KeyC
   );
 }
 
-async function keyCounts(session: Session): Promise<KeyCounts> {
+async function keyCounts(session: Session): Promise<KeyCounts | null> {
   const [keys, expires] = await Promise.all([countOnCluster(session, 'keys'), countOnCluster(session, 'expires')]);
+  if (keys === null || expires === null) return null;
   if (keys !== undefined && expires !== undefined) return { keys, expires };
   return { less: await countOwnKeys(session, plainView(session.view.timeout)) };
 }
@@ -116,6 +117,9 @@ async function info(session: Session, { argv }: Command): Promise<Frame> {
   // A server that is loading answers INFO, and nothing else.
   return infoOf(session, replies, has('\nloading:1') ? null : await keyCounts(session).catch(() => null));
 }
+
+/** Within MULTI it takes a script to leave out the records of switches, which no script sees. Its SELECT ends with it. */
+const INFO_WITHOUT_RECORDS = "redis.pcall('SELECT', 0) return redis.call('INFO', unpack(ARGV))";
 
 async function slowLog(session: Session, { argv }: Command): Promise<Frame> {
   const entries = (await askPrimaries(session, argv)).flatMap((reply) => unlessError(reply).items());
@@ -136,7 +140,9 @@ export const SERVER_HANDLERS: Handlers = {
   info: {
     passes: 'in-multi',
     steps: info,
-    restore: (session, reply) => infoOf(session, [reply], { less: session.host.role === undefined ? 0 : 1 }),
+    queued: ({ host }, command) =>
+      host.role === undefined ? command : commandOf(['EVAL', INFO_WITHOUT_RECORDS, '0', ...command.argv.slice(1)]),
+    restore: (session, reply) => infoOf(session, [verbatim(session.protocol, reply.text())]),
   },
   'config|get': { restore: shownSettings },
   'config|set': { passes: 'in-multi', check: checkQueued, steps: setSettings },

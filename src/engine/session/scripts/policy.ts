@@ -127,8 +127,11 @@ export class ScriptPolicy {
     if (!(wide || mayBeWide) || !isWellCounted(command.argv, old)) return undefined;
     const routed = this.routing.route(command, database);
     if (keepsStateAt === undefined) {
-      const text = (): string => behind(hidingOwn(records), script, called);
-      return { ...routed, ...asScript(command, script, called, 'hiding', text, command.argv.slice(2)) };
+      const text = (): string => behind(hidingOwn(records, database === 0), script, called);
+      return {
+        ...routed,
+        ...asScript(command, script, called, `hiding ${database === 0}`, text, command.argv.slice(2)),
+      };
     }
     if (script.mayLookBeyondKeys(mayBeWide ? args : [])) return refusalOfLook(`The function ${called}`, keepsStateAt);
     return database === 0 ? { ...routed, between: withoutRecords(records) } : undefined;

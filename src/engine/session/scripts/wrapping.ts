@@ -19,6 +19,13 @@ export const IS_RESERVED = `local function isReserved(name)
   return own == 'proxy' or own == 'copy'
 end`;
 
+/** Gives 1, 0 or an error. Unlike EXISTS, MEMORY USAGE counts no miss, but a user may lack it. */
+export const EXISTS = `local function exists(server, name)
+  local size = server.pcall('MEMORY', 'USAGE', name)
+  if type(size) == 'table' then return server.pcall('EXISTS', name) end
+  return size and 1 or 0
+end`;
+
 /**
  * Makes `api` of `real` and of `through`, which wraps a function that runs commands. From Redis 7 on, the server writes
  * the line that raised an error into it, which would be this one: `raising` keeps its caller's there.
@@ -56,26 +63,38 @@ export const STOPPING_WIDE = preludeOf(`${REFUSE} ${IS_WIDE}
     return run(...)
   end end`);
 
-/** On the old side of a switch, where its `records` are the only keys of the proxy's. */
-export const hidingOwn = (records: readonly string[]): string =>
-  preludeOf(`${IS_RESERVED}
+/**
+ * On the old side of a switch, where its `records` are the only keys of the proxy's. They are in database 0. A script in
+ * another can't look for them, and takes it that there is one.
+ */
+export const hidingOwn = (records: readonly string[], inFirstDatabase: boolean): string =>
+  preludeOf(`${IS_RESERVED} ${EXISTS}
+  local inFirst = ${inFirstDatabase}
   local function others(names)
     local kept = {}
     for _, name in ipairs(names) do if not isReserved(name) then kept[#kept + 1] = name end end
     return kept
   end
-  local function size() return real.call('DBSIZE') - real.call('EXISTS', ${records.map(literal).join()}) end
+  local function own()
+    local count = 0
+    for _, name in ipairs({${records.map(literal).join()}}) do if exists(real, name) == 1 then count = count + 1 end end
+    return count
+  end
+  local function size() return real.call('DBSIZE') - own() end
   local function shown(info)
     local text = string.gsub(info, '\\npubsub%w*_%l+:%d+\\r', '')
     text = string.gsub(text, '\\ndb0_distrib_[^\\r]*\\r', '')
-    text = string.gsub(text, '\\ndb0:keys=1,[^\\r]*\\r', '')
-    return (string.gsub(text, '\\ndb0:keys=(%d+)', function(count) return '\\ndb0:keys=' .. (count - 1) end))
+    return (string.gsub(text, '\\ndb0:keys=(%d+)([^\\r]*\\r)', function(all, rest)
+      local count = all - math.max(own(), inFirst and 0 or 1)
+      return count > 0 and '\\ndb0:keys=' .. count .. rest or ''
+    end))
   end
   local function through(run) return function(name, ...)
     local reply, word = run(name, ...), string.lower(tostring(name))
     if type(reply) == 'table' and reply.err then return reply end
     if word == 'keys' or (word == 'pubsub' and string.lower((...)) == 'channels') then return others(reply) end
     if word == 'scan' then return {reply[1], others(reply[2])} end
+    if word == 'select' then inFirst = tonumber((...)) == 0 end
     if word == 'dbsize' then return size() end
     if word == 'info' and type(reply) == 'string' then return shown(reply) end
     if word == 'info' then reply.verbatim_string.string = shown(reply.verbatim_string.string) end
