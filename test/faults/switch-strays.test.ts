@@ -1,5 +1,6 @@
 import { beforeEach, expect, it } from 'vitest';
-import { startServer } from '../../src/dev/index.js';
+import { startCluster, startServer } from '../../src/dev/index.js';
+import { slotOfName } from '../../src/protocol/keys/slot.js';
 import { metric } from '../proxy/setup.js';
 import { dial } from '../proxy/wire.js';
 import { useCluster } from '../support/cluster.js';
@@ -71,4 +72,24 @@ it('goes on counting after a way back that stopped, and says when the counters n
     await writeAndLeave(old, 'INCR stray');
     return (await metric(proxy, 'stray_writes')) > 1;
   });
+});
+
+it('tells apart the connections that reach different shards from one address', async () => {
+  await using old = await startServer();
+  await using shards = await startCluster({ shards: 2, replicas: 0, nodeTimeout: 15_000 });
+  const scene = sceneOf(old.url, shards.url);
+  await scene.proxy();
+  expect((await scene.switch()).status).toBe('switched');
+
+  const keys = ['a', 'b'];
+  const owners = await Promise.all(keys.map((key) => shards.ownerOf(slotOfName(key))));
+  const first = await dial({ port: owners[0].port, from: 0 });
+  const wires = [first, await dial({ port: owners[1].port, from: first.socket.localPort })];
+  await wires[0].call('CLIENT', 'SETNAME', 'slotwise-switch');
+  for (const [index, errors] of [[], ['outside-writer']].entries()) {
+    const popping = wires[index].call('BLPOP', keys[index], '0');
+    expect((await scene.switch('--back', '--dry-run')).errors).toEqual(errors);
+    await owners[index].call('RPUSH', keys[index], 'x');
+    await Promise.all([popping, owners[index].call('PING'), wires[index].call('PING')]);
+  }
 });

@@ -106,8 +106,12 @@ export class Wire {
 }
 
 /** A connection that is closed after the test. */
-export async function dial({ port }: { port: number }, secure?: tls.ConnectionOptions) {
-  const address = { host: '127.0.0.1', port };
+export async function dial({ port, from }: { port: number; from?: number }, secure?: tls.ConnectionOptions) {
+  const address = {
+    host: '127.0.0.1',
+    port,
+    ...(from !== undefined && { localAddress: '127.0.0.1', localPort: from }),
+  };
   const socket = secure ? tls.connect({ ...address, ...secure }) : net.connect(address);
   onTestFinished(() => void socket.destroy());
   await once(socket, secure ? 'secureConnect' : 'connect');

@@ -15,7 +15,7 @@ export interface WatchOptions {
   readonly maxBuffer: number;
   readonly signal: AbortSignal;
   /** Gives what takes the lines of one server. */
-  listener(): (line: string) => void;
+  listener(server: Endpoint): (line: string) => void;
   /** Called when every server is being watched, and often from then on. */
   onTick(elapsed: number): void;
 }
@@ -116,7 +116,7 @@ export async function watchTraffic(source: Deployment, options: WatchOptions): P
   };
   process.on('SIGTSTP', suspend);
   try {
-    for (const [node, monitor] of monitors) await monitor.open(source, node, options.listener());
+    for (const [node, monitor] of monitors) await monitor.open(source, node, options.listener(node));
     for (const [node, monitor] of monitors) await monitor.start(node);
     const start = performance.now();
     const elapsed = (): number => performance.now() - start;

@@ -1,7 +1,7 @@
 /** Reads a proxy's findings and traffic, in place of MONITOR. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConnectionError, TimeoutError } from '../../../base/errors.js';
-import type { Shard } from '../../../cluster/layout.js';
+import type { Endpoint, Shard } from '../../../cluster/layout.js';
 import type { ProxyFindings, ProxySettings, ProxyTraffic } from '../../../protocol/proxy-report.js';
 import type { NodeClient } from '../../../transport/node-client.js';
 import type { Deployment } from '../deployment/deployment.js';
@@ -22,7 +22,8 @@ async function ask<T>(node: NodeClient, ...words: (string | number)[]): Promise<
   return JSON.parse(await node.call<string>(['SLOTWISE', ...words])) as T;
 }
 
-const openFirst = (source: Deployment): Promise<NodeClient> => source.open((source.shards[0] as Shard).primary);
+const firstOf = (source: Deployment): Endpoint => (source.shards[0] as Shard).primary;
+const openFirst = (source: Deployment): Promise<NodeClient> => source.open(firstOf(source));
 
 /** Undefined if it is no proxy. */
 export async function proxySettings(source: Deployment): Promise<ProxySettings | undefined> {
@@ -56,7 +57,7 @@ export async function watchProxy(
   try {
     const first = await ask<ProxyFindings>(node, 'WATCH', options.maxBuffer);
     for (const text of first.scripts) options.onScript(text);
-    const listener = options.listener();
+    const listener = options.listener(firstOf(source));
     const start = performance.now();
     const elapsed = (): number => performance.now() - start;
     try {
