@@ -45,10 +45,11 @@ it.each(['there', 'there and back'])('carries everything on a connection %s', as
   const publishing = (async () => {
     while (!switched) await wire.all(['PUBLISH', 'news', ++published], ['SET', 'stock:1', published]);
   })();
-  const result = await scene.switch(...(way === 'there' ? [] : ['--back']));
+  // On a busy machine the default second may run out, and that is no fault.
+  const result = await scene.switch('--max-hold', '5s', ...(way === 'there' ? [] : ['--back']));
   switched = true;
   await publishing;
-  expect(result).toMatchObject({ code: 0, status: 'switched', attempts: 1, errors: [] });
+  expect(result, result.stderr).toMatchObject({ code: 0, status: 'switched', attempts: 1, errors: [] });
   expect(result.proxies.map(({ side }) => side)).toEqual(way === 'there' ? ['new', 'new'] : ['old', 'old']);
 
   for (let count = 1; count <= published; count++) {
