@@ -3,6 +3,8 @@ import { hashStep } from '../../base/hash.js';
 /** How many names a scan remembers, and how long they may be together. Past that one may come twice, but none is missed. */
 const MOST_NAMES = 2_000_000;
 const MOST_BYTES = 64 * 1024 * 1024;
+/** The bits of a table's entry that hold a name's number. The others are of its hash. */
+const NUMBER = 2 ** 21 - 1;
 const MOST_JOINED = 1024 * 1024;
 
 export type Name = string | Buffer;
@@ -13,10 +15,11 @@ export type Name = string | Buffer;
  */
 export class Seen {
   private bytes: Buffer = Buffer.alloc(0);
-  /** Pairs of a hash and a name's number. The number 0 marks a free place. */
-  private table = new Int32Array(512);
-  /** By number: where the name ends in `bytes`. */
-  private ends = new Int32Array(this.table.length / 4);
+  /** 0 marks a free place. It is kept small, since a scan's time goes on waiting for it. */
+  private table = new Int32Array(256);
+  /** By number: the name's hash, and where it ends in `bytes`. */
+  private hashes = new Int32Array(this.table.length / 2);
+  private ends = new Int32Array(this.table.length / 2);
   private next = 1;
   private readonly seed = (Math.random() * 2 ** 32) | 0;
 
@@ -24,7 +27,7 @@ export class Seen {
   fresh(items: Name[], width = 1): Name[] {
     const bounds = this.append(width === 1 ? items : items.filter((_, at) => at % width === 0));
     // A loop of its own leaves the next so short that the processor waits for several places of the table at once.
-    const repeats = this.add(bounds, this.hashes(bounds));
+    const repeats = this.add(bounds, this.hash(bounds));
     return repeats.size === 0 ? items : items.filter((_, at) => !repeats.has(Math.floor(at / width)));
   }
 
@@ -60,7 +63,7 @@ export class Seen {
     return typeof name === 'string' ? this.bytes.write(name, at) : name.copy(this.bytes, at);
   }
 
-  private hashes(bounds: Uint32Array): Int32Array {
+  private hash(bounds: Uint32Array): Int32Array {
     const view = new DataView(this.bytes.buffer, this.bytes.byteOffset, this.bytes.length);
     const hashes = new Int32Array(bounds.length - 1);
     for (let i = 0; i < hashes.length; i++) {
@@ -75,27 +78,28 @@ export class Seen {
 
   /** Gives the indexes of the names that were there already, and closes the gaps that they leave. */
   private add(bounds: Uint32Array, hashes: Int32Array): Set<number> {
-    while (Math.min(this.next + hashes.length, MOST_NAMES + 1) * 4 > this.table.length) this.grow();
+    while (Math.min(this.next + hashes.length, MOST_NAMES + 1) * 2 > this.table.length) this.grow();
     const { table, ends, bytes } = this;
-    const mask = table.length - 2;
+    const mask = table.length - 1;
     const repeats = new Set<number>();
     let { next } = this;
     names: for (let i = 0; i < hashes.length; i++) {
       const hash = hashes[i] as number;
       const from = bounds[i] as number;
       const to = bounds[i + 1] as number;
-      let place = (hash << 1) & mask;
-      for (; table[place + 1] !== 0; place = (place + 2) & mask) {
-        const number = table[place + 1] as number;
-        if (table[place] !== hash || bytes.compare(bytes, from, to, ends[number - 1], ends[number]) !== 0) continue;
+      let place = hash & mask;
+      for (; table[place] !== 0; place = (place + 1) & mask) {
+        // What is left is the number alone, if the hashes begin alike.
+        const number = ((table[place] as number) ^ (hash & ~NUMBER)) >>> 0;
+        if (number > NUMBER || bytes.compare(bytes, from, to, ends[number - 1], ends[number]) !== 0) continue;
         repeats.add(i);
         continue names;
       }
       const start = ends[next - 1] as number;
       if (next > MOST_NAMES || start + to - from > MOST_BYTES) continue;
       if (start !== from) bytes.copyWithin(start, from, to);
-      table[place] = hash;
-      table[place + 1] = next;
+      table[place] = (hash & ~NUMBER) | next;
+      this.hashes[next] = hash;
       ends[next++] = start + to - from;
     }
     this.next = next;
@@ -103,19 +107,19 @@ export class Seen {
   }
 
   private grow(): void {
-    const old = this.table;
-    const table = new Int32Array((old.length < 2 ** 20 ? 4 : 2) * old.length);
-    const mask = table.length - 2;
-    for (let from = 0; from < old.length; from += 2) {
-      if (old[from + 1] === 0) continue;
-      let place = ((old[from] as number) << 1) & mask;
-      while (table[place + 1] !== 0) place = (place + 2) & mask;
-      table[place] = old[from] as number;
-      table[place + 1] = old[from + 1] as number;
+    const { hashes, ends } = this;
+    const table = new Int32Array((this.table.length < 2 ** 18 ? 4 : 2) * this.table.length);
+    const mask = table.length - 1;
+    for (let number = 1; number < this.next; number++) {
+      const hash = hashes[number] as number;
+      let place = hash & mask;
+      while (table[place] !== 0) place = (place + 1) & mask;
+      table[place] = (hash & ~NUMBER) | number;
     }
-    const ends = new Int32Array(table.length / 4);
-    ends.set(this.ends);
     this.table = table;
-    this.ends = ends;
+    this.hashes = new Int32Array(table.length / 2);
+    this.ends = new Int32Array(table.length / 2);
+    this.hashes.set(hashes);
+    this.ends.set(ends);
   }
 }
