@@ -1,6 +1,7 @@
 /** Evaluates classes: their objects, fields, inheritance and declared types. */
 import type { ClassDecl, Field, FunctionDecl, Type, TypedName } from '../syntax/tree.js';
 import { callBack, childScope, type Env, type Variable } from './env.js';
+import { generalConstructor, isOpen } from './java-open-fields.js';
 import { anyElement, isList, listOf } from './lists.js';
 import { knownText } from './strings.js';
 import {
@@ -204,7 +205,7 @@ function injected(typedName: TypedName, env: Env): TracedValue | undefined {
   const setting = placeholder && env.run.host.setting(placeholder, env.unit.file);
   if (setting !== undefined) return literal(setting);
   const isScript = typedName.type?.kind === 'named' && typedName.type.name.endsWith('RedisScript');
-  return isScript ? env.run.bean(argument('Qualifier', 'Resource') ?? typedName.name) : undefined;
+  return isScript ? env.run.bean(argument('Qualifier', 'Resource'), typedName) : undefined;
 }
 
 /** Whether what a method assigns comes from its callers, so that running it alone would tell nothing. */
@@ -258,10 +259,12 @@ function enumConstant(name: string, made: TracedValue): TracedValue {
   });
 }
 
-function initField(field: Field, target: Instance, of: Class, self: TracedValue, env: Env): void {
+/** `owner` declares the field, and `of` may be its heir. */
+function initField(field: Field, owner: Class, target: Instance, of: Class, self: TracedValue, env: Env): void {
   const { name, type } = field;
   if (!field.value && target.props.has(name)) return;
-  const evaluated = field.value ? env.run.evaluate(field.value, env) : NOTHING;
+  const evaluated =
+    field.value && !isOpen(field, owner.decl, env.run.index) ? env.run.evaluate(field.value, env) : NOTHING;
   const written = of.decl.isEnum && field.isStatic && !type ? enumConstant(name, evaluated) : evaluated;
   // Of an object made elsewhere, a field that starts out as a number or as empty has been changed since.
   const isPlaceholder =
@@ -288,8 +291,8 @@ export function staticsOf(of: Class): Instance {
     of.statics = statics;
     for (const decl of of.decl.nested)
       statics.props.set(decl.name, { value: env.run.evaluate({ kind: 'class', decl }, env) });
-    for (const field of of.decl.fields) if (field.isStatic) initField(field, statics, of, of, env);
-    for (const block of of.decl.staticBlocks) env.run.evaluate(block, env);
+    for (const field of of.decl.fields) if (field.isStatic) initField(field, of, statics, of, of, env);
+    for (const block of of.decl.staticBlocks) initialize(statics, of, () => env.run.evaluate(block, env));
   }
   return of.statics;
 }
@@ -298,9 +301,23 @@ function withFields(of: Class, standsFor?: Unresolved): Instance {
   const self = instance(of.env, { of, standsFor });
   for (const each of [...lineage(of)].reverse()) {
     const env = classEnv(each, self);
-    for (const field of each.decl.fields) if (!field.isStatic) initField(field, self, of, self, env);
+    for (const field of each.decl.fields) if (!field.isStatic) initField(field, each, self, of, self, env);
   }
   return self;
+}
+
+/** Runs a constructor or a static block, and then forgets what it has put in the fields that other code can assign. */
+function initialize(self: Instance, of: Class, run: () => void): void {
+  const before = isJava(of.env) && new Map(Array.from(self.props, ([name, { value }]) => [name, value]));
+  run();
+  if (!before) return;
+  for (const { decl } of lineage(of)) {
+    for (const field of decl.fields) {
+      const [variable, value] = [self.props.get(field.name), before.get(field.name)];
+      if (variable && value && variable.value !== value && isOpen(field, decl, of.env.run.index))
+        variable.value = value;
+    }
+  }
 }
 
 /** Gives an object the members of its base class from a library, unless `super(…)` has done so. */
@@ -324,10 +341,11 @@ export function someInstance(of: Class, unknown: Unresolved): Instance {
   const self = withFields(of, unknown);
   // A constructor may take an object of its own class, and copy fields that are worked out only later.
   if (of.decl.isEnum || sampling.has(of.decl) || nestingOf(unknown) > MAX_NESTING) return self;
-  const init = findMethod(of, 'constructor', self);
+  const general = isJava(of.env) && generalConstructor(of.decl);
+  const init = general ? methodClosure(general, of, self) : findMethod(of, 'constructor', self);
   sampling.add(of.decl);
   try {
-    if (init) runAlone(init, unknown);
+    if (init) initialize(self, of, () => runAlone(init, unknown));
   } finally {
     sampling.delete(of.decl);
   }
@@ -342,8 +360,12 @@ export function construct(of: Class, call: Call): Instance {
   const self = withFields(of);
   self.given = call.given;
   const init = findMethod(of, 'constructor', self, call.args);
-  if (init) call.env.run.invoke(init, { ...call, isNew: false });
-  else {
+  if (init) {
+    const run = (): TracedValue => call.env.run.invoke(init, { ...call, isNew: false });
+    // An object that is made without arguments is there to be filled.
+    if (call.args.length === 0) initialize(self, of, run);
+    else run();
+  } else {
     // A record, or a constructor that Lombok writes, takes the fields in order.
     const fields = of.decl.fields.filter((field) => !field.isStatic && !field.value && isJava(of.env));
     for (const [index, { name }] of fields.slice(0, call.args.length).entries())

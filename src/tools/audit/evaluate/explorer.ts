@@ -15,6 +15,7 @@ import { invoke } from './calls.js';
 import { annotated, classEnv, lineage, methodClosure, runAlone, someInstance, staticsOf } from './classes.js';
 import type { Env, Host } from './env.js';
 import { evaluate } from './evaluate.js';
+import { beanFor } from './java-script-beans.js';
 import { KEY_ARGUMENTS, mayPassKeys } from './key-arguments.js';
 import { member } from './members.js';
 import { Modules } from './modules.js';
@@ -368,9 +369,8 @@ export class Explorer {
     return this.fuel > 0;
   }
 
-  bean(name: string): TracedValue | undefined {
-    const [only, second] = this.beans.values();
-    const closure = this.beans.get(name) ?? (second ? undefined : only);
+  bean(qualifier: string | undefined, point: TypedName): TracedValue | undefined {
+    const closure = beanFor(qualifier, point, this.beans);
     return closure && runAlone(closure);
   }
 

@@ -163,7 +163,7 @@ export class SourceIndex {
       .flatMap(({ user, specifier }) => ((this.nodeModules.resolve(specifier, user) ?? file) === file ? user : []));
   }
 
-  private directUsers(file: SourceFile): SourceFile[] {
+  directUsers(file: SourceFile): SourceFile[] {
     if (file.kind !== 'java') return getOrCreate(this.importers, file, () => this.importersOf(file));
     const name = basename(fileNameOf(file.path), '.java');
     const neighbours = (this.users.get(`${this.packageOf(file)}.*`) ?? []).filter(({ text }) => text.includes(name));

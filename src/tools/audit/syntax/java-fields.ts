@@ -2,6 +2,9 @@
 import type { Annotation, ClassDecl, Field, FunctionDecl } from './tree.js';
 
 const INITIALIZER = /^(constructor|init|initialize|afterPropertiesSet)$/;
+const LOMBOK_SETS = /^(Data|Setter|(Super)?Builder)$/;
+/** A mapper fills the fields of such a class, or such a field. */
+const MAPPED = /^(Entity|Embeddable|Table\w*|Column|Document|RedisHash|SerializedName|J[sS][oO][nN]\w+|Xml\w+)$/;
 
 function firstText({ value, type, isStatic }: Field): string | undefined {
   if (isStatic || type?.kind !== 'scalar' || type.name !== 'String') return undefined;
@@ -31,11 +34,24 @@ function bind({ fields, nested }: ClassDecl, prefix: string): void {
   }
 }
 
-function hasSetter({ name, annotations, type, isStatic }: Field, owner: ClassDecl): boolean {
-  if (isStatic || type?.kind !== 'scalar') return false;
+/** Whether a field has a setter, is public or is deserialized. A public static one is mostly a constant that lacks `final`. */
+export function isOpenByDeclaration({ name, annotations, isStatic, writers }: Field, owner: ClassDecl): boolean {
+  if (!writers) return false;
+  const sets = (method: FunctionDecl): boolean =>
+    method.name !== 'constructor' && method.params.length > 0 && method.assigns.has(name);
+  if (owner.methods.some(sets) || annotations.some((each) => LOMBOK_SETS.test(each.name))) return true;
   return (
-    [...annotations, ...owner.annotations].some((each) => /^(Data|Setter|Builder)$/.test(each.name)) ||
-    owner.methods.some(({ assigns, params }) => params.length > 0 && assigns.has(name))
+    !isStatic &&
+    (writers === 'all' ||
+      [...annotations, ...owner.annotations].some((each) => LOMBOK_SETS.test(each.name) || MAPPED.test(each.name)))
+  );
+}
+
+function isSettable(field: Field, owner: ClassDecl): boolean {
+  if (field.isStatic || field.type?.kind !== 'scalar') return false;
+  return (
+    isOpenByDeclaration(field, owner) ||
+    owner.methods.some(({ assigns, params }) => params.length > 0 && assigns.has(field.name))
   );
 }
 
@@ -43,7 +59,7 @@ function hasSetter({ name, annotations, type, isStatic }: Field, owner: ClassDec
 function withoutSettable(method: FunctionDecl, owner: ClassDecl): FunctionDecl {
   const { name, params, annotations, assigns } = method;
   if (params.length > 0 || annotations.length > 0 || INITIALIZER.test(name)) return method;
-  const settable = owner.fields.filter((field) => assigns.has(field.name) && hasSetter(field, owner));
+  const settable = owner.fields.filter((field) => assigns.has(field.name) && isSettable(field, owner));
   const others = [...assigns].filter((each) => !settable.some((field) => field.name === each));
   return settable.length > 0 ? { ...method, assigns: new Set(others) } : method;
 }

@@ -31,6 +31,12 @@ function isStatic(node: Syntax): boolean {
   return childOfType(node, 'modifiers')?.children.some((child) => child.type === 'static') ?? false;
 }
 
+function writersOf(field: Syntax): Field['writers'] {
+  const modifiers = childOfType(field, 'modifiers')?.children.map(({ type }) => type) ?? [];
+  if (field.type === 'constant_declaration' || modifiers.includes('final')) return undefined;
+  return modifiers.includes('public') ? 'all' : modifiers.includes('private') ? 'class' : 'package';
+}
+
 export class JavaTranslator extends Translator {
   private filling = false;
 
@@ -268,6 +274,7 @@ export class JavaTranslator extends Translator {
         annotations,
         value: value ? this.node(value) : undefined,
         isStatic: node.type === 'constant_declaration' || isStatic(node),
+        writers: writersOf(node),
         span: { ...this.span(node), start: (node.childForFieldName('type') ?? node).startIndex },
       };
     });

@@ -111,6 +111,8 @@ export interface Parameter extends TypedName {
 export interface Field extends TypedName {
   readonly value?: Node;
   readonly isStatic: boolean;
+  /** In Java, whose code can assign to it. Missing if it is final. */
+  readonly writers?: 'class' | 'package' | 'all' | undefined;
 }
 
 export interface FunctionDecl {
