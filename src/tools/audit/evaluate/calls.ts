@@ -24,6 +24,7 @@ import {
   within,
 } from './env.js';
 import { callHelper, isFormatter, mayBeHelperOf } from './helpers.js';
+import { isDerivedQuery } from './java-repositories.js';
 import { afterSetters, noteSetter } from './java-setters.js';
 import { fixedLength, itemsOf } from './lists.js';
 import { member, setMember } from './members.js';
@@ -366,7 +367,7 @@ function isTransparent(receiver: TracedValue, { method, env }: Call): boolean {
         return hasCode(receiver, method, env);
       if (!receiver.of || receiver.bases.some((base) => base.kind === 'handle')) return true;
       const found = findMethod(receiver.of, method, receiver);
-      if (found) return found.decl.body !== undefined;
+      if (found) return found.decl.body !== undefined || isDerivedQuery(receiver, method);
       // Only a base class from a library can have a method that sends commands and is nowhere to be seen.
       return !receiver.bases.some((base) => base.kind === 'library' && /redis|jedis|valkey/i.test(base.path));
     }
