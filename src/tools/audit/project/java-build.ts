@@ -88,7 +88,9 @@ function readPom(file: SourceFile): BuildModule {
 }
 
 const COORDINATES =
-  /['"][\w.-]+:([\w.-]+)(?::(\$\{[^{}\n]*\}|[^'"]+))?['"]|(?<![.\w])name\s*[:=]\s*['"]([\w.-]+)|project\s*\(\s*['"][\w:-]*?:([\w-]+)['"]/g;
+  /['"][\w.-]+:([\w.-]+)(?::(\$\{[^{}\n]*\}|[^'"]+))?['"]|(?<![.\w])name\s*[:=]\s*['"]([\w.-]+)|project\s*\(\s*(?:path\s*[:=]\s*)?['"][\w:-]*?:([\w-]+)['"]/g;
+/** A statement that sets a module up, as a root build does for each, and so is no dependency on it. */
+const CONFIGURES_MODULE = /^[ \t]*project\s*\([^()]*\)\s*(?=[{.])/gm;
 /** In a map, in named arguments, or in a catalog. */
 const VERSION_BESIDE = /,\s*version(\.ref)?\s*[:=]\s*(?:['"]([^'"]+)|([a-zA-Z][\w.]*))/;
 const MOST_REFERENCES = 8;
@@ -98,7 +100,8 @@ function readGradle(directory: string, files: readonly SourceFile[]): BuildModul
   const text = files
     .map((file) => file.text)
     .join('\n')
-    .replace(/\/\*[\s\S]*?\*\/|^[ \t]*(\/\/|#|test[A-Z]).*/gm, '');
+    .replace(/\/\*[\s\S]*?\*\/|^[ \t]*(\/\/|#|test[A-Z]).*/gm, '')
+    .replace(CONFIGURES_MODULE, '');
   const all = (pattern: RegExp): RegExpMatchArray[] => [...text.matchAll(pattern)];
   const excluded = all(/exclude\b.*?(?:module\s*[:=]\s*['"]([\w.-]+)|io\.lettuce)/g).map(
     ([, name = 'lettuce-core']) => name,
