@@ -142,7 +142,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
         !place.file.text.includes('.clusterInfo(') &&
         note(
           'per-node-reply',
-          'This client only pings. That works on a cluster, but tells of one node, also while others are down.',
+          'This client only asks how its server is. That works on a cluster, but tells of one node, also while others are down.',
           by(way('let the check pass when any node answers CLUSTER INFO with cluster_state:ok', ['server'])),
         )
       );
