@@ -16,11 +16,15 @@ const INTO_KEYS = way(
 /** For a key that is in the script's slot, and not among its KEYS. */
 export const WHILE_SLOT_MOVES = by(INTO_KEYS, way('pause these calls while their slot moves', []));
 
-export const UNDECLARED_KEY = must(
-  ONE_SLOT,
-  INTO_KEYS,
-  BY_OWN_TAG,
-  way('split the script into steps of one slot each', ['atomicity', 'result']),
+const IN_STEPS = way('split the script into steps of one slot each', ['atomicity', 'result']);
+
+export const UNDECLARED_KEY = must(ONE_SLOT, INTO_KEYS, BY_OWN_TAG, IN_STEPS);
+
+/** Every caller knows a name that is written out. */
+const LITERAL_KEY = by(
+  way('pass it in KEYS', ['arguments'], "it is the script's only key, or in the slot of the others"),
+  { ...BY_OWN_TAG, action: `${BY_OWN_TAG.action}, and pass it in KEYS`, changes: [...BY_OWN_TAG.changes, 'arguments'] },
+  IN_STEPS,
 );
 
 const OUT_OF_SCRIPT = by(
@@ -37,7 +41,7 @@ export function intoArgv(entries: string): Advice {
 const FIXES: Partial<Record<LuaRule, Advice>> = {
   'argv-key': UNDECLARED_KEY,
   'built-key': UNDECLARED_KEY,
-  'literal-key': UNDECLARED_KEY,
+  'literal-key': LITERAL_KEY,
   'data-key': UNDECLARED_KEY,
   database: must(ONE_SLOT, way('give that database a key prefix, and pass its keys in KEYS', ['names', 'arguments'])),
   'key-as-value': intoArgv('it'),
