@@ -25,6 +25,7 @@ import { nodeSettingIssues } from './rules/node-settings.js';
 import { deciding, operationIssues, siteOf } from './rules/operations.js';
 import type { Issue } from './rules/problem.js';
 import { withProxyAnswers } from './rules/proxy.js';
+import { RedissonObjects } from './rules/redisson-objects.js';
 import { Scripts } from './rules/scripts.js';
 import { sessionNames } from './rules/session-names.js';
 import { cacheNames, setupIssues } from './rules/setup.js';
@@ -147,7 +148,7 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
   );
   const standing = new Set(kept);
   const unseen = unseenIn(gaps.filter((_, index) => standing.has(notes[index] as Issue)));
-  const all = sitesOf(withProxyAnswers(kept, plan));
+  const all = sitesOf(withProxyAnswers(kept, plan, new RedissonObjects(project, sources, issues)));
   if (options.baseline !== undefined && options.updateBaseline) await writeBaseline(options.baseline, all);
   const sites = options.baseline === undefined ? all : withoutBaseline(options.baseline, all);
 
@@ -164,7 +165,7 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
     gaps.some(({ kind }) => kind !== 'file');
   const starts = [...cacheNames(model.facts, project), ...sessionNames(found.files, project)];
   return {
-    findings: findingsOf(sites),
+    findings: findingsOf(sites, project.java),
     settings: settingsBlocks(sites.filter(({ aside }) => !aside)),
     ...(plan.isEmpty ? {} : { plan: planUse(plan, operations, starts) }),
     ...(options.withInventory && {

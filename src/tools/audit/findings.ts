@@ -3,6 +3,7 @@
 import { relative, sep } from 'node:path';
 import { groupBy } from '../../base/maps.js';
 import { excerptOf, lineOf, type Span } from './files/source-file.js';
+import type { JavaBuilds } from './project/java-build.js';
 import type { AuditFinding, Place } from './result.js';
 import { adviceText } from './rules/advice.js';
 import { type Issue, weightOf } from './rules/problem.js';
@@ -37,7 +38,7 @@ export function sitesOf(issues: readonly Issue[]): Site[] {
   }).sort(byPlace);
 }
 
-function findingOf(sites: readonly Site[], hasJdkKeys: boolean): AuditFinding {
+function findingOf(sites: readonly Site[], hasJdkKeys: (site: Site) => boolean): AuditFinding {
   const worst = sites.reduce((a, b) => (weightOf(b) > weightOf(a) ? b : a));
   const equals = sites.filter((each) => weightOf(each) === weightOf(worst));
   const lead = equals.find(({ leads }) => leads) ?? equals.find(({ isWrapper }) => !isWrapper) ?? worst;
@@ -46,7 +47,7 @@ function findingOf(sites: readonly Site[], hasJdkKeys: boolean): AuditFinding {
   const places = sites
     .filter((each) => each !== lead)
     .map(({ file, path, line, code }) => ({ file, path, line, code }));
-  const mayBeJdk = hasJdkKeys && lead.place.file.kind === 'java' && keys.length > 0;
+  const mayBeJdk = keys.length > 0 && sites.some(hasJdkKeys);
   const proxy = jointAnswer(
     sites.flatMap((each) => each.proxy ?? []),
     mayBeJdk,
@@ -82,7 +83,7 @@ function sharedKeysOf(sites: readonly Site[]): string | undefined {
   return new Set(ids).size === 1 ? ids[0] : undefined;
 }
 
-export function findingsOf(sites: readonly Site[]): AuditFinding[] {
+export function findingsOf(sites: readonly Site[], builds: JavaBuilds): AuditFinding[] {
   const causeOf = (site: Site): Site | string => (site.cause === undefined ? site : `${site.rule} ${site.cause}`);
   const habitOf = ({ rule, habit }: Site): string | undefined => habit && `habit ${rule} ${habit}`;
   const habits = new Map([...groupBy(sites, habitOf)].map(([habit, alike]) => [habit, new Set(alike.map(causeOf))]));
@@ -93,7 +94,11 @@ export function findingsOf(sites: readonly Site[]): AuditFinding[] {
   const ofCallers = new Set(sites.flatMap(({ rule, causes }) => causes.map((cause) => `${rule} ${cause}`)));
   const stands = ({ isWrapper, rule, cause }: Site): boolean => !isWrapper || ofCallers.has(`${rule} ${cause}`);
   const standing = [...causes.values()].filter((alike) => alike.some(stands));
-  const hasJdkKeys = sites.some(({ rule }) => rule === 'jdk-keys');
+  const withJdkKeys = new Set(
+    sites.flatMap(({ rule, place }) => (rule === 'jdk-keys' ? builds.rootOf(place.file) : [])),
+  );
+  const hasJdkKeys = ({ place: { file }, hasTextKeys }: Site): boolean =>
+    file.kind === 'java' && !hasTextKeys && withJdkKeys.has(builds.rootOf(file));
   const merged = groupBy(standing, (alike) => sharedKeysOf(alike) ?? alike);
   return Array.from(merged.values(), (groups) => findingOf(groups.flat().sort(byPlace), hasJdkKeys)).sort(byPlace);
 }

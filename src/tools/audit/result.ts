@@ -42,6 +42,8 @@ export interface SettingsBlock {
   readonly text: string;
   /** What must be true of the application for that to be safe, as clauses. */
   readonly conditions: readonly string[];
+  /** A method that must go into a `@Configuration` class at the same time. */
+  readonly bean?: string;
 }
 
 /** A place that uses a name which one of the plan's rules is about. */

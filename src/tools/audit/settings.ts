@@ -15,7 +15,8 @@ function blockOf(settings: readonly Setting[]): SettingsBlock {
   );
   const start = isYaml ? ['---'] : /^[#!]---\s*$/m.test(file.text) ? ['#---'] : [];
   const conditions = [...new Set(settings.flatMap((each) => each.conditions))];
-  return { file: file.name, text: [...start, ...lines].join('\n'), conditions };
+  const bean = settings.find((each) => each.bean)?.bean;
+  return { file: file.name, text: [...start, ...lines].join('\n'), conditions, ...(bean && { bean }) };
 }
 
 export function settingsBlocks(issues: readonly Issue[]): SettingsBlock[] {

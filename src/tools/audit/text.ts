@@ -49,10 +49,11 @@ function withDetails(finding: AuditFinding): AuditFinding & { details: (readonly
   return { ...finding, details: details.filter(([, text]) => text !== '') };
 }
 
-function formatSettings({ file, text, conditions }: SettingsBlock): string {
+function formatSettings({ file, text, conditions, bean }: SettingsBlock): string {
   const provided = conditions.length > 0 ? `, if ${conditions.join(', and ')}` : '';
   const heading = colors.bold(printable(`Paste at the end of ${file}${provided}:`));
-  return [heading, ...text.split('\n').map(printable)].join('\n');
+  const code = bean ? [colors.bold('And into a @Configuration class:'), bean] : [];
+  return [heading, ...text.split('\n').map(printable), ...code].join('\n');
 }
 
 function planSection<T extends PlanPlace>(title: string, places: readonly T[], say: (place: T) => string): string[] {

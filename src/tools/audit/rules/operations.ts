@@ -226,7 +226,8 @@ export function operationIssues(
       const own = spanId(atSite ? siteOf(watches.get(written) ?? written) : place);
       const isInScript = kind === 'script' && problem.cause !== undefined;
       const cause = site !== place && atSite && !isInScript ? own : (problem.cause ?? own);
-      const issue = { ...problem, place, cause, proxy: proxy.toOperation(operation, problem, inside) };
+      const hasTextKeys = operation.template === 'strings';
+      const issue = { ...problem, place, cause, hasTextKeys, proxy: proxy.toOperation(operation, problem, inside) };
       if (site === place) {
         issues.push({ ...issue, leads: !watches.has(written) && !isInScript });
         continue;

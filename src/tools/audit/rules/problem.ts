@@ -14,6 +14,8 @@ export interface Setting {
   readonly gate?: { readonly name: string; readonly value: string } | undefined;
   /** Those of the fix that asks for it. */
   readonly conditions: readonly string[];
+  /** Java that the same fix asks for. */
+  readonly bean?: string | undefined;
 }
 
 /** What a rule has to say, wherever in the code that is. */
@@ -27,6 +29,8 @@ export interface Problem extends Omit<AuditFinding, keyof Place | 'places' | 'fi
   readonly leads?: boolean;
   /** It only repeats what a wrapper's callers have, so it goes when they do. */
   readonly isWrapper?: boolean;
+  /** Its call goes through a StringRedisTemplate. */
+  readonly hasTextKeys?: boolean;
   readonly settings?: readonly Setting[];
   /** What the driver does with keys in several slots, if it is not known whether these are. */
   readonly ifApart?: { readonly keys: string; readonly outcome: string } | undefined;

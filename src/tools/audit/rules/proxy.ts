@@ -10,6 +10,7 @@ import { checkSupported } from '../../../engine/session/unsupported.js';
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { RenamePlan } from '../../../protocol/plan/plan.js';
 import { masked } from '../../shared/secrets/mask.js';
+import { whereIs } from '../files/source-file.js';
 import { type Key, type Operation, type Pattern, patternText } from '../model.js';
 import type { ProxyAnswer } from '../result.js';
 import { Samples, SORTS } from '../samples.js';
@@ -17,6 +18,7 @@ import { hasTag, sharing, unknownsOf } from '../slots.js';
 import type { Tags } from '../tags.js';
 import type { AuditRule, Issue, Problem } from './problem.js';
 import { queueRule, queueTag } from './queues.js';
+import type { RedissonObjects } from './redisson-objects.js';
 import type { Scripts } from './scripts.js';
 import { watchedBy } from './watches.js';
 
@@ -30,6 +32,7 @@ function answer(
 }
 
 const IF_TRUSTED = 'which is safe only if no script of any client uses keys of several slots';
+const TRUST_ALL = '--trust-script all';
 const CARRIED = answer('yes', 'It carries this.');
 export const UNSEEN = answer(
   'unknown',
@@ -39,13 +42,14 @@ export const UNSEEN = answer(
 /** More rules than these would fill the screen. */
 const MOST_RULES = 8;
 
+function renameFlag(rule: string): string {
+  return `--rename '${rule.replaceAll("'", "'\\''")}'`;
+}
+
 /** With `mayBeJdk`, a template may JDK-serialize the keys. */
 function needing(rules: readonly string[], flags: readonly string[] = [], mayBeJdk = false): ProxyAnswer {
   const has = (flag: string): boolean => flags.some((each) => each.startsWith(flag));
-  const renames =
-    rules.length > MOST_RULES
-      ? [`${rules.length} rules (see --format json)`]
-      : rules.map((rule) => `--rename '${rule.replaceAll("'", "'\\''")}'`);
+  const renames = rules.length > MOST_RULES ? [`${rules.length} rules (see --format json)`] : rules.map(renameFlag);
   const cost = has('--emulate') ? ', but not atomically' : has('--trust-script') ? `, ${IF_TRUSTED}` : '';
   const jdk =
     mayBeJdk && rules.length > 0
@@ -218,7 +222,7 @@ export class ProxyAnswers {
 
   /** A queue's scripts build their keys from its prefix, which a rule can give a fixed tag. */
   private toQueue(operation: Operation): ProxyAnswer {
-    const flags = ['--trust-script all'];
+    const flags = [TRUST_ALL];
     const forms = operation.keys.flatMap((key) => key.forms);
     if (forms.some((form) => unknownsOf(form).length > 0))
       return answer(
@@ -245,14 +249,35 @@ export class ProxyAnswers {
   }
 }
 
+/** `plain` would be the answer, if Redisson's objects sent no scripts of their own. */
+function forRedisson(plain: ProxyAnswer, { place: { file } }: Issue, objects: RedissonObjects): ProxyAnswer {
+  const [object, hasDatabase] = [objects.needingTrust(file), objects.hasDatabase(file)];
+  if (!object && !hasDatabase) return plain;
+  const flags = object ? [TRUST_ALL] : [];
+  const sentences = [
+    plain.rules.length > 0 && `It needs ${plain.rules.map(renameFlag).join(' ')}.`,
+    object &&
+      `The scripts of Redisson's ${object.kind} at ${whereIs(object.place)} can need ${TRUST_ALL}, ${IF_TRUSTED}.`,
+    hasDatabase &&
+      'Outside database 0 it may refuse Redisson objects of several keys, such as locks, since a prefix parts their slots.',
+    'slotwise rehearse shows what it carries.',
+  ];
+  return answer('unknown', sentences.filter(Boolean).join(' '), plain.rules, flags);
+}
+
 /** Gives an answer to each error that has none yet. */
-export function withProxyAnswers(issues: readonly Issue[], plan: RenamePlan): Issue[] {
+export function withProxyAnswers(issues: readonly Issue[], plan: RenamePlan, objects: RedissonObjects): Issue[] {
   const dryRun = new DryRun(plan);
   const toSetup = ({ rule, database }: Issue): ProxyAnswer => {
     if (database === undefined) return WITHOUT_KEYS[rule] ?? CARRIED;
     return dryRun.database(database) ? needing([`<database ${database}>=db${database}:`]) : CARRIED;
   };
-  return issues.map((issue) =>
-    issue.severity !== 'error' || issue.proxy ? issue : { ...issue, proxy: toSetup(issue) },
-  );
+  return issues.map((issue) => {
+    if (issue.severity !== 'error' || issue.proxy) return issue;
+    const plain = toSetup(issue);
+    return {
+      ...issue,
+      proxy: plain.carries !== 'no' && objects.concern(issue) ? forRedisson(plain, issue, objects) : plain,
+    };
+  });
 }

@@ -40,12 +40,23 @@ const OWN_DATABASE = /(redis|jedis)\w*\.(.*\.)?(database|db)(index|num|number)?$
 /** It runs in every profile, and `useClusterServers()` throws in one that is set up for one server. */
 const CUSTOMIZER =
   'a RedissonAutoConfigurationCustomizer bean: config -> { if (config.isClusterConfig()) config.useClusterServers().setReadMode(ReadMode.MASTER); }';
+/** The same, in a form that needs no imports. */
+const CUSTOMIZER_BEAN = `@org.springframework.context.annotation.Bean
+org.redisson.spring.starter.RedissonAutoConfigurationCustomizer readFromPrimaries() {
+  return config -> {
+    if (config.isClusterConfig()) config.useClusterServers().setReadMode(org.redisson.config.ReadMode.MASTER);
+  };
+}`;
 
-/** What keeps the reads of Redisson's starter on the primaries. An old one has no customizers. */
+function hasCustomizers(build: Circumstances): boolean {
+  return !holds({ redisson: { before: '3.13.2' } }, build);
+}
+
+/** What keeps the reads of Redisson's starter on the primaries. */
 function readMode(build: Circumstances): string {
-  return holds({ redisson: { before: '3.13.2' } }, build)
-    ? "a configuration of Redisson's own, with the same options and readMode: MASTER"
-    : CUSTOMIZER;
+  return hasCustomizers(build)
+    ? CUSTOMIZER
+    : "a configuration of Redisson's own, with the same options and readMode: MASTER";
 }
 
 const GATES = ['spring.config.activate.on-profile', 'spring.profiles'];
@@ -92,7 +103,7 @@ class ApplicationRules {
   }
 
   /** `problem` with the properties that mend it, for the document that has `anchor`. */
-  private mendedBy(problem: Problem, anchor: Property, values: Record<string, string>): Problem {
+  private mendedBy(problem: Problem, anchor: Property, values: Record<string, string>, bean?: string): Problem {
     const document = this.application.documents.find((each) => each.get(anchor.name)?.place === anchor.place);
     const [gate] = GATES.flatMap((name) => {
       const value = document?.get(canonicalName(name))?.value;
@@ -106,6 +117,7 @@ class ApplicationRules {
       file,
       gate,
       conditions,
+      bean,
     }));
     return { ...problem, settings };
   }
@@ -292,7 +304,11 @@ class ApplicationRules {
         way(steps.filter(Boolean).join(', and '), [], 'all that reads these settings is to use the cluster'),
       );
       const seeds = { 'cluster.nodes': 'HOST1:6379,HOST2:6379,HOST3:6379' };
-      this.report(anchor, this.mendedBy(error('standalone-client', message, fix), anchor, seeds));
+      const problem = error('standalone-client', message, fix);
+      const bean = readsReplicas ? CUSTOMIZER_BEAN : undefined;
+      // Where no bean can keep the reads on the primaries, the pasted nodes alone would move them to replicas.
+      const isPastable = !readsReplicas || hasCustomizers(project.java.of(file));
+      this.report(anchor, isPastable ? this.mendedBy(problem, anchor, seeds, bean) : problem);
     }
     const driver = project.driverOf('spring', file);
     if (driver === 'spring-redisson') return;
