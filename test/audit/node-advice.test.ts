@@ -82,11 +82,11 @@ it('does not tell a script to pass in KEYS what it finds by a scan', async () =>
   const all = await fixes({
     ...IOREDIS,
     'a.js': `${CLUSTER}
-      kv.eval("return redis.call('del', unpack(redis.call('keys', ARGV[1])))", 0, 'a:*'); // !error:undeclared-script-key !warning:risky-script
+      kv.eval("return redis.call('del', unpack(redis.call('keys', ARGV[1])))", 0, 'a:*'); // !error:undeclared-script-key
       kv.eval("return redis.call('get', redis.call('get', KEYS[1]))", 1, 'a'); // !error:undeclared-script-key`,
   });
-  expect(all.slice(0, 2).join()).not.toContain('in KEYS');
-  expect(all[2]).toContain('If the caller knows the whole name without reading Redis');
+  expect(all[0]).not.toContain('in KEYS');
+  expect(all[1]).toContain('If the caller knows the whole name without reading Redis');
   const inFile = await fixes({
     'purge.lua': `local found = redis.call('SCAN', 0) -- !warning:risky-script
       for _, key in ipairs(found[2]) do redis.call('DEL', key) end -- !error:undeclared-script-key`,

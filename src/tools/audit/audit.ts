@@ -20,6 +20,7 @@ import { Project } from './project/project.js';
 import { SourceIndex } from './project/source-index.js';
 import { beanFacts } from './project/spring-xml.js';
 import type { AuditResult } from './result.js';
+import { withDevelopmentAsNotes } from './rules/development.js';
 import { libraryIssues } from './rules/libraries.js';
 import { nodeSettingIssues } from './rules/node-settings.js';
 import { deciding, operationIssues, siteOf } from './rules/operations.js';
@@ -56,7 +57,7 @@ async function readCode(
   found: Discovery,
   project: Project,
   trouble: OnTrouble,
-): Promise<Model & { parsed: number; isUnused: (place: Span) => boolean }> {
+): Promise<Model & { parsed: number; isUnused: (place: Span) => boolean; index: SourceIndex }> {
   const recorder = new Recorder();
   const drivers = new Drivers(
     recorder,
@@ -96,6 +97,7 @@ async function readCode(
   );
   return {
     ...model,
+    index,
     isUnused: (place) => unused.has(place),
     gaps: [...gaps, ...packages, ...(hasClient ? [] : frameworkClients(sources))],
     parsed: explorer.parsed.size,
@@ -123,7 +125,7 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
   const scripts = new Scripts(ofKind('lua'));
   const config = configIssues(project, sources, operations);
   const { plan = new RenamePlan() } = options;
-  const issues = [
+  const inAllCode = [
     ...operationIssues(operations, project, scripts, plan, sources, model.isUnused),
     ...scripts.issues(model.facts.filter(({ kind }) => kind === 'script-text')),
     ...setupIssues(model.facts, project, sources, model.isUnused),
@@ -134,6 +136,11 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
     ...libraryIssues(sources, ofKind('build'), project),
     ...config.issues,
   ];
+  const issues = withDevelopmentAsNotes(inAllCode, {
+    sources,
+    usersOf: (file) => code.index.usersOf([file]),
+    readOthers: (paths) => readOthers(found, paths),
+  });
   const gaps = [
     ...found.gaps,
     ...troubles,

@@ -105,6 +105,12 @@ function ofSessions(problem: Problem): Problem {
   return { ...problem, proxy: { carries: 'if', rules: [], flags: ['--emulate rename'], text } };
 }
 
+const KEYV_STORE = String.raw`\b(createKeyv(NonBlocking)?|new KeyvRedis)\(`;
+const MAKES_CLUSTER = /\bcreateCluster\(|\brootNodes\b|new (\w+\.)?Cluster\(/;
+/** How a first argument starts that is surely the one or the other. Without one, the address is the default. */
+const AN_ADDRESS = String.raw`\s*([{)'"\x60]|[\w.?!]*(ur[li]|dsn|string|address|host|conf(ig)?|opt(ion)?s|settings)\b(?!\??\.)|process\.env\b|[\w.]*(conf|env)\w*\.get\w*[<(])`;
+const A_CLIENT = String.raw`\s*(await |new )?(?![\w.]*(conf|settings))[\w.]*(client|redis)\s*([,()]|as\b)`;
+
 export const CACHE_STORES = [
   'cache-manager-ioredis',
   'cache-manager-ioredis-yet',
@@ -356,6 +362,17 @@ export const LIBRARIES: readonly Library[] = [
     ],
   },
   {
+    // 8.3. It takes options for ioredis's Redis or node-redis's createClient, and no client.
+    name: 'RedisSMQ',
+    packages: ['redis-smq', 'redis-smq-common'],
+    uses: [
+      {
+        code: /\.getSetConfig\(|\bRedisSMQ\.initialize\w*\(|new (\w+\.)?(Producer|Consumer)\(/,
+        problem: ofQueue(forOneServer("RedisSMQ's client")),
+      },
+    ],
+  },
+  {
     // 9.7
     name: 'node-resque',
     packages: ['node-resque'],
@@ -461,17 +478,26 @@ export const LIBRARIES: readonly Library[] = [
     ],
   },
   {
-    // 5.1. On a cluster it groups keys by slot, and scans every primary.
+    // 4.5 and 5.1. It keeps a client that it is given. On a cluster it groups keys by slot, and scans every primary.
     name: "Keyv's store",
     packages: ['@keyv/redis'],
     uses: [
       {
-        code: /\b(createKeyv(NonBlocking)?|new KeyvRedis)\((?!\s*[\w.]*(client|redis)\s*[,)])/i,
-        unless: /\bcreateCluster\(|\brootNodes\b|new (\w+\.)?Cluster\(/,
+        code: new RegExp(`${KEYV_STORE}(?=${AN_ADDRESS})`, 'i'),
+        unless: MAKES_CLUSTER,
         problem: forOneServer(
           "Given an address, Keyv's store makes a client that",
           "give it a client from the package's createCluster in place of the address",
-          '@keyv/redis is 5 or later',
+          '@keyv/redis is 4.5 or later',
+        ),
+      },
+      {
+        code: new RegExp(`${KEYV_STORE}(?!${AN_ADDRESS}|${A_CLIENT})`, 'i'),
+        unless: MAKES_CLUSTER,
+        problem: note(
+          'unresolved-call',
+          "It is not known whether Keyv's store gets a client or an address. For an address it makes a client for one server.",
+          'Check that it gets a cluster client.',
         ),
       },
     ],

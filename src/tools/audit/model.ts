@@ -91,6 +91,10 @@ export interface Operation {
   readonly template?: 'strings' | 'objects' | undefined;
   /** Each of its keys is an argument of its own, and none is in an array. */
   readonly hasKeysApart?: boolean;
+  /** It is a batch of the keys of one reply to SCAN. */
+  readonly isOfOnePage?: boolean;
+  /** It is a batch of nothing but DEL and UNLINK. */
+  readonly onlyDeletes?: boolean;
   /** Nothing reads its reply. */
   readonly isDiscarded?: boolean;
   /** It is in a wrapper that nothing in the application calls. */

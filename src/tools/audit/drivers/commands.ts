@@ -2,12 +2,13 @@
 import { isKeyspaceChannel } from '../../../protocol/cluster-rules.js';
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { freshUnresolved } from '../evaluate/env.js';
-import { anyElement, itemsOf, listOf } from '../evaluate/lists.js';
+import { anyElement, isList, itemsOf, listOf, unspread } from '../evaluate/lists.js';
 import { knownText, type Piece, piecesOf, substitute, textWith } from '../evaluate/strings.js';
 import { type Call, type Item, list, literal, primitiveOf, type TracedValue, unresolved } from '../evaluate/values.js';
 import { keysByShape, shapeOf, single, wireKeys } from './arguments.js';
 import { ingredients, option } from './inputs.js';
 import type { Client, GivenScript } from './recorder.js';
+import { notePage } from './scan-pages.js';
 
 const ALIASES = new Map(
   Object.entries({
@@ -125,7 +126,17 @@ export function sendScript(
 /** Records a scan, and gives the keys that it finds. */
 export function sendScan(client: Client, pattern: TracedValue | undefined, call: Call): TracedValue {
   client.recorder.command(client, 'scan', pattern ? [single(pattern)] : [], call);
-  return matching(pattern);
+  if (call.span.file.kind === 'java') return matching(pattern);
+  const found = matching(pattern ?? (isUnfiltered(call) ? literal('*') : undefined));
+  if (/^scan(Buffer)?$/.test(call.method)) notePage(found, call);
+  return found;
+}
+
+/** Whether a scan has nothing but its cursor and a count. */
+function isUnfiltered({ args }: Call): boolean {
+  const [cursor, word, ...rest] = args.filter(({ kind }) => kind !== 'closure');
+  if (word) return /^count$/i.test(String(primitiveOf(word))) && rest.length === 1;
+  return cursor?.kind === 'literal' || (cursor?.kind === 'unresolved' && /cursor/i.test(cursor.label));
 }
 
 /** A command in wire order: ioredis's methods, and every client's way to send a raw command. */
@@ -133,7 +144,10 @@ export function sendWire(client: Client, command: string, args: readonly TracedV
   const { keys, overstated } = wireKeys(command, args, call.env);
   if (isScriptCommand(command)) {
     const isCounted = call.span.file.kind === 'java' && primitiveOf(args[1]) === args.slice(2, 2 + keys.length).length;
-    const script = { value: args[0], overstated, args: isCounted ? args.slice(2 + keys.length) : undefined };
+    const first = args[0] && unspread(args[0]);
+    const isInArray = first && call.span.file.kind !== 'java' && isList(first);
+    const value = isInArray ? itemsOf(first)[0]?.value : args[0];
+    const script = { value, overstated, args: isCounted ? args.slice(2 + keys.length) : undefined };
     return sendScript(client, command, keys, { ...call, args }, script);
   }
   if (command === 'scan') return list([unresolved('cursor'), sendScan(client, scanPattern(args), call)]);

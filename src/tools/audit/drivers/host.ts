@@ -18,6 +18,7 @@ import { type SourceFile, type Span, textOf } from '../files/source-file.js';
 import { isListedLibrary } from '../libraries.js';
 import type { Api } from '../model.js';
 import type { NodeBuilds } from '../project/node-build.js';
+import { sendsNothing } from '../project/node-dependencies.js';
 import { subcommandOf } from '../project/node-facts.js';
 import {
   type Annotation,
@@ -30,11 +31,13 @@ import {
   type TypedName,
 } from '../syntax/tree.js';
 import { CACHE_MAKER, CACHE_MANAGER, CACHE_TYPE, cacheInMemory, cacheOf, STORE_CALL } from './cache-manager.js';
-import { commandNamed } from './commands.js';
+import { commandNamed, recordDatabase } from './commands.js';
+import { READS_SETTINGS, redisSettingsIn } from './given-settings.js';
 import { involves, option } from './inputs.js';
 import { JAVA_CLIENT_METHODS, javaClient, javaClientOfType } from './java-clients.js';
 import { builder, isAroundConnection, recordCustomizing, recordSetup, SETUP_METHODS } from './java-setup.js';
 import { isUnmistakable, LOOKALIKE, looksLikeCommand, mayMakeClient } from './lookalikes.js';
+import { mayNameCommands, senderOfCommands } from './named-commands.js';
 import { NODE_METHODS, NodeClients, nodeApiOf } from './node-clients.js';
 import { callNodeLibrary, LIBRARY_METHODS, NODE_LIBRARY, nodeLibraryInstance } from './node-libraries.js';
 import type { Client, Recorder } from './recorder.js';
@@ -69,6 +72,8 @@ const OWNERS: readonly (readonly [RegExp, Api])[] = [
 /** Commands that nothing but a Redis client has methods for. */
 const TELLTALE =
   'h(set|get|getall|mget|mset|del|incrby|keys)|z(add|rem|range\\w*|revrange\\w*|score|card|incrby)|s(add|rem|members|ismember|card)|[lr]push|lrange|p?setex|setnx|incrby|pexpire|x(add|readgroup|ack)|evalsha|b[lr]pop|b?rpoplpush|b?lmove|smove|[sz](union|inter|diff)store|pf(add|count|merge)|[gs]etbit|bitop';
+/** Nor does anything else take a scan with the words of the protocol. */
+const WIRE_SCAN = `scan(?:Async)?\\([^(),]{1,40},\\s*['"](?:MATCH|COUNT)['"]`;
 const SUSPECT_IN_JAVA =
   /^(executePipelined|multiSet\w*|(union|intersect|difference)AndStore|rightPopAndLeftPush|evalSha|evalsha|m[gGsS]et|b?rpoplpush|[sz](union|inter|diff)store)$/;
 const CLIENT_NAME =
@@ -83,6 +88,7 @@ const DECLARED_CLIENT =
 const JAVA_CONSTRUCTOR = /^(?=[A-Z])(.*(Redis|Jedis|Lettuce)|.*Topic$|BatchStrategies|Cluster|Config$|KeyE)/;
 const IMPORTS_DRIVER = /(from |require\()['"](ioredis|iovalkey|redis|@redis\/client)['"]/;
 const OPENS_TRANSACTION = /^(multi|transaction|(get|begin|start|open|create|new)Transaction)$/;
+const NPM_PACKAGE = /^(@[^/]+\/)?[^./]+/;
 const CLIENT_MAKER = /^(create|connect|register|forRoot|Queue|Bull)/;
 const EVERYDAY =
   /^(get|set|add|size|delete|append|sort|copy|exists|read|type|time|info|execute|and|or|clear|all|lock|run|call|select|keys|role)$/;
@@ -144,8 +150,15 @@ function isDriverMethod(method: string): boolean {
 
 function namesUsedAsClients({ text }: SourceFile): Set<string> {
   // Without the lookbehind, a long word would be read again from each of its letters.
-  const uses = new RegExp(`(?<![\\w$])([\\w$]+)(?:\\(\\))?\\s*[?!]?\\.(?:${TELLTALE})(?:Async)?\\(`, 'gi');
+  const telltale = `(?:${TELLTALE})(?:Async)?\\(|${WIRE_SCAN}`;
+  const uses = new RegExp(`(?<![\\w$])([\\w$]+)(?:\\(\\))?\\s*[?!]?\\.(?:${telltale})`, 'gi');
   return new Set([...text.matchAll(uses), ...text.matchAll(DECLARED_CLIENT)].map(([, used = '']) => used));
+}
+
+/** Unlike `hget`, such a scan is not among the methods that an application's own store has. */
+function namesThatScan({ text }: SourceFile): Set<string> {
+  const uses = text.matchAll(new RegExp(`(?<![\\w$])([\\w$]+)[?!]?\\.${WIRE_SCAN}`, 'gi'));
+  return new Set(Array.from(uses, ([, name = '']) => name));
 }
 
 /** `getMany` in `const getMany = promisify(client.mget)`. */
@@ -173,6 +186,7 @@ export class Drivers implements Host {
   private readonly mentions = new Map<SourceFile, boolean>();
   private readonly takenMethods = new Map<SourceFile, Set<string>>();
   private readonly madeClients = new Map<SourceFile, Set<string>>();
+  private readonly scanning = new Map<SourceFile, Set<string>>();
   private readonly usedAsClients = new Map<SourceFile, Set<string>>();
 
   constructor(
@@ -226,8 +240,8 @@ export class Drivers implements Host {
     return getOrCreate(this.madeClients, file, namesOfMadeClients);
   }
 
-  isNamedAsClient(name: string): boolean {
-    return CLIENT_NAME.test(name);
+  isPlainlyClient(name: string, file: SourceFile): boolean {
+    return CLIENT_NAME.test(name) || getOrCreate(this.scanning, file, namesThatScan).has(name);
   }
 
   isClientType(type: Type | undefined): boolean {
@@ -345,7 +359,7 @@ export class Drivers implements Host {
     const { method } = call;
     const { file } = call.span;
     if (file.kind === 'java') return this.recognizeInJava(name, call);
-    if (!this.cares(method)) return undefined;
+    if (!this.cares(method)) return this.sender(name, call);
     const cache = name === 'store' && STORE_CALL.test(textOf(call.span)) ? this.cache(file) : undefined;
     if (cache) return cache;
     const opensBatch =
@@ -368,12 +382,18 @@ export class Drivers implements Host {
     ) {
       return this.node.client({ recorder: this.recorder, api: 'node', perNode: NODE_NAME.test(name) });
     }
-    return undefined;
+    return this.sender(name, call);
+  }
+
+  private sender(receiver: string, call: Call): Handle | undefined {
+    const isOfStore = getOrCreate(this.storeNames, receiver, namesAStore);
+    return senderOfCommands(this.node, this.ofLibrary, isOfStore, call);
   }
 
   /** A wrapper may split any other call by slot, but a transaction stays one. */
   callForeign(receiver: string, call: Call): TracedValue | undefined {
-    const isJedis = call.span.file.kind === 'java' && /jedis/i.test(receiver) && namesAStore(receiver);
+    if (call.span.file.kind !== 'java') return this.sender(receiver, call)?.call(call);
+    const isJedis = /jedis/i.test(receiver) && namesAStore(receiver);
     if (!isJedis || !OPENS_TRANSACTION.test(call.method) || call.args.length > 0) return undefined;
     const client = { recorder: this.recorder, api: 'jedis' } as const;
     const batch = javaClient({ ...client, batch: this.recorder.open(client, 'transaction', call) });
@@ -386,7 +406,8 @@ export class Drivers implements Host {
 
   suspects(node: CallNode): boolean {
     const { callee, args, span, isNew } = node;
-    if (span.file.kind !== 'java' && (looksLikeCommand(node) || mayMakeClient(node))) return true;
+    if (span.file.kind !== 'java' && (looksLikeCommand(node) || mayMakeClient(node) || mayNameCommands(node)))
+      return true;
     if (callee.kind !== 'member' || isNew) return false;
     if (span.file.kind === 'java' && isSpringCall(callee.name, args)) return true;
     // Without a key, `get` unwraps an `Optional` or a provider.
@@ -405,10 +426,26 @@ export class Drivers implements Host {
 
   sawHandOver(path: string, call: Call): void {
     const isJava = call.span.file.kind === 'java';
-    if (this.knows(path) || isListedLibrary(path) || HARMLESS_LIBRARY.test(path) || (isJava && !path.includes('.')))
-      return;
-    const name = isJava ? /^.*?\.[A-Z]\w*/.exec(path) : /^(@[^/]+\/)?[^./]+/.exec(path);
+    if (this.isAccountedFor(path) || (isJava && !path.includes('.'))) return;
+    const name = isJava ? /^.*?\.[A-Z]\w*/.exec(path) : NPM_PACKAGE.exec(path);
     this.recorder.gap('library', name?.[0] ?? path, call);
+  }
+
+  private isAccountedFor(path: string): boolean {
+    return this.knows(path) || isListedLibrary(path) || HARMLESS_LIBRARY.test(path);
+  }
+
+  passesAddress(call: Call): boolean {
+    const { file } = call.span;
+    return file.kind !== 'java' && this.mentionsRedis(file) && redisSettingsIn(call) !== undefined;
+  }
+
+  sawLibraryCall(path: string, call: Call): void {
+    const name = this.passesAddress(call) && NPM_PACKAGE.exec(path)?.[0];
+    if (!name || this.isAccountedFor(path) || sendsNothing(name) || READS_SETTINGS.test(name)) return;
+    this.recorder.gap('dependency', name, call);
+    const database = option(redisSettingsIn(call), 'db');
+    if (typeof primitiveOf(database) === 'number') recordDatabase(this.ofLibrary, database, call);
   }
 
   sawBatchLeave(call: Call): void {

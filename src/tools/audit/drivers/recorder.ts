@@ -15,6 +15,7 @@ import { loneKeyGuess, loopGuess, nodeGuess, slotGuess, takesMany } from './gues
 import { scriptSourceOf } from './inputs.js';
 import { argumentsAsKeys } from './java-script-arguments.js';
 import { describeKey, isParameterOf } from './keys.js';
+import { isOfOnePage } from './scan-pages.js';
 
 /** A function this short is only a wrapper of its Redis call, so a loop over it is a loop over the call. */
 const THIN_WRAPPER_LENGTH = 450;
@@ -27,6 +28,8 @@ export interface RecordedBatch {
   readonly keys: Item[];
   readonly opened: Call;
   closed?: boolean;
+  /** It has a command other than DEL and UNLINK. */
+  doesMore?: boolean;
 }
 
 /** The object that a call goes to, and where its calls are recorded. */
@@ -40,6 +43,8 @@ export interface Client {
   readonly template?: Operation['template'];
   /** Its calls return before the reply is there. */
   readonly queues?: boolean;
+  /** It is a wrapper out of sight, whose calls are safe only if this holds. It may split those that can be split. */
+  readonly guess?: string;
   batch?: RecordedBatch;
 }
 
@@ -179,6 +184,7 @@ export class Recorder {
     const batch = client.batch?.closed ? undefined : client.batch;
     if (client.batch?.closed && keys.length > 0 && call.span.file.kind !== 'java')
       this.gap('guess', 'its key shares a slot with the rest of a batch that outlives the call', call);
+    if (batch && !/^(del|unlink)$/.test(command)) batch.doesMore = true;
     if (batch && batch.keys.length < MAX_BATCH_KEYS && !/^(keys|scan)$/.test(command)) {
       const since = regionsSince(batch.opened.env.regions, call.env);
       batch.keys.push(...keys.map(({ value, regions }) => ({ value, regions: [...since, ...regions] })));
@@ -245,11 +251,18 @@ export class Recorder {
       );
     const inPipeline = call.env.regions.some((region) => region.kind === 'pipeline');
     const keys = isSlotGroup(items) ? [] : described.map((each) => each.key);
-    const bySlot = kind !== 'queue' && sharing(keys) !== 'same' ? slotGuess(items, call.env.frame) : undefined;
+    const maySplit = client.guess && !draft.batch && lookupCommand(command)?.splitStep;
+    const bySlot =
+      kind !== 'queue' && sharing(keys) !== 'same'
+        ? (slotGuess(items, call.env.frame) ?? (maySplit ? 'a wrapper splits the keys by slot' : undefined))
+        : undefined;
     const toNode = client.perNode ? undefined : nodeGuess(command, call);
     const guess =
       bySlot ??
       toNode ??
+      (client.guess && !draft.batch && !lookupCommand(command)?.wholeKeyspace && sharing(keys) === 'same'
+        ? client.guess
+        : undefined) ??
       (call.span.file.kind !== 'java' && kind !== 'queue' && sharing(keys) === 'same'
         ? loopGuess(items, keys)
         : undefined) ??
@@ -272,6 +285,8 @@ export class Recorder {
       byName: client.byName,
       template: client.template,
       hasKeysApart: draft.keys.length > 1 && draft.keys.every(({ value }) => call.args.includes(value)),
+      isOfOnePage: typeof kind !== 'string' && isOfOnePage(draft.keys, call),
+      onlyDeletes: typeof kind !== 'string' && !kind.doesMore,
       isDiscarded: call.discarded && call.args.every((arg) => arg.kind !== 'closure'),
       script,
     };

@@ -301,6 +301,7 @@ function apply(receiver: TracedValue, call: Call): TracedValue | undefined {
         );
       const made = env.run.host.callLibrary(path, call) ?? callHelper(path, call);
       if (!made && call.args.some((arg) => holdsClient(arg))) env.run.host.sawHandOver(path, call);
+      else if (!made) env.run.host.sawLibraryCall(path, call);
       const isForeignObject = call.isNew || /\.(createClient|connect)$/.test(path);
       return made ?? (isForeignObject ? { ...resultOf(receiver, call), foreign: true } : undefined);
     }
@@ -486,7 +487,11 @@ function dispatch(written: TracedValue, call: Call, node: CallNode): TracedValue
     receiver.kind === 'either';
   if (isUnknown && callee.kind === 'member') {
     const wrapper = env.run.likelyWrapper(lastName(callee.object), method);
-    if (wrapper && !env.run.host.isNamedAsClient(lastName(callee.object)) && !isRunning(wrapper.decl, env))
+    if (
+      wrapper &&
+      !env.run.host.isPlainlyClient(lastName(callee.object), call.span.file) &&
+      !isRunning(wrapper.decl, env)
+    )
       return runClosure(wrapper, call);
     const handle = env.run.host.recognize(namesOf(callee.object, written), call);
     if (handle) env.run.followed.add(call.span);
@@ -571,6 +576,7 @@ export function evaluateCall(node: CallNode, env: Env): TracedValue {
     run.host.cares(name) ||
     (isNew === true && name === 'default') ||
     run.host.suspects(node) ||
+    run.host.passesAddress(call) ||
     (isJava(env) && ((/^[A-Z]/.test(word) && run.host.cares(word)) || clientIn(receiver, '') !== undefined)) ||
     (isMethod &&
       !isJava(env) &&

@@ -47,17 +47,19 @@ export function changesOrWalks(method: string): boolean {
   return ADDS.test(method) || /^(addAll|put|putAll|putIfAbsent|append|assign|forEach|map|collect|next)$/.test(method);
 }
 
+/** Whether a collection is reached from `this`, or from a variable or a class of the module. */
+function outlivesCall(holder: Node, env: Env): boolean {
+  if (holder.kind === 'member') return lastName(holder.object) === 'this' || outlivesCall(holder.object, env);
+  let top = env.scope;
+  while (top.parent) top = top.parent;
+  return holder.kind === 'name' && findVariable(env.scope, holder.name) === top.variables.get(holder.name);
+}
+
 /** A field or a module's variable to which a function adds its parameter gets one more with each call. */
 export function fillIfShared(holder: Node, collection: TracedValue, { method, args, env }: Call): void {
   const [added, value = NOTHING] = args;
   if (!added || !/^(add|push|unshift|set)$/.test(method) || env.frame.caller) return;
-  let top = env.scope;
-  while (top.parent) top = top.parent;
-  const isShared =
-    holder.kind === 'name'
-      ? findVariable(env.scope, holder.name) === top.variables.get(holder.name)
-      : holder.kind === 'member' && lastName(holder.object) === 'this';
-  if (!isShared || !dependsOn(added, ({ parameterOf }) => parameterOf === env.frame)) return;
+  if (!outlivesCall(holder, env) || !dependsOn(added, ({ parameterOf }) => parameterOf === env.frame)) return;
   const known = collection.kind === 'unresolved' ? collection.resolved : collection;
   const more = anyElement(unresolved(lastName(holder)));
   if (known?.kind === 'list') known.items.push(more);

@@ -81,7 +81,8 @@ export interface Host {
   namesOfCommands(file: SourceFile): ReadonlySet<string>;
   /** The variables and properties in which a file keeps the clients that it makes. */
   namesOfClients(file: SourceFile): ReadonlySet<string>;
-  isNamedAsClient(name: string): boolean;
+  /** Whether an untraced object is a client and no wrapper, by its name or by how its file uses it. */
+  isPlainlyClient(name: string, file: SourceFile): boolean;
   isClientType(type: Type | undefined): boolean;
   mentionsRedis(file: SourceFile): boolean;
   /** Whether a function is worth a run of its own. */
@@ -97,6 +98,10 @@ export interface Host {
   suspects(node: CallNode): boolean;
   /** A function or class of a library that is not known gets a client among its arguments. */
   sawHandOver(path: string, call: Call): void;
+  /** Or it gets no client, and may get the settings for one. */
+  sawLibraryCall(path: string, call: Call): void;
+  /** Whether a call has the address of a Redis among its arguments. */
+  passesAddress(call: Call): boolean;
   /** A function that can't be found gets a transaction or a pipeline, and may add to it. */
   sawBatchLeave(call: Call): void;
   /** The value of a Spring placeholder such as `${app.prefix:shop}`. */

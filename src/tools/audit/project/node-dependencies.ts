@@ -11,6 +11,10 @@ const BUILT_ON_REDIS =
 const SENDS_NOTHING =
   /^@(types|opentelemetry|testcontainers|aws-sdk|aws-cdk|azure\/arm|google-cloud|pulumi)[/-]|^@(node-)?redis\/|mock|fake|memory-server|instrumentation|^redis-(parser|errors|commands|info|url|server)$|^parse-|^@ioredis\//;
 
+export function sendsNothing(name: string): boolean {
+  return SENDS_NOTHING.test(name);
+}
+
 interface Manifest {
   readonly name?: string;
   readonly dependencies?: Record<string, unknown>;
@@ -26,7 +30,7 @@ export function unknownPackages(buildFiles: readonly SourceFile[], isCovered: (n
   return manifests.flatMap(({ file, dependencies, optionalDependencies }) =>
     Object.keys({ ...dependencies, ...optionalDependencies })
       .filter((name) => NAMES_REDIS.test(name) || BUILT_ON_REDIS.test(name))
-      .filter((name) => !SENDS_NOTHING.test(name) && !own.has(name) && !isCovered(name))
+      .filter((name) => !sendsNothing(name) && !own.has(name) && !isCovered(name))
       .map((name) => ({ kind: 'dependency', name, place: spanOfText(file, `"${name}"`) })),
   );
 }

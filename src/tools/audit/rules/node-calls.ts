@@ -31,7 +31,7 @@ const INSTEAD: Record<Exclude<Instead, 'on-primaries'>, Advice> = {
 const OF_ONE_NODE: readonly (readonly [
   commands: RegExp,
   drivers: RegExp,
-  problem: (start: string, loop: Advice) => Problem,
+  problem: (start: string, loop: Advice, driver: Driver) => Problem,
 ])[] = [
   [
     /^(config set|function (load|delete|flush|restore))$/,
@@ -51,12 +51,16 @@ const OF_ONE_NODE: readonly (readonly [
   [
     /^pubsub (numsub|numpat|channels)$/,
     /^(ioredis|node-redis)/,
-    (start) =>
+    (start, _, driver) =>
       error(
         'per-node-reply',
         `${start}, which knows only its own subscribers.`,
         must(
           'It must reach every node, since clients may subscribe on replicas too, and callers must get one reply for all.',
+          way(
+            `send it to each of ${driver === 'ioredis' ? "cluster.nodes('all')" : 'masters and replicas, through nodeClient()'}, and add up the counts or unite the names`,
+            ['server'],
+          ),
         ),
       ),
   ],
@@ -91,7 +95,15 @@ export function nodeCallProblem(operation: Operation, project: Project, mayBeSin
   if (api === 'node' && command === 'save') return undefined;
   const ofOneNode = OF_ONE_NODE.find(([commands, drivers]) => commands.test(command) && drivers.test(driver))?.[2];
   const start = `On a cluster ${DRIVER_NAMES[driver]} sends ${command.toUpperCase() || method} to any one node`;
-  return absent ?? ofOneNode?.(start, onEveryPrimary(driver, command));
+  return absent ?? ofOneNode?.(start, onEveryPrimary(driver, command), driver);
+}
+
+/** ioredis asks only that a pipeline's keys be on one node, as those of one page are. */
+export function withOnePage(problem: Problem, { kind, isOfOnePage }: Operation): Problem {
+  if (kind !== 'pipeline' || !isOfOnePage) return problem;
+  const message =
+    'The keys of this pipeline are one page of a scan, and so on one node. ioredis rejects exec() if a slot has just moved, or once the pages of several nodes are joined.';
+  return { ...problem, severity: 'warning', message };
 }
 
 /** From version 4, node-redis takes these commands' keys in one array, and drops further arguments. */

@@ -9,7 +9,7 @@ import { Tags } from '../tags.js';
 import { adviceText, must, withGoals } from './advice.js';
 import { commandProblem } from './commands.js';
 import { withUntaggedNames } from './java-hidden-names.js';
-import { nodeCallProblem, withDroppedKeys } from './node-calls.js';
+import { nodeCallProblem, withDroppedKeys, withOnePage } from './node-calls.js';
 import { apartUnless, type Issue, isCost, type Problem, weightOf, withoutCallers } from './problem.js';
 import { ProxyAnswers } from './proxy.js';
 import { linkedQueues, queueProblem, sharedTagIssues, withRootPrefix } from './queues.js';
@@ -205,6 +205,7 @@ export function operationIssues(
         isReady,
       );
       if (!hasTags) problems[0] = withUntaggedNames(problems[0], operation, project, sources);
+      if (driver === 'ioredis') problems[0] = withOnePage(problems[0], operation);
       problems[0] = withDroppedKeys(problems[0], operation, project, sources);
       // One look at a wrapper settles a doubt, or how a batch is sent, whoever calls it.
       const { severity } = problems[0];

@@ -31,10 +31,21 @@ function problemOf(finding: LuaFinding, text: string, where = ''): Problem {
 
 /** One problem for each rule that the findings fall under. */
 function summarized(findings: readonly LuaFinding[], text: string, name: string): Problem[] {
-  return [...groupBy(findings, ruleFor).values()].flatMap(([first, ...others]) => {
+  const problems = [...groupBy(findings, ruleFor).values()].flatMap(([first, ...others]) => {
     const more = others.length > 0 ? ` (and ${others.length} more)` : '';
     return first ? problemOf(first, text, `Line ${first.line} of ${name}${more}: `) : [];
   });
+  return withScanAsCause(problems, findings);
+}
+
+/** A script that scans, and uses the keys that it finds, has one fault and one fix. The scan is its cause. */
+function withScanAsCause(problems: Problem[], findings: readonly LuaFinding[]): Problem[] {
+  const use = problems.find(({ rule }) => rule === 'undeclared-script-key');
+  const scan = problems.find(({ rule, fix }) => rule === 'risky-script' && fix === use?.fix);
+  const uses = findings.filter((each) => ruleFor(each) === use?.rule);
+  if (!use || !scan || uses.some(({ rule }) => rule !== 'data-key')) return problems;
+  const message = `${scan.message} Line ${uses[0]?.line} takes a key from a reply, and not from KEYS.`;
+  return problems.filter((each) => each !== scan).map((each) => (each === use ? { ...use, message } : each));
 }
 
 function countProblem(given: number, analysis: ScriptAnalysis): Problem | undefined {

@@ -3,10 +3,10 @@ import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { insteadOf } from '../../../protocol/keys/cross-slot.js';
 import { listed } from '../../shared/findings-text.js';
 import { whereIs } from '../files/source-file.js';
-import type { Operation } from '../model.js';
+import { type Operation, patternText } from '../model.js';
 import type { Versions } from '../project/java-facts.js';
 import type { Driver } from '../project/project.js';
-import { patternsOf, shareNoId, standsForMany } from '../slots.js';
+import { patternsOf, shareNoId, standsForMany, unknownsOf } from '../slots.js';
 import type { Tagging, Tags } from '../tags.js';
 import { type Advice, by, type Change, must, type Way, way, withGoals } from './advice.js';
 import type { Effect } from './behaviour.js';
@@ -14,6 +14,7 @@ import { AWAIT_ALL, hasClusterPipeline } from './call-fixes.js';
 
 const MOST_NAMED = 4;
 const MOST_KEYS = 20;
+const TEMPORARY = /(?<![a-z])(te?mp(orary)?|new|next|staging|(re)?build(ing)?|swap)(?![a-z])/i;
 
 /** Where no tag could be checked, the reader must do what the audit does for one that it suggests. */
 export const BY_OWN_TAG = way(
@@ -89,6 +90,21 @@ function whyNoTag(operation: Operation, tags: Tags): string {
   }[reason];
 }
 
+/** A key that is filled and then renamed can take the final name as its tag, since a name without one is hashed whole. */
+function byFinalName({ command, keys, place }: Operation): Way | undefined {
+  const [from, to, ...more] = keys.flatMap(({ forms }) => forms);
+  if (!command.startsWith('rename') || place.file.kind === 'java' || !from || !to || more.length > 0) return undefined;
+  const [source, target] = [patternText(from), patternText(to)];
+  const isPlain = !/[{}]/.test(source + target) && !unknownsOf([...from, ...to]).some(({ opaque }) => opaque);
+  if (!isPlain || !TEMPORARY.test(source.replace(target, ''))) return undefined;
+  const name = source.includes(target) ? source.replace(target, () => `{${target}}`) : `{${target}}:${source}`;
+  return way(
+    `name the temporary key ${name} wherever it is used, which leaves ${target} as it is`,
+    [],
+    'the first key lives only until this call, no other call needs it in the slot of another, and the client adds no prefix',
+  );
+}
+
 /** For a call that needs one slot. `toScript` is what a transaction takes besides, where the driver has none. */
 export function oneSlotFix(operation: Operation, driver: Driver, tags: Tags, toScript = false): Advice {
   const tagging = tags.of(operation);
@@ -97,13 +113,20 @@ export function oneSlotFix(operation: Operation, driver: Driver, tags: Tags, toS
     : 'These keys must share a slot.';
   const scripted = (tag: Way): Way =>
     toScript ? { ...tag, action: `${tag.action}, and write the script`, changes: [...tag.changes, 'script'] } : tag;
+  const swap = !tags.objectionTo(operation) && byFinalName(operation);
+  if (swap) return must(goal, swap, tagging && byTag(tagging));
   if (tagging) {
     const apart = operation.command === 'transaction' && tagging.gathers && inSteps(operation, driver);
     return withGoals(must(goal, scripted(byTag(tagging)), apart), spelledElsewhere(operation, tags));
   }
   const hasEmpty = patternsOf(operation).some((form) => form.every((part) => part === ''));
-  const ways = [scripted(BY_OWN_TAG), inSteps(operation, driver)];
-  return withGoals(must(goal, ...(shareNoId(operation.keys) ? ways.toReversed() : ways)), [
+  const onlyDeletes = operation.onlyDeletes && operation.place.file.kind !== 'java';
+  const ways = [
+    scripted(BY_OWN_TAG),
+    onlyDeletes ? keyByKey(operation, driver, undefined) : inSteps(operation, driver),
+  ];
+  const lead = onlyDeletes ? 'It only deletes, so its keys must share a slot only if they must go at once.' : goal;
+  return withGoals(must(lead, ...(onlyDeletes || shareNoId(operation.keys) ? ways.toReversed() : ways)), [
     ...(hasEmpty ? ['An empty name is a key too, in slot 0.'] : []),
     `No tag is suggested, since ${whyNoTag(operation, tags)}.`,
   ]);
