@@ -42,9 +42,14 @@ export function isOpen(field: Field, owner: ClassDecl, index: SourceIndex): bool
  * The constructor that stands for all, for an object that is made out of sight: Spring's choice for a component, and
  * otherwise the one that leaves most to its callers.
  */
-export function generalConstructor({ methods, annotations }: ClassDecl): FunctionDecl | undefined {
-  const all = methods.filter(({ name }) => name === 'constructor').sort((a, b) => b.params.length - a.params.length);
+export function generalConstructor(decl: ClassDecl): FunctionDecl | undefined {
+  const all = decl.methods.filter(({ name }) => name === 'constructor');
   const marked = all.find((each) => each.annotations.some(({ name }) => INJECTS.test(name)));
-  const isComponent = annotations.some(({ name }) => COMPONENT.test(name));
-  return marked ?? (isComponent ? all.find(({ params }) => params.length === 0) : undefined) ?? all[0];
+  const isComponent = decl.annotations.some(({ name }) => COMPONENT.test(name));
+  const chosen = marked ?? (isComponent ? all.find(({ params }) => params.length === 0) : undefined);
+  if (chosen || all.length < 2) return chosen ?? all[0];
+  // The constructors of a plain data class decide nothing, and one that copies would have more files parsed.
+  const own = decl.fields.filter(({ isStatic }) => !isStatic);
+  const isPlain = own.length > 0 && own.every((each) => isOpenByDeclaration(each, decl));
+  return isPlain ? all[0] : all.reduce((a, b) => (b.params.length > a.params.length ? b : a));
 }
