@@ -117,3 +117,31 @@ it.each([
     'b.ts': other,
   }),
 );
+
+it('reads the count of keys in a script call of node-redis 3, also in one array', () =>
+  expectMarked({
+    ...manifest({ redis: '3.1.0' }),
+    'a.js': `const kv = require('redis').createClient(); // !error:standalone-client
+      const LUA = "for i = 1, #KEYS do redis.call('INCR', KEYS[i]) end";
+      exports.one = (ids) => kv.eval([LUA, 1 + ids.length, 'all', ...ids.map((id) => 'a:' + id), 'x']); // !error:cross-slot-script
+      exports.two = () => { const keys = ['{t}b', '{t}c']; return kv.eval(LUA, keys.length, ...keys, 'x'); };`,
+  }));
+
+it('promises of the proxy no raw command that it refuses or that is unknown, and advises no id for all nodes', async () => {
+  const { findings } = await audit([
+    project({
+      ...manifest({ redis: '4.6.13' }),
+      'a.js': `const kv = require('redis').createClient();
+      kv.sendCommand(['CLIENT', 'TRACKING', 'ON', 'REDIRECT', String(await kv.clientId())]);`,
+      'b.js': "require('redis').createClient().sendCommand(['GET', 'a']);",
+      'c.js': "require('redis').createClient().sendCommand([process.argv[2], 'a']);",
+    }),
+  ]);
+  const calls = findings.filter(({ rule }) => rule === 'unsupported-call');
+  expect(calls.map(({ file, proxy }) => [file, proxy?.carries])).toEqual([
+    ['a.js', 'no'],
+    ['b.js', 'yes'],
+    ['c.js', 'unknown'],
+  ]);
+  expect(calls[0]?.fix).not.toContain('one reply for all');
+});

@@ -4,7 +4,7 @@ import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { side } from '../evaluate/collections.js';
 import type { Env } from '../evaluate/env.js';
 import { variesIn } from '../evaluate/identity.js';
-import { anyElement, isList, itemsOf, spread, unspread } from '../evaluate/lists.js';
+import { anyElement, isList, itemsOf, listOf, spread, unspread } from '../evaluate/lists.js';
 import { knownText } from '../evaluate/strings.js';
 import {
   force,
@@ -175,6 +175,15 @@ function termsOf(count: TracedValue): { fixed: number; lengths: number } | undef
   const terms = parts.flatMap((part) => termsOf(part) ?? []);
   if (parts.length === 0 || terms.length < parts.length) return undefined;
   return terms.reduce((a, b) => ({ fixed: a.fixed + b.fixed, lengths: a.lengths + b.lengths }));
+}
+
+export function isCount(value: TracedValue): boolean {
+  return termsOf(value) !== undefined;
+}
+
+/** An array's items, as if each had been an argument. */
+export function asArguments(array: TracedValue): TracedValue[] {
+  return itemsOf(array).map((item) => (item.regions.length > 0 ? spread(listOf([item])) : item.value));
 }
 
 /** The keys that such a count takes from the arguments after it. */

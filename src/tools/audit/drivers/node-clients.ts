@@ -23,7 +23,7 @@ import { fileNameOf, type SourceFile, textOf } from '../files/source-file.js';
 import type { Api, BatchKind } from '../model.js';
 import { OWN_IOREDIS } from '../project/node-build.js';
 import { subcommandOf } from '../project/node-facts.js';
-import { keysByShape, keysIn, scriptKeys, single, wireKeys } from './arguments.js';
+import { asArguments, isCount, keysByShape, keysIn, scriptKeys, single, wireKeys } from './arguments.js';
 import {
   commandNamed,
   databaseIn,
@@ -267,20 +267,13 @@ export class NodeClients {
 
   private raw(client: Client, call: Call): TracedValue {
     const { args } = call;
-    if (
-      call.method === 'sendCommand' &&
-      !client.perNode &&
-      !client.batch &&
-      client.api !== 'ioredis' &&
-      isList(args[0] ?? NOTHING)
-    )
-      this.recorder.fact('unrouted-command', client.api, call);
     const array =
       args.length > 1 && knownText(args[0]) && commandNamed(knownText(args[0]) ?? '') ? undefined : args.find(isList);
-    const [name, ...rest] = array
-      ? itemsOf(array).map((item) => (item.regions.length > 0 ? spread(listOf([item])) : item.value))
-      : args;
+    const [name, ...rest] = array ? asArguments(array) : args;
     const command = knownText(name)?.toLowerCase();
+    const isUnrouted = call.method === 'sendCommand' && !client.perNode && !client.batch && client.api !== 'ioredis';
+    if (isUnrouted && isList(args[0] ?? NOTHING))
+      this.recorder.fact('unrouted-command', client.api, call, command && `${command} ${knownText(rest[0]) ?? ''}`);
     if (command && subcommandOf(command, knownText(rest[0])))
       return this.command(client, { ...call, method: command, args: rest }, this.client(client)) ?? NOTHING;
     const [, module = '', method] = /^(\w+)\.(\w+)$/.exec(command ?? '') ?? [];
@@ -299,14 +292,17 @@ export class NodeClients {
 
   private script(client: Client, command: string, call: Call): TracedValue {
     const [source, second] = call.args;
-    if (source && !second && isList(source)) return sendWire(client, command, [spread(source)], call);
+    if (source && !second && isList(source)) return sendWire(client, command, asArguments(source), call);
     const inOptions = option(second, 'keys');
     const known = second && force(second);
     const isWire =
       !inOptions &&
       known &&
       known.kind !== 'instance' &&
-      (client.api === 'ioredis' || (client.api === 'node' && !isList(known)) || known.kind === 'literal');
+      (client.api === 'ioredis' ||
+        (client.api === 'node' && !isList(known)) ||
+        known.kind === 'literal' ||
+        isCount(known));
     if (isWire) return sendWire(client, command, call.args, call);
     const keys = inOptions ?? (known?.kind === 'instance' ? undefined : second);
     return sendScript(client, command, scriptKeys(keys), call, { value: source });

@@ -5,7 +5,14 @@ import type { Driver } from './project.js';
 import { isAtLeast } from './versions.js';
 
 export type Instead =
-  'on-primaries' | 'on-a-node' | 'by-cursor' | 'own-connection' | 'command-options' | 'promises' | 'multi';
+  | 'on-primaries'
+  | 'on-a-node'
+  | 'per-connection'
+  | 'by-cursor'
+  | 'own-connection'
+  | 'command-options'
+  | 'promises'
+  | 'multi';
 
 interface Absence {
   readonly drivers: RegExp;
@@ -34,6 +41,13 @@ const ABSENCES: readonly Absence[] = [
     from: 4,
     before: [5],
     instead: 'on-a-node',
+  },
+  {
+    drivers: NODE_REDIS,
+    methods: /^client(id|info|getname|getredir|tracking\w*|caching)$/,
+    from: 4,
+    before: [5],
+    instead: 'per-connection',
   },
   {
     drivers: NODE_REDIS,

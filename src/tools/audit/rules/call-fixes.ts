@@ -88,7 +88,7 @@ export function onEveryPrimary(driver: Driver, command: string, byName = false):
   return must(goal, way(action, ['server']));
 }
 
-const ONE_BY_ONE = way('send the commands one by one', ['result']);
+const ONE_BY_ONE = way('send the commands one by one', ['result'], 'there is time for a round trip for each');
 
 const REFUSED: readonly Row[] = [
   [/^spring-jedis$/, /^(eval|script)/, () => by(upgrade('Spring Boot 2.2'))],

@@ -18,6 +18,9 @@ const INSTEAD: Record<Exclude<Instead, 'on-primaries'>, Advice> = {
       "one node's reply will do, which for WAIT is that of the connection which wrote",
     ),
   ),
+  'per-connection': must(
+    'It concerns one connection, and a cluster client has one to each node. An id means something only there.',
+  ),
   'by-cursor': by(way('call hScan, sScan or zScan until the cursor is 0', ['result'])),
   'own-connection': must(
     'A blocking command needs a cluster client of its own, and a check and its write must become one Lua script, with keys of one slot.',

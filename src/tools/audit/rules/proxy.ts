@@ -94,14 +94,15 @@ const WITHOUT_KEYS: Partial<Record<AuditRule, ProxyAnswer>> = {
 
 const SERVED_IN_PART: readonly (readonly [commands: RegExp, ProxyAnswer])[] = [
   [/^config set$/, answer('unknown', 'It takes only a few settings, such as keyspace events.')],
+  [/^client (tracking|no-touch)$/, answer('no', 'It refuses to turn this on.')],
   [/^client (list|kill)$/, answer('unknown', 'It carries this only for the clients of the same instance.')],
 ];
 
 /** Undefined for a command that the proxy serves, as far as its keys allow. */
-function toCommand({ command, method }: Operation, plan: RenamePlan): ProxyAnswer | undefined {
+function toCommand(command: string, plan: RenamePlan): ProxyAnswer | undefined {
   const inPart = SERVED_IN_PART.find(([commands]) => commands.test(command));
   if (inPart) return inPart[1];
-  const [name = '', subcommand] = (command || method).split(' ');
+  const [name = '', subcommand] = command.split(' ');
   const info = lookupCommand(name, subcommand);
   if (info === undefined || info.keySpecs.length > 0 || handlerOf(info)) return undefined;
   try {
@@ -110,6 +111,12 @@ function toCommand({ command, method }: Operation, plan: RenamePlan): ProxyAnswe
   } catch {
     return answer('no', 'It refuses this command, which must go to the servers themselves.');
   }
+}
+
+/** For a call whose form alone is at fault. `command` is its first two words, if they are known. */
+export function toRawCommand(command: string | undefined): ProxyAnswer {
+  if (command === undefined) return answer('unknown', 'It carries this, unless the command is one that it refuses.');
+  return toCommand(command.toLowerCase(), new RenamePlan()) ?? CARRIED;
 }
 
 export class ProxyAnswers {
@@ -142,7 +149,8 @@ export class ProxyAnswers {
   }
 
   private toCall(operation: Operation, inside: readonly Operation[]): ProxyAnswer | undefined {
-    const ofCommand = operation.kind === 'command' ? toCommand(operation, this.plan) : undefined;
+    const ofCommand =
+      operation.kind === 'command' ? toCommand(operation.command || operation.method, this.plan) : undefined;
     if (ofCommand) return ofCommand;
     // A rule for its KEYS would not help a script that goes on to build other names.
     const ofBuilt = this.scripts.buildsKeys(operation) ? this.toBuiltKeys(operation) : undefined;

@@ -11,7 +11,7 @@ import { clientFix, toCluster } from './client-fixes.js';
 import { onlyChecksHealth } from './java-client-uses.js';
 import { onlyLocks } from './java-locks.js';
 import { aside, error, type Issue, note, type Problem, warning, withoutCallers } from './problem.js';
-import { UNSEEN } from './proxy.js';
+import { toRawCommand, UNSEEN } from './proxy.js';
 import { WITHOUT_BRACES } from './written-tags.js';
 
 /** The facts of one kind in the same application. */
@@ -300,16 +300,18 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       'On an ioredis cluster the sharded adapter silently delivers nothing unless shardedSubscribers is on.',
       by(way('create the cluster client with shardedSubscribers: true', [], 'ioredis is 5.6 or later')),
     ),
-  'unrouted-command': ({ api, place }, _, project) =>
-    project.driverOf(api, place.file).startsWith('node-redis') &&
-    error(
-      'unsupported-call',
-      "The sendCommand of node-redis's cluster client takes a key to route by first, and throws TypeError on this form.",
-      must(
-        'A command that sets a node up, such as SCRIPT LOAD or CLIENT TRACKING, must go to each of cluster.masters.',
-        way('pass its first key and whether it only reads, before the arguments', ['server'], 'the command has keys'),
+  'unrouted-command': ({ api, place, detail }, _, project) =>
+    project.driverOf(api, place.file).startsWith('node-redis') && {
+      proxy: toRawCommand(detail),
+      ...error(
+        'unsupported-call',
+        "The sendCommand of node-redis's cluster client takes a key to route by first, and throws TypeError on this form.",
+        must(
+          "A command that sets a node up, such as SCRIPT LOAD or CLIENT TRACKING, must go to each of cluster.masters, with that node's own client id if it names one.",
+          way('pass its first key and whether it only reads, before the arguments', ['server'], 'the command has keys'),
+        ),
       ),
-    ),
+    },
   unsupported: () => ({
     ...error(
       'unsupported-call',
