@@ -1,4 +1,5 @@
 /** The work of the random test as an application on `slotwise/ioredis` does it. */
+import { once } from 'node:events';
 import { SlotwiseError } from '../../src/index.js';
 import { Redis } from '../../src/ioredis/index.js';
 import { kept } from '../ioredis/clients.js';
@@ -110,6 +111,8 @@ export async function startIoredisFeatures({ target, mapAddress, directTarget }:
   // An application learns of a gap from the next "ready". The gap lies before that, and after the one before.
   async function listen(method, name, listener, onGap) {
     const subscriber = open();
+    // A call's deadline is too short for connecting on a busy machine.
+    await once(subscriber, 'ready');
     await subscriber[method](name);
     let steadyAt = performance.now();
     for (const event of ['message', 'pmessage', 'smessage'])
