@@ -14,6 +14,7 @@ import { SLOT_COUNT, slotOfName } from '../../protocol/keys/slot.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import { now } from '../../transport/clock.js';
 import { runIdOf } from '../../transport/dial.js';
+import { setImmediate } from '../../transport/timers.js';
 import { wiresOf } from '../arguments.js';
 import type { Core } from '../core.js';
 import { merged } from './merged.js';
@@ -64,7 +65,11 @@ export class KeyspaceScan {
     let stuckSince: number | undefined;
     for (let first = true, left = this.left(); ; first = false) {
       const before = left.length;
-      for await (const page of merged(this.plan(left, first), MOST_NODES_AT_ONCE)) yield seen.fresh(page);
+      for await (const page of merged(this.plan(left, first), MOST_NODES_AT_ONCE)) {
+        // The next page has been asked for. Once that is written, the server works while this one is dealt with.
+        await new Promise((resolve) => setImmediate(resolve));
+        yield seen.fresh(page);
+      }
       left = this.left();
       if (left.length === 0) return;
       stuckSince = left.length < before ? undefined : (stuckSince ?? now());
