@@ -9,7 +9,7 @@ import { connectForTest, range } from '../support/client.js';
 import { startProxy } from '../support/proxy.js';
 import { startSentinel } from '../support/sentinel.js';
 import { until } from '../support/wait.js';
-import { bytes, findingOf, snapshotOf, useCopy } from './copy-support.js';
+import { bytes, findingOf, snapshotOf, useCopy } from '../tools/copy-support.js';
 
 const pair = useCopy();
 const HOT = range(40).flatMap((i) => ['n', 'set', 'log', 'gone'].map((kind) => `${kind}:${i}`));

@@ -16,7 +16,7 @@ import {
   replicate,
   snapshotOf,
   useCopy,
-} from './copy-support.js';
+} from '../tools/copy-support.js';
 
 const pair = useCopy();
 const named = (prefix: string, count: number) => range(count).map((i) => `${prefix}${i}`);

@@ -4,12 +4,12 @@ import { defineSaga } from '../../src/saga/define.js';
 import { SagaLocation } from '../../src/saga/names.js';
 import { guarded } from '../../src/saga/step-script.js';
 import { runProgram } from '../faults/setup.js';
+import { credit, debit, openBank } from '../saga/bank.js';
+import { intercept, pauseAfter } from '../saga/intercept.js';
 import { runCli } from '../support/cli.js';
 import { connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
 import { until } from '../support/wait.js';
-import { credit, debit, openBank } from './bank.js';
-import { intercept, pauseAfter } from './intercept.js';
 
 const cluster = useCluster({ replicas: 0 });
 
