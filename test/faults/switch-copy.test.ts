@@ -42,6 +42,19 @@ it("goes back with the application's keys that are named like others'", async ()
   expect(formatSwitch(back)).toContain(back.undoFiles[0]);
 });
 
+it('asks whose the new kinds of key are once an outside writer is accepted', async () => {
+  await using old = await startServer();
+  const scene = sceneOf(old.url, cluster.url);
+  const wire = await dial(await scene.proxy());
+  await wire.call('SET', 'stock:1', 'before');
+  await scene.switch();
+  await write(cluster.nodes[0], 'SET session:1 theirs');
+  const back = ['--back', '--accept', 'outside-writer'];
+  expect((await scene.switch(...back)).errors).toEqual(['other-source-keys']);
+  expect((await scene.switch(...back, '--own', '')).status).toBe('switched');
+  expect(await old.call('MGET', 'stock:1', 'session:1')).toEqual(['before', null]);
+});
+
 it('does not let --accept-loss cover a loss between two tries', async () => {
   await using old = await startServer();
   const scene = sceneOf(old.url, cluster.url);

@@ -482,6 +482,42 @@ describe('a shared cluster', () => {
     expect(asked(await back())).toEqual([expect.stringMatching(/^other:/)]);
     expect(await onOld()).toEqual(['stock:0', 'stock:7']);
   });
+
+  describe('on which others began after the move', () => {
+    async function clientOf(url: string, localAddress: string, ...commands: string[]) {
+      const socket = connect({ port: Number(new URL(url).port), host: '127.0.0.1', localAddress });
+      onTestFinished(() => void socket.destroy());
+      for (const command of ['PING', ...commands]) {
+        socket.write(`${command}\r\n`);
+        expect(`${await once(socket, 'data')}`).toMatch(/^\+/);
+      }
+      return socket;
+    }
+
+    it.each([
+      ['host', '127.0.0.2', []],
+      ['name', '127.0.0.1', ['CLIENT SETNAME billing']],
+      ['user', '127.0.0.1', ['ACL SETUSER billing on nopass +@all ~*', 'AUTH billing any']],
+    ])('shows by the %s of a client', async (_trait, host, commands) => {
+      await pair.from.mset(stocks(1));
+      await there();
+      await clientOf(pair.cluster.url, host, ...commands);
+      await pair.to.mset({ 'invoice:1': 'theirs', 'stock:{7}': '7' });
+      const result = await back();
+      expect([asked(result), await onOld()]).toEqual([['invoice:1'], ['stock:0', 'stock:7']]);
+      expect(findingOf(result, 'other-source-keys').message).toContain(`its client ${host}:`);
+    });
+
+    it("is not shown by the application's own clients, also once they have left the old side", async () => {
+      await pair.from.mset(stocks(1));
+      const before = await clientOf(pair.source.url, '127.0.0.2', 'CLIENT SETNAME shop');
+      await there();
+      before.destroy();
+      await clientOf(pair.cluster.url, '127.0.0.2', 'CLIENT SETNAME shop');
+      await pair.to.set('feature:1', 'ours');
+      expect([asked(await back()), await onOld()]).toEqual([[], ['feature:1', 'stock:0']]);
+    });
+  });
 });
 
 it("leaves out names that don't come back, others' keys and what --match excludes", async () => {

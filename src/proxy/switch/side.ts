@@ -2,8 +2,10 @@ import { Client } from '../../client/client.js';
 import { Engine, plainView, type Settings } from '../../engine/engine.js';
 import { script } from '../../engine/script.js';
 import type { Role } from '../../engine/session/sessions.js';
+import { parseClientList, type ServerClient } from '../../protocol/client-list.js';
 import { switchKey } from '../../protocol/keys/reserved.js';
 import { slotOfName } from '../../protocol/keys/slot.js';
+import { replicasIn } from '../../protocol/replicas.js';
 import { parseRecord, type Replication, type SwitchRecord } from './record.js';
 
 const TIMEOUT = 1000;
@@ -30,6 +32,10 @@ export interface SideOptions {
 }
 
 export type NodeOfSide = ReturnType<Client['nodes']>[number];
+
+export async function listClients(node: NodeOfSide): Promise<ServerClient[]> {
+  return parseClientList(await node.call<string>('CLIENT', 'LIST'));
+}
 
 /** The old or the new deployment, as the switch's record and talk use it. It has connections that carry nothing else. */
 export class Side {
@@ -102,7 +108,7 @@ export class Side {
     const info = await node.call<string>('INFO', 'replication');
     return {
       id: /^master_replid:(\w+)/m.exec(info)?.[1] ?? '',
-      replicas: info.match(/^slave\d+:.*state=online/gm)?.length ?? 0,
+      replicas: replicasIn(info).filter(({ isOnline }) => isOnline).length,
     };
   }
 

@@ -12,6 +12,7 @@ import {
 import { counted } from '../shared/findings-text.js';
 import { NO_PROGRESS, type Progress } from '../shared/progress.js';
 import type { RuleShape } from '../shared/rule-shapes.js';
+import { Clients } from './back/clients.js';
 import { LeftOut } from './back/left-out.js';
 import { BackNaming } from './back/naming.js';
 import { Sharing } from './back/sharing.js';
@@ -36,6 +37,8 @@ export interface CopyOptions extends PassesOptions {
   readonly back?: boolean | undefined;
   /** For the way back from a shared cluster: globs for the application's keys among those whose names leave that in doubt. */
   readonly own?: readonly string[] | undefined;
+  /** For the way back: the caller knows of clients that write to the new deployment and may not be the application's. */
+  readonly hasOtherWriters?: boolean | undefined;
   /** By default a file in the current directory, named after the other arguments. */
   readonly stateFile?: string | undefined;
   /** The most keys in a second from each shard of the source. */
@@ -46,21 +49,23 @@ export interface CopyOptions extends PassesOptions {
 /** With several databases, the progress line stays with one for this long. */
 const TURN_TO_SPEAK = 2000;
 
-/** Checks that the two deployments can be copied between, and says which they are. */
+/** Checks that the two deployments can be copied between, and says which they are and who uses them. */
 async function meet(
   old: Deployment,
   fresh: Deployment,
-  copied: readonly number[] | undefined,
+  databases: readonly number[],
+  back: boolean,
   problems: Problems,
-): Promise<Pick<Job, 'source' | 'target'>> {
+): Promise<{ sides: Pick<Job, 'source' | 'target'>; clients: Clients }> {
   const [from, to] = [new Side(old), new Side(fresh)];
   try {
     await allEnded([from.connect(), to.connect()]);
     await refuseSameDeployment(from, to);
-    for (const finding of [copied && (await otherDatabases(from, copied)), await clockSkew(from, to)]) {
+    for (const finding of [back ? undefined : await otherDatabases(from, databases), await clockSkew(from, to)]) {
       if (finding !== undefined) problems.add(finding);
     }
-    return { source: await identityOf(from), target: await identityOf(to) };
+    const sides = { source: await identityOf(from), target: await identityOf(to) };
+    return { sides, clients: await Clients.read(from, back ? to : undefined) };
   } finally {
     from.close();
     to.close();
@@ -110,7 +115,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
   const old = await findOld();
   const fresh = await findNew();
   const databases = await databasesOf(old, plan.databases.keys());
-  const sides = await meet(old, fresh, back ? undefined : databases, problems);
+  const { sides, clients } = await meet(old, fresh, databases, back, problems);
   for (const { message } of problems.findings()) notify?.(message);
   refuseDatabase(fresh);
 
@@ -138,7 +143,10 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
     dryRun,
     onFirstCopy(copiedKeys, index) {
       leftOut.learn(copiedKeys);
-      backs?.[index]?.sharing.learn(copiedKeys);
+      const sign = options.hasOtherWriters
+        ? 'clients write to it without a proxy'
+        : clients.signOfOthers(copiedKeys.notes);
+      backs?.[index]?.sharing.learn(copiedKeys, sign);
     },
   });
   try {
@@ -146,6 +154,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
     const parts = namings.map((one, index): Part => {
       const state = states[index] as State;
       const { copiedKeys } = state;
+      if (!back) clients.keepIn(copiedKeys.notes);
       if (options.restoreDeleted) for (let id = 0; id < copiedKeys.size; id++) copiedKeys.unverify(id);
       const own = { problems: new Problems(), counts: totalOf([]), progress: progresses[index] as Progress };
       return { naming: one, state, copiedKeys, rate: rate && rate / databases.length, ...own };

@@ -1,5 +1,6 @@
 import { printable } from '../../base/display.js';
 import { UsageError } from '../../base/errors.js';
+import { parseClientList } from '../../protocol/client-list.js';
 import { RenamePlan } from '../../protocol/plan/plan.js';
 import type { ProxySettings } from '../../protocol/proxy-report.js';
 import type { NodeClient } from '../../transport/node-client.js';
@@ -74,8 +75,7 @@ async function learnCommands(node: NodeClient, tally: Tally): Promise<void> {
 
 async function learnClientNames(node: NodeClient, tally: Tally): Promise<void> {
   const list = (await unlessRefused(node.call<string>(['CLIENT', 'LIST']))) ?? '';
-  for (const [, address = '', name = ''] of list.matchAll(/ addr=(\S+) .*? name=(\S+)/g))
-    tally.nameClient(address, name);
+  for (const { address, name } of parseClientList(list)) if (name !== '') tally.nameClient(address, name);
 }
 
 /** What happened before MONITOR starts, and so will not be in it. Whatever a server refuses is done without. */

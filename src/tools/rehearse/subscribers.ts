@@ -1,5 +1,6 @@
 /** Finds the clients that subscribed to keyspace events before the watch began, and so are in no line of MONITOR. */
 import { displayKey, printable } from '../../base/display.js';
+import { parseClientList } from '../../protocol/client-list.js';
 import { isKeyspaceChannel } from '../../protocol/cluster-rules.js';
 import type { NodeClient } from '../../transport/node-client.js';
 import { unlessRefused } from '../shared/deployment/info.js';
@@ -9,12 +10,6 @@ import type { RehearsalFinding } from './result.js';
 
 const EVENTS = 'notify-keyspace-events';
 const FIX = 'Subscribe on every primary, and again after a failover.';
-
-/** From CLIENT LIST, those whose `field` counts subscriptions. */
-function holding(list: string, field: 'sub' | 'psub'): string[] {
-  const lines = list.matchAll(new RegExp(` addr=(\\S+) .*? name=(\\S*) .*? ${field}=[1-9]`, 'g'));
-  return Array.from(lines, ([, address, name]) => printable(name ? `${address} (${name})` : `${address}`));
-}
 
 /** Undefined if the server won't tell. */
 export async function earlierSubscribers(
@@ -29,7 +24,9 @@ export async function earlierSubscribers(
   ]);
   if (names === undefined) return undefined;
   const among = (field: 'sub' | 'psub'): string => {
-    const clients = holding(list, field);
+    const clients = parseClientList(list)
+      .filter((one) => one.subscriptions(field) > 0)
+      .map(({ label }) => printable(label));
     return clients.length > 0 ? `\nThe clients with such subscriptions: ${listed(clients, 3)}.` : '';
   };
   const channels = names.map(String).filter(isKeyspaceChannel).sort().map(displayKey);

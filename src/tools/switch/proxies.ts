@@ -1,9 +1,8 @@
 /** The proxies, as the switch reaches them: through the servers that they use. */
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { NodeOfSide, Side } from '../../proxy/switch/side.js';
+import { listClients, type NodeOfSide, type Side } from '../../proxy/switch/side.js';
 import { type Answer, answersOf, connectionPrefix, type Question, questionsOf } from '../../proxy/switch/talk.js';
-import { listClients } from './clients.js';
 
 /** A replica carries no writes now, so one that is slow doesn't prolong the hold. */
 const REPLICAS_GET = 50;
@@ -20,11 +19,7 @@ export class Proxies {
   /** The ids of those that are connected to a side, each with its host. A frozen one is among them. */
   async connectedTo(side: Side): Promise<Map<string, string>> {
     const clients = (await Promise.all((await side.primaries()).map(listClients))).flat();
-    return new Map(
-      clients.flatMap(({ name, address }) =>
-        this.idOf(name) ? [[this.idOf(name) as string, address.replace(/:\d+$/, '')]] : [],
-      ),
-    );
+    return new Map(clients.flatMap(({ name, host }) => (this.idOf(name) ? [[this.idOf(name) as string, host]] : [])));
   }
 
   /** Resolves when all of `ids` have answered, or else after `timeout`. Others may answer too. */

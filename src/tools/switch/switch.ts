@@ -330,6 +330,7 @@ class Switch {
         .join('');
     return {
       ...this.options,
+      hasOtherWriters: this.options.accept.has('outside-writer'),
       // The copy reads streams in transactions, which would pass for an outside writer's.
       sourceAccess: { ...sourceAccess, name: OWN_NAME },
       targetAccess: { ...targetAccess, name: OWN_NAME },

@@ -1,15 +1,15 @@
 /** Finds the clients that write to a side without a proxy that would hold their calls. */
 import { printable } from '../../base/display.js';
 import type { Endpoint } from '../../cluster/layout.js';
+import type { ServerClient } from '../../protocol/client-list.js';
 import { lookupCommand } from '../../protocol/commands/lookup.js';
-import type { Side } from '../../proxy/switch/side.js';
+import { listClients, type Side } from '../../proxy/switch/side.js';
 import { MOVES_SLOT } from '../../proxy/switch/stray-writes.js';
 import { connectionPrefix } from '../../proxy/switch/talk.js';
 import { formatAddress } from '../../transport/address.js';
 import type { Deployment } from '../shared/deployment/deployment.js';
 import { MonitorRefused, watchTraffic } from '../shared/traffic/monitor.js';
 import { MonitorLine } from '../shared/traffic/monitor-line.js';
-import { listClients, type ServerClient } from './clients.js';
 
 export const OWN_NAME = 'slotwise-switch';
 const WATCH_FOR = 1000;
@@ -99,11 +99,11 @@ export async function outsideWriters({ side, database, databases, since, deploym
   const idle = new Map<string, string>();
   const clients = await list();
   const seconds = (performance.now() - since) / 1000;
-  for (const [connection, { address, command, flags, idle: rested, database: selected }] of clients) {
+  for (const [connection, { address, command, replicates, isBlocked, idle: rested, database: selected }] of clients) {
     const wrote = command === 'exec' || writes(...(command.split('|') as [string, string?]));
     // A cluster's own MIGRATE, and a primary's stream, are no application's.
-    if (!wrote || !databases.includes(selected) || flags.includes('M') || MOVES_SLOT.test(command)) continue;
-    (flags.includes('b') || rested + 1 < seconds || seen.has(connection) ? seen : idle).set(connection, address);
+    if (!wrote || !databases.includes(selected) || replicates || MOVES_SLOT.test(command)) continue;
+    (isBlocked || rested + 1 < seconds || seen.has(connection) ? seen : idle).set(connection, address);
   }
   const described = (addresses: ReadonlyMap<string, string>): string[] =>
     [...addresses].flatMap(([connection, address]) => {

@@ -3,6 +3,7 @@
 import { getOrCreate } from '../../../base/maps.js';
 import type { Carrier, Node } from '../../../cluster/cluster.js';
 import type { Dialect } from '../../../cluster/settings.js';
+import { parseClientList } from '../../../protocol/client-list.js';
 import { wordOf } from '../../../protocol/commands/word.js';
 import type { Frame } from '../../../protocol/resp/frame.js';
 import { verbatim } from '../../../protocol/resp/replies.js';
@@ -62,8 +63,7 @@ export function spreadName(session: Session): Promise<void> {
 
 function linesByName(list: Frame): Map<string, string[]> {
   const lines = new Map<string, string[]>();
-  for (const line of list.text().match(/.+\n/g) ?? [])
-    getOrCreate(lines, / name=(\S*)/.exec(line)?.[1] ?? '', () => []).push(line);
+  for (const { name, line } of parseClientList(list.text())) getOrCreate(lines, name, () => []).push(`${line}\n`);
   return lines;
 }
 

@@ -16,7 +16,7 @@ export class LeftOut {
   private readonly asText = { names: new NameSet(), keys: new Examples() };
   private readonly others = { names: new NameSet(), keys: new Examples() };
   /** Its examples are one of each kind. */
-  private readonly doubtful = { names: new NameSet(), count: 0, keys: new Examples() };
+  private readonly doubtful = { names: new NameSet(), count: 0, keys: new Examples(), sign: '' };
 
   learn(first: CopiedKeys): void {
     this.oneWay.addFrom(first, (id) => first.tracks(id) && first.has(id, Mark.oneWay));
@@ -43,8 +43,9 @@ export class LeftOut {
     if (this.others.names.add(name)) this.others.keys.add(name);
   }
 
-  addDoubtful(name: Name): void {
+  addDoubtful(name: Name, sign = ''): void {
     const { doubtful } = this;
+    doubtful.sign = sign;
     if (doubtful.names.add(name)) doubtful.count++;
     if (doubtful.names.add(kindsOf(name)[0])) doubtful.keys.add(name);
   }
@@ -76,7 +77,7 @@ export class LeftOut {
       {
         rule: 'other-source-keys',
         severity: 'error',
-        message: `Others may use the new deployment too, since it had keys that no copy wrote. The way back leaves out ${counted(doubtful.count, 'new key')} of ${counted(doubtful.keys.count, 'kind')} that may be theirs or the application's.`,
+        message: `Others may use the new deployment too, since ${doubtful.sign}. The way back leaves out ${counted(doubtful.count, 'new key')} of ${counted(doubtful.keys.count, 'kind')} that may be theirs or the application's.`,
         fix: "Add --own with a pattern for those that are the application's, as often as it takes, or --own '' if none is.",
         keys: doubtful.keys.keys,
       },

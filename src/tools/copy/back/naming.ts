@@ -42,7 +42,7 @@ export class BackNaming extends Naming {
     if (!forward.selects(old instanceof NameRefusal ? (split?.rest ?? key) : old.key)) return false;
     const isInDoubt = sharing.isInDoubt(key);
     if (split === undefined || sharing.wasThere(key) || (isInDoubt && sharing.isSettled)) leftOut.addOther(key);
-    else if (isInDoubt) leftOut.addDoubtful(key);
+    else if (isInDoubt) leftOut.addDoubtful(key, sharing.sign);
     else if (old instanceof NameRefusal) leftOut.refuse([key], old);
     else if (leftOut.wasOneWay(key))
       leftOut.refuse([key], {

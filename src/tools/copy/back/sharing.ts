@@ -31,6 +31,8 @@ export class Sharing {
   private readonly others = new NameSet();
   private readonly own = new NameSet();
   private readonly claims: readonly ((name: Name) => boolean)[];
+  /** Why others may use the new deployment. Undefined if nothing says so. */
+  sign: string | undefined = undefined;
 
   /** The user's patterns for the application's keys among those in doubt. */
   constructor(claims: readonly string[]) {
@@ -43,11 +45,13 @@ export class Sharing {
   }
 
   get isShared(): boolean {
-    return this.isSettled || !this.others.isEmpty;
+    return this.isSettled || this.sign !== undefined;
   }
 
-  learn(first: CopiedKeys): void {
+  /** `sign` is one that the keys don't give. */
+  learn(first: CopiedKeys, sign: string | undefined): void {
     this.others.addFrom(first, (id) => first.isForeign(id));
+    this.sign = this.others.isEmpty ? sign : 'it had keys that no copy wrote';
     if (this.isShared) this.own.addFrom(first, (id) => first.everTracked(id));
   }
 

@@ -1,4 +1,5 @@
 import { traitsOf } from '../../../protocol/commands/traits.js';
+import { replicasIn } from '../../../protocol/replicas.js';
 import type { NodeClient } from '../../../transport/node-client.js';
 import { callCounts, readInfo } from '../../shared/deployment/info.js';
 import { roomOf } from '../../shared/deployment/room.js';
@@ -117,15 +118,15 @@ export async function readPosition(node: NodeClient): Promise<Position | undefin
   const server = processes.get(node);
   if (info === undefined || server === undefined) return undefined;
   const firstNew = Number(info.get('second_repl_offset') ?? -1);
-  const offsets = [...info.values()].flatMap((line) => /,state=online,offset=(\d+)/.exec(line)?.[1] ?? []).map(Number);
+  const online = [...info.values()].flatMap(replicasIn).filter(({ isOnline }) => isOnline);
   return {
     ...server,
     replicationId: info.get('master_replid') ?? server.runId,
     offset: Number(info.get('master_repl_offset') ?? 0),
     former: firstNew > 0 ? { replicationId: info.get('master_replid2') ?? '', offset: firstNew - 1 } : undefined,
     backlog: backlogIn(info),
-    replicas: [...info.values()].flatMap((line) => /,port=(\d+),state=online/.exec(line)?.[1] ?? []).map(Number),
-    replicated: offsets.length === 0 ? undefined : Math.min(...offsets),
+    replicas: online.map(({ port }) => port),
+    replicated: online.length === 0 ? undefined : Math.min(...online.map(({ offset }) => offset)),
     counters,
     primary: primaryIn(info),
   };

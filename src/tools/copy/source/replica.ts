@@ -3,6 +3,7 @@
 import { UsageError } from '../../../base/errors.js';
 import type { Endpoint } from '../../../cluster/layout.js';
 import { parseClusterNodes } from '../../../protocol/cluster-nodes.js';
+import { replicasIn } from '../../../protocol/replicas.js';
 import { formatAddress } from '../../../transport/address.js';
 import type { NodeClient } from '../../../transport/node-client.js';
 import type { Deployment } from '../../shared/deployment/deployment.js';
@@ -45,10 +46,7 @@ export async function replicaPositions(side: Side): Promise<Position[]> {
 /** The same for the servers that a layout may lack, as it does a former primary: those that replicate from `nodes`, or will. */
 export async function unlistedPositions(deployment: Deployment, nodes: readonly NodeClient[]): Promise<Position[]> {
   const infos = await Promise.all(nodes.map((node) => readInfo(node, 'replication')));
-  const attached = infos
-    .flatMap((info) => [...(info?.values() ?? [])])
-    .flatMap((line) => [...line.matchAll(/^ip=([^,]+),port=(\d+)/g)])
-    .map(([, host = '', port]) => ({ host, port: Number(port) }));
+  const attached = infos.flatMap((info) => [...(info?.values() ?? [])]).flatMap(replicasIn);
   return positionsAt(deployment, [...deployment.joining, ...attached]);
 }
 
