@@ -33,7 +33,7 @@ it("goes back with the application's keys that are named like others'", async ()
   expect((await scene.switch('--back')).errors).toEqual(['other-source-keys']);
   // Only now, since a switch that is refused may have begun to copy.
   await wire.call('SET', 'stock:1', 'after');
-  const back = await scene.switch('--back', '--own', 'session:*');
+  const back = await scene.switch('--back', '--own', 'session:2');
   expect([back.status, await old.call('MGET', 'stock:1', 'session:1', 'session:2')]).toEqual([
     'switched',
     ['after', null, 'ours'],
@@ -51,8 +51,22 @@ it('asks whose the new kinds of key are once an outside writer is accepted', asy
   await write(cluster.nodes[0], 'SET session:1 theirs');
   const back = ['--back', '--accept', 'outside-writer'];
   expect((await scene.switch(...back)).errors).toEqual(['other-source-keys']);
-  expect((await scene.switch(...back, '--own', '')).status).toBe('switched');
+  expect((await scene.switch(...back, '--others', '*')).status).toBe('switched');
   expect(await old.call('MGET', 'stock:1', 'session:1')).toEqual(['before', null]);
+});
+
+it('stays where it is if a key in doubt comes with the last changes', async () => {
+  await using old = await startServer();
+  await write(cluster.nodes[0], 'SET session:1 theirs');
+  const scene = sceneOf(old.url, cluster.url);
+  const wire = await dial(await scene.proxy());
+  await wire.call('SET', 'stock:1', 'before');
+  await scene.switch();
+  const back = await scene.stoppedAt('holding', '--back');
+  await wire.call('SET', 'invoice:1', 'ours');
+  back.goOn();
+  expect(JSON.parse((await back.done).stdout).status).toBe('refused');
+  expect(await wire.call('GET', 'invoice:1')).toContain('ours');
 });
 
 it('does not let --accept-loss cover a loss between two tries', async () => {

@@ -415,9 +415,9 @@ describe('a shared cluster', () => {
     await pair.to.del('blog:post:1');
     await pair.to.mset({ 'blog:post:2': '2', 'stock:{7}': '7', 'job:2': 'done' });
     expect(asked(await back())).toEqual(['blog:post:2']);
-    expect(asked(await back({ own: [''] }))).toEqual([]);
+    expect(asked(await back({ others: ['*'] }))).toEqual([]);
     expect(await pair.from.mget(['blog:post:2', 'stock:7', 'job:2'])).toEqual([null, '7', 'done']);
-    expect(asked(await back({ own: ['*'] }))).toEqual([]);
+    expect(asked(await back({ own: ['blog:*'] }))).toEqual([]);
     await back();
     expect(await pair.from.mget(['blog:post:2', 'job:1'])).toEqual(['2', null]);
   });
@@ -429,26 +429,48 @@ describe('a shared cluster', () => {
     await there(flags);
     const ours = { 'cart:bob:items': '2', 'app:shop:2': '2' };
     await pair.to.mset({ ...ours, 'app:search:1': '?', 'feature:1': '?', 'job:2': '?' });
-    const taken = ['app:shop:1', 'app:shop:2', 'cart:ann:items', 'cart:bob:items', 'job:1'];
-    expect(asked(await back(flags))).toEqual(['app:search:1', 'feature:1', 'job:2']);
+    const taken = ['app:shop:1', 'app:shop:2', 'cart:ann:items', 'job:1'];
+    expect(asked(await back(flags))).toEqual(['app:search:1', 'cart:bob:items', 'feature:1', 'job:2']);
     expect(await onOld()).toEqual(taken);
-    expect(asked(await back({ ...flags, own: ['feature:*', 'job:*'] }))).toEqual([]);
-    expect(await onOld()).toEqual([...taken, 'feature:1', 'job:2'].sort());
+    const own = ['cart:*', 'feature:*', 'job:?'];
+    expect(asked(await back({ ...flags, own }))).toEqual(['app:search:1']);
+    expect(asked(await back({ ...flags, own, others: ['*'] }))).toEqual([]);
+    expect(await onOld()).toEqual([...taken, 'cart:bob:items', 'feature:1', 'job:2'].sort());
 
     await pair.to.set('job:2', 'changed');
     await pair.to.del('feature:1');
-    await back({ ...flags, own: [''] });
+    await back({ ...flags, others: ['*'] });
     expect(await pair.from.mget(['job:2', 'feature:1'])).toEqual(['changed', null]);
   });
 
-  it('is so for one database alone', async () => {
+  it('is so for all databases if one shows it', async () => {
     await pair.to.set('db1:theirs:1', '1');
     await pair.from.mset({ 'cart:1': '1', 'cart:2': '2' });
     await there({ sharedTarget: true });
     await pair.to.mset({ 'cart:1': 'changed', 'feature:1': 'new', 'db1:theirs:2': '2' });
     await pair.to.del('cart:2');
-    expect(asked(await back())).toEqual(['db1:theirs:2']);
-    expect(await pair.from.mget(['cart:1', 'cart:2', 'feature:1'])).toEqual(['changed', null, 'new']);
+    expect(asked(await back())).toEqual(['db1:theirs:2', 'feature:1']);
+    expect(await pair.from.mget(['cart:1', 'cart:2', 'feature:1'])).toEqual(['changed', null, null]);
+  });
+
+  it('takes the longest answer, by old or new name, also for a name that was there before', async () => {
+    await pair.to.mset({ 'order:1': 'left over', 'blog:1': 'theirs' });
+    await pair.from.set('user:1', 'ours');
+    await there();
+    await pair.to.mset({ 'order:1': 'real', 'stock:{7}': '7', 'user:2': 'ours', 'user:99': 'theirs', 'x:1': 'theirs' });
+    expect(asked(await back({ own: ['order:*', 'stock:7'], others: ['*', 'user:9*'] }))).toEqual([]);
+    await back();
+    expect(await onOld()).toEqual(['order:1', 'stock:7', 'user:1', 'user:2']);
+  });
+
+  it('says at once under --follow that a new key is in doubt, and counts the kinds that it does not list', async () => {
+    await pair.to.set('other:1', 'theirs');
+    await pair.from.mset(stocks(1));
+    await there();
+    const { cutOver, notices } = await pair.follow({ plan, back: true });
+    await pair.to.mset([...'abcdefghij'].map((letter) => [`${letter}:1`, '?']));
+    await until(() => notices.some((notice) => notice.includes('--own or --others')));
+    expect((await cutOver()).findings.find(({ severity }) => severity === 'error').moreKeys).toBe(2);
   });
 
   it('is none once it has been emptied, unless the user says so', async () => {
@@ -459,7 +481,7 @@ describe('a shared cluster', () => {
     await there({ restoreDeleted: true });
     await pair.to.mset({ 'stats:visits': '2', 'other:1': '1', 'stock:{7}': '7' });
     expect(await back({ dryRun: true })).toMatchObject({ counts: { created: 3 } });
-    await back({ own: ['stats:*'] });
+    await back({ own: ['stats:*'], others: ['*'] });
     expect(await onOld()).toEqual(['stats:visits', 'stock:0', 'stock:7']);
   });
 
@@ -469,7 +491,10 @@ describe('a shared cluster', () => {
     await old('SET', encodeJdkString('cart:1'), '1');
     await there();
     for (const name of ['cart:10', 'feature:1', 'theirs:2']) await fresh('SET', encodeJdkString(name), 'new');
-    expect(await back({ own: ['feature:*'] })).toMatchObject({ status: 'verified', counts: { created: 2 } });
+    expect(await back({ own: ['feature:*'], others: ['*'] })).toMatchObject({
+      status: 'verified',
+      counts: { created: 2 },
+    });
     expect(await old('EXISTS', encodeJdkString('theirs:2'))).toBe(0);
   });
 
@@ -489,7 +514,7 @@ describe('a shared cluster', () => {
       onTestFinished(() => void socket.destroy());
       for (const command of ['PING', ...commands]) {
         socket.write(`${command}\r\n`);
-        expect(`${await once(socket, 'data')}`).toMatch(/^\+/);
+        expect(`${await once(socket, 'data')}`).toMatch(/^[+$]/);
       }
       return socket;
     }
@@ -498,22 +523,26 @@ describe('a shared cluster', () => {
       ['host', '127.0.0.2', []],
       ['name', '127.0.0.1', ['CLIENT SETNAME billing']],
       ['user', '127.0.0.1', ['ACL SETUSER billing on nopass +@all ~*', 'AUTH billing any']],
-    ])('shows by the %s of a client', async (_trait, host, commands) => {
+    ])('shows by the %s of a client', async (trait, host, commands) => {
       await pair.from.mset(stocks(1));
       await there();
-      await clientOf(pair.cluster.url, host, ...commands);
+      await clientOf(pair.source.url, host, 'SELECT 3', ...commands);
+      const stranger = await clientOf(pair.cluster.url, host, ...commands);
       await pair.to.mset({ 'invoice:1': 'theirs', 'stock:{7}': '7' });
       const result = await back();
       expect([asked(result), await onOld()]).toEqual([['invoice:1'], ['stock:0', 'stock:7']]);
-      expect(findingOf(result, 'other-source-keys').message).toContain(`its client ${host}:`);
+      expect(findingOf(result, 'other-source-keys').message).toContain(`a client with the ${trait}`);
+      stranger.destroy();
+      expect(asked(await back())).toEqual(['invoice:1']);
     });
 
-    it("is not shown by the application's own clients, also once they have left the old side", async () => {
+    it("is not shown by an exporter, or by the application's own clients", async () => {
       await pair.from.mset(stocks(1));
       const before = await clientOf(pair.source.url, '127.0.0.2', 'CLIENT SETNAME shop');
       await there();
       before.destroy();
       await clientOf(pair.cluster.url, '127.0.0.2', 'CLIENT SETNAME shop');
+      await clientOf(pair.cluster.url, '127.0.0.3', 'INFO cpu');
       await pair.to.set('feature:1', 'ours');
       expect([asked(await back()), await onOld()]).toEqual([[], ['feature:1', 'stock:0']]);
     });

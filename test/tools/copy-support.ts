@@ -41,7 +41,7 @@ export function useCopy() {
         cut.abort();
         return done;
       };
-      return { done, inSync, cutOver };
+      return { done, inSync, cutOver, notices };
     },
   };
   beforeEach(async () => {

@@ -20,6 +20,7 @@ export interface ResumeOptions {
   restoreDeleted?: boolean;
   sharedTarget?: boolean;
   own?: string[];
+  others?: string[];
 }
 
 interface Options extends ConnectionOptions, PlanOptions, ResumeOptions {
@@ -67,17 +68,15 @@ function signalsFor(
 }
 
 export function addResumeOptions(command: Command): Command {
+  const add = (glob: string, earlier: string[] = []): string[] => [...earlier, glob];
   return command
     .option('--state <file>', 'where to record what was written (default: slotwise-copy-HASH.state, here)')
     .option('--rate <keys>', 'read at most this many keys a second from each shard of the source', parseCount)
     .option('--accept-loss <keys>', 'go on although the source has lost up to this many of the copied keys', parseCount)
     .option('--restore-deleted', 'write again the keys that were deleted from the target after an earlier run')
     .option('--shared-target', "the target's other keys are somebody else's, not left from an earlier copy")
-    .option(
-      '--own <glob>',
-      "with --back: which of a shared cluster's keys in doubt are yours (repeatable)",
-      (glob: string, earlier: string[] = []) => [...earlier, glob],
-    );
+    .option('--own <glob>', "with --back: a shared cluster's keys that are yours, by old or new name (repeatable)", add)
+    .option('--others <glob>', 'with --back: those that are not (repeatable)', add);
 }
 
 export function resumingFrom({
@@ -87,8 +86,9 @@ export function resumingFrom({
   restoreDeleted,
   sharedTarget,
   own,
+  others,
 }: ResumeOptions): CopyOptions {
-  return { stateFile: state, rate, acceptLoss, restoreDeleted, sharedTarget, own };
+  return { stateFile: state, rate, acceptLoss, restoreDeleted, sharedTarget, own, others };
 }
 
 async function run(from: string, to: string, options: Options): Promise<void> {

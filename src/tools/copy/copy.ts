@@ -15,7 +15,7 @@ import type { RuleShape } from '../shared/rule-shapes.js';
 import { Clients } from './back/clients.js';
 import { LeftOut } from './back/left-out.js';
 import { BackNaming } from './back/naming.js';
-import { Sharing } from './back/sharing.js';
+import { type Answers, Sharing } from './back/sharing.js';
 import { allEnded } from './failures.js';
 import { clockSkew, identityOf, otherDatabases, refuseSameDeployment } from './guards.js';
 import { Naming } from './naming.js';
@@ -25,7 +25,7 @@ import { type CopyResult, totalOf } from './result.js';
 import { Side } from './side.js';
 import { type Job, openStates, type State } from './state/state.js';
 
-export interface CopyOptions extends PassesOptions {
+export interface CopyOptions extends PassesOptions, Answers {
   /** For the first URL, also on the way back. */
   readonly sourceAccess?: Access;
   readonly targetAccess?: Access;
@@ -35,8 +35,6 @@ export interface CopyOptions extends PassesOptions {
   readonly decodeKeys?: 'jdk' | undefined;
   /** Bring the first URL up to date with the second. The other arguments are those of the first copy. */
   readonly back?: boolean | undefined;
-  /** For the way back from a shared cluster: globs for the application's keys among those whose names leave that in doubt. */
-  readonly own?: readonly string[] | undefined;
   /** For the way back: the caller knows of clients that write to the new deployment and may not be the application's. */
   readonly hasOtherWriters?: boolean | undefined;
   /** By default a file in the current directory, named after the other arguments. */
@@ -65,7 +63,7 @@ async function meet(
       if (finding !== undefined) problems.add(finding);
     }
     const sides = { source: await identityOf(from), target: await identityOf(to) };
-    return { sides, clients: await Clients.read(from, back ? to : undefined) };
+    return { sides, clients: await Clients.read(from, databases, back ? to : undefined) };
   } finally {
     from.close();
     to.close();
@@ -84,11 +82,10 @@ function namingsOf(first: Naming, databases: readonly number[]): Naming[] {
   return [first, ...databases.slice(1).map((database) => new Naming(plan, match, decodes, database, first))];
 }
 
-function backNamingsOf(forwards: readonly Naming[], leftOut: LeftOut, own: readonly string[]): BackNaming[] {
+function backNamingsOf(forwards: readonly Naming[], leftOut: LeftOut, sharing: Sharing): BackNaming[] {
   const databases = forwards.map(({ database }) => database);
   const namings: BackNaming[] = [];
-  for (const forward of forwards)
-    namings.push(new BackNaming(forward, leftOut, new Sharing(own), databases, namings[0]));
+  for (const forward of forwards) namings.push(new BackNaming(forward, leftOut, sharing, databases, namings[0]));
   return namings;
 }
 
@@ -121,14 +118,20 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
 
   const forward = new Naming(plan, options.match, options.decodeKeys === 'jdk', old.database);
   const leftOut = new LeftOut();
+  const sharing = new Sharing(options);
   const forwards = namingsOf(forward, databases);
-  const backs = back ? backNamingsOf(forwards, leftOut, options.own ?? []) : undefined;
+  const backs = back ? backNamingsOf(forwards, leftOut, sharing) : undefined;
   const namings: readonly Naming[] = backs ?? forwards;
   const naming = namings[0] as Naming;
   if (!dryRun) {
     naming.onChecked = (shapes) => {
       announce(shapes, notify);
-      for (const { message } of leftOut.findings()) notify?.(message);
+      for (const line of leftOut.findings().flatMap(({ message }) => message.split('\n'))) notify?.(line);
+      // Before the writers are stopped for a cut-over that can't be whole.
+      leftOut.onDoubt = (name) => {
+        leftOut.onDoubt = undefined;
+        notify?.(`The new key ${displayKey(name)} may be somebody else's. Start again with --own or --others for it.`);
+      };
     };
   }
 
@@ -141,12 +144,14 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
     summaries: [forward.summary, ...(back ? [new Naming(plan, undefined, forward.decodes).summary] : [])],
     back,
     dryRun,
-    onFirstCopy(copiedKeys, index) {
-      leftOut.learn(copiedKeys);
-      const sign = options.hasOtherWriters
-        ? 'clients write to it without a proxy'
-        : clients.signOfOthers(copiedKeys.notes);
-      backs?.[index]?.sharing.learn(copiedKeys, sign);
+    onFirstCopies(firsts, { copiedKeys }) {
+      for (const first of firsts) leftOut.learn(first);
+      const byClients = firsts[0] && clients.signOfOthers(firsts[0].notes);
+      sharing.learn(
+        firsts,
+        options.hasOtherWriters ? 'clients wrote to it without a proxy' : byClients,
+        copiedKeys.notes,
+      );
     },
   });
   try {

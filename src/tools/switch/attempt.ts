@@ -24,6 +24,8 @@ export interface AttemptOptions {
   readonly verdict: Verdict;
   readonly roll: Roll;
   readonly run: CopyRun;
+  /** Whether the copy has found something that stops a switch. */
+  blocked(): boolean;
   readonly settings: CarriedSettings;
   readonly plan: string;
   readonly maxHold: number;
@@ -149,6 +151,7 @@ export class Attempt {
     if (this.over) return;
     this.cutOver = true;
     if (!(await run.cutOver())) throw new Error('The two sides did not agree.');
+    if (this.options.blocked()) throw new Error('The last changes have keys that the copy leaves out.');
     await Promise.all([this.askAll('arm', maxHold), confirmData(to)]);
     if ((await processesOf(to)) !== processes)
       throw new Error(`${to.label} has failed over or restarted, or its replicas have changed.`);

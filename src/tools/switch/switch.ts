@@ -49,6 +49,7 @@ type Copying =
   | 'sharedTarget'
   | 'back'
   | 'own'
+  | 'others'
   | 'dryRun';
 
 export interface SwitchOptions extends Pick<CopyOptions, Copying> {
@@ -217,6 +218,7 @@ class Switch {
       verdict,
       roll,
       run,
+      blocked,
       settings: this.settings,
       plan,
       maxHold,

@@ -8,6 +8,8 @@ import type { Notes } from '../state/notes.js';
 
 /** The traits of the old deployment's clients, as each forward run has found them. */
 const OLD_CLIENTS = 'old clients';
+/** The last command of an exporter or a console. */
+const ONLY_LOOKS = /^(info|dbsize|config\|get|(slowlog|latency)\|.*|(memory|cluster)\|(stats|info))$/;
 
 /** What stays the same when a client connects again, or to another server. */
 const traitsOf = ({ host, user, name }: ServerClient): string[] => [
@@ -17,22 +19,21 @@ const traitsOf = ({ host, user, name }: ServerClient): string[] => [
 ];
 
 /** Undefined if a server won't tell. */
-async function ask({ nodes }: Side, what: 'LIST' | 'INFO'): Promise<ServerClient[] | undefined> {
-  const replies = await unlessRefused(Promise.all(nodes.map((node) => node.call<string>(['CLIENT', what]))));
-  return replies?.flatMap(parseClientList).filter(({ replicates }) => !replicates);
+async function clientsOf({ nodes }: Side): Promise<ServerClient[] | undefined> {
+  const lists = await unlessRefused(Promise.all(nodes.map((node) => node.call<string>(['CLIENT', 'LIST']))));
+  return lists?.flatMap(parseClientList).filter(({ replicates }) => !replicates);
 }
 
 export class Clients {
   private constructor(
     private readonly old: readonly string[],
-    private readonly own: readonly ServerClient[],
     private readonly fresh: readonly ServerClient[] | undefined,
   ) {}
 
-  /** Only the way back needs those of the new deployment. */
-  static async read(old: Side, fresh: Side | undefined): Promise<Clients> {
-    const traits = (await ask(old, 'LIST'))?.flatMap(traitsOf) ?? [];
-    return new Clients(traits, (fresh && (await ask(fresh, 'INFO'))) ?? [], fresh && (await ask(fresh, 'LIST')));
+  /** `databases` are those that are copied. Only the way back needs the clients of the new deployment. */
+  static async read(old: Side, databases: readonly number[], fresh: Side | undefined): Promise<Clients> {
+    const clients = (await clientsOf(old))?.filter(({ database }) => databases.includes(database)) ?? [];
+    return new Clients(clients.flatMap(traitsOf), fresh && (await clientsOf(fresh)));
   }
 
   keepIn(notes: Notes): void {
@@ -43,12 +44,16 @@ export class Clients {
 
   /** Why others may use the new deployment, given the first copy's notes. Undefined if its clients give no reason. */
   signOfOthers(notes: Notes): string | undefined {
-    if (this.fresh === undefined) return 'it denies CLIENT LIST';
-    const known = new Set([...(notes.get<string[]>(OLD_CLIENTS) ?? []), ...this.old, ...this.own.flatMap(traitsOf)]);
-    // A switch's proxies are the application's, wherever they run now.
-    const stranger = this.fresh.find(
-      (client) => !client.name.startsWith(PROXY_PREFIX) && !traitsOf(client).every((trait) => known.has(trait)),
-    );
-    return stranger && `its client ${printable(stranger.label)} is unlike the old deployment's`;
+    if (this.fresh === undefined) return 'it denied CLIENT LIST';
+    // The copy itself is the one that asks. Redis 6 leaves the subcommand out.
+    const own = this.fresh.filter(({ command }) => /^client(\|list)?$/.test(command)).flatMap(traitsOf);
+    const known = new Set([...(notes.get<string[]>(OLD_CLIENTS) ?? []), ...this.old, ...own]);
+    for (const client of this.fresh) {
+      // A switch's proxies are the application's, wherever they run now.
+      if (client.name.startsWith(PROXY_PREFIX) || ONLY_LOOKS.test(client.command)) continue;
+      const trait = traitsOf(client).find((one) => !known.has(one));
+      if (trait !== undefined) return printable(`it had a client with the ${trait}, which the old one never saw`);
+    }
+    return undefined;
   }
 }

@@ -5,12 +5,14 @@ import type { Finding } from '../../shared/finding.js';
 import { counted } from '../../shared/findings-text.js';
 import { type CopiedKeys, Mark } from '../state/copied-keys.js';
 import { NameSet } from './name-set.js';
-import { kindsOf } from './sharing.js';
+import { kindOf } from './sharing.js';
 
 const EXPLAINED = 3;
 
 /** The keys of the new deployment that the way back doesn't take, or whose old names it can't be sure of, for all databases. */
 export class LeftOut {
+  /** Hears of the first key in doubt of each kind. */
+  onDoubt: ((name: Name) => void) | undefined = undefined;
   private readonly oneWay = new NameSet();
   private readonly refused = { names: new NameSet(), keys: new Examples(), reasons: new Set<string>() };
   private readonly asText = { names: new NameSet(), keys: new Examples() };
@@ -47,7 +49,9 @@ export class LeftOut {
     const { doubtful } = this;
     doubtful.sign = sign;
     if (doubtful.names.add(name)) doubtful.count++;
-    if (doubtful.names.add(kindsOf(name)[0])) doubtful.keys.add(name);
+    if (!doubtful.names.add(kindOf(name))) return;
+    doubtful.keys.add(name);
+    this.onDoubt?.(name);
   }
 
   addAsText(name: Name): void {
@@ -65,28 +69,28 @@ export class LeftOut {
           ...refused.reasons,
         ].join('\n'),
         fix: 'Bring over by hand what has changed in these keys, or leave them out with --match.',
-        keys: refused.keys.keys,
+        ...refused.keys.listed,
       },
       {
         rule: 'other-source-keys',
         severity: 'warning',
         message: `${counted(others.keys.count, 'key')} of the new deployment came from somewhere else, and had no part in the way back.`,
         fix: 'Nothing, if it is shared.',
-        keys: others.keys.keys,
+        ...others.keys.listed,
       },
       {
         rule: 'other-source-keys',
         severity: 'error',
         message: `Others may use the new deployment too, since ${doubtful.sign}. The way back leaves out ${counted(doubtful.count, 'new key')} of ${counted(doubtful.keys.count, 'kind')} that may be theirs or the application's.`,
-        fix: "Add --own with a pattern for those that are the application's, as often as it takes, or --own '' if none is.",
-        keys: doubtful.keys.keys,
+        fix: "Run it with --own GLOB for the application's keys and --others GLOB for the rest. Both can be repeated, and the longest glob that matches counts.",
+        ...doubtful.keys.listed,
       },
       {
         rule: 'jdk-keys',
         severity: 'warning',
         message: `${counted(asText.keys.count, 'key')} that the first copy did not have would come back as text, since --decode-keys doesn't say which names are serialized.`,
         fix: 'Nothing, if the old release reads them by text. Otherwise rename them there, or go back to an empty server with a plan that has <jdk-serialized> rules for them.',
-        keys: asText.keys.keys,
+        ...asText.keys.listed,
       },
     ];
     return findings.filter(({ keys }) => keys?.length);

@@ -40,9 +40,9 @@ export class BackNaming extends Naming {
     if (isAnothers || isReserved(key) || leftOut.isRefused(key)) return false;
     const old = forward.twoWay.oldName(key);
     if (!forward.selects(old instanceof NameRefusal ? (split?.rest ?? key) : old.key)) return false;
-    const isInDoubt = sharing.isInDoubt(key);
-    if (split === undefined || sharing.wasThere(key) || (isInDoubt && sharing.isSettled)) leftOut.addOther(key);
-    else if (isInDoubt) leftOut.addDoubtful(key, sharing.sign);
+    const owner = sharing.ownerOf(key, old instanceof NameRefusal ? undefined : old.key);
+    if (split === undefined || owner === 'others') leftOut.addOther(key);
+    else if (owner === undefined) leftOut.addDoubtful(key, sharing.sign);
     else if (old instanceof NameRefusal) leftOut.refuse([key], old);
     else if (leftOut.wasOneWay(key))
       leftOut.refuse([key], {

@@ -44,7 +44,7 @@ async function refuseOneWayNames(context: Context, naming: BackNaming, state: St
 }
 
 async function learnOwnKeys(context: Context, { forward, sharing }: BackNaming): Promise<void> {
-  if (!sharing.isShared) return;
+  if (sharing.sign === undefined) return;
   await scanTarget(context, (key) => {
     const name = isReserved(key) ? undefined : forward.newNameOf(key);
     if (name !== undefined) sharing.learnOwn(name);

@@ -62,8 +62,8 @@ export interface StatesOptions {
   readonly summaries: readonly unknown[];
   readonly back: boolean;
   readonly dryRun: boolean;
-  /** On the way back, is shown what the first copy knows of each database. */
-  onFirstCopy?(copiedKeys: CopiedKeys, index: number): void;
+  /** On the way back, is shown what the first copy knows of each database, and its own first state. */
+  onFirstCopies?(firsts: readonly CopiedKeys[], own: State): void;
 }
 
 interface Saved {
@@ -160,6 +160,7 @@ function statesIn(path: string, options: StatesOptions, held: Lock | undefined, 
   // It is left from another copy that had this path.
   if (home.differenceFrom(reversed(jobOf(summary))) !== undefined) home.first = undefined;
 
+  const others: CopiedKeys[] = [];
   for (const [index, database] of databases.entries()) {
     const job = back ? reversed(jobOf(summary, database)) : jobOf(summary, database);
     const which = index === 0 ? undefined : database;
@@ -169,7 +170,7 @@ function statesIn(path: string, options: StatesOptions, held: Lock | undefined, 
     const deletedKeys = new DeletedKeys(held && `${file}.deleted`);
     // Those of a state file that is gone may be another target's.
     if (saved === undefined) deletedKeys.clear();
-    if (back && other !== undefined) options.onFirstCopy?.(other.copiedKeys, index);
+    if (other !== undefined) others.push(other.copiedKeys);
     const isOfFirstRelease = other !== undefined && other.header.names === undefined;
     // The way back has the odd turns, so a first copy is later than a way back that has not begun.
     const isLater = other !== undefined && other.copiedKeys.turns + Number(back) > copiedKeys.turns;
@@ -187,6 +188,7 @@ function statesIn(path: string, options: StatesOptions, held: Lock | undefined, 
     states.push(state);
     if (saved === undefined || saved.header.names === 'bytes') state.acceptNames();
   }
+  if (back) options.onFirstCopies?.(others, states[0] as State);
 }
 
 /** Loads the state of each database, if it has any. A dry run leaves the files alone. */
