@@ -55,6 +55,27 @@ it.each<[string, Record<string, string>]>([
     'JetCache on a cluster',
     settings('jetcache.remote.default.uri[0]=redis://a', 'jetcache.remote.default.mode=Cluster'),
   ],
+  ['Quarkus', settings(`quarkus.redis.hosts=redis://a ${STANDALONE}`)],
+  ['Quarkus on a cluster', settings('quarkus.redis.hosts=redis://a', 'quarkus.redis.client-type=cluster')],
+  ['Micronaut', { ...using('io.micronaut.runtime', 'class A {}'), ...settings(`redis.uri=redis://a ${STANDALONE}`) }],
+  ["an application's own redis.uri", settings('redis.uri=redis://a')],
+  [
+    'Vert.x',
+    using(
+      'io.vertx.redis.client',
+      `class A { Object r = Redis.createClient(vertx, url); } // ${STANDALONE} !note:unresolved-call`,
+    ),
+  ],
+  ['Hutool', using('cn.hutool.db.nosql.redis', `class A { Object r = RedisDS.create(); } // ${STANDALONE}`)],
+  [
+    "MyBatis's cache",
+    using(
+      'org.mybatis.caches.redis',
+      `@CacheNamespace(implementation = RedisCache.class) interface A {} // ${STANDALONE}`,
+    ),
+  ],
+  ['ShedLock and Bucket4j', pom('3.2.0', 'shedlock-provider-redis-spring', 'bucket4j_jdk17-redis-common')],
+  ['that J2Cache uses Redis', { 'pom.xml': `${pom('3.2.0', 'j2cache-core')['pom.xml']} <!-- !note:unread-file -->` }],
   [
     "Redisson's wait on several queues",
     using('org.redisson.api', 'class A { void f() { q.pollFromAny(1, unit, "b"); } } // !warning:split-command'),
@@ -93,6 +114,16 @@ it.each([
   `import { DataSource } from 'typeorm'; new DataSource({ cache: { type: 'ioredis' } }); // ${STANDALONE}`,
   "import { DataSource } from 'typeorm'; new DataSource({ cache: { type: 'ioredis/cluster' } });",
   "import { Transport } from '@nestjs/microservices'; listen(Transport.REDIS); // !warning:standalone-client",
+  `import { RedisCache } from 'apollo-server-cache-redis'; new RedisCache({ host: 'a' }); // ${STANDALONE}`,
+  "import { BaseRedisCache } from 'apollo-server-cache-redis'; new BaseRedisCache({ client: kv }); // !error:cross-slot-command",
+  `import { defineConfig } from '@adonisjs/redis'; defineConfig({ connections: { main: { host } } }); // ${STANDALONE}`,
+  "import { defineConfig } from '@adonisjs/redis'; defineConfig({ connections: { main: { clusters: [] } } });",
+  `import { Engine } from '@hapi/catbox-redis'; new Engine({ host: 'a' }); // ${STANDALONE}`,
+  "import { Engine } from '@hapi/catbox-redis'; new Engine({ client: kv });",
+  `import { Redis } from '@hocuspocus/extension-redis'; new Redis({ host: 'a' }); // ${STANDALONE} !note:unresolved-call`,
+  "import { Redis } from '@hocuspocus/extension-redis'; new Redis({ redis: kv }); // !note:unresolved-call",
+  `import Store from 'express-brute-redis'; new Store({ host: 'a' }); // ${STANDALONE}`,
+  "import { Redlock } from '@sesamecare-oss/redlock'; new Redlock([kv]).acquire(['a', 'b'], 9); // !error:cross-slot-command",
   "import { Mutex } from 'redis-semaphore'; new Mutex(kv, 'a');",
   `import Bull from 'bull'; new Bull('{mail}', process.env.REDIS_URL); // ${STANDALONE}`,
   "import { Queue } from 'node-resque'; new Queue({ connection: { redis: kv } }); // !error:untagged-queue",
@@ -108,6 +139,29 @@ it.each([
     ...manifest({ ioredis: '5.4.0' }),
     'a.ts': `import { Cluster } from 'ioredis'; const kv = new Cluster([]);\n${source}`,
   }),
+);
+
+const KEYV_4 = { keyv: '4.5.4', '@keyv/redis': '2.8.5' };
+const MOLECULER = { moleculer: '0.14.36' };
+
+it.each<[string, Record<string, string>]>([
+  [`new Keyv(endpoint); // ${STANDALONE}`, KEYV_4],
+  [`new Keyv<string>({ uri: process.env.CACHE, ttl }); // ${STANDALONE}`, KEYV_4],
+  ["new Keyv(); new Keyv({ store }); new Keyv(keyvRedis); new Keyv('sqlite://a'); new Keyv(mongoUrl);", KEYV_4],
+  [`import KeyvValkey from '@keyv/valkey'; new KeyvValkey('redis://a'); // ${STANDALONE}`, {}],
+  ['new Keyv(url);', { keyv: '4.5.4' }],
+  ['new KeyvRedis(client); // !error:cross-slot-transaction', KEYV_4],
+  ['new KeyvRedis(client, { useRedisSets: false });', KEYV_4],
+  ['new KeyvRedis(client);', { '@keyv/redis': '5.1.0' }],
+  [`exports.cacher = process.env.CACHER || 'redis://a'; // ${STANDALONE}`, MOLECULER],
+  [`module.exports = { cacher: { type: 'Redis' } }; // ${STANDALONE}`, MOLECULER],
+  ["module.exports = { cacher: { type: 'Redis', options: { cluster: { nodes } } } };", MOLECULER],
+  ["module.exports = { transporter: 'Redis' }; // !warning:standalone-client", MOLECULER],
+  ["module.exports = { cacher: 'Memory', transporter: null, // 'Redis'\n};", MOLECULER],
+  ["module.exports = { registry: { discoverer: 'redis://a' } }; // !error:single-node-command", MOLECULER],
+  [`export default { nitro: { storage: { cache: { driver: 'redis' } } } }; // ${STANDALONE}`, { nuxt: '3.0.0' }],
+])('knows by the dependencies %s', (source, dependencies) =>
+  expectMarked({ ...manifest(dependencies), 'a.ts': source }),
 );
 
 it("compares a cache's names with the plan", async () => {

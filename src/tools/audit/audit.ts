@@ -14,6 +14,7 @@ import { inventoryOf } from './inventory.js';
 import { isListedLibrary } from './libraries.js';
 import type { Gap, Model } from './model.js';
 import { planUse } from './plan-use.js';
+import { startsSpringBoot } from './project/java-build.js';
 import { missingSettings } from './project/missing-settings.js';
 import { frameworkClients, unknownPackages } from './project/node-dependencies.js';
 import { Project } from './project/project.js';
@@ -73,7 +74,7 @@ async function readCode(
   explorer.explore(sources);
   drivers.reportUnfollowed(explorer.unfollowedCalls());
   // A library's wrappers have callers that are not here.
-  const isApplication = sources.some(({ kind, text }) => kind === 'java' && text.includes('@SpringBootApplication'));
+  const isApplication = sources.some(startsSpringBoot);
   const functions = explorer.functions();
   const uncalled = new Set(isApplication ? functions.filter((decl) => isUncalled(explorer, decl)) : []);
   const [java, node] = [sources.filter(({ kind }) => kind === 'java'), sources.filter(({ kind }) => kind !== 'java')];
@@ -89,7 +90,6 @@ async function readCode(
   const gaps = model.gaps.filter(
     ({ kind, name, place }) => !(kind === 'command' && drivers.node.isScript(name) && scriptCalls.has(spanId(place))),
   );
-  const hasClient = model.facts.some(({ kind, place }) => kind.endsWith('-client') && place.file.kind !== 'java');
   const named = new Set(gaps.map(({ name }) => name));
   const packages = unknownPackages(
     buildFiles,
@@ -99,7 +99,7 @@ async function readCode(
     ...model,
     index,
     isUnused: (place) => unused.has(place),
-    gaps: [...gaps, ...packages, ...(hasClient ? [] : frameworkClients(sources))],
+    gaps: [...gaps, ...packages],
     parsed: explorer.parsed.size,
   };
 }
@@ -118,22 +118,25 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
     .filter(({ path }) => fileNameOf(path).endsWith('.xml'))
     .flatMap((file) => beanFacts(file, (placeholder) => project.setting(placeholder, file)));
   const model = { ...code, facts: [...code.facts, ...beans] };
-  project.learn(model.facts);
+  project.learn(model.facts, sources.filter(startsSpringBoot));
 
   const decided = deciding(model.operations);
   const operations = decided.filter(({ uncalled }) => !uncalled);
   const scripts = new Scripts(ofKind('lua'));
   const config = configIssues(project, sources, operations);
   const { plan = new RenamePlan() } = options;
+  const ofLibraries = libraryIssues(sources, ofKind('build'), project);
   const inAllCode = [
     ...operationIssues(operations, project, scripts, plan, sources, model.isUnused),
     ...scripts.issues(model.facts.filter(({ kind }) => kind === 'script-text')),
     ...setupIssues(model.facts, project, sources, model.isUnused),
     ...nodeSettingIssues(
-      found.settings.filter((file) => project.node.packageOf(file) && project.node.usesRedis),
+      [...found.settings, ...ofKind('typescript', 'javascript')].filter(
+        (file) => project.node.usesRedis && project.node.packageOf(file),
+      ),
       model.facts,
     ),
-    ...libraryIssues(sources, ofKind('build'), project),
+    ...ofLibraries,
     ...config.issues,
   ];
   const issues = withDevelopmentAsNotes(inAllCode, {
@@ -141,12 +144,17 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
     usersOf: (file) => code.index.usersOf([file]),
     readOthers: (paths) => readOthers(found, paths),
   });
+  const clients = [
+    ...code.facts.filter(({ kind }) => kind.endsWith('-client')),
+    ...ofLibraries.filter(({ rule }) => rule === 'standalone-client'),
+  ];
   const gaps = [
     ...found.gaps,
     ...troubles,
     ...project.unreadDependencies(),
     ...missingSettings(found.files, operations, project),
     ...model.gaps,
+    ...(clients.some(({ place }) => place.file.kind.endsWith('script')) ? [] : frameworkClients(sources)),
   ];
   const notes = gaps.map(gapIssue);
   const { kept, suppressed } = applySuppressions(

@@ -4,7 +4,7 @@
  * `drivers/node-libraries.ts` does.
  */
 
-import { type Advice, by, must, way, withGoals } from './rules/advice.js';
+import { type Advice, by, must, type Way, way, withGoals } from './rules/advice.js';
 import { toLettuce } from './rules/call-fixes.js';
 import { FITS_ITS_USERS, toCluster, withoutClusterClient } from './rules/client-fixes.js';
 import { error, note, type Problem, warning } from './rules/problem.js';
@@ -16,6 +16,8 @@ export interface LibraryUse {
   readonly setting?: RegExp;
   /** A dependency that switches it on by being there. */
   readonly artifact?: string;
+  /** The repository must have one of these npm packages. `code` then matches in any file, since settings import nothing. */
+  readonly dependency?: RegExp;
   /** The rest must all hold, in the same application. `unless` and `with` look at its code and its settings. */
   readonly with?: RegExp;
   readonly unless?: RegExp;
@@ -84,13 +86,19 @@ function forOneServer(what: string, how?: string, condition?: string): Problem {
 function ownClient(
   name: string,
   packages: readonly string[],
-  { how, ...use }: Pick<LibraryUse, 'code' | 'unless'> & { how?: string },
+  { how, condition = FITS_ITS_USERS, ...use }: Omit<LibraryUse, 'problem'> & { how?: string; condition?: string },
 ): Library {
   return {
     name,
     packages,
-    uses: [{ ...use, problem: forOneServer(`${name} makes a client that`, how, FITS_ITS_USERS) }],
+    uses: [{ ...use, problem: forOneServer(`${name} makes a client that`, how, condition) }],
   };
+}
+
+/** For a library that only publishes and subscribes, which works through any one node. */
+function throughOneNode(what: string, how: Way): Problem {
+  const message = `${what} connects to one node. Messages reach it from the others, but not while it is down.`;
+  return warning('standalone-client', message, by(how));
 }
 
 /** Its scripts or transactions span all its keys, as a queue's do, so the proxy needs them under one tag. */
@@ -108,8 +116,21 @@ function ofSessions(problem: Problem): Problem {
 const KEYV_STORE = String.raw`\b(createKeyv(NonBlocking)?|new KeyvRedis)\(`;
 const MAKES_CLUSTER = /\bcreateCluster\(|\brootNodes\b|new (\w+\.)?Cluster\(/;
 /** How a first argument starts that is surely the one or the other. Without one, the address is the default. */
-const AN_ADDRESS = String.raw`\s*([{)'"\x60]|[\w.?!]*(ur[li]|dsn|string|address|host|conf(ig)?|opt(ion)?s|settings)\b(?!\??\.)|process\.env\b|[\w.]*(conf|env)\w*\.get\w*[<(])`;
+const AN_ADDRESS = String.raw`\s*([{)'"\x60]|[\w.?!]*(ur[li]|dsn|string|address|endpoint|host|conf(ig)?|opt(ion)?s|settings)\b(?!\??\.)|process\.env\b|[\w.]*(conf|env)\w*\.get\w*[<(])`;
 const A_CLIENT = String.raw`\s*(await |new )?(?![\w.]*(conf|settings))[\w.]*(client|redis)\s*([,()]|as\b)`;
+
+/** Of Keyv's own first argument, which may also be a store, options without one, or another database's address. */
+const KEYV_ADDRESS = String.raw`\s*(['"\x60]redis|(?![\w.]*(mongo|sql|postgres|database))[\w.]*(ur[li]|dsn|string|address|endpoint|env\.\w*redis\w*)\b(?![.(])|\{[^}]{0,200}\b(uri\b(?!\s*:\s*['"\x60](?!redis))|adapter\s*:\s*['"]redis))`;
+const KEYV_CLUSTER = "a client from @keyv/redis's createCluster";
+const ENTRIES_MAY_GO = 'the stored entries may be lost';
+
+/** One of Moleculer's options, set to Redis by a URL, a name, a type or a class. */
+function moleculerOption(name: string): Pick<LibraryUse, 'code' | 'dependency'> {
+  const value = String.raw`(\{[^{}]{0,80}\btype\s*:)?[^\n/,{]{0,80}?(['"\x60]redis(['"]|s?:)|new [\w.]*redis|\.\w*redis_?ur[li]\b)`;
+  return { code: new RegExp(String.raw`\b${name}['"]?\s*[:=](?!=)\s*${value}`, 'i'), dependency: /^moleculer$/ };
+}
+
+const WITH_NODES = /\bcluster\s*:\s*\{[^}]*\bnodes\b/;
 
 export const CACHE_STORES = [
   'cache-manager-ioredis',
@@ -272,6 +293,43 @@ export const LIBRARIES: readonly Library[] = [
   },
   // 2.2. Each of its scripts has one key.
   { name: 'lock4j', packages: ['com.baomidou.lock'], artifacts: /^lock4j-redis/, uses: [] },
+  // 6.9 and 8.10. Each of their commands and scripts has one key.
+  {
+    name: 'ShedLock and Bucket4j',
+    packages: ['net.javacrumbs.shedlock', 'io.github.bucket4j'],
+    artifacts: /^(shedlock-provider-redis-spring|bucket4j(_jdk\d+)?-(redis(-common|son)?|jedis))$/,
+    uses: [],
+  },
+  // 3.15, 4.5 and 6.6. The calls on Quarkus's and Vert.x's clients are not read, so their artifacts are not listed.
+  ownClient('Quarkus', [], {
+    setting: /^(%prod\.)?quarkus\.redis\.([\w"]+\.)?hosts=/,
+    unless: /^(%prod\.)?quarkus\.redis\.([\w"]+\.)?clienttype=(cluster|\$)/im,
+    how: "set its client-type to cluster, with the cluster's nodes as hosts",
+  }),
+  ownClient('Vert.x', ['io.vertx.redis.client'], {
+    code: /\bRedis\.createClient\(/,
+    unless: /\bRedisClientType\.(CLUSTER|valueOf)\b|\bnew RedisOptions\((?!\))/,
+    how: "give it RedisOptions with setType(RedisClientType.CLUSTER) and the cluster's nodes",
+  }),
+  {
+    name: 'Micronaut',
+    packages: ['io.micronaut.configuration.lettuce'],
+    uses: [
+      {
+        setting: /^redis\.uri=/,
+        with: /^import io\.micronaut\./m,
+        unless: /^redis\.uris\b/m,
+        problem: forOneServer(
+          'With redis.uri, Micronaut makes a client that',
+          "list the cluster's nodes in redis.uris, and inject a StatefulRedisClusterConnection",
+          FITS_ITS_USERS,
+        ),
+      },
+    ],
+  },
+  // 5.8 and 1.0
+  ownClient("Hutool's RedisDS", ['cn.hutool.db.nosql.redis'], { code: /\bRedisDS\.create\(|\bnew RedisDS\(/ }),
+  ownClient("MyBatis's cache", ['org.mybatis.caches.redis'], { code: /\bRedisCache\.class\b/ }),
   {
     // 4.7. An object's helper keys get its name as their tag, so locks, rate limiters, Bloom filters, delayed queues and
     // map caches need nothing. Calls that take other objects' names are in `drivers/redisson.ts`.
@@ -469,10 +527,9 @@ export const LIBRARIES: readonly Library[] = [
       {
         code: /new RedisPubSub\((?=\s*(\)|\{\s*connection\b))/,
         unless: /\bpublisher\b/,
-        problem: warning(
-          'standalone-client',
-          'Given no clients, RedisPubSub connects to one node. Messages reach it from the others, but not while it is down.',
-          by(toCluster('give it two cluster clients, as publisher and subscriber')),
+        problem: throughOneNode(
+          'Given no clients, RedisPubSub',
+          toCluster('give it two cluster clients, as publisher and subscriber'),
         ),
       },
     ],
@@ -498,6 +555,94 @@ export const LIBRARIES: readonly Library[] = [
           'unresolved-call',
           "It is not known whether Keyv's store gets a client or an address. For an address it makes a client for one server.",
           'Check that it gets a cluster client.',
+        ),
+      },
+      {
+        // 2.8 and 3.0
+        code: /\bnew KeyvRedis\(/,
+        dependency: /^@keyv\/redis$/,
+        before: '4',
+        unless: /\buseRedisSets\s*:\s*false/,
+        problem: ofQueue(
+          error(
+            'cross-slot-transaction',
+            "This version of Keyv's store writes each entry and its namespace's set in one MULTI, which fails with CROSSSLOT.",
+            by(toCluster(`upgrade @keyv/redis to 4.5 or later, and give it ${KEYV_CLUSTER}`, ENTRIES_MAY_GO)),
+          ),
+        ),
+      },
+    ],
+  },
+  {
+    // 4.5, which loads @keyv/redis 2 for an address. Later versions take only a store.
+    name: 'Keyv',
+    packages: ['keyv'],
+    uses: [
+      {
+        code: new RegExp(String.raw`\bnew Keyv(<[^()]*>)?\((?=${KEYV_ADDRESS})`, 'i'),
+        dependency: /^@keyv\/redis$/,
+        before: '5',
+        problem: ofQueue(
+          forOneServer(
+            "Given Redis's address, Keyv makes a client that",
+            `upgrade to Keyv 5 and @keyv/redis 4.5 or later, and give Keyv a store with ${KEYV_CLUSTER}`,
+            ENTRIES_MAY_GO,
+          ),
+        ),
+      },
+    ],
+  },
+  {
+    // 0.14
+    name: 'Moleculer',
+    packages: ['moleculer'],
+    uses: [
+      {
+        ...moleculerOption('cacher'),
+        unless: WITH_NODES,
+        problem: forOneServer(
+          "Moleculer's cacher makes a client that",
+          "give it type: 'Redis' and options.cluster.nodes",
+          'its prefix has a hash tag, or nothing calls its clean(), or del() with several keys',
+        ),
+      },
+      {
+        ...moleculerOption('transporter'),
+        unless: WITH_NODES,
+        problem: throughOneNode(
+          "Moleculer's transporter",
+          toCluster("give it type: 'Redis' and options.cluster.nodes"),
+        ),
+      },
+      {
+        ...moleculerOption('discoverer'),
+        problem: ofQueue(
+          error(
+            'single-node-command',
+            "Moleculer's Redis discoverer finds the other services with a scan of one node, and reads them with one MGET.",
+            by(way("use the discoverer 'Local' in every service", [], 'the transporter can carry the heartbeats')),
+          ),
+        ),
+      },
+    ],
+  },
+  {
+    // 3.3
+    name: "Apollo Server's cache",
+    packages: ['apollo-server-cache-redis'],
+    uses: [
+      {
+        code: /\bnew RedisCache\(/,
+        unless: /\bnew RedisClusterCache\(/,
+        problem: forOneServer('RedisCache makes a client that', "use the package's RedisClusterCache"),
+      },
+      {
+        code: /\bnew BaseRedisCache\(\s*\{\s*client\b/,
+        unless: /\bnoMgetClient\b/,
+        problem: error(
+          'cross-slot-command',
+          'Given a client, this cache joins its reads into one MGET, whose keys are in different slots.',
+          by(way('pass the client as noMgetClient', [])),
         ),
       },
     ],
@@ -583,6 +728,55 @@ export const LIBRARIES: readonly Library[] = [
     unless: /\bisRedisCluster\b|[sS]tore\(\s*\{[^}]{0,200}\bclient\b/,
     how: 'give it isRedisCluster: true and nodes, which it has from version 4',
   }),
+  // 9.2
+  ownClient("AdonisJS's Redis", ['@adonisjs/redis', '@adonisjs/redis/build/config', '@ioc:Adonis/Addons/Redis'], {
+    code: /\bconnections\s*:/,
+    unless: /\bclusters\s*:/,
+    how: 'give the connection its nodes as clusters, and its other options in clusterOptions.redisOptions',
+  }),
+  // 7.1
+  ownClient("hapi's cache", ['@hapi/catbox-redis', 'catbox-redis'], {
+    code: /['"](@hapi\/)?catbox-redis['"]/,
+    unless: /\b(options\s*:|\w*(Catbox|Redis|Engine)\w*[(,])\s*\{[^}]{0,200}\b(client|cluster)\b/,
+    how: "give it ioredis's Cluster as client",
+  }),
+  // 1.17, which is also the storage of Nuxt and Nitro
+  ownClient("unstorage's driver", ['unstorage/drivers/redis'], {
+    code: /['"]unstorage\/drivers\/redis['"]|\bdriver\s*:\s*['"]redis['"]/,
+    dependency: /^(unstorage|nuxt|nitro(pack)?)$/,
+    unless: /\bcluster\s*:\s*(?!false|true)\S/,
+    how: 'give it its nodes as cluster, and its other options in clusterOptions.redisOptions',
+    condition: 'nothing calls its getItems(), getKeys() or clear()',
+  }),
+  // 4.7
+  ownClient("Hocuspocus's extension", ['@hocuspocus/extension-redis'], {
+    code: /\bnew \w*Redis\w*\(\s*(\)|\{[^}]{0,200}\b(host|port)\b)/,
+    unless: /\bnodes\s*[:,]/,
+    how: 'give it nodes in place of host and port',
+  }),
+  // 0.0.1
+  ownClient("express-brute's store", ['express-brute-redis'], {
+    code: /['"]express-brute-redis['"]/,
+    unless: /Store\(\s*\{[^}]{0,200}\bclient\b/,
+  }),
+  {
+    // 1.0. It writes each entry and its namespace's set in one MULTI.
+    name: "Keyv's Valkey store",
+    packages: ['@keyv/valkey'],
+    uses: [
+      {
+        code: new RegExp(String.raw`\b(createKeyv|new KeyvValkey)\((?=${AN_ADDRESS})`, 'i'),
+        unless: MAKES_CLUSTER,
+        problem: ofQueue(
+          forOneServer(
+            "Given an address, Keyv's store makes a client that",
+            "give it iovalkey's Cluster and useRedisSets: false",
+            `${ENTRIES_MAY_GO}, and nothing calls its getMany(), clear() or iterator()`,
+          ),
+        ),
+      },
+    ],
+  },
   // 1.1
   ownClient("TypeORM's cache", ['typeorm', '@nestjs/typeorm'], {
     code: /\btype\s*:\s*['"](io)?redis['"]/,
@@ -595,18 +789,17 @@ export const LIBRARIES: readonly Library[] = [
     uses: [
       {
         code: /\bTransport\.REDIS\b/,
-        problem: warning(
-          'standalone-client',
-          "Nest's transport connects to one node. Messages reach it from the others, but not while it is down.",
-          by(way('give it an address that fails over, such as that of the proxy', ['options'])),
+        problem: throughOneNode(
+          "Nest's transport",
+          way('give it an address that fails over, such as that of the proxy', ['options']),
         ),
       },
     ],
   },
-  // 11.7, 5.8, 1.6 and 3.4. Each of their scripts and transactions has one key.
+  // 11.7, 5.8, 1.6, 3.4 and 11.3. Each of their scripts and transactions has one key.
   {
     name: 'Limiters and locks',
-    packages: ['rate-limiter-flexible', 'redis-semaphore', 'async-ratelimiter', 'ratelimiter'],
+    packages: ['rate-limiter-flexible', 'redis-semaphore', 'async-ratelimiter', 'ratelimiter', '@fastify/rate-limit'],
     uses: [],
   },
 ];

@@ -45,6 +45,13 @@ function mayHideTag(pattern: Pattern): boolean {
   return tagIn(pattern) === undefined && unknownsOf(pattern).some((part) => part.opaque);
 }
 
+/** The keys, with their unknown parts taken to bring no tag. */
+export function withoutHiddenTags(keys: readonly Key[]): Key[] {
+  const plain = (form: Pattern): Pattern =>
+    form.map((part) => (typeof part === 'string' ? part : { ...part, opaque: false }));
+  return keys.map((key) => ({ ...key, forms: key.forms.map(plain) }));
+}
+
 function withItself(pattern: Pattern): Sharing {
   if (!unknownsOf(hashed(pattern)).some((part) => part.varies)) return 'same';
   return mayHideTag(pattern) ? 'unproven' : 'different';

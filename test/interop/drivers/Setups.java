@@ -151,6 +151,25 @@ class Setups {
     return replyOf("maxmemory", (c, node) -> node == null ? c.serverCommands().getConfig("maxmemory") : c.serverCommands().getConfig(node, "maxmemory"));
   }
 
+  @On("jedis lettuce")
+  Object configSet(String ports) throws Exception {
+    // It changes nothing that another trial looks at, and each run has a value of its own.
+    String name = "slowlog-max-len", value = "" + (1000 + System.nanoTime() % 1_000_000);
+    if (driver.equals("lettuce")) {
+      var lettuce = io.lettuce.core.cluster.RedisClusterClient.create("redis://" + Main.node);
+      try (var connection = lettuce.connect()) { connection.sync().configSet(name, value); } finally { lettuce.shutdown(Duration.ZERO, Duration.ofMinutes(1)); }
+    } else {
+      try (var cluster = new redis.clients.jedis.JedisCluster(redis.clients.jedis.HostAndPort.from(Main.node), Main.TIMEOUT)) {
+        cluster.getClass().getMethod("configSet", String.class, String.class).invoke(cluster, name, value);
+      } catch (NoSuchMethodException error) { return "absent"; }
+    }
+    int changed = 0;
+    for (String port : ports.split(","))
+      try (var node = new Jedis("127.0.0.1", Integer.parseInt(port), Main.TIMEOUT)) { if (node.configGet(name).toString().contains(value)) changed++; }
+    // The one node may be a replica, which is not counted.
+    return changed == ports.split(",").length ? "all-nodes" : changed <= 1 ? "one-node" : changed;
+  }
+
   private Object replyOf(String name, BiFunction<RedisClusterConnection, RedisClusterNode, Properties> ask) {
     try (var c = Main.factory(driver).getClusterConnection()) {
       var reply = ask.apply(c, null);

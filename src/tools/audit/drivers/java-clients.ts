@@ -131,6 +131,7 @@ export function javaClient(client: Client): Handle {
       return castsToOneServer(call) ? send(client, 'native', [], call) : replyTo(method, call);
     if (method === 'getConfig' && client.api.startsWith('spring') && args.length > 0)
       return send({ ...client, perNode: client.perNode || args.length > 1 }, 'config', [], call);
+    if (method === 'configSet') return send(client, 'config set', [], call);
     const raw = rawCommand(call);
     if (raw) return sendWire(client, raw, args.slice(1), { ...call, method: raw });
     if (PER_NODE.test(method))

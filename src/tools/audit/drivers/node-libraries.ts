@@ -23,7 +23,7 @@ import type { KeyItem } from './keys.js';
 import type { Client } from './recorder.js';
 
 export const NODE_LIBRARY =
-  /^(bull|bullmq|@nestjs\/bull(mq)?|@taskforcesh\/bullmq-pro|redlock|connect-redis|@socket\.io\/redis-adapter)(?=$|\.)/;
+  /^(bull|bullmq|@nestjs\/bull(mq)?|@taskforcesh\/bullmq-pro|(@sesamecare-oss\/)?redlock|connect-redis|@socket\.io\/redis-adapter)(?=$|\.)/;
 const SESSION_STORE = /^connect-redis(\.RedisStore)?$/;
 /** An object with one of these holds settings, and so is no client. */
 const CONNECTION_OPTIONS = [
@@ -38,7 +38,9 @@ const CONNECTION_OPTIONS = [
   'retryStrategy',
   'maxRetriesPerRequest',
 ];
-const SETTINGS = /(conf(ig)?|opt(ion)?s|settings)$/i;
+const SETTINGS = /(conf(ig)?|opt(ion)?s|settings)(Service)?$/i;
+/** A member or a lookup, unless it is named as a client. */
+const READS = /^\.(?!\w*(client|cluster|conn))(\w+|get(OrThrow)?\(\))$/i;
 export const LIBRARY_METHODS = /^(acquire|using|lock|all|clear|add|addBulk|mdel|reset|wrap)$/;
 
 /** The queue's prefix. If its options can't be seen in full, it is unknown. */
@@ -76,24 +78,38 @@ function flowKeys(flow: TracedValue, prefix: TracedValue, depth = 0): Item[] {
   return [...(name ? [queueKey(option(flow, 'prefix') ?? prefix, name)] : []), ...below];
 }
 
+/** As `redisOptions` is, and what is read from such a value, as by `config.get('redis')`. */
+function hasNameOfSettings(value: TracedValue): boolean {
+  if (value.kind === 'library') return value.path.split('.').some((name) => SETTINGS.test(name));
+  if (value.kind !== 'unresolved') return false;
+  const [owner] = value.from;
+  return SETTINGS.test(value.label) || (owner !== undefined && READS.test(value.op) && hasNameOfSettings(owner));
+}
+
 function isNamedAsSettings(connection: TracedValue): boolean {
   const known = settle(connection);
   const unknown = known.kind === 'instance' ? known.standsFor : known;
-  const isNamedSo = (value: TracedValue): boolean => value.kind === 'unresolved' && SETTINGS.test(value.label);
-  return unknown?.kind === 'unresolved' && [connection, unknown].some(isNamedSo);
+  return /^(unresolved|library)$/.test(unknown?.kind ?? '') && [connection, unknown ?? NOTHING].some(hasNameOfSettings);
 }
 
-/** Given an address and not a client, a queue makes a client for one server. */
-function recordConnection({ recorder }: Client, options: TracedValue | undefined, call: Call): void {
+/** A client has methods. An object that the code spells out without any holds settings, whatever their names are. */
+function isSettings(connection: TracedValue): boolean {
+  const known = settle(connection);
+  if (known.kind !== 'instance' || known.standsFor) return false;
+  const values = Array.from(known.props.values(), ({ value }) => value);
+  const isPlain =
+    !known.of && values.length > 0 && values.every((value) => !/^(closure|handle)$/.test(settle(value).kind));
+  return isPlain || CONNECTION_OPTIONS.some((name) => option(known, name));
+}
+
+/** Given an address and not a client, a queue makes a client for one server. Bull takes one only from `createClient`. */
+function recordConnection({ recorder }: Client, options: TracedValue | undefined, call: Call, isBull = false): void {
   const hasUrl = call.isNew && call.args.slice(1, 2).some(isUrl) && !/Worker/.test(textOf(call.span).slice(0, 30));
+  const connection = option(options, 'connection');
   // BullMQ's `connection` may be a client, but Bull's `redis` never is.
   const isAddress =
-    hasUrl ||
-    option(options, 'redis') ||
-    option(options, 'url') ||
-    CONNECTION_OPTIONS.some((name) => option(option(options, 'connection'), name));
+    hasUrl || option(options, 'redis') || option(options, 'url') || (connection && isSettings(connection));
   if (option(options, 'createClient')) return;
-  const connection = option(options, 'connection');
   recordDatabase({ recorder, api: 'ioredis' }, option(connection ?? option(options, 'redis'), 'db'), call);
   const known = connection && settle(connection);
   const isUntraced =
@@ -103,7 +119,8 @@ function recordConnection({ recorder }: Client, options: TracedValue | undefined
   const isLocal =
     !options && !call.args.some(({ kind }) => kind === 'spread') && !call.span.file.text.includes('ioredis');
   if (isAddress || isLocal) recorder.fact('standalone-client', 'ioredis', call, 'queue');
-  else if (connection && isNamedAsSettings(connection)) recorder.fact('untraced-address', 'ioredis', call, 'queue');
+  else if (isBull || (connection && isNamedAsSettings(connection)))
+    recorder.fact('untraced-address', 'ioredis', call, 'queue');
   else if (isUntraced) recorder.fact('untraced-client', 'ioredis', call, 'queue');
 }
 
@@ -165,7 +182,7 @@ function flowProducer(client: Client, prefix: TracedValue): TracedValue {
 
 export function nodeLibraryInstance(client: Client, path: string): TracedValue | undefined {
   if (/\.FlowProducer(Pro)?$/.test(path)) return flowProducer(client, unresolved('prefix'));
-  if (/^redlock(\.Redlock)?$/.test(path)) return redlock(client);
+  if (/^(@sesamecare-oss\/)?redlock(\.Redlock)?$/.test(path)) return redlock(client);
   return SESSION_STORE.test(path) ? sessionStore(client) : undefined;
 }
 
@@ -181,7 +198,8 @@ export function callNodeLibrary(client: Client, path: string, call: Call): Trace
   }
   if (path === 'bull' || (call.isNew && /^(Queue|Worker|QueueEvents|QueueScheduler)(Pro)?$/.test(name))) {
     const options = name.startsWith('Worker') ? args[2] : args.slice(1).findLast((arg) => !isUrl(arg));
-    recordConnection(client, options, call);
+    const isLeftToCallers = options?.kind === 'unresolved' && options.parameterOf !== undefined;
+    recordConnection(client, options, call, path === 'bull' && !isLeftToCallers);
     const key = queueKey(prefixIn(options, call), args[0] ?? NOTHING);
     client.recorder.queue(client, [key], { ...call, method: name }, 'queue');
     const queue = instance(call.env);

@@ -142,7 +142,7 @@ function record(client: Client, command: string, keys: readonly Item[], call: Ca
   const transactional = annotations.find(({ name }) => name === 'Transactional');
   const readOnly = transactional?.args.get('readOnly');
   if (transactional && !(readOnly?.kind === 'literal' && readOnly.value))
-    client.recorder.fact('transactional-call', client.api, outermost, root.decl?.name);
+    client.recorder.fact('transactional-call', client.api, outermost, client.template);
   return send(client, command, keys, call);
 }
 
@@ -171,7 +171,7 @@ function template(client: Client, serializers?: Serializers): Handle {
     if (/^get\w+Serializer$/.test(method)) return handle('other', (used) => used.args[0]);
     if (/^set\w+Serializer$/.test(method)) (serializers ?? new Serializers(client.recorder)).set(call);
     if (method === 'setEnableTransactionSupport' && primitiveOf(args[0]) === true)
-      client.recorder.fact('transaction-support', client.api, call);
+      client.recorder.fact('transaction-support', client.api, call, client.template);
     if (/^(execute|create(Mono|Flux)$)/.test(method)) return execute(client, self, call);
     if (method === 'scan') return scan(client, call);
     // Recorded as a call, it is judged by its callers if it is in a wrapper.

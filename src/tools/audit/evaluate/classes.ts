@@ -374,3 +374,7 @@ export function construct(of: Class, call: Call): Instance {
   inheritLibrary(self, of, call);
   return self;
 }
+
+export function extendsLibrary(of: Class): boolean {
+  return [...lineage(of)].flatMap(supersOf).some(({ kind }) => kind !== 'class');
+}

@@ -1,7 +1,7 @@
 /** Who may call the methods and use the classes of a Java application. */
 import { getOrCreate, groupBy } from '../../../base/maps.js';
 import { contains, type SourceFile, type Span } from '../files/source-file.js';
-import type { JavaBuilds } from '../project/java-build.js';
+import { type JavaBuilds, startsSpringBoot } from '../project/java-build.js';
 import { withoutComments } from '../syntax/java-comments.js';
 import type { ClassDecl, FunctionDecl } from '../syntax/tree.js';
 import {
@@ -13,7 +13,7 @@ import {
   type ReadOthers,
   withOthers,
 } from './callers.js';
-import { lineage, supersOf } from './classes.js';
+import { extendsLibrary, lineage } from './classes.js';
 import type { Explorer } from './explorer.js';
 import { isPassedOver } from './java-beans.js';
 import { isCalledFromOutside, isPassive } from './java-entry-points.js';
@@ -41,14 +41,7 @@ function mainFiles(run: Explorer, sources: readonly SourceFile[], buildFiles: re
   const named = builds.some(({ text }) => PUBLISHES.test(text))
     ? []
     : builds.flatMap(({ text }) => [...text.matchAll(MAIN_CLASS)]);
-  return [
-    ...sources.filter(({ text }) => text.includes('@SpringBootApplication')),
-    ...named.flatMap(([, name = '']) => run.index.javaFiles(name)),
-  ];
-}
-
-function extendsLibrary(of: Class): boolean {
-  return [...lineage(of)].flatMap(supersOf).some(({ kind }) => kind !== 'class');
+  return [...sources.filter(startsSpringBoot), ...named.flatMap(([, name = '']) => run.index.javaFiles(name))];
 }
 
 export class JavaCallers implements Callers {

@@ -4,7 +4,7 @@ import { contains, type SourceFile, type Span, textOf } from '../files/source-fi
 import type { Api } from '../model.js';
 import type { NodeBuilds } from '../project/node-build.js';
 import { type NamedFunction, namedFunctionsIn } from '../syntax/named-functions.js';
-import { type ClassDecl, type FunctionDecl, lastName, NULL } from '../syntax/tree.js';
+import { type FunctionDecl, lastName, NULL } from '../syntax/tree.js';
 import {
   around,
   CALLED_BY_NAME,
@@ -14,7 +14,9 @@ import {
   type ReadOthers,
   withOthers,
 } from './callers.js';
+import { extendsLibrary } from './classes.js';
 import type { Explorer } from './explorer.js';
+import type { Class } from './values.js';
 
 /** What frameworks and loaders call by convention. */
 const CONVENTIONAL =
@@ -36,8 +38,10 @@ const EXPORTED = /(\breturn|\bexports =|\bexport( default)?)\s*\{[^{}()]*$/;
 /** In characters: the longest list of imports or exports that is read. */
 const LIST = 2000;
 
-function mayPlugIn({ name, supers }: ClassDecl): boolean {
-  return PLUGS_IN.test(name) || supers.some((base) => !/^On[A-Z]/.test(lastName(base)));
+/** What a class extends or implements shows whom it is written for. Without that, its name decides. */
+function mayPlugIn(of: Class): boolean {
+  const { name, supers } = of.decl;
+  return supers.some((base) => !/^On[A-Z]/.test(lastName(base))) ? extendsLibrary(of) : PLUGS_IN.test(name);
 }
 
 /** Whether an object is only asked for a member that is named here. */
@@ -79,7 +83,7 @@ export class NodeCallers implements Callers {
   /** Whether a wrapper is likely to have callers that do not name it. */
   mayBeCalledUnnamed(decl: FunctionDecl): boolean {
     if (this.run.called.has(decl)) return true;
-    const owner = this.run.owners.get(decl)?.decl;
+    const owner = this.run.owners.get(decl);
     if (owner) return decl.name === 'constructor' || mayPlugIn(owner);
     const named = this.functionsIn(decl.span.file).get(decl);
     return !named || named.isNested || named.holder !== undefined || !this.builds.hasApplication;
@@ -91,15 +95,18 @@ export class NodeCallers implements Callers {
   }
 
   /** Whether all that a module, an object or a class has is called by its name, and some of it from another file. */
-  private isUsedByName(file: SourceFile, { holder, isNested }: NamedFunction): boolean {
+  private isUsedByName(file: SourceFile, { decl, holder, isNested }: NamedFunction): boolean {
     const users = this.run.index.usersOf([file]);
     const others = [...users].filter((user) => user !== file);
     if (others.length === 0) return false;
     if (typeof holder === 'object') {
-      if (mayPlugIn(holder) || CALLED_BY_NAME.test(holder.name) || DECORATED.test(textOf(holder.span))) return false;
+      const owner = this.run.owners.get(decl);
+      if (!owner || mayPlugIn(owner)) return false;
+      if (CALLED_BY_NAME.test(holder.name) || DECORATED.test(textOf(holder.span))) return false;
     } else if (!others.every((user) => this.namesWhatItTakes(user, file, users))) return false;
     if (typeof holder === 'string' && !this.isOnlyTakenApart(holder, file)) return false;
-    if ((holder || isNested) && [...users].some((user) => this.mayCallAnyMethod(user))) return false;
+    if ((holder || isNested) && [...users, ...this.run.filesDefining(decl)].some((user) => this.mayCallAnyMethod(user)))
+      return false;
     const elsewhere = this.sources.filter((each) => each !== file);
     const isCalledBeside = (other: NamedFunction): boolean =>
       other.holder === holder && other.isNested === isNested && !this.usesOf(other.decl, elsewhere).next().done;

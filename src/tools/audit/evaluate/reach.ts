@@ -1,7 +1,7 @@
 /** Tells which functions can't run on a cluster: those that only a standalone arm calls, and those that nothing calls. */
 import { contains, type Span } from '../files/source-file.js';
 import { type FunctionDecl, lastName } from '../syntax/tree.js';
-import { lineage, supersOf } from './classes.js';
+import { extendsLibrary, lineage } from './classes.js';
 import type { Explorer } from './explorer.js';
 import { isCalledFromOutside, isEntryPoint } from './java-entry-points.js';
 import type { UnusedCode } from './unused-code.js';
@@ -31,7 +31,7 @@ export function isUncalled(run: Explorer, decl: FunctionDecl): boolean {
   if (!run.wrappers.has(decl) || run.called.has(decl) || isCalledFromOutside(decl, owner)) return false;
   const family = [...lineage(owner)];
   const overrides = decl.annotations.some(({ name }) => name === 'Override');
-  if (overrides && family.flatMap(supersOf).some(({ kind }) => kind !== 'class')) return false;
+  if (overrides && extendsLibrary(owner)) return false;
   // A call through an interface is followed into one of its implementations only.
   const bases = new Set(family.map((each) => each.decl.name));
   for (const other of run.called) {

@@ -58,10 +58,16 @@ const xml = new XMLParser({
 const BOOT_GROUP = 'org.springframework.boot';
 const BOOT_PROPERTY = /^spring([.-]?boot[.-]?version|-?boot)$/i;
 
-const ABOUT_REDIS = /redis|jedis|valkey/i;
+const ABOUT_REDIS = /redis|jedis|valkey|j2cache|jesque|rqueue/i;
 /** The drivers, and what only tests with a server. */
 const KNOWN =
   /^(spring-boot-(starter-)?(data-)?redis(-reactive|-test)?|spring-data-redis|jedis|redisson(-spring-boot-starter|-spring-data-\d+)?)$|embedded|mock|testcontainers|-test$/;
+
+export const BOOT_APPLICATION = '@SpringBootApplication';
+
+export function startsSpringBoot({ kind, text }: SourceFile): boolean {
+  return kind === 'java' && text.includes(BOOT_APPLICATION);
+}
 
 function readPom(file: SourceFile): BuildModule {
   const pom: Pom = xml.parse(file.text).project ?? {};

@@ -197,6 +197,11 @@ export const SETUPS = {
     [OWN_TEMPLATES, 'prefixed'],
     [['spring-redisson'], 'one-node'],
   ],
+  configSet: [
+    [['jedis'], 'absent', { jedis: { before: '4.4' } }],
+    [['jedis'], 'all-nodes'],
+    [['lettuce'], 'one-node'],
+  ],
   defaultReads: [[['redisson'], 'replicas']],
   cacheClear: [[TEMPLATES, 'KEYS']],
   cacheClearByScan: [

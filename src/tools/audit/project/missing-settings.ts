@@ -2,11 +2,11 @@
 import { type SourceFile, spanOfText } from '../files/source-file.js';
 import { isListedLibrary } from '../libraries.js';
 import type { Gap, Operation } from '../model.js';
+import { BOOT_APPLICATION, startsSpringBoot } from './java-build.js';
 import type { Project } from './project.js';
 import { type Properties, readConfiguration } from './properties.js';
 import { isProduction } from './spring-profiles.js';
 
-const APPLICATION = '@SpringBootApplication';
 const ADDRESS =
   /^spring\.(data\.)?redis\.(host|url|(cluster|sentinel|masterreplica)\.nodes|redisson\.(config|file))$|^\w+servers?config\./;
 const REDISSON_ADDRESS = /^\w+servers?config\./;
@@ -72,7 +72,7 @@ export function missingSettings(
   const users = new Set(operations.flatMap(({ api, place }) => (api.startsWith('spring') ? place.file : [])));
   const roots = new Set(Array.from(users, (file) => java.rootOf(file)));
   const unset = files.flatMap((file): Gap | Gap[] => {
-    if (file.kind !== 'java' || !file.text.includes(APPLICATION)) return [];
+    if (!startsSpringBoot(file)) return [];
     if (!java.of(file).usesRedis || !roots.has(java.rootOf(file))) return [];
     // A factory of its own is judged where it is made.
     if (project.factsNear(file, 'connection-factory').some(({ place }) => java.sees(file, place.file))) return [];
@@ -83,7 +83,7 @@ export function missingSettings(
     if ((production.length > 0 ? production : views).some(({ properties }) => hasAddress(properties))) return [];
     const remote = remoteIn(files.filter((each) => each.kind === 'spring' && java.sees(file, each)));
     const name = remote ? `may come from ${remote}` : 'is in none of the audited files';
-    return { kind: 'settings', name, place: spanOfText(file, APPLICATION) };
+    return { kind: 'settings', name, place: spanOfText(file, BOOT_APPLICATION) };
   });
   return [...unset, ...unreadRedissonFiles(files, project), ...unreadPackages(files, project)];
 }

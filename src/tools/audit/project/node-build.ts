@@ -20,6 +20,7 @@ const DRIVERS = new Map<string, Api>([
   ['@eggjs/redis', 'ioredis'],
   ['@midwayjs/redis', 'ioredis'],
   ['@fastify/redis', 'ioredis'],
+  ['@adonisjs/redis', 'ioredis'],
   ['@valkey/valkey-glide', 'glide'],
   ['slotwise', 'slotwise'],
 ]);
@@ -121,6 +122,11 @@ export class NodeBuilds {
 
   get hasApplication(): boolean {
     return [...this.packages.values()].some(({ isApplication }) => isApplication);
+  }
+
+  /** Whether any package of the repository depends on one with such a name. */
+  dependsOn(names: RegExp): boolean {
+    return [...this.packages.values()].some(({ ranges }) => Object.keys(ranges).some((name) => names.test(name)));
   }
 
   /** The version of a dependency that a file gets. */

@@ -1,4 +1,4 @@
-/** Finds the database in a Node application's files of settings, however its code loads them. */
+/** Finds the database in a Node application's files of settings and in the URLs that its code spells, however they reach a client. */
 import { fileNameOf, type SourceFile, type Span } from '../files/source-file.js';
 import { canonicalName, type Property, readConfiguration } from './properties.js';
 
@@ -11,9 +11,13 @@ export interface DatabaseSetting {
 
 const DATABASE = /(redis|valkey)[a-z]*(\.\w+){0,2}?\.?(db|database)\.?(index|number|num)?$/;
 const URL_WITH_DATABASE = /^(?:rediss?|valkeys?):\/\/[^/]*\/(\d+)/;
+const URL_IN_CODE = /(['"`])((?:rediss?|valkeys?):\/\/[^\s'"`/]*\/\d+[^\s'"`]*)\1/g;
+/** A comment, or a comparison. */
+const NO_SETTING = /^\s*\/?\*|(^|\s)\/\/|[=!]==?\s*.$/;
+const ONLY_SHOWN = /placeholder|example|hint|descri|\bhelp|usage/i;
 const SECTION_OR_PAIR = /^[ \t]*(?:\[+([^\]\n]+)\]+|(?:export )?([\w.-]+)[ \t]*=[ \t]*(.*))/gm;
 const INLINE_PAIR = /([\w-]+)\s*=\s*([^,}]+)/g;
-const TESTING = /\b(test(s|ing)?|ci|e2e|spec)\b/;
+const TESTING = /\b(test(s|ing)?|ci|jenkins|e2e|spec)\b/;
 const DEVELOPMENT = /\b(dev(elop(ment)?)?|local|staging|example|sample|template|dist)\b/;
 const PRODUCTION = /\b(prod(uction)?|live)\b/;
 
@@ -35,7 +39,37 @@ function pairsIn(file: SourceFile): Property[] {
   });
 }
 
+/** The line at a place, and those that open the blocks around it, as far as their indentation shows. */
+function headingsOf(text: string, end: number): string[] {
+  let depth = Number.POSITIVE_INFINITY;
+  return text
+    .slice(0, end)
+    .split('\n')
+    .reverse()
+    .filter((line) => {
+      const indent = line.search(/\S/);
+      if (indent < 0 || indent >= depth) return false;
+      depth = indent;
+      return true;
+    });
+}
+
+/** Any package may be given such a string, so it counts wherever it goes. Its name is the words that lead to it. */
+function urlsIn(file: SourceFile): Property[] {
+  if (!/(rediss?|valkeys?):\/\//.test(file.text)) return [];
+  return [...file.text.matchAll(URL_IN_CODE)].flatMap(({ 0: whole, 2: value = '', index }) => {
+    const lines = headingsOf(file.text, index + 1);
+    if (NO_SETTING.test(lines[0] ?? '') || lines.some((line) => ONLY_SHOWN.test(line))) return [];
+    const name = lines
+      .reverse()
+      .join()
+      .replace(/(?<=[a-z])(?=[A-Z])|\W+/g, '.');
+    return { name, value, place: { file, start: index, end: index + whole.length } };
+  });
+}
+
 function propertiesOf(file: SourceFile): Property[] {
+  if (file.kind.endsWith('script')) return urlsIn(file);
   if (!/\.(ya?ml|json)$/.test(file.name)) return pairsIn(file);
   return readConfiguration(file).documents.flatMap((document) => [...document.values()]);
 }
@@ -44,7 +78,7 @@ function propertiesOf(file: SourceFile): Property[] {
 export function databasesIn(files: readonly SourceFile[]): DatabaseSetting[] {
   const all = files.flatMap((file) =>
     propertiesOf(file).flatMap(({ name, value, place }) => {
-      const stem = fileNameOf(file.path).replace(/\.(ya?ml|json|toml|ini)$/, '');
+      const stem = fileNameOf(file.path).replace(/\.(ya?ml|json|toml|ini|[cm]?[jt]sx?)$/, '');
       const path = `${stem}.${name}`.toLowerCase().replaceAll('_', '.');
       const number = URL_WITH_DATABASE.exec(value)?.[1] ?? (DATABASE.test(path) && /^\d+$/.test(value) && value);
       if (!number || TESTING.test(path) || name.startsWith('spring.')) return [];

@@ -1,4 +1,4 @@
-import { groupBy } from '../../../base/maps.js';
+import { getOrCreate, groupBy } from '../../../base/maps.js';
 import type { SourceFile, Span } from '../files/source-file.js';
 import type { Api, Fact, Gap } from '../model.js';
 import { type JavaBuild, JavaBuilds } from './java-build.js';
@@ -41,6 +41,9 @@ export class Project {
   readonly applications: readonly SpringApplication[];
   private readonly byRoot: Map<string, SpringApplication[]>;
   private facts = new Map<string, Fact[]>();
+  private mains: readonly SourceFile[] = [];
+  private readonly services = new Map<SourceFile, SourceFile[]>();
+  private onlyOwnIoredis = false;
 
   constructor(files: readonly SourceFile[], syntaxError: (place: Span) => void) {
     const builds = files.filter(({ kind }) => kind === 'build');
@@ -58,18 +61,40 @@ export class Project {
     return /^(java|spring|other)$/.test(file.kind) ? this.java.rootOf(file) : 'node';
   }
 
-  /** Makes what the code sets up known, so that one file's setup counts for the others of its application. */
-  learn(facts: readonly Fact[]): void {
+  /** Lets one file's setup count for the others of its application. `mains` are the files that start Spring Boot. */
+  learn(facts: readonly Fact[], mains: readonly SourceFile[]): void {
     this.facts = groupBy(facts, ({ kind, place }) => `${kind} ${this.rootOf(place.file)}`);
+    this.mains = mains;
+    const made = this.nodeClients();
+    this.onlyOwnIoredis = made.length > 0 && made.every(({ detail }) => detail === OWN_IOREDIS);
+  }
+
+  private nodeClients(): Fact[] {
+    return ['standalone-client', 'cluster-client'].flatMap((kind) => this.facts.get(`${kind} node`) ?? []);
+  }
+
+  /** The main files of the services that have a file on their class path. Without Redis, one may hold others' settings. */
+  private servicesOf(file: SourceFile): SourceFile[] {
+    return getOrCreate(this.services, file, () =>
+      this.rootOf(file) === 'node'
+        ? []
+        : this.mains.filter((main) => this.java.of(main).usesRedis && this.java.sees(main, file)),
+    );
   }
 
   unreadDependencies(): Gap[] {
     return this.java.unread().map((each) => ({ kind: 'dependency', ...each }));
   }
 
-  /** The facts of one kind in the application that `file` belongs to. */
+  /** The facts of one kind in the build that `file` belongs to, without those that are only other services'. */
   factsNear(file: SourceFile, kind: Fact['kind']): readonly Fact[] {
-    return this.facts.get(`${kind} ${this.rootOf(file)}`) ?? [];
+    const inBuild = this.facts.get(`${kind} ${this.rootOf(file)}`) ?? [];
+    const own = inBuild.length > 0 ? this.servicesOf(file) : [];
+    if (own.length === 0) return inBuild;
+    return inBuild.filter(({ place }) => {
+      const theirs = this.servicesOf(place.file);
+      return theirs.length === 0 || theirs.some((main) => own.includes(main));
+    });
   }
 
   /** The values that a property has, in any profile of the application that `file` belongs to. */
@@ -117,13 +142,11 @@ export class Project {
   driverOf(api: Api, file: SourceFile): Driver {
     if (api === 'spring') return this.springDriver(file, this.java.of(file));
     if (api !== 'node' && api !== 'node-redis' && api !== 'ioredis') return api;
-    const declared = this.node.of(file);
-    const made = [...this.factsNear(file, 'standalone-client'), ...this.factsNear(file, 'cluster-client')];
-    if (api !== 'node-redis' && made.length > 0 && made.every(({ detail }) => detail === OWN_IOREDIS))
-      return 'slotwise';
+    if (api !== 'node-redis' && this.onlyOwnIoredis) return 'slotwise';
     if (api === 'ioredis') return api;
+    const declared = this.node.of(file);
     const candidates = new Set(
-      api === 'node' ? (declared.length > 0 ? declared : made).map((each) => each.api) : [api],
+      api === 'node' ? (declared.length > 0 ? declared : this.nodeClients()).map((each) => each.api) : [api],
     );
     // Of several, ioredis is the one that libraries such as BullMQ hand out.
     const [only = 'unknown'] = candidates.has('ioredis') ? ['ioredis' as const] : candidates;

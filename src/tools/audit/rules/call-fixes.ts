@@ -67,6 +67,12 @@ export function onEveryPrimary(driver: Driver, command: string, byName = false):
       'A node must have the script when it is to run it, also after a failover.',
       way('send its text with EVAL, always or whenever EVALSHA gets NOSCRIPT', ['result']),
     );
+  if (command === 'config set')
+    return must(
+      'Every node needs the setting, also replicas and nodes that are added or restarted.',
+      way("put it in the servers' own configuration, and remove the call", [], 'its value is known beforehand'),
+      way('send it to each node', ['server']),
+    );
   const primaries = PRIMARIES.find(([drivers]) => drivers.test(driver))?.[1] ?? 'each primary';
   const isOfSpring = byName && driver.startsWith('spring') && command !== 'scan';
   const action = isOfSpring ? "call the connection's own method for it" : `send it to ${primaries}`;

@@ -10,7 +10,7 @@ import type { Tags } from '../tags.js';
 import { adviceText } from './advice.js';
 import { acrossSlots, type Effect, reachesAllNodes, refusal } from './behaviour.js';
 import { FOR_LONE_WATCH, loopFix, onEveryPrimary, refusedFix, scanFix, TO_SCRIPT } from './call-fixes.js';
-import { LOAD_SECTION, NODE_FIGURE, nodeReplyProblem } from './java-replies.js';
+import { configSetProblem, LOAD_SECTION, NODE_FIGURE, nodeReplyProblem } from './java-replies.js';
 import { type AuditRule, aside, error, note, type Problem, warning } from './problem.js';
 import { isSplittable, oneSlotFix, slotFix } from './slot-fixes.js';
 
@@ -68,9 +68,11 @@ function acrossSlotsProblem(
   tags: Tags,
 ): Problem | undefined {
   const { inBatch, kind, keys, command } = operation;
-  // The batch as a whole is judged, unless it takes any keys.
-  if (inBatch && acrossSlots(driver, inBatch, circumstances).effect !== 'fine') return undefined;
   const { effect, what } = acrossSlots(driver, command, circumstances);
+  // The batch as a whole is judged, unless it takes any keys. One that is refused has to go, and its calls stay.
+  if (inBatch && acrossSlots(driver, inBatch, circumstances).effect !== 'fine') {
+    if (effect === 'split' || !refusal(driver, inBatch, circumstances)) return undefined;
+  }
   const shared = effect === 'fine' ? 'same' : sharing(keys);
   if (shared === 'same') return undefined;
   const rule = EFFECT_RULES[effect] ?? FAILURE_RULES[kind] ?? 'cross-slot-command';
@@ -144,7 +146,7 @@ export function commandProblem(
       habit: operation.place.file.kind === 'java' ? adviceText(fix) : 'loops',
     };
   }
-  const ofNodes = nodeReplyProblem(operation, driver);
+  const ofNodes = nodeReplyProblem(operation, driver) ?? configSetProblem(operation, driver, circumstances.versions);
   if (ofNodes) return ofNodes;
   const info =
     command === 'info' && !perNode && /^(ioredis|node-redis-old)$/.test(driver) && infoProblem(operation, driver);

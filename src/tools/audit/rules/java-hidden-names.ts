@@ -3,13 +3,17 @@ import { getOrCreate } from '../../../base/maps.js';
 import type { SourceFile } from '../files/source-file.js';
 import type { Operation } from '../model.js';
 import type { Project } from '../project/project.js';
-import { keyTexts, sharing, standsForMany } from '../slots.js';
+import { keyTexts, sharing, standsForMany, withoutHiddenTags } from '../slots.js';
 import { withoutComments } from '../syntax/java-comments.js';
 import { apartUnless, type Problem } from './problem.js';
+import { isSplittable } from './slot-fixes.js';
 
-/** Braces around a value, or a fixed tag beside a colon. A path's `/{id}`, a log's `{}` and toString's `Order{` are neither. */
+/**
+ * Braces around a value, or a fixed tag beside a colon. A path's `/{id}`, a log's `{}`, toString's `Order{` or `id={`,
+ * and a `{` that more fixed text follows are neither.
+ */
 const WRITES_TAG =
-  /(?<![$#/]|"[A-Z]\w{0,60}[a-z])\{("\s*\+|%[sd]\}|\{\}\})|append\(["']:?\{["']\)|(?<![$#/])\{[\w-]+\}:|\w:\{[\w-]+\}|=\s*":?\{";/;
+  /(?<![$#/=]|"[A-Z]\w{0,60}[a-z])\{("\s*\+(?!\s*")|%[sd]\}|\{\}\})|append\(["']:?\{["']\)|(?<![$#/])\{[\w-]+\}:|\w:\{[\w-]+\}|=\s*":?\{";/;
 const tagging = new WeakMap<readonly SourceFile[], boolean>();
 
 function writesTag(file: SourceFile): boolean {
@@ -25,21 +29,15 @@ function isForOneServer(project: Project, file: SourceFile): boolean {
 
 export function withUntaggedNames(
   problem: Problem,
-  { keys, open, place }: Operation,
+  { command, keys, open, place }: Operation,
   project: Project,
   sources: readonly SourceFile[],
 ): Problem {
   if (problem.severity !== 'warning' || open || place.file.kind !== 'java') return problem;
-  // A list may have one key, and two values of one name may be equal.
-  const plain = keys
-    .filter((key) => !standsForMany(key))
-    .map((key) => ({
-      ...key,
-      forms: key.forms.map((form) =>
-        form.map((part) => (typeof part === 'string' ? part : { ...part, opaque: false })),
-      ),
-    }));
-  if (keyTexts(plain).length < 2 || sharing(plain) !== 'different' || !isForOneServer(project, place.file))
+  // A script's list may have one key, unlike a batch such as DEL's, and two values of one name may be equal.
+  const counted = keys.filter((key) => isSplittable(command) || !standsForMany(key));
+  const areSeveral = keyTexts(counted).length > 1 || counted.some(standsForMany);
+  if (!areSeveral || sharing(withoutHiddenTags(counted)) !== 'different' || !isForOneServer(project, place.file))
     return problem;
   if (getOrCreate(tagging, sources, () => sources.some(writesTag))) return problem;
   return apartUnless(problem, 'they have a hash tag, and the code writes none');

@@ -1,6 +1,7 @@
 /** Tells whether an application has Redisson for its locks alone, which are taken and checked on primaries. */
 
 import type { SourceFile } from '../files/source-file.js';
+import { startsSpringBoot } from '../project/java-build.js';
 import type { Project } from '../project/project.js';
 import { withoutImports } from './java-client-uses.js';
 
@@ -30,7 +31,7 @@ export function onlyLocks(file: SourceFile, project: Project, sources: readonly 
     users.some(({ text }) => new RegExp(`\\bclass ${name}\\b|\\b${name}\\([^()]*\\bRedissonClient \\w`).test(text));
   const hasAdapter = (each: SourceFile): boolean => [...project.java.of(each).artifacts].some((id) => ADAPTER.test(id));
   return (
-    own.some(({ text }) => text.includes('@SpringBootApplication')) &&
+    own.some(startsSpringBoot) &&
     users.some(({ text }) => /(\.|::)get\w*Lock\b/.test(text)) &&
     !own.some(hasAdapter) &&
     users.every((each) => onlyLocksIn(each, isAudited))

@@ -1,8 +1,8 @@
-/** The rule for INFO and CONFIG GET in Java, whose replies a cluster has once for each node. */
+/** The rules for INFO and CONFIG in Java, which concern each node of a cluster by itself. */
 
 import { textOf } from '../files/source-file.js';
 import type { Operation } from '../model.js';
-import { setupOf } from '../project/java-facts.js';
+import { setupOf, type Versions } from '../project/java-facts.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
 import { type Advice, by, must, way } from './advice.js';
 import { FIGURES, onEveryPrimary } from './call-fixes.js';
@@ -21,6 +21,23 @@ const PREFIXED: Record<'info' | 'config', readonly [name: string, fix: Advice]> 
   ],
   config: ['maxmemory', by(way("read the entries whose names have a node's address before them", ['server']))],
 };
+
+export function configSetProblem(
+  { command, perNode }: Operation,
+  driver: Driver,
+  versions?: Versions,
+): Problem | undefined {
+  const reach = command === 'config set' && !perNode ? setupOf('configSet', driver, versions) : undefined;
+  if (!reach || reach === 'all-nodes') return undefined;
+  const fix = onEveryPrimary(driver, command);
+  return reach === 'absent'
+    ? error('unsupported-call', `The JedisCluster of Jedis ${versions?.jedis} has no configSet().`, fix)
+    : error(
+        'single-node-command',
+        `${DRIVER_NAMES[driver]} sends CONFIG SET to one node of a cluster, so the others stay as they are.`,
+        fix,
+      );
+}
 
 export function nodeReplyProblem({ command, method, perNode, place }: Operation, driver: Driver): Problem | undefined {
   const asked = command === 'info' ? command : method === 'getConfig' && command === 'config' && command;

@@ -53,13 +53,15 @@ export function libraryIssues(
     before !== undefined && isWithin(project.node.versionOf(name, file), { since: before });
 
   const mentioning = sources.filter(({ text }) => ANY_PACKAGE.test(text));
+  const inNode = sources.filter(({ kind }) => kind !== 'java');
   return LIBRARIES.flatMap((library) => {
     const users = library.uses.length > 0 ? mentioning.filter((file) => imports(file, library)) : [];
     return library.uses.flatMap((use, row) => {
-      const { code, setting, artifact, problem } = use;
+      const { code, setting, artifact, dependency, problem } = use;
+      if (dependency && !project.node.dependsOn(dependency)) return [];
       const needing = builds.filter((file) => artifact && project.java.of(file).artifacts.has(artifact));
       const places = [
-        ...users.flatMap((file) => (code ? linesWith(code, file) : [])),
+        ...(dependency ? inNode : users).flatMap((file) => (code ? linesWith(code, file) : [])),
         ...settings.filter(({ text }) => setting?.test(text)).map(({ place }) => place),
         ...needing.flatMap((file) => linesWith(new RegExp(`${artifact}\\b`), file)),
       ];

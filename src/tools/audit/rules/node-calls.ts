@@ -5,7 +5,7 @@ import type { Operation } from '../model.js';
 import { absence, type Instead } from '../project/node-facts.js';
 import { DRIVER_NAMES, type Driver, type Project } from '../project/project.js';
 import { isAtLeast } from '../project/versions.js';
-import { type Advice, by, must, way, withGoals } from './advice.js';
+import { type Advice, by, must, way } from './advice.js';
 import { onEveryPrimary } from './call-fixes.js';
 import { concernsEveryNode } from './commands.js';
 import { error, type Problem } from './problem.js';
@@ -39,12 +39,7 @@ const OF_ONE_NODE: readonly (readonly [
   [
     /^(config set|function (load|delete|flush|restore))$/,
     /^(ioredis|node-redis-old)$/,
-    (start, loop) =>
-      error(
-        'single-node-command',
-        `${start}, so the others stay as they are.`,
-        withGoals(loop, ['Replicas need a setting too, since they may take over.']),
-      ),
+    (start, loop) => error('single-node-command', `${start}, so the others stay as they are.`, loop),
   ],
   [
     /^(save|bgsave|bgrewriteaof)$/,
@@ -64,6 +59,23 @@ const OF_ONE_NODE: readonly (readonly [
             `send it to each of ${driver === 'ioredis' ? "cluster.nodes('all')" : 'masters and replicas, through nodeClient()'}, and add up the counts or unite the names`,
             ['server'],
           ),
+        ),
+      ),
+  ],
+  [
+    /^client (id|unblock)$/,
+    /^(ioredis|node-redis)/,
+    (start) =>
+      error(
+        'per-node-reply',
+        `${start}. Each node numbers its own connections, so an id may be another's too, and means nothing on other nodes.`,
+        by(
+          way(
+            'use a random id, such as crypto.randomUUID()',
+            [],
+            'it only tells processes apart, and no reader needs a number',
+          ),
+          way('ask for the id and use it on one node, that of the connection which it is to name', ['server']),
         ),
       ),
   ],
@@ -96,6 +108,7 @@ export function nodeCallProblem(operation: Operation, project: Project, mayBeSin
     isRaw || (mayBeSingle && !concernsEveryNode(command)) ? undefined : absentMethod(operation, driver, version);
   // An object that is only named as a client may be a store with a `save` of its own.
   if (api === 'node' && command === 'save') return undefined;
+  if (command === 'client id' && operation.isDiscarded) return absent;
   const ofOneNode = OF_ONE_NODE.find(([commands, drivers]) => commands.test(command) && drivers.test(driver))?.[2];
   const start = `On a cluster ${DRIVER_NAMES[driver]} sends ${command.toUpperCase() || method} to any one node`;
   return absent ?? ofOneNode?.(start, onEveryPrimary(driver, command), driver);

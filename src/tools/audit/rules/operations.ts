@@ -4,7 +4,7 @@ import { type SourceFile, type Span, spanId, whereIs } from '../files/source-fil
 import type { Key, Operation } from '../model.js';
 import type { Circumstances } from '../project/java-facts.js';
 import type { Project } from '../project/project.js';
-import { hasTag, keyTexts, sharing, standsForMany, unknownsOf } from '../slots.js';
+import { hasTag, keyTexts, sharing, standsForMany, unknownsOf, withoutHiddenTags } from '../slots.js';
 import { Tags } from '../tags.js';
 import { adviceText, must, withGoals } from './advice.js';
 import { commandProblem } from './commands.js';
@@ -102,17 +102,27 @@ function knowsOneServer(project: Project, file: SourceFile): boolean {
   );
 }
 
+/** Whether one key is another with text added, as `<key>:meta` is beside `<key>`. */
+function hasDerivedName(keys: readonly Key[]): boolean {
+  const always = keys.filter(({ arms }) => arms.length === 0);
+  const isLonger = (key: Key, name: string): boolean =>
+    keyTexts([key]).some((each) => each !== name && each.includes(name));
+  return always.some((key) =>
+    keyTexts([key]).some((name) => always.some((other) => other !== key && isLonger(other, name))),
+  );
+}
+
 /** Nobody had a reason to put a tag into a prefix while the application has none, and no client for a cluster. */
 function withPlainPrefixes(problem: Problem, { keys, open, place, wrapper }: Operation): Problem {
-  if (problem.severity !== 'warning' || (open && wrapper !== 'callback')) return problem;
+  if (problem.severity !== 'warning') return problem;
+  const isOfNode = place.file.kind !== 'java';
+  const isDerived = isOfNode && hasDerivedName(keys);
+  // Callers decide how many keys a wrapper gets, but not that it makes several names of each.
+  if (open && wrapper !== 'callback' && (wrapper === 'unused' || !isDerived)) return problem;
   const isSpelled = ({ forms }: Key): boolean => forms.every((form) => form.some((part) => typeof part === 'string'));
-  const spelled = keys.filter((key) => isSpelled(key) || (place.file.kind !== 'java' && standsForMany(key)));
-  const plain = spelled.map((key) => ({
-    ...key,
-    forms: key.forms.map((form) => form.map((part) => (typeof part === 'string' ? part : { ...part, opaque: false }))),
-  }));
+  const spelled = keys.filter((key) => isDerived || isSpelled(key) || (isOfNode && standsForMany(key)));
   const prefix = spelled.flatMap(({ forms }) => forms.flatMap(unknownsOf)).find(({ opaque }) => opaque);
-  if (prefix === undefined || sharing(plain) !== 'different') return problem;
+  if (prefix === undefined || sharing(withoutHiddenTags(spelled)) !== 'different') return problem;
   return apartUnless(problem, `<${prefix.name}> has a hash tag`);
 }
 

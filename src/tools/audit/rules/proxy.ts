@@ -95,7 +95,7 @@ const WITHOUT_KEYS: Partial<Record<AuditRule, ProxyAnswer>> = {
 const SERVED_IN_PART: readonly (readonly [commands: RegExp, ProxyAnswer])[] = [
   [/^config set$/, answer('unknown', 'It takes only a few settings, such as keyspace events.')],
   [/^client (tracking|no-touch)$/, answer('no', 'It refuses to turn this on.')],
-  [/^client (list|kill)$/, answer('unknown', 'It carries this only for the clients of the same instance.')],
+  [/^client (list|kill|id|unblock)$/, answer('unknown', 'It carries this only for the clients of the same instance.')],
 ];
 
 /** Undefined for a command that the proxy serves, as far as its keys allow. */

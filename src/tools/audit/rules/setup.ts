@@ -2,6 +2,7 @@
 
 import { type SourceFile, type Span, textOf, whereIs } from '../files/source-file.js';
 import type { Fact, FactKind } from '../model.js';
+import { startsSpringBoot } from '../project/java-build.js';
 import { holds, LETTUCE_BEFORE_REDIS_7, setupOf } from '../project/java-facts.js';
 import type { Project } from '../project/project.js';
 import { hasTag } from '../slots.js';
@@ -274,8 +275,9 @@ const RULES: Partial<Record<FactKind, Rule>> = {
         toLettuce(project.java.of(place.file).versions),
       ),
     ),
-  'transaction-support': ({ place }, near, project) => {
-    const [call] = near('transactional-call');
+  'transaction-support': ({ place, detail }, near, project) => {
+    // The details are kinds of template.
+    const call = near('transactional-call').find((each) => !detail || !each.detail || each.detail === detail);
     const message = `Inside a Spring transaction this template sends MULTI, which throws on a cluster${call ? `, as it will at ${whereIs(call.place)}` : '. No such call was found'}.`;
     const fix = must(
       'A write that must not outlive a rollback has to wait for the commit, as in afterCommit().',
@@ -333,10 +335,8 @@ function isPassedOver({ strategy, place }: Fact, project: Project): boolean {
 
 /** Only an application is known to have all its users among the audited files. */
 function isOfUnusedCache({ kind }: Fact, sources: readonly SourceFile[]): boolean {
-  const some = (pattern: RegExp): boolean => sources.some(({ text }) => pattern.test(text));
-  return (
-    kind === 'cache-defaults' && some(/@SpringBootApplication/) && !some(/@Cach(eable|ePut|ing|eResult)\b|\.getCache\(/)
-  );
+  const caches = ({ text }: SourceFile): boolean => /@Cach(eable|ePut|ing|eResult)\b|\.getCache\(/.test(text);
+  return kind === 'cache-defaults' && sources.some(startsSpringBoot) && !sources.some(caches);
 }
 
 export function setupIssues(
