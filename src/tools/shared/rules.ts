@@ -15,24 +15,24 @@ const SLOTS = {
   'cross-slot-command': {
     problem: "A command's keys are in several slots.",
     switch: 'error',
-    fix: 'One slot, if it must be atomic.',
+    fix: 'Give the keys one tag, or send a command per key.',
     audit: 'unless the driver splits it',
     rehearse: 'error; less if a proxy splits or emulates it',
   },
   'split-command': {
     problem: 'The driver splits a command, so it is not atomic.',
-    fix: 'One slot, if it must be atomic.',
+    fix: 'If it must be atomic, give the keys one tag.',
     audit: 'on slotwise, only writes',
   },
   'lossy-emulation': {
     problem: "The driver's emulation across slots loses data or lifetimes.",
-    fix: 'One slot.',
+    fix: 'Give the keys one tag.',
     audit: '`rename`, `rightPopAndLeftPush`, `multiSetIfAbsent`',
   },
   'cross-slot-transaction': {
     problem: "A transaction's keys are in several slots.",
     switch: 'error',
-    fix: 'One slot, if it must be atomic.',
+    fix: 'Give the keys one tag, or give up atomicity.',
     audit: 'also atomic Redisson and GLIDE batches',
     rehearse: 'error; a warning under `--emulate multi`',
   },
@@ -43,14 +43,14 @@ const SLOTS = {
   },
   'cross-slot-pipeline': {
     problem: "The driver's pipeline fails across nodes.",
-    fix: 'Single commands, with the same replies.',
+    fix: 'Send single commands, and await them together.',
     audit: 'on ioredis and node-redis',
     rehearse: 'note, from a proxy',
   },
   'cross-slot-script': {
     problem: "A script's or function's keys are in several slots.",
     switch: 'error',
-    fix: 'One slot.',
+    fix: 'Give the keys one tag, or split the script.',
     audit: true,
     rehearse: 'error',
   },
@@ -62,13 +62,13 @@ const SLOTS = {
   'unsupported-call': {
     problem: 'The driver refuses this call on any cluster.',
     switch: 'error',
-    fix: 'Other calls, with the same effect.',
-    audit: "such as Spring's `multi`, or node-redis's `sendCommand` without a key",
+    fix: 'Replace it, as MULTI with a script.',
+    audit: "such as Spring's `multi`",
     rehearse: 'warning, if a proxy refused it',
   },
   'untagged-queue': {
     problem: 'A Bull or BullMQ queue has no tag, or a flow has several.',
-    fix: 'A tagged prefix, also for stored jobs.',
+    fix: 'Tag its prefix, and drain or rename stored jobs.',
     audit: true,
   },
 } satisfies Record<string, Rule>;
@@ -77,13 +77,13 @@ const SCRIPTS = {
   'undeclared-script-key': {
     problem: "A script's key does not come whole from KEYS.",
     switch: 'error',
-    fix: 'One slot, and KEYS.',
+    fix: 'Pass it in KEYS, with their tag.',
     audit: true,
     rehearse: 'error; a warning within its slot or in an unused branch, or if a proxy trusts it',
   },
   'script-key-count': {
     problem: 'A script gets too many or too few keys, or a value as one.',
-    fix: 'Keys in KEYS, values in ARGV.',
+    fix: 'Pass keys in KEYS, values in ARGV.',
     audit: true,
     rehearse: 'error for fewer, else a warning',
   },
@@ -101,7 +101,7 @@ const SCRIPTS = {
   database: {
     problem: 'A database other than 0 is used.',
     switch: 'error',
-    fix: 'Database 0, without mixing keys.',
+    fix: 'Use database 0, with a prefix for each old one.',
     audit: true,
     rehearse: 'error, unless the plan gives it a prefix; always for MOVE, SWAPDB and `COPY … DB`; a warning in scripts',
     inspect: 'error, without a prefix; a warning on a Valkey cluster',
@@ -111,19 +111,19 @@ const SCRIPTS = {
   'single-node-command': {
     problem: 'A keyspace-wide command reaches one node.',
     switch: 'error',
-    fix: 'Its own keys, on every primary.',
-    audit: 'also SCRIPT LOAD',
+    fix: 'Send it to every primary.',
+    audit: 'also SCRIPT LOAD and CONFIG SET',
     rehearse: 'error; a warning for DBSIZE and RANDOMKEY; a note if a proxy carries it',
   },
   'blocking-keys': {
     problem: 'KEYS blocks every primary.',
-    fix: 'SCAN, if keys may repeat.',
+    fix: 'Use SCAN, if keys may repeat.',
     audit: 'with `--all`; also behind `@CacheEvict(allEntries = true)`',
   },
   'per-node-reply': {
-    problem: "A reply is of one node, or has each node's address before its names.",
-    fix: 'Figures that cover every node.',
-    audit: "`info()`; Spring's `getConfig()`; `PUBSUB NUMSUB` and `CLIENT LIST` in Node",
+    problem: "A reply is one node's, or prefixed with nodes' addresses.",
+    fix: 'Ask every node, and combine the replies.',
+    audit: 'such as INFO, PUBSUB NUMSUB and CLIENT ID',
   },
   'keyspace-events': {
     problem: 'Keyspace notifications arrive from one node only.',
@@ -136,7 +136,7 @@ const SCRIPTS = {
 const NAMES = {
   'empty-hash-tag': {
     problem: 'An empty tag is ignored.',
-    fix: 'One tag for related keys.',
+    fix: 'Put an id in the braces.',
     audit: true,
     rehearse: 'warning',
     inspect: 'warning',
@@ -152,7 +152,7 @@ const NAMES = {
   'binary-key': { problem: 'A name is not UTF-8.', rehearse: 'warning', inspect: 'warning' },
   'jdk-keys': {
     problem: 'Keys are JDK-serialized.',
-    fix: 'Strings; convert stored keys.',
+    fix: 'Serialize them as strings, and convert stored keys.',
     audit: 'with `--all`',
     rehearse: 'warning',
     inspect: 'warning',
@@ -168,13 +168,13 @@ const NAMES = {
   },
   'jdk-values': {
     problem: 'Values are JDK-serialized.',
-    fix: 'JSON; convert stored values.',
+    fix: 'Write JSON, and convert stored values.',
     audit: 'with `--all`',
     inspect: 'warning, if sampled',
   },
   'class-names-in-json': {
     problem: 'JSON values hold Java class names.',
-    fix: 'Typed JSON; convert stored values.',
+    fix: 'Use a serializer per type, and convert stored values.',
     audit: 'with `--all`',
   },
 } satisfies Record<string, Rule>;
@@ -182,8 +182,8 @@ const NAMES = {
 const LOAD = {
   'constant-hash-tag': {
     problem: 'A constant tag puts a family of keys in one slot.',
-    fix: 'None, unless calls need it.',
-    audit: "also in a client's or cache's prefix, or on several queues",
+    fix: 'Remove the braces, unless calls need one slot.',
+    audit: 'also in prefixes, or on several queues',
   },
   'hot-tag': {
     problem: 'One tag overloads its slot.',
@@ -209,7 +209,7 @@ const LOAD = {
   'big-collection': { problem: 'A collection is over 200 KB or 10,000 elements.', inspect: 'warning' },
   'call-per-key': {
     problem: 'A loop waits for one call per key.',
-    fix: 'A batch, for independent calls.',
+    fix: 'Batch the independent calls.',
     audit: 'with `--all`',
   },
   'slow-batch': {
@@ -226,37 +226,37 @@ const LOAD = {
 const CLIENTS = {
   'standalone-client': {
     problem: 'A client follows no redirects.',
-    fix: 'A cluster client, or the proxy.',
-    audit: 'unless a cluster client is its alternative; also Spring settings without cluster nodes',
+    fix: 'Use a cluster client, or the proxy.',
+    audit: "unless a cluster client is its alternative; also Spring's settings",
   },
   'replica-reads': {
     problem: 'Redisson reads from replicas, which may be stale.',
-    fix: 'Reads from primaries.',
+    fix: 'Set `readMode: MASTER`.',
     audit: true,
   },
   'topology-refresh': {
     problem: 'The slot map lacks periodic or adaptive refresh.',
-    fix: '`lettuce.cluster.refresh.period` and `.adaptive`.',
+    fix: 'Set `lettuce.cluster.refresh.period` and `.adaptive`.',
     audit: 'on Lettuce',
   },
   'connection-pool': {
     problem: 'There is no pool, or an endless wait for it.',
-    fix: 'A bounded pool.',
+    fix: "Set the pool's `max-active` and `max-wait`.",
     audit: 'also pool settings without commons-pool2',
   },
   'missing-timeout': {
     problem: 'No command timeout is set.',
-    fix: 'Above the longest command.',
+    fix: 'Set `timeout` above the longest command.',
     audit: "Lettuce's default is 60 s",
   },
   'property-prefix': {
     problem: "Properties have another Spring Boot version's prefix.",
-    fix: '`spring.redis` on Boot 2, else `spring.data.redis`.',
+    fix: 'Use `spring.redis` on Boot 2, else `spring.data.redis`.',
     audit: true,
   },
   'leftover-sentinel': {
     problem: '`sentinel.*` overrides `cluster.nodes`.',
-    fix: 'Separate profiles.',
+    fix: 'Move it to another profile.',
     audit: true,
   },
 } satisfies Record<string, Rule>;
@@ -377,7 +377,7 @@ const RUNS = {
   },
   'bad-suppression': {
     problem: 'A suppression lacks a reason or a known rule.',
-    fix: '`slotwise-ignore RULE: reason`.',
+    fix: 'Write `slotwise-ignore RULE: reason`.',
     audit: true,
   },
   'unknown-command': { problem: "A command's keys are not known.", rehearse: 'note' },
