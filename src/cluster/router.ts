@@ -89,7 +89,7 @@ export class Router implements Cluster, Routes {
       if (this.largeKeys.has(call)) call.lane = 'large';
     }
     if (this.barriers.length > 0 && this.holdAtBarrier(call, pastBarrier)) return;
-    const owner = this.map.owners[slot] as Node;
+    const owner = this.map.ownerOf(slot);
     const main = owner.mainFor(view.dialect);
     const open = main !== undefined && owner.trouble === undefined && call.lane === 'main' && main.ready;
     if (open && this.order.admit(slot, main.id)) main.send(call);

@@ -14,6 +14,8 @@ import type { Router } from './router.js';
 /** A new primary tells every node at once, so this is ample. */
 const NEWS_SPREADS_IN = 2000;
 
+const BLOCK_BITS = 6;
+
 interface Deposed {
   readonly id: string | undefined;
   readonly successor: Endpoint;
@@ -24,6 +26,8 @@ interface Deposed {
 export class SlotMap {
   /** Every slot has an owner: one that nobody serves is sent to some primary, which says so. */
   readonly owners: Node[] = new Array<Node>(SLOT_COUNT);
+  /** The owner of each block of slots that has only one. Unlike `owners`, it stays in the processor's cache. */
+  private readonly blocks = new Array<Node | undefined>(SLOT_COUNT >> BLOCK_BITS);
   readonly nodes = new Map<string, Node>();
   /** The latest layout that was adopted. MOVED replies leave it as it is. */
   layout: Layout;
@@ -45,7 +49,7 @@ export class SlotMap {
   }
 
   ownerOf(slot: number): Node {
-    return this.owners[slot] as Node;
+    return this.blocks[slot >> BLOCK_BITS] ?? (this.owners[slot] as Node);
   }
 
   /** A slot for a command that any node can answer. */
@@ -130,6 +134,7 @@ export class SlotMap {
   private assign(slot: number, node: Node): void {
     if (this.owners[slot] === node) return;
     this.owners[slot] = node;
+    this.blocks[slot >> BLOCK_BITS] = undefined;
     // After a failover thousands of slots are redirected at once, and each notice costs time for every listener.
     const first = this.redirected.size === 0;
     this.redirected.add(slot);
@@ -164,6 +169,10 @@ export class SlotMap {
       if (index === 0) this.owners.fill(primary);
       else for (const [from, to] of shard.ranges) this.owners.fill(primary, from, to + 1);
       primary.pool.warm();
+    }
+    for (let block = 0; block < this.blocks.length; block++) {
+      const owners = this.owners.slice(block << BLOCK_BITS, (block + 1) << BLOCK_BITS);
+      this.blocks[block] = owners.every((owner) => owner === owners[0]) ? owners[0] : undefined;
     }
     for (const node of new Set(before)) if (node !== undefined && node.role !== 'primary') node.demotions++;
     this.deposed = deposedIn(layout, this.layout).concat(layout.epoch === this.layout.epoch ? this.deposed : []);
