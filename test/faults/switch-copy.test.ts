@@ -42,14 +42,18 @@ it("goes back with the application's keys that are named like others'", async ()
   expect(formatSwitch(back)).toContain(back.undoFiles[0]);
 });
 
-it('asks whose the new kinds of key are once an outside writer is accepted', async () => {
+it.for(['accepted', 'stopped'])('asks whose the new kinds of key are once an outside writer is %s', async (how) => {
   await using old = await startServer();
   const scene = sceneOf(old.url, cluster.url);
   const wire = await dial(await scene.proxy());
   await wire.call('SET', 'stock:1', 'before');
   await scene.switch();
-  await write(cluster.nodes[0], 'SET session:1 theirs');
-  const back = ['--back', '--accept', 'outside-writer'];
+  const back = ['--back', ...(how === 'accepted' ? ['--accept', 'outside-writer'] : [])];
+  const writer = await dial(cluster.nodes[0]);
+  await writer.call('SET', 'session:1', 'theirs');
+  writer.send(['BLPOP', 'jobs', '0']);
+  if (how === 'stopped') expect((await scene.switch(...back)).errors).toEqual(['outside-writer']);
+  writer.socket.destroy();
   expect((await scene.switch(...back)).errors).toEqual(['other-source-keys']);
   expect((await scene.switch(...back, '--others', '*')).status).toBe('switched');
   expect(await old.call('MGET', 'stock:1', 'session:1')).toEqual(['before', null]);

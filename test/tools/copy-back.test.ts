@@ -463,6 +463,32 @@ describe('a shared cluster', () => {
     expect(await onOld()).toEqual(['order:1', 'stock:7', 'user:1', 'user:2']);
   });
 
+  it("asks again for a key from before the move after --own '*', and tells names apart by digits and dots", async () => {
+    await pair.to.set('bill:1', 'theirs');
+    await pair.from.mset({ 'app1:user:1': '1', 'com.shop.cart.1': '1' });
+    await there();
+    await pair.to.mset({
+      'app1:user:2': '2',
+      'com.shop.cart.2': '2',
+      'app2:user:1': '?',
+      'com.billing.invoice.1': '?',
+    });
+    expect(asked(await back())).toEqual(['app2:user:1', 'com.billing.invoice.1']);
+    expect(asked(await back({ own: ['*'] }))).toEqual(['bill:1']);
+    expect(await pair.from.exists('bill:1')).toBeFalsy();
+  });
+
+  it('takes a wrong --own back, and the next move leaves those keys alone', async () => {
+    await pair.from.mset(stocks(1));
+    await there();
+    await pair.to.set('invoice:1', 'theirs');
+    await back({ own: ['invoice:*'] });
+    expect(await back({ others: ['inv*'] })).toMatchObject({ status: 'verified' });
+    expect(await onOld()).toEqual(['stock:0']);
+    expect(await there()).toMatchObject({ status: 'verified' });
+    expect(await pair.to.get('invoice:1')).toBe('theirs');
+  });
+
   it('says at once under --follow that a new key is in doubt, and counts the kinds that it does not list', async () => {
     await pair.to.set('other:1', 'theirs');
     await pair.from.mset(stocks(1));

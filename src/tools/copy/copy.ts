@@ -144,14 +144,10 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
     summaries: [forward.summary, ...(back ? [new Naming(plan, undefined, forward.decodes).summary] : [])],
     back,
     dryRun,
-    onFirstCopies(firsts, { copiedKeys }) {
+    onFirstCopies(firsts, state) {
       for (const first of firsts) leftOut.learn(first);
-      const byClients = firsts[0] && clients.signOfOthers(firsts[0].notes);
-      sharing.learn(
-        firsts,
-        options.hasOtherWriters ? 'clients wrote to it without a proxy' : byClients,
-        copiedKeys.notes,
-      );
+      const byClients = clients.signOfOthers(firsts[0]?.notes);
+      sharing.learn(firsts, options.hasOtherWriters ? 'clients wrote to it without a proxy' : byClients, state);
     },
   });
   try {

@@ -153,11 +153,21 @@ class Switch {
       this.noteCopy(await copy(this.urls.old, this.urls.new, this.copyOptions()));
       return this.isRefused() ? 'refused' : 'dry-run';
     }
-    if (this.isRefused()) return 'refused';
+    if (this.isRefused()) return await this.noteOtherWriters().then(() => 'refused');
     await target.pause();
     const status = await this.move();
     if (status !== 'switched') await target.resume().catch(() => {});
     return status;
+  }
+
+  /** Their keys stay on the cluster when they have been stopped, so a copy that ends at once notes them in its state. */
+  private async noteOtherWriters(): Promise<void> {
+    if (!this.options.back || !this.findings.some(({ rule }) => rule === 'outside-writer')) return;
+    await copy(this.urls.old, this.urls.new, {
+      ...this.copyOptions(),
+      hasOtherWriters: true,
+      signal: AbortSignal.abort(),
+    });
   }
 
   private async move(): Promise<SwitchStatus> {

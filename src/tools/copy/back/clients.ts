@@ -43,11 +43,11 @@ export class Clients {
   }
 
   /** Why others may use the new deployment, given the first copy's notes. Undefined if its clients give no reason. */
-  signOfOthers(notes: Notes): string | undefined {
+  signOfOthers(notes: Notes | undefined): string | undefined {
     if (this.fresh === undefined) return 'it denied CLIENT LIST';
     // The copy itself is the one that asks. Redis 6 leaves the subcommand out.
     const own = this.fresh.filter(({ command }) => /^client(\|list)?$/.test(command)).flatMap(traitsOf);
-    const known = new Set([...(notes.get<string[]>(OLD_CLIENTS) ?? []), ...this.old, ...own]);
+    const known = new Set([...(notes?.get<string[]>(OLD_CLIENTS) ?? []), ...this.old, ...own]);
     for (const client of this.fresh) {
       // A switch's proxies are the application's, wherever they run now.
       if (client.name.startsWith(PROXY_PREFIX) || ONLY_LOOKS.test(client.command)) continue;

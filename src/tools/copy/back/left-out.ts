@@ -75,14 +75,14 @@ export class LeftOut {
         rule: 'other-source-keys',
         severity: 'warning',
         message: `${counted(others.keys.count, 'key')} of the new deployment came from somewhere else, and had no part in the way back.`,
-        fix: 'Nothing, if it is shared.',
+        fix: 'Nothing, if it is shared. If some are yours, run copy --back with the same GLOB for --own and --match.',
         ...others.keys.listed,
       },
       {
         rule: 'other-source-keys',
         severity: 'error',
         message: `Others may use the new deployment too, since ${doubtful.sign}. The way back leaves out ${counted(doubtful.count, 'new key')} of ${counted(doubtful.keys.count, 'kind')} that may be theirs or the application's.`,
-        fix: "Run it with --own GLOB for the application's keys and --others GLOB for the rest. Both can be repeated, and the longest glob that matches counts.",
+        fix: "Run it with --own GLOB for the application's keys and --others GLOB for the rest. Both can be repeated, and the longest glob that matches counts. A key from before the move needs more than --own '*'.",
         ...doubtful.keys.listed,
       },
       {

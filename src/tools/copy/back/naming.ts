@@ -40,7 +40,10 @@ export class BackNaming extends Naming {
     if (isAnothers || isReserved(key) || leftOut.isRefused(key)) return false;
     const old = forward.twoWay.oldName(key);
     if (!forward.selects(old instanceof NameRefusal ? (split?.rest ?? key) : old.key)) return false;
-    const owner = sharing.ownerOf(key, old instanceof NameRefusal ? undefined : old.key);
+    const owner = sharing.ownerOf(
+      key,
+      old instanceof NameRefusal || old.database !== databases[0] ? undefined : old.key,
+    );
     if (split === undefined || owner === 'others') leftOut.addOther(key);
     else if (owner === undefined) leftOut.addDoubtful(key, sharing.sign);
     else if (old instanceof NameRefusal) leftOut.refuse([key], old);

@@ -6,21 +6,25 @@ import { decodeJdkString } from '../../../protocol/jdk.js';
 import { globMatcher } from '../../../protocol/keys/glob.js';
 import type { Name } from '../../shared/deployment/walk.js';
 import type { Context } from '../context.js';
-import { outlineOf } from '../earlier-copy.js';
 import type { CopiedKeys } from '../state/copied-keys.js';
-import type { Notes } from '../state/notes.js';
+import type { State } from '../state/state.js';
 import { NameSet } from './name-set.js';
 
 /** Why an earlier run of the way back took the cluster for shared. */
 const SHARED = 'shared';
-/** What its user answered, as pairs of a glob and an owner. */
+/** What its user answered, as pairs of a glob and an owner, and after which turn of the first copy. */
 const ANSWERS = 'answers';
-/** No key that is copied has such a name. */
-const KIND = 'slotwise-copy:kind:';
+const ANSWERED_AFTER = 'answered after';
+/** Numbers that stand alone, and long ids. */
+const ID = /(?<![a-z\d])(?:[\da-f-]{16,}|\d+)(?![a-z\d])/gi;
 
 const readable = (name: Name): Name => (typeof name === 'string' ? name : (decodeJdkString(name) ?? name));
 
-export const kindOf = (name: Name): string => KIND + outlineOf(readable(name));
+/** A name up to its last separator, with all ids alike. No key that is copied has such a name. */
+export function kindOf(name: Name): string {
+  const text = readable(name).toString('latin1').replace(ID, '0');
+  return `slotwise-copy:kind:${(/^.*[:/|#]/s.exec(text) ?? /^.*[._-]/s.exec(text))?.[0] ?? text}`;
+}
 
 /** For a key of the target that the source never had. Says whether the way back could take it for the source's. */
 export function noteOthers({ naming, copiedKeys }: Context, name: Name): boolean {
@@ -29,63 +33,72 @@ export function noteOthers({ naming, copiedKeys }: Context, name: Name): boolean
   return true;
 }
 
-type Owner = 'own' | 'others';
+const OWNERS = ['own', 'others'] as const;
+type Owner = (typeof OWNERS)[number];
 
-/** The user's globs for the application's keys and for others', by their old or new names. */
+/** The user's globs for the application's keys and for others', by their new names, or their old ones in the URL's database. */
 export type Answers = { readonly [owner in Owner]?: readonly string[] | undefined };
 
 /** Whose the keys of the new deployment are, for all databases of the way back. */
 export class Sharing {
   /** Why others may use the new deployment. Undefined if nothing says so, and then all its keys are the application's. */
   sign: string | undefined = undefined;
+  /** The names that the first copy wrote. */
+  private readonly moved = new NameSet();
   /** Both hold names and kinds. */
   private readonly others = new NameSet();
   private readonly own = new NameSet();
-  /** The longest first, since it says the most. */
-  private answers: readonly { owner: Owner; length: number; matches(name: Name): boolean }[] = [];
+  /** The first that matches counts. */
+  private answers: readonly { owner: Owner; matches(name: Name): boolean }[] = [];
+  /** The answer `*`, which is for the keys that the user has been asked about. */
+  private readonly rest: Owner | undefined;
 
-  constructor(private readonly given: Answers) {}
+  constructor(private readonly given: Answers) {
+    this.rest = OWNERS.find((owner) => given[owner]?.includes('*'));
+  }
 
-  /** `firsts` are what the first copy knows, and `sign` is one that its keys don't give. Signs and answers last, in `notes`. */
-  learn(firsts: readonly CopiedKeys[], sign: string | undefined, notes: Notes): void {
-    this.learnAnswers(notes);
+  /** `firsts` are what the first copy knows, and `sign` is one that its keys don't give. A sign lasts. */
+  learn(firsts: readonly CopiedKeys[], sign: string | undefined, state: State): void {
+    const { notes } = state.copiedKeys;
+    this.learnAnswers(state);
     for (const first of firsts) this.others.addFrom(first, (id) => first.isForeign(id));
     this.sign = this.others.isEmpty ? (sign ?? notes.get<string>(SHARED)) : 'it had keys that no copy wrote';
-    if (this.answers.length > 0) this.sign ??= 'you gave --own or --others';
+    if (this.answers.length > 0 || this.rest === 'others') this.sign ??= 'you gave --own or --others';
     if (this.sign === undefined) return;
     notes.set(SHARED, this.sign);
-    for (const first of firsts) this.own.addFrom(first, (id) => first.everTracked(id));
+    for (const first of firsts) this.moved.addFrom(first, (id) => first.everTracked(id));
   }
 
   /** The new name of a key that the old side has. */
   learnOwn(name: Name): void {
-    this.own.add(name);
+    if (!this.moved.has(name)) this.own.add(name);
     this.own.add(kindOf(name));
   }
 
   /** Undefined if that is in doubt. */
   ownerOf(name: Name, oldName: Name | undefined): Owner | undefined {
-    const { own, others } = this;
-    if (this.sign === undefined || own.has(name)) return 'own';
+    const { own, others, rest } = this;
+    if (this.sign === undefined || this.moved.has(name)) return 'own';
     const names = [name, oldName ?? name].map(readable);
     const answer = this.answers.find(({ matches }) => names.some(matches));
-    if (others.has(name)) return answer?.owner ?? 'others';
+    if (answer !== undefined) return answer.owner;
+    if (own.has(name)) return 'own';
+    // It was there before the move, and the application may have used its name since.
+    if (others.has(name)) return rest === 'own' ? undefined : 'others';
     const kind = kindOf(name);
-    // So `--others '*'` is only for what would be in doubt.
-    const kindSaysMore = own.has(kind) && !others.has(kind) && kind.length - KIND.length >= (answer?.length ?? 0);
-    return kindSaysMore ? 'own' : answer?.owner;
+    return own.has(kind) && !others.has(kind) ? 'own' : rest;
   }
 
-  private learnAnswers(notes: Notes): void {
-    const owners = new Map(notes.get<[string, Owner][]>(ANSWERS));
-    for (const owner of ['others', 'own'] as const) for (const glob of this.given[owner] ?? []) owners.set(glob, owner);
-    this.answers = Array.from(owners, ([glob, owner]) => ({
-      owner,
-      length: glob.length,
-      matches: globMatcher(glob),
-    })).sort((a, b) => b.length - a.length);
-    // It speaks of the kinds that the user has been shown, and not of later ones.
-    owners.delete('*');
-    if (owners.size > 0) notes.set(ANSWERS, [...owners]);
+  /** They last until the next move. Those of this run come first, and among them the longest, which says the most. */
+  private learnAnswers({ copiedKeys: { notes }, opposite }: State): void {
+    const given = OWNERS.flatMap((owner) => (this.given[owner] ?? []).map((glob): [string, Owner] => [glob, owner]))
+      .filter(([glob]) => glob !== '*')
+      .sort(([a], [b]) => b.length - a.length);
+    const isNewMove = opposite !== undefined && notes.get(ANSWERED_AFTER) !== opposite.copiedKeys.turns;
+    const earlier = (isNewMove ? undefined : notes.get<[string, Owner][]>(ANSWERS)) ?? [];
+    const all = [...given, ...earlier.filter(([glob]) => !given.some(([again]) => again === glob))];
+    notes.set(ANSWERS, all);
+    if (isNewMove) notes.set(ANSWERED_AFTER, opposite.copiedKeys.turns);
+    this.answers = all.map(([glob, owner]) => ({ owner, matches: globMatcher(glob) }));
   }
 }
