@@ -42,7 +42,7 @@ export function blockingOf({ info: { name }, argv }: Pick<Call, 'info' | 'argv'>
 }
 
 /** In milliseconds. 0 for a limit that the server won't take, which is sent as it is, to get its complaint. */
-export function waitOf({ argv }: Call, { position, unit }: Blocking): number {
+export function waitOf({ argv }: Pick<Call, 'argv'>, { position, unit }: Blocking): number {
   const text = String(argv[position]);
   const given = /^\S+$/.test(text) ? Number(text) * unit : Number.NaN;
   return given === 0 ? NEVER : given > 0 && given < 2 ** 63 ? Math.ceil(given) : 0;

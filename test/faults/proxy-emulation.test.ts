@@ -35,13 +35,18 @@ describe('in a half-moved slot, or with a step that is late', () => {
     ['RENAME a c', 'OK', false],
     ['RENAME a c', 'OK', true],
     ['RENAMENX a c', 1, false],
-  ] as const)('%s gives %s and takes the key out of it (migrated: %s)', async ([command, reply, migrated]) => {
-    const wire = await dial(proxy);
-    await wire.call('RPUSH', 'a', 'x');
-    const move = await halfMove('a');
-    if (migrated) await move.migrate();
-    expect(await wire.all(command, 'EXISTS a', 'LRANGE c 0 -1')).toEqual([reply, 0, ['x']]);
-  });
+  ] as const)(
+    '%s gives %s once its source has moved, and until then does nothing (migrated: %s)',
+    async ([command, reply, migrated]) => {
+      const wire = await dial(proxy);
+      await wire.call('RPUSH', 'a', 'x');
+      const move = await halfMove('a');
+      if (migrated) await move.migrate();
+      expect(await wire.all(command, 'EXISTS a', 'EXISTS c')).toEqual([expect.stringContaining('[not run]'), 1, 0]);
+      await move.finish();
+      expect(await wire.all(command, 'EXISTS a', 'LRANGE c 0 -1')).toEqual([reply, 0, ['x']]);
+    },
+  );
 
   const CASES = [
     { fill: 'SET a x', command: 'RENAME a c', done: ['c'] },
@@ -74,6 +79,7 @@ describe('in a half-moved slot, or with a step that is late', () => {
     const [wire, locks] = [await dial(proxy), 'slotwise-proxy:locks:{slotwise-proxy:moves}'];
     const owner = await cluster.ownerOf(slotOfName(locks));
     await using holder = await stoppingProxy(flags('60s'), 'take');
+    await wire.call('SET', 'x', 1);
     (await dial(holder)).send(['RENAME', 'x', 'y']);
     await holder.stopped();
     const [name] = await owner.call<string[]>('KEYS', 'slotwise-proxy:locks:*');
@@ -102,9 +108,9 @@ describe('in a half-moved slot, or with a step that is late', () => {
   });
 
   it.for([
-    ['RENAME c a', 'x'],
-    ['SET c y', 'y'],
-  ])('keeps a key whose RENAME has outlasted its lock and met %s', async ([between, value]) => {
+    ['RENAME c a', ['x', null]],
+    ['SET c y', [null, 'y']],
+  ] as const)('keeps a key whose RENAME has outlasted its lock and met %s', async ([between, values]) => {
     await using slow = await stoppingProxy(flags('2s'), 'clear');
     const [wire, other] = await Promise.all([dial(slow), dial(proxy)]);
     await other.call('SET', 'a', 'x');
@@ -113,18 +119,65 @@ describe('in a half-moved slot, or with a step that is late', () => {
     await until(async () => !(await ownKeys(cluster)).some((name) => name.includes(':locks')));
     expect(await other.all(between)).toEqual(['OK']);
     slow.goOn();
-    expect([await wire.read(), await other.call('MGET', 'a', 'c')]).toEqual(['OK', [null, value]]);
+    expect([await wire.read(), await other.call('MGET', 'a', 'c')]).toEqual(['OK', values]);
   });
 
-  it('ends a RENAME whose copy was made after its deadline', async () => {
+  /** Runs a command on `a` and `c`, and others while its data is in neither. No instance is there to finish it. */
+  async function meanwhile(command: string, ...others: string[]) {
+    await using mover = await stoppingProxy(flags('30s'), 'give');
+    const [wire, owners] = [
+      await dial(mover),
+      await Promise.all(['a', 'c'].map((key) => cluster.ownerOf(slotOfName(key)))),
+    ];
+    process.kill(proxy.pid, 'SIGSTOP');
+    onTestFinished(() => void process.kill(proxy.pid, 'SIGCONT'));
+    await wire.all('RPUSH a x', 'PEXPIREAT a 4000000000000');
+    wire.send(command.split(' '));
+    await mover.stopped();
+    for (const other of others) await owners[other.includes(' a') ? 0 : 1].call(...other.split(' '));
+    mover.goOn();
+    return [await wire.read(), ...(await wire.all('LRANGE a 0 -1', 'LRANGE c 0 -1', 'PEXPIRETIME a', 'PEXPIRETIME c'))];
+  }
+
+  it('renames a key that is being written, and leaves the later writes under the old name', async () => {
+    expect(await meanwhile('RENAME a c', 'LPOP a', 'RPUSH a y')).toEqual(['OK', ['y'], ['x'], -1, 4e12]);
+  });
+
+  it('puts a key back if the destination of its RENAMENX is written first', async () => {
+    expect(await meanwhile('RENAMENX a c', 'RPUSH c y')).toEqual([0, ['x'], ['y'], 4e12, -1]);
+  });
+
+  it('overwrites neither name of a RENAMENX if both are written, and puts the key back once it can', async () => {
+    const [reply, ...rest] = await meanwhile('RENAMENX a c', 'RPUSH c y', 'RPUSH a z');
+    expect([reply, rest]).toEqual([expect.stringContaining('[may have run]'), [['z'], ['y'], -1, -1]]);
+    process.kill(proxy.pid, 'SIGCONT');
     const wire = await dial(proxy);
-    const [source, target] = await Promise.all(['a', 'b'].map((key) => cluster.ownerOf(slotOfName(key))));
-    await Promise.all([wire.all('SET a x', 'DEL b'), source.call('CONFIG', 'RESETSTAT')]);
-    target.freeze();
-    wire.send(['RENAME', 'a', 'b']);
-    const isRetrying = async () => (await source.call<string>('INFO', 'commandstats')).includes('cmdstat_dump:calls=2');
-    await until(isRetrying, { timeout: 5000 }).finally(() => target.thaw());
-    expect([await wire.read(), await wire.call('MGET', 'a', 'b')]).toEqual(['OK', [null, 'x']]);
+    await wire.call('LPOP', 'a');
+    await until(async () => (await wire.call('LINDEX', 'a', 0)) === 'x');
+  });
+
+  it.for(['give', 'clear'])('finishes a RENAME whose proxy has died before it could %s', async (step) => {
+    await using mover = await stoppingProxy(flags('30s'), step);
+    const wire = await dial(proxy);
+    await wire.call('SET', 'a', 'x');
+    (await dial(mover)).send(['RENAME', 'a', 'c']);
+    await mover.stopped();
+    await mover.stop('SIGKILL');
+    await until(async () => (await ownKeys(cluster)).every((name) => name.includes(':locks')), { timeout: 10_000 });
+    expect(await wire.all('MGET a c', 'FLUSHALL')).toEqual([[null, 'x'], 'OK']);
+  });
+
+  it('lets only one of an MSETNX and a SETNX win, and leaves no key of the loser', async () => {
+    const [wire, other] = await Promise.all([dial(proxy), dial(proxy)]);
+    for (const delay of range(60).map((round) => round % 6)) {
+      await wire.all('DEL a c');
+      const later = async () => {
+        for (let left = delay; left > 0; left--) await other.call('EXISTS', 'b');
+        return other.call('SETNX', 'c', 'other');
+      };
+      const [many, one] = await Promise.all([wire.call('MSETNX', 'a', 0, 'c', 1, 'a', 1), later()]);
+      expect([many + one, await wire.call('MGET', 'a', 'c')]).toEqual([1, one ? [null, 'other'] : ['1', '1']]);
+    }
   });
 
   it('finishes a failed move of which the shared slot has lost every trace', async () => {

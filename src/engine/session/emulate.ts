@@ -7,20 +7,26 @@ import { PROXY_PREFIX } from '../../protocol/keys/reserved.js';
 import { slotOfName, tagInSlot } from '../../protocol/keys/slot.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import type { Frame } from '../../protocol/resp/frame.js';
-import { array, error, integer, noArray, noString } from '../../protocol/resp/replies.js';
-import { NEVER, now } from '../../transport/clock.js';
+import { array, error, integer, noArray, noString, OK } from '../../protocol/resp/replies.js';
+import { bytesOf } from '../../protocol/resp/text.js';
+import { now } from '../../transport/clock.js';
+import { type Blocking, blockingOf, waitOf } from '../blocking.js';
 import { MultiCall } from '../multi-call.js';
 import { unlessGone, whileBlocked } from './blocking.js';
-import { NOW } from './hidden-keys.js';
 import { locking } from './locks.js';
+import { KEY_EXISTS } from './move-scripts.js';
 import { moveBetween } from './moves.js';
-import { mayHaveRun, SYNTAX_ERROR } from './refusal.js';
+import { frameOfFailure, mayHaveRun, SYNTAX_ERROR } from './refusal.js';
 import { commandOf, type Routed, wrongArity } from './routing.js';
 import { ask, callOf, run, send, unlessError } from './servers.js';
 import type { Session } from './session.js';
 
-const MOST_ROUNDS = 5;
 const LONGEST_PAUSE = 50;
+/** A server takes no argument of over 512 MB. */
+const LARGEST_DUMP = 500 * 2 ** 20;
+const NO_SUCH_KEY = error('ERR no such key');
+const PARTLY_SET = error('ERR [may have run] Only some of the keys were set, and they could not be removed again.');
+const REMOVE_IF_SAME = "if redis.pcall('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end";
 
 type Emulation = (session: Session, routed: Routed) => Promise<Frame>;
 
@@ -46,13 +52,9 @@ async function snapshot(session: Session, key: Wire): Promise<{ value: Buffer; e
 }
 
 /** Runs the command itself in the slot of the key that it writes, on copies of the others that last for that one step. */
-async function onCopies(
-  session: Session,
-  { info, argv }: Routed,
-  anchor?: Wire,
-): Promise<[Frame, (Buffer | undefined)[]]> {
+const computed: Emulation = async (session, { info, argv }) => {
   const positions = keyPositions(info, argv);
-  const slot = slotOfName(anchor ?? (argv[writtenKeyPositions(info, argv)[0] ?? (positions[0] as number)] as Wire));
+  const slot = slotOfName(argv[writtenKeyPositions(info, argv)[0] ?? (positions[0] as number)] as Wire);
   const foreign = positions.filter((position) => slotOfName(argv[position] as Wire) !== slot);
   const copies = await Promise.all(foreign.map((position) => snapshot(session, argv[position] as Wire)));
   const local = [...argv];
@@ -67,63 +69,20 @@ async function onCopies(
     ['UNLINK', ...foreign.map((at) => local[at] as Wire)],
   ]);
   for (const reply of replies.slice(0, restores.length)) unlessError(reply);
-  return [replies[restores.length] as Frame, copies.map((copy) => copy?.value)];
-}
+  return replies[restores.length] as Frame;
+};
 
-/**
- * ARGV are the value that was copied, the end of the lock, and a name to rename the key to, so that its event is that of a
- * rename. A half-moved slot takes no new key, so that name is not among KEYS.
- */
-const REMOVE_IF_SAME = `${NOW}
-if redis.call('EXISTS', KEYS[1]) == 0 then return 'removed' end
-if now >= tonumber(ARGV[2]) then return 'late' end
-if redis.call('DUMP', KEYS[1]) ~= ARGV[1] then return 'changed' end
-if redis.pcall('RENAME', KEYS[1], ARGV[3]).err then redis.call('UNLINK', KEYS[1]) else redis.call('UNLINK', ARGV[3]) end
-return 'removed'`;
-
-/** A time of this process by the clock of a slot's server. It errs towards early. */
-async function onServer(session: Session, slot: number, time: number): Promise<number> {
-  const [seconds, micros] = unlessError(await ask(session, ['TIME'], slot)).items();
-  return Number(seconds?.text()) * 1000 + Number(micros?.text()) / 1000 + time - now();
-}
-
-/** Two renames in opposite directions would each remove the other's copy, so a key is removed only under the lock. */
-const rename: Emulation = async (session, routed) => {
-  const [, from, to] = routed.argv as [Wire, Wire, Wire];
-  const slot = slotOfName(from);
-  let first: Frame | undefined;
-  let copied: Buffer | undefined;
-  let rounds = 0;
-  /** Undefined if it has to go on under a new lock. */
-  const copyAndRemove = async (lockEnd: number): Promise<Frame | undefined> => {
-    const end = `${await onServer(session, slot, lockEnd)}`;
-    if (copied !== undefined && (await on(session, 'EXISTS', to)).text() === '0') copied = undefined;
-    do {
-      if (copied === undefined) {
-        const command = first ? { ...routed, ...commandOf(['RENAME', from, to]) } : routed;
-        const [reply, [value]] = await onCopies(session, command, to);
-        if (value === undefined || reply.isError || reply.text() === '0') return first ?? reply;
-        first ??= reply;
-        copied = value;
-      }
-      const removal = ['EVAL', REMOVE_IF_SAME, '1', from, copied, end, scratchIn(slot)];
-      const outcome = (await ask(session, removal, slot)).text();
-      if (outcome !== 'changed') return outcome === 'removed' ? first : undefined;
-      copied = undefined;
-    } while (++rounds < MOST_ROUNDS);
-    return undefined;
-  };
-  // A first copy that may have been made is made once more, or else both keys could stay.
-  for (let doubt: unknown; rounds < MOST_ROUNDS; rounds++) {
-    const reply = await locking(session, routed.keys, copyAndRemove).catch((failure: unknown) => {
-      if (first === undefined && (doubt !== undefined || !mayHaveRun(failure))) throw doubt ?? failure;
-      doubt = failure;
-    });
-    if (reply === undefined) continue;
-    if (first === undefined && doubt !== undefined) throw doubt;
-    return reply;
-  }
-  throw error('ERR [may have run] The key has its new name, but the old one could not be removed.');
+/** The lock keeps two renames in opposite directions from swapping their keys. */
+const rename: Emulation = async (session, { info, keys }) => {
+  const isNx = info.name === 'renamenx';
+  const largest = Math.min(LARGEST_DUMP, session.host.core.cluster.settings.largestFrame ?? LARGEST_DUMP);
+  const moved = await locking(session, keys, async () => {
+    if ((await on(session, 'EXISTS', keys[0] as Wire)).text() === '0') throw NO_SUCH_KEY;
+    return moveBetween(session, keys, { take: 'DUMP', give: isNx ? 'RENAMENX' : 'RENAME' }, `${largest}`);
+  }).catch(frameOfFailure);
+  if (moved.isError) return moved.text() === KEY_EXISTS ? integer(0) : moved;
+  if (moved.isNil) return NO_SUCH_KEY;
+  return isNx ? integer(1) : OK;
 };
 
 /** The lock keeps the elements in their order. */
@@ -149,23 +108,31 @@ const moveMember: Emulation = async (session, { argv, keys }) => {
   return moved.isError ? moved : integer(moved.isNil ? 0 : 1);
 };
 
-/** The lock keeps two of them from both finding a key missing. */
+/** The lock keeps two of them from both giving up. One that meets another client's key takes its own back. */
 const setIfNone: Emulation = async (session, { info, argv, keys }) => {
   if (argv.length % 2 === 0) throw wrongArity(info);
+  const pairs = [...new Map(keys.map((key, at) => [bytesOf(key), [key, argv[2 * at + 2] as Wire] as const])).values()];
   return locking(session, keys, async () => {
     if ((await run<number>(session, ['EXISTS', ...keys])) > 0) return integer(0);
-    await run(session, ['MSET', ...argv.slice(1)]);
-    return integer(1);
+    const replies = await Promise.all(pairs.map((pair) => ask(session, ['SET', ...pair, 'NX'], slotOfName(pair[0]))));
+    const written = pairs.filter((_, at) => replies[at]?.type === '+');
+    if (written.length === pairs.length) return integer(1);
+    const takingBack = written.map((pair) => ask(session, ['EVAL', REMOVE_IF_SAME, '1', ...pair], slotOfName(pair[0])));
+    if ((await Promise.all(takingBack)).some(({ isError }) => isError)) throw PARTLY_SET;
+    const failures = replies.filter(({ isError }) => isError);
+    return failures.find(mayHaveRun) ?? failures[0] ?? integer(0);
   });
 };
 
 /** No server can wait for keys of several slots, so it asks them again and again, in their order. */
 const poll: Emulation = (session, routed) => {
   const { info, argv, keys } = routed;
-  const seconds = Number(`${argv.at(-1)}` || Number.NaN);
-  if (!(seconds >= 0))
-    throw error(seconds < 0 ? 'ERR timeout is negative' : 'ERR timeout is not a float or out of range');
-  const end = seconds === 0 ? NEVER : now() + seconds * 1000;
+  const wait = waitOf(routed, blockingOf(routed) as Blocking);
+  if (wait === 0)
+    throw error(
+      Number(`${argv.at(-1)}`) < 0 ? 'ERR timeout is negative' : 'ERR timeout is not a float or out of range',
+    );
+  const end = now() + wait;
   const nothing = noArray(session.protocol);
   return whileBlocked(session, nothing, async ({ signals }) => {
     for (let pause = 2; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
@@ -190,8 +157,6 @@ async function joinParts(session: Session, parts: readonly Routed[]): Promise<Fr
     throw error(`ERR [may have run] The script failed for some of its keys: ${failure.text()}`);
   return array(replies.flatMap((reply) => reply.items()));
 }
-
-const computed: Emulation = async (session, routed) => (await onCopies(session, routed))[0];
 
 const EMULATIONS = new Map<string, Emulation>(
   (

@@ -22,8 +22,7 @@ redis.call('PEXPIREAT', KEYS[1], redis.call('ZRANGE', KEYS[1], -1, -1, 'WITHSCOR
 return redis.call('ZSCORE', KEYS[1], ARGV[2])`;
 const BUSY = new Refusal('unsupported-call', () => 'Other emulated commands kept its keys for too long.').frame;
 
-/** It is told the time until which the locks surely last. */
-type Work<T> = (end: number) => Promise<T>;
+type Work<T> = () => Promise<T>;
 
 /** By lock: the last of this process's holders and waiters, so that only instances have to ask again and again. */
 const queues = new Map<string, Promise<unknown>>();
@@ -34,9 +33,8 @@ async function holding<T>(session: Session, locks: string[], deadline: number, w
     ask(session, ['EVAL', text, '1', LOCKS_KEY, argument, ...locks], SHARED_SLOT);
   const term = Math.ceil(session.view.timeout / 2);
   for (let pause = 1; now() <= deadline; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
-    const asked = now();
     const end = await script(LOCK, `${term}`).then(unlessError).catch(failBeforeWriting);
-    if (!end.isNil) return work(asked + term).finally(() => script(REMOVE_IF_SCORE, end.text()));
+    if (!end.isNil) return work().finally(() => script(REMOVE_IF_SCORE, end.text()));
     await session.host.core.cluster.pauses.jittered(pause);
   }
   throw BUSY;

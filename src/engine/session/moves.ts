@@ -1,7 +1,7 @@
 /**
- * Takes an element from one slot to another, so that no pop gets it twice and it ends in exactly one key. In between it is
- * in a hidden key of the source's slot. A ticket in the destination's slot lets it be added only once, so any instance
- * may finish a move that it finds listed, even while the first is still at it.
+ * Takes an element, or a whole key, from one slot to another, so that no pop gets it twice and it ends in exactly one key. In
+ * between it is in a hidden key of the source's slot. A ticket in the destination's slot lets it be added only once, so any
+ * instance may finish a move that it finds listed, even while the first is still at it.
  */
 import { randomUUID } from 'node:crypto';
 import { ownCall } from '../../cluster/call.js';
@@ -25,76 +25,48 @@ import {
   type StoredMove,
 } from './hidden-keys.js';
 import type { Host } from './host.js';
+import { BEGIN, CALL_OFF, CLEAR, DROP_TICKET, ELEMENT, WHOLE_KEY } from './move-scripts.js';
 import { failBeforeWriting, frameOfFailure, unsupported } from './refusal.js';
 import { ask, unlessError } from './servers.js';
 import type { Session } from './session.js';
 
-const MOVING_COMMANDS = ['lmove', 'rpoplpush', 'smove'];
+const MOVING_COMMANDS = ['lmove', 'rpoplpush', 'smove', 'rename', 'renamenx'];
 /** A move that has been listed for this long is finished by whoever sees it. */
 const ABANDONED_AFTER = 1000;
 const LOOK_EVERY = 500;
 const MOST_ROUNDS = 5;
-const PUT_BACK = { LPOP: 'LPUSH', RPOP: 'RPUSH', SREM: 'SADD' };
+const PUT_BACK = { LPOP: 'LPUSH', RPOP: 'RPUSH', SREM: 'SADD', DUMP: 'RESTORE' };
 
 /** It is stored as JSON, so the names are latin1. */
 export interface Move {
   readonly from: string;
   readonly to: string;
   readonly take: keyof typeof PUT_BACK;
-  readonly give: 'LPUSH' | 'RPUSH' | 'SADD';
+  readonly give: 'LPUSH' | 'RPUSH' | 'SADD' | 'RENAME' | 'RENAMENX';
 }
-
-const BEGIN = `redis.call('HSET', KEYS[1], 'open', '')`;
-const CLEAR = `redis.call('UNLINK', KEYS[1])`;
-// KEYS are the hidden key and the application's. The two scripts for the destination give its error as text, or ''.
-const OPEN = `local size = redis.pcall(ARGV[1] == 'SADD' and 'SCARD' or 'LLEN', KEYS[2])
-if type(size) == 'table' then return size.err end
-if not redis.acl_check_cmd(ARGV[1], KEYS[2], '') then return 'NOPERM This user may not run ' .. ARGV[1] end
-redis.call('SET', KEYS[1], '') return ''`;
-/** After the PERSIST, a server that is out of memory allows the SET. A migrating slot would allow none after a DEL. */
-const GIVE = `local state = redis.call('GET', KEYS[1])
-if state ~= '' then return state or '' end
-local reply = redis.pcall(ARGV[1], KEYS[2], ARGV[2])
-if type(reply) ~= 'table' then redis.call('DEL', KEYS[1]) return '' end
-redis.call('PERSIST', KEYS[1])
-redis.call('SET', KEYS[1], reply.err) return reply.err`;
-/** A refusal stays for a while, for an instance that is late and would take a missing ticket for a used one. */
-const DROP_TICKET = `redis.call('PEXPIRE', KEYS[1], redis.call('GET', KEYS[1]) == '' and 0 or 600000)`;
-/** Gives 0 if another instance has called the move off. */
-const TAKE = `if redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
-local expiry, element = redis.call('PEXPIRETIME', KEYS[2]), redis.pcall(ARGV[1], KEYS[2], unpack(ARGV, 2))
-if type(element) == 'number' then element = element == 1 and ARGV[2] end
-if type(element) == 'string' then redis.call('HSET', KEYS[1], 'element', element, 'expiry', expiry) end
-return element`;
-const CALL_OFF = `local element = redis.call('HGET', KEYS[1], 'element')
-if not element then redis.call('DEL', KEYS[1]) end return element`;
-/** After the HDEL, a server that is out of memory allows the rest. */
-const RETURN = `local element, expiry = unpack(redis.call('HMGET', KEYS[1], 'element', 'expiry'))
-if not element then return end
-local emptied = redis.call('EXISTS', KEYS[2]) == 0
-redis.call('HDEL', KEYS[1], 'open')
-redis.call(ARGV[1], KEYS[2], element)
-if emptied and expiry ~= '-1' then redis.call('PEXPIREAT', KEYS[2], expiry) end
-redis.call('DEL', KEYS[1])`;
 
 /** The steps of one move. Each throws the `Frame` of an error. */
 class Steps {
+  private readonly lua: typeof ELEMENT;
+
   constructor(
     private readonly ask: Ask,
     private readonly id: string,
     private readonly move: Move,
-  ) {}
+  ) {
+    this.lua = move.take === 'DUMP' ? WHOLE_KEY : ELEMENT;
+  }
 
   /** Gives the element, nil if there is none, or undefined if it was too slow and has to start over. */
-  async take(member: readonly Wire[]): Promise<Frame | undefined> {
-    const { move } = this;
+  async take(args: readonly Wire[]): Promise<Frame | undefined> {
+    const { move, lua } = this;
     const started = now();
     const [, refusal] = await Promise.all([this.list('HSET', JSON.stringify(move)), this.noteSlots()])
-      .then(() => Promise.all([this.script('from', BEGIN), this.script('to', OPEN, move.give)]))
+      .then(() => Promise.all([this.script('from', BEGIN), this.script('to', lua.open, move.give)]))
       .catch(failBeforeWriting);
     // Another instance may have struck it off the list before those two keys were there.
     const isLate = now() - started >= ABANDONED_AFTER;
-    const taken = isLate || refusal.text() !== '' ? undefined : await this.script('from', TAKE, move.take, ...member);
+    const taken = isLate || refusal.text() !== '' ? undefined : await this.script('from', lua.take, move.take, ...args);
     if (taken !== undefined && taken.type !== ':' && !taken.isNil) return taken;
     await this.finish().catch(() => {});
     if (refusal.text() !== '') throw error(refusal.content());
@@ -103,9 +75,9 @@ class Steps {
 
   /** Gives the destination's error if it refused the element, which is then back in the source. */
   async give(element: Wire): Promise<Frame | undefined> {
-    const refusal = await this.script('to', GIVE, this.move.give, element);
+    const refusal = await this.script('to', this.lua.give, this.move.give, element);
     const refused = refusal.text() !== '';
-    if (refused) await this.script('from', RETURN, PUT_BACK[this.move.take]);
+    if (refused) await this.script('from', this.lua.putBack, PUT_BACK[this.move.take]);
     // The element is in its place, and whoever sees the move listed does what is left.
     await (refused ? this.script('to', DROP_TICKET) : this.script('from', CLEAR))
       .then(() => this.list('HDEL'))
@@ -146,29 +118,29 @@ class Steps {
 /** The slots of moves that have failed here. They are noted again, since a failover may have lost the first note. */
 const slotsToNote = new WeakMap<Host, Set<number>>();
 
-/** Gives the element, or nil. `member` is the one to take from a set. */
+/** Gives the element, or nil. `args` are for the script that takes it. */
 export function moveBetween(
   session: Session,
   keys: readonly Wire[],
   how: Pick<Move, 'take' | 'give'>,
-  ...member: Wire[]
+  ...args: Wire[]
 ): Promise<Frame> {
   const [from, to] = keys.map(bytesOf) as [string, string];
-  return runMove(session, { from, to, ...how }, member).catch((failure: unknown) => {
+  return runMove(session, { from, to, ...how }, args).catch((failure: unknown) => {
     for (const key of keys) slotsToNote.get(session.host)?.add(slotOfName(key));
     throw failure;
   });
 }
 
-async function runMove(session: Session, move: Move, member: readonly Wire[]): Promise<Frame> {
+async function runMove(session: Session, move: Move, args: readonly Wire[]): Promise<Frame> {
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const steps = new Steps((argv, slot) => ask(session, argv, slot), randomUUID(), move);
-    const element = await steps.take(member);
+    const element = await steps.take(args);
     if (element === undefined) continue;
     if (element.isNil) return element;
     const refusal = await steps.give(element.content()).catch(() => {
       throw error(
-        'ERR [may have run] The element has left the source. A proxy finishes the move once the servers allow it.',
+        'ERR [may have run] The data has left the source. A proxy finishes the move once the servers allow it.',
       );
     });
     return refusal ?? element;
