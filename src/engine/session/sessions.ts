@@ -10,6 +10,7 @@ import { dialectOf, plainView, type Settings, viewOf } from '../../cluster/setti
 import type { Wire } from '../../protocol/resp/encoder.js';
 import { connectCore } from '../core.js';
 import { Handover } from './handover.js';
+import { followHome } from './home.js';
 import { Host, type Role, type Roster, type SessionOptions } from './host.js';
 import { finishAbandonedMoves } from './moves.js';
 import type { Refusal } from './refusal.js';
@@ -163,7 +164,7 @@ export class Sessions {
       throw error;
     }
     this.attached.set(role, host);
-    if (host.routing.clustered) void finishAbandonedMoves(host);
+    if (host.routing.clustered) void Promise.all([finishAbandonedMoves(host), followHome(host)]);
     return host;
   }
 }
