@@ -9,6 +9,8 @@ import type { Command } from './routing.js';
 import type { Session } from './session.js';
 
 const LONGEST_NAME = 1024;
+const NO_ID = error('ERR client-id should be greater than 0');
+const NO_REASON = error('ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR');
 
 export function checkedName(name: Wire, what = 'Client names'): string {
   if (name.length > LONGEST_NAME) throw error(`ERR ${what} cannot be longer than ${LONGEST_NAME} characters.`);
@@ -19,25 +21,41 @@ export function checkedName(name: Wire, what = 'Client names'): string {
 const userOf = ({ host }: Session): string => host.options.login.username ?? 'default';
 const typeOf = ({ subscribed }: Session): string => (subscribed === undefined ? 'normal' : 'pubsub');
 
+/** A session has no socket, so it knows neither a descriptor nor buffers. Clients' parsers need those fields all the same. */
 function lineOf(session: Session): string {
-  const { peer, subscribed, transaction, library } = session;
+  const { peer, subscribed, transaction, watch, library } = session;
   const seconds = (since: number): number => Math.floor((Date.now() - since) / 1000);
   const fields = {
     id: session.id,
     addr: peer.address,
     laddr: peer.localAddress,
+    fd: -1,
     name: session.name,
     age: seconds(session.openedAt),
     idle: seconds(session.activeAt),
-    flags: `${subscribed ? 'P' : ''}${transaction ? 'x' : ''}${session.blocked ? 'b' : ''}` || 'N',
+    flags:
+      `${subscribed ? 'P' : ''}${transaction ? 'x' : ''}${session.blocked ? 'b' : ''}${watch?.broken ? 'd' : ''}` ||
+      'N',
     db: session.database,
     sub: subscribed?.count('SUBSCRIBE') ?? 0,
     psub: subscribed?.count('PSUBSCRIBE') ?? 0,
     ssub: subscribed?.count('SSUBSCRIBE') ?? 0,
     multi: transaction?.members.length ?? -1,
+    watch: watch?.keys.length ?? 0,
+    qbuf: 0,
+    'qbuf-free': 0,
+    'argv-mem': session.bytes - (transaction?.bytes ?? 0) - (watch?.bytes ?? 0) - (subscribed?.bytes ?? 0),
+    'multi-mem': transaction?.bytes ?? 0,
+    rbs: 0,
+    rbp: 0,
+    obl: 0,
+    oll: 0,
+    omem: 0,
     'tot-mem': session.bytes,
+    events: 'r',
     cmd: session.lastCommand?.name ?? 'NULL',
     user: userOf(session),
+    redir: -1,
     resp: session.protocol,
     'lib-name': library.name,
     'lib-ver': library.version,
@@ -46,10 +64,19 @@ function lineOf(session: Session): string {
   return `${pairs.join(' ')}\n`;
 }
 
+/** An argument that must be one of some words. */
+function oneOf<T extends string>(argument: Wire | undefined, words: readonly T[], complaint = SYNTAX_ERROR): T {
+  const word = wordOf(argument) as T;
+  if (!words.includes(word)) throw complaint;
+  return word;
+}
+
+/** For a complaint about an argument. */
+const quoted = (argument: Wire | undefined): string => `'${argument?.slice(0, LONGEST_NAME)}'`;
+
 function isOfType(type: Wire | undefined): (session: Session) => boolean {
-  const word = wordOf(type);
-  if (!['normal', 'pubsub', 'master', 'replica', 'slave'].includes(word))
-    throw error(`ERR Unknown client type '${word}'`);
+  const types = ['normal', 'pubsub', 'master', 'replica', 'slave'];
+  const word = oneOf(type, types, error(`ERR Unknown client type ${quoted(type)}`));
   return (session) => typeOf(session) === word;
 }
 
@@ -62,28 +89,33 @@ function list(session: Session, { argv }: Command): Frame {
   return verbatim(session.protocol, listed.map(lineOf).join(''));
 }
 
-function filterOf(option: string, value: Wire): (session: Session) => boolean {
-  if (option === 'id') return ({ id }) => id === integerOf(value, error('ERR client-id should be greater than 0'));
+function filterOf(asking: Session, option: string, value: Wire): (session: Session) => boolean {
   if (option === 'addr') return ({ peer }) => peer.address === `${value}`;
   if (option === 'laddr') return ({ peer }) => peer.localAddress === `${value}`;
-  if (option === 'user') return (session) => userOf(session) === `${value}`;
   if (option === 'type') return isOfType(value);
-  throw SYNTAX_ERROR;
+  if (option === 'skipme') return oneOf(value, ['yes', 'no']) === 'no' ? () => true : (session) => session !== asking;
+  if (option === 'user') {
+    if (!['default', userOf(asking)].includes(`${value}`)) throw error(`ERR No such user ${quoted(value)}`);
+    return (session) => userOf(session) === `${value}`;
+  }
+  if (option !== 'id') throw SYNTAX_ERROR;
+  const wanted = integerOf(value, NO_ID);
+  if (wanted < 1) throw NO_ID;
+  return ({ id }) => id === wanted;
 }
 
 function kill(session: Session, { argv }: Command): Frame {
   const byAddress = argv.length === 3;
-  const pairs = byAddress ? ['addr', argv[2] as Wire, 'skipme', 'no'] : argv.slice(2);
-  if (pairs.length % 2 === 1) throw SYNTAX_ERROR;
-  const filters: ((other: Session) => boolean)[] = [];
-  let skipsItself = true;
+  const pairs = byAddress ? ['addr', argv[2] as Wire] : ['skipme', 'yes', ...argv.slice(2)];
+  // Of an option that is given twice, the last counts.
+  const byOption = new Map<string, (other: Session) => boolean>();
   for (let at = 0; at < pairs.length; at += 2) {
-    if (wordOf(pairs[at]) === 'skipme') skipsItself = wordOf(pairs[at + 1]) !== 'no';
-    else filters.push(filterOf(wordOf(pairs[at]), pairs[at + 1] as Wire));
+    const [option, value] = [wordOf(pairs[at]), pairs[at + 1]];
+    if (value === undefined) throw SYNTAX_ERROR;
+    byOption.set(option, filterOf(session, option, value));
   }
-  const chosen = [...session.host.sessions].filter(
-    (other) => !(skipsItself && other === session) && filters.every((filter) => filter(other)),
-  );
+  const filters = [...byOption.values()];
+  const chosen = [...session.host.sessions].filter((other) => filters.every((filter) => filter(other)));
   for (const other of chosen) {
     other.leave();
     other.end();
@@ -93,33 +125,37 @@ function kill(session: Session, { argv }: Command): Frame {
 }
 
 function unblock({ host }: Session, { argv }: Command): Frame {
+  if (argv.length > 4) {
+    throw error(`ERR unknown subcommand or wrong number of arguments for ${quoted(argv[1])}. Try CLIENT HELP.`);
+  }
+  const reason = oneOf(argv[3] ?? 'timeout', ['timeout', 'error'], NO_REASON);
   const id = integerOf(argv[2]);
-  const reason = argv.length > 3 ? wordOf(argv[3]) : 'timeout';
-  if (reason !== 'timeout' && reason !== 'error') throw error('ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR');
   const blocked = [...host.sessions].find((other) => other.id === id)?.blocked;
   blocked?.abort(reason);
   return integer(blocked === undefined ? 0 : 1);
 }
 
 function setInfo(session: Session, { argv }: Command): Frame {
-  const option = wordOf(argv[2]);
-  if (option !== 'lib-name' && option !== 'lib-ver') throw error(`ERR Unrecognized option '${option}'`);
+  const option = oneOf(argv[2], ['lib-name', 'lib-ver'], error(`ERR Unrecognized option ${quoted(argv[2])}`));
   session.library[option === 'lib-name' ? 'name' : 'version'] = checkedName(argv[3] as Wire, option);
   return OK;
 }
 
 function reply(session: Session, { argv }: Command): Frame {
-  const mode = wordOf(argv[2]);
-  if (mode !== 'on' && mode !== 'off' && mode !== 'skip') throw SYNTAX_ERROR;
+  const mode = oneOf(argv[2], ['on', 'off', 'skip']);
   if (mode !== 'skip' || session.replyMode !== 'off') session.replyMode = mode;
   return OK;
 }
 
-/** For a mode that the proxy can't turn on. */
+/** For a mode that the proxy can't turn on. Only tracking takes options, which mean nothing with OFF. */
 function onlyOff(reason: string): Handler {
   return {
     local(_, { argv }) {
-      if (wordOf(argv[2]) !== 'off') throw unsupported(reason);
+      if (oneOf(argv[2], ['on', 'off']) === 'on') throw unsupported(reason);
+      for (let at = 3; at < argv.length; at++) {
+        const option = oneOf(argv[at], ['redirect', 'prefix', 'bcast', 'optin', 'optout', 'noloop']);
+        if ((option === 'redirect' || option === 'prefix') && ++at === argv.length) throw SYNTAX_ERROR;
+      }
       return OK;
     },
   };
@@ -143,7 +179,12 @@ export const CLIENT_HANDLERS: Handlers = {
   'client|getredir': { local: () => integer(-1) },
   // The proxy sends no redirects, and evicts no client for the servers' memory.
   'client|capa': { local: () => OK },
-  'client|no-evict': { local: () => OK },
+  'client|no-evict': {
+    local(_, { argv }) {
+      oneOf(argv[2], ['on', 'off']);
+      return OK;
+    },
+  },
   'client|no-touch': onlyOff("CLIENT NO-TOUCH would change a connection that the proxy's clients share."),
   'client|tracking': onlyOff("The proxy doesn't track keys for client-side caching. Turn that off in the client."),
 };

@@ -56,10 +56,13 @@ export function dispatch(session: Session, argv: Wire[]): Outcome {
 function identify(session: Session, argv: Wire[]): Outcome {
   const { core, options, routing } = session.host;
   const name = cut(argv[0]);
-  const info = core.modules.known(name, argv[1]);
+  // COMMAND INFO knows a subcommand as `client|setname`, but no server runs it by that name.
+  const isName = !name.includes('|');
+  const info = isName ? core.modules.known(name, argv[1]) : undefined;
   session.lastCommand = info;
   if (!session.authenticated && !BEFORE_AUTH.includes(info?.name ?? '')) throw NOAUTH;
   if (info !== undefined) return serve(session, { info, argv });
+  if (!isName) throw unknownCommand(argv);
   const own = session.transaction === undefined ? options.ownCommand(session, argv) : undefined;
   if (own !== undefined) return own;
   // A module may have been loaded since the start.
