@@ -7,6 +7,7 @@ import { KEYSPACE_HANDLERS } from './keyspace-commands.js';
 import { PUBSUB_HANDLERS } from './pubsub-commands.js';
 import { SCRIPT_HANDLERS } from './scripts/commands.js';
 import { SERVER_HANDLERS } from './server-commands.js';
+import { SLOW_LOG_HANDLERS } from './slow-log.js';
 import { TRANSACTION_HANDLERS } from './transaction.js';
 import { WAIT_HANDLERS } from './wait.js';
 
@@ -18,6 +19,7 @@ const ALL: readonly Handlers[] = [
   PUBSUB_HANDLERS,
   SCRIPT_HANDLERS,
   SERVER_HANDLERS,
+  SLOW_LOG_HANDLERS,
   WAIT_HANDLERS,
 ];
 const byName = new Map(ALL.flatMap((handlers) => Object.entries(handlers)));

@@ -15,14 +15,17 @@ import { EXISTS, IS_RESERVED } from './scripts/wrapping.js';
 import { readingView, run } from './servers.js';
 import type { Session } from './session.js';
 
-/** As INFO names them: all keys, or those with a lifetime. */
-export type Figure = 'keys' | 'expires';
+/** As INFO names them: all keys, and those with a lifetime. */
+type Counts = { readonly keys: number; readonly expires: number };
+/** The last one that is wanted. With `'keys'`, the other is 0. */
+type Figure = keyof Counts;
 
 const TRIES = 2;
-const DBSIZE = commandOf(['DBSIZE']).info;
+/** The shards' replies are names and counts in turn, and are added up like those to PUBSUB NUMSUB. */
+const DBSIZE = { ...commandOf(['DBSIZE']).info, response: 'pubsub|numsub' };
 
 /**
- * A shard's figure less its hidden keys. ARGV are the figure, the keys with fixed names and the indexes. An index may be on
+ * A shard's figures less its hidden keys. ARGV are the figure, the keys with fixed names and the indexes. An index may be on
  * the other node of a half-moved slot, so such a slot is listed. Without CLUSTER NODES, so is any whose key is refused.
  * An importing node tells no lifetime, but the locks always have one.
  */
@@ -48,12 +51,15 @@ for list = 2, 3 do for slot, name in string.gmatch(ARGV[list], '(%d+) (%S+)') do
     end
   end
 end end
-local count = 0
-for name in pairs(hidden) do
-  if ARGV[1] == 'keys' or name == '${LOCKS_KEY}' or (tonumber(redis.pcall('PTTL', name)) or -1) >= 0 then count = count + 1 end
+local keys, expires = redis.call('DBSIZE'), 0
+for _ in pairs(hidden) do keys = keys - 1 end
+if ARGV[1] == 'expires' then
+  expires = tonumber(string.match(redis.call('INFO', 'keyspace'), 'db0:keys=%d+,expires=(%d+)')) or 0
+  for name in pairs(hidden) do
+    if name == '${LOCKS_KEY}' or (tonumber(redis.pcall('PTTL', name)) or -1) >= 0 then expires = expires - 1 end
+  end
 end
-if ARGV[1] == 'keys' then return redis.call('DBSIZE') - count end
-return (string.match(redis.call('INFO', 'keyspace'), 'db0:keys=%d+,expires=(%d+)') or 0) - count`;
+return {'keys', keys, 'expires', expires}`;
 
 function fixedKeys({ host: { routing, options } }: Session): string[] {
   const kept = [...SCRIPT_KEYS, ...(routing.clustered ? [MOVES_KEY, SLOTS_KEY, LOCKS_KEY] : [])];
@@ -83,36 +89,41 @@ export function countOwnKeys(session: Session, view: View): Promise<number> {
 }
 
 /** It goes the way of a DBSIZE, to each shard once. Null if the user may not run the script. */
-function countOnShards(session: Session, figure: Figure, slots: readonly number[]): Promise<number | null> {
+function countOnShards(session: Session, figure: Figure, slots: readonly number[]): Promise<Counts | null> {
   const fixed = fixedKeys(session).map((key) => `${slotOfName(key)} ${key}`);
   const indexes = slots.map((slot) => `${slot} ${indexIn(slot)}`);
-  const countBy = (name: string): Promise<number> => {
+  const countBy = (name: string): Promise<Counts> => {
     const argv = [name, COUNT, '0', figure, fixed.join(' '), indexes.join(' ')];
     const call = new Call(argv, DBSIZE, MANY_NODES, readingView(session), undefined, { form: 'report' });
-    const count = call.promise<number>();
+    const reply = call.promise<[string, number, string, number]>();
     execute(session.host.core, call);
-    return count;
+    return reply.then(([, keys, , expires]) => ({ keys, expires }));
   };
   return unlessDenied(countBy('EVAL_RO'), () => unlessDenied(countBy('EVAL'), () => null));
+}
+
+/** The slots that may have hidden keys. Mostly there is no list, for which ZRANGE would count a miss. */
+async function notedSlots(session: Session): Promise<number[]> {
+  const size = await unlessDenied(run<number | null>(session, ['MEMORY', 'USAGE', SLOTS_KEY]), () => undefined);
+  if (size === null) return [];
+  return (await unlessDenied(run<string[]>(session, ['ZRANGE', SLOTS_KEY, '0', '-1']), () => [])).map(Number);
 }
 
 /**
  * Undefined on one server, and where the user runs no script and knows of no moves: then {@link countOwnKeys} has them all.
  * Null if it would take a scan.
  */
-export async function countOnCluster(session: Session, figure: Figure): Promise<number | null | undefined> {
+export async function countOnCluster(session: Session, figure: Figure): Promise<Counts | null | undefined> {
   if (!session.host.routing.clustered) return undefined;
-  const noted = async (): Promise<number[]> =>
-    (await unlessDenied(run<string[]>(session, ['ZRANGE', SLOTS_KEY, '0', '-1']), () => [])).map(Number);
   let started = now();
-  let slots = await noted();
+  let slots = await notedSlots(session);
   for (let tries = 0; tries < TRIES; tries++) {
     const count = await countOnShards(session, figure, slots);
     if (count === null) return slots.length === 0 ? undefined : null;
     // A slot that was noted meanwhile is still in the list.
     const [looked, since] = [new Set(slots), started];
     started = now();
-    slots = await noted();
+    slots = await notedSlots(session);
     if (now() - since < KEPT_FOR && slots.every((slot) => looked.has(slot))) return count;
   }
   return countOnShards(session, figure, [...Array(SLOT_COUNT).keys()]);

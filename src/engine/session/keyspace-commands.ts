@@ -2,6 +2,7 @@
 
 import { wordOf } from '../../protocol/commands/word.js';
 import { globMatcher } from '../../protocol/keys/glob.js';
+import { switchKeys } from '../../protocol/keys/reserved.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import type { Frame } from '../../protocol/resp/frame.js';
 import { array, bulk, integer, noString, OK } from '../../protocol/resp/replies.js';
@@ -14,6 +15,7 @@ import { type Command, commandOf } from './routing.js';
 import { scanCluster } from './scan.js';
 import { ask, readingView, run, unlessError, withinLimit } from './servers.js';
 import type { Session } from './session.js';
+import { checkSupported } from './unsupported.js';
 
 const PAGE = 1000;
 const RANDOM_TRIES = 8;
@@ -45,8 +47,8 @@ async function countByScan(session: Session): Promise<number> {
 }
 
 async function size(session: Session): Promise<Frame> {
-  const count = hasDatabases(session) ? null : await countOnCluster(session, 'keys');
-  if (count !== undefined) return integer(count ?? (await countByScan(session)));
+  const counts = hasDatabases(session) ? null : await countOnCluster(session, 'keys');
+  if (counts !== undefined) return integer(counts?.keys ?? (await countByScan(session)));
   const [all, own] = await Promise.all([run<number>(session, ['DBSIZE']), countOwnKeys(session, readingView(session))]);
   return integer(Math.max(0, all - own));
 }
@@ -86,6 +88,20 @@ async function flush(session: Session, { info, argv }: Command): Promise<Frame> 
 const withoutRecord: Handler['queued'] = ({ host }, command) =>
   host.role === undefined ? command : commandOf(['EVAL', `return redis.call('${command.info.name}')`, '0']);
 
+/** ARGV are the two databases, and then the records of switches, which must stay in database 0. */
+const SWAP_BESIDE_RECORDS = `local reply, a, b = redis.pcall('SWAPDB', ARGV[1], ARGV[2]), ARGV[1], ARGV[2]
+if reply.err or (a == '0') == (b == '0') then return reply end
+for i = 3, #ARGV do
+  redis.call('SELECT', 0) redis.pcall('DEL', ARGV[i])
+  redis.call('SELECT', a == '0' and b or a) redis.pcall('MOVE', ARGV[i], 0)
+end
+return reply`;
+
+function swapping({ host }: Session, command: Command): Command {
+  if (host.role === undefined) return command;
+  return commandOf(['EVAL', SWAP_BESIDE_RECORDS, '0', ...command.argv.slice(1), ...switchKeys(host.options.database)]);
+}
+
 export const KEYSPACE_HANDLERS: Handlers = {
   keys: { passes: 'always', steps: keys },
   scan: {
@@ -94,6 +110,12 @@ export const KEYSPACE_HANDLERS: Handlers = {
   },
   dbsize: { passes: 'in-multi', steps: size, queued: withoutRecord },
   randomkey: { passes: 'in-multi', steps: randomKey, queued: withoutRecord },
+  swapdb: {
+    passes: 'in-multi',
+    check: ({ host }, { info }) => checkSupported(info, host.routing),
+    steps: (session, command) => ask(session, swapping(session, command).argv),
+    queued: swapping,
+  },
   flushdb: { passes: 'in-multi', steps: flush },
   flushall: { passes: 'in-multi', steps: flush },
 };

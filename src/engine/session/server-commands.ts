@@ -1,14 +1,14 @@
-/** INFO, CONFIG and the slow log, as one server would give them. */
+/** INFO and CONFIG, as one server would give them. */
 import { plainView } from '../../cluster/settings.js';
 import { wordOf } from '../../protocol/commands/word.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import type { Frame } from '../../protocol/resp/frame.js';
-import { aggregate, array, integer, OK, verbatim } from '../../protocol/resp/replies.js';
+import { aggregate, integer, OK, verbatim } from '../../protocol/resp/replies.js';
 import { EVENTS } from './event-setting.js';
 import type { Handler, Handlers } from './handler.js';
 import { type KeyCounts, mergeInfo } from './info.js';
 import { countOnCluster, countOwnKeys } from './key-count.js';
-import { integerOf, type Refusal, unsupported } from './refusal.js';
+import { type Refusal, unsupported } from './refusal.js';
 import { type Command, commandOf, wrongArity } from './routing.js';
 import { askPrimaries, run, unlessError } from './servers.js';
 import type { Session } from './session.js';
@@ -104,9 +104,8 @@ export function infoOf(session: Session, replies: readonly Frame[], counts: KeyC
 }
 
 async function keyCounts(session: Session): Promise<KeyCounts | null> {
-  const [keys, expires] = await Promise.all([countOnCluster(session, 'keys'), countOnCluster(session, 'expires')]);
-  if (keys === null || expires === null) return null;
-  if (keys !== undefined && expires !== undefined) return { keys, expires };
+  const counts = await countOnCluster(session, 'expires');
+  if (counts !== undefined) return counts;
   return { less: await countOwnKeys(session, plainView(session.view.timeout)) };
 }
 
@@ -120,13 +119,6 @@ async function info(session: Session, { argv }: Command): Promise<Frame> {
 
 /** Within MULTI it takes a script to leave out the records of switches, which no script sees. Its SELECT ends with it. */
 const INFO_WITHOUT_RECORDS = "redis.pcall('SELECT', 0) return redis.call('INFO', unpack(ARGV))";
-
-async function slowLog(session: Session, { argv }: Command): Promise<Frame> {
-  const entries = (await askPrimaries(session, argv)).flatMap((reply) => unlessError(reply).items());
-  const timeOf = (entry: Frame): number => Number(entry.items()[1]?.text());
-  const count = argv.length > 2 ? integerOf(argv[2]) : 10;
-  return array(entries.sort((a, b) => timeOf(b) - timeOf(a)).slice(0, count < 0 ? undefined : count));
-}
 
 const everywhere: Handler = {
   passes: 'always',
@@ -147,7 +139,5 @@ export const SERVER_HANDLERS: Handlers = {
   'config|get': { restore: shownSettings },
   'config|set': { passes: 'in-multi', check: checkQueued, steps: setSettings },
   'config|resetstat': everywhere,
-  'slowlog|get': { passes: 'always', steps: slowLog },
-  'slowlog|len': everywhere,
   'slowlog|reset': everywhere,
 };

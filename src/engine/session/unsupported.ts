@@ -17,6 +17,10 @@ const HARMLESS_ANYWHERE = listOf('lastsave');
 /** Clients take these words to mean one server. */
 const NO_CLUSTER = error('ERR This instance has cluster support disabled');
 
+export function isOfACluster({ name }: CommandInfo): boolean {
+  return OF_A_CLUSTER.has(name.replace(/\|.*/, ''));
+}
+
 /** For a command with keys. */
 export function isPassedOn({ name }: CommandInfo): boolean {
   return !ADMINISTRATION.has(name) && !OF_A_CLUSTER.has(name);
@@ -25,7 +29,7 @@ export function isPassedOn({ name }: CommandInfo): boolean {
 export function checkSupported(info: CommandInfo, routing: Routing): void {
   const [container = '', subcommand] = info.name.split('|');
   const isIn = (names: ReadonlySet<string>): boolean => names.has(container) || names.has(info.name);
-  if (isIn(OF_A_CLUSTER)) throw NO_CLUSTER;
+  if (isOfACluster(info)) throw NO_CLUSTER;
   if (isIn(ADMINISTRATION)) throw unsupported(`The proxy doesn't pass ${nameOf(info)} on. Send it to the servers.`);
   if (info.name === 'swapdb') {
     if (!routing.transparent) throw new Refusal('database', () => 'SWAPDB needs a server with databases of its own.');
