@@ -14,8 +14,8 @@ describe('on a cluster', () => {
 
   it('gives every field of CLIENT INFO that the server does', async () => {
     const fieldsOf = async (wire: Wire) => `${await wire.call('CLIENT', 'INFO')}`.match(/[\w-]+(?==)/g);
-    const ofLaterServers = /^(io-thread|tot-(net-in|net-out|cmds)|capa|read-events|avg-pipeline-len-\w+)$/;
-    const expected = (await fieldsOf(await dial(server))).filter((field) => !ofLaterServers.test(field));
+    const afterRedis7 = /^(io-thread|tot-(net-in|net-out|cmds)|capa|read-events|(omem|avg-pipeline-len)-\w+)$/;
+    const expected = (await fieldsOf(await dial(server))).filter((field) => !afterRedis7.test(field));
     expect(await fieldsOf(await dial(proxy))).toEqual(expect.arrayContaining(expected));
     const [queueing, wire] = [await dial(proxy), await dial(proxy)];
     const [id] = await queueing.all('CLIENT ID', 'WATCH a', 'MULTI', 'SET a 1');
@@ -80,7 +80,12 @@ it.for([
 ] as const)('shows old names in the slow log of %s, and nothing of its own', async ([, args]) => {
   await using proxy = await startProxy([...args()]);
   const wire = await dial(proxy);
-  await wire.all('FLUSHALL', 'CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 9999', 'SLOWLOG RESET');
+  await wire.all(
+    'FLUSHALL',
+    'CONFIG SET slowlog-log-slower-than 0',
+    'CONFIG SET slowlog-max-len 9999',
+    'SLOWLOG RESET',
+  );
   await wire.all('SET u:1 user:{2}', 'RPUSH a x', 'LMOVE a b LEFT LEFT', 'DBSIZE', 'INFO');
   const [all, inMulti] = [await wire.call('SLOWLOG', 'GET', -1), await wire.all('MULTI', 'SLOWLOG GET -1', 'EXEC')];
   for (const entries of [all, inMulti[2][0]] as unknown[][][]) {
