@@ -1,9 +1,9 @@
 /** The calls that read and change a saga's record and its entry in the index. */
 import type { Client } from '../client/client.js';
 import { type Script, script } from '../engine/script.js';
+import { NOW } from '../lua/now.js';
 import { indexKey, KEPT, type KeptRun, keptSuffix, type Listing, type SagaLocation } from './names.js';
 import { decodeRecord, encodeRecord, headOf, headOfRun, type SagaRecord } from './record.js';
-import { NOW } from './step-script.js';
 
 /** Whether `old` is a record whose retention is over, and which only waits to be removed. */
 const OVERDUE = `old and now >= (tonumber(string.match(string.sub(old, -40), ',"expires":(%d+)}$')) or math.huge)`;

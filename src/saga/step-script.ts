@@ -1,13 +1,10 @@
 /** The Lua around a step or an undo, which keeps its marker in the same atomic call. */
 
 import { type Script, script } from '../engine/script.js';
+import { NOW } from '../lua/now.js';
 import { splitShebang } from '../lua/shebang.js';
 import { allCommands } from '../protocol/commands/lookup.js';
 import { cacheBySource } from './cache-by-source.js';
-
-/** Sets `now` to the server's time in milliseconds. */
-export const NOW = `local time = redis.call('TIME')
-local now = time[1] * 1000 + time[2] / 1000`;
 
 /** Commands that have changed nothing if they answer 0, nil or an empty list, as in `if SADD … == 0 then refuse`. */
 const IDLE_IF_EMPTY =

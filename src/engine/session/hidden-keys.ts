@@ -3,6 +3,7 @@
  * has an index of them and their moves, which changes in the same step as they do. Before that, the slot is noted
  * in one list, where it stays until its index is empty and `KEPT_FOR` has passed.
  */
+import { NOW } from '../../lua/now.js';
 import { MOVES_KEY, PROXY_PREFIX } from '../../protocol/keys/reserved.js';
 import { slotOfName, tagInSlot } from '../../protocol/keys/slot.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
@@ -24,8 +25,6 @@ export const LOCKS_KEY = inSlot('locks', SHARED_SLOT);
 export const indexIn = (slot: number): string => inSlot('index', slot);
 export const moveKeyIn = (slot: number, id: string): string => `${inSlot('move', slot)}:${id}`;
 
-/** Sets `now` to the server's time in milliseconds. */
-export const NOW = "local time = redis.call('TIME') local now = time[1] * 1000 + math.floor(time[2] / 1000)";
 const NOTE = `${NOW} for _, slot in ipairs(ARGV) do redis.call('ZADD', KEYS[1], now, slot) end`;
 const DUE = `${NOW} return redis.call('ZRANGE', KEYS[1], '-inf', now - ${KEPT_FOR}, 'BYSCORE', 'WITHSCORES')`;
 /** ARGV are a score, and the members to remove if they still have it. */

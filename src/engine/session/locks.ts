@@ -1,9 +1,10 @@
 /** Keeps emulated commands that concern the same key apart, whichever instance runs them. */
+import { NOW } from '../../lua/now.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import type { Frame } from '../../protocol/resp/frame.js';
 import { now } from '../../transport/clock.js';
 import { sha1 } from '../script-text.js';
-import { LOCKS_KEY, NOW, REMOVE_IF_SCORE, SHARED_SLOT } from './hidden-keys.js';
+import { LOCKS_KEY, REMOVE_IF_SCORE, SHARED_SLOT } from './hidden-keys.js';
 import { failBeforeWriting, Refusal } from './refusal.js';
 import { ask, unlessError } from './servers.js';
 import type { Session } from './session.js';
