@@ -4,6 +4,7 @@ import type { Events } from '../base/diagnostics.js';
 import type { Pauses } from '../transport/clock.js';
 import type { Dialling } from '../transport/dial.js';
 import type { Barrier } from './barrier.js';
+import type { Parts } from './bundle.js';
 import type { Call, Command } from './call.js';
 import type { Dialect } from './dialect.js';
 import type { Lane } from './lane.js';
@@ -15,7 +16,7 @@ import type { Wait } from './wait.js';
 
 export { KeyClaims } from './key-claims.js';
 export { connectCluster } from './router.js';
-export type { Barrier, Lease, RetryState, SlotRange };
+export type { Barrier, Lease, Parts, RetryState, SlotRange };
 
 export interface Cluster {
   readonly settings: Settings;
@@ -29,6 +30,8 @@ export interface Cluster {
   submit(call: Call, pastBarrier?: boolean): void;
   /** The same, with a promise of the result. */
   run<T>(call: Call, pastBarrier?: boolean): Promise<T>;
+  /** The same for a small part of a batch, which needs no call of its own while all goes well. */
+  submitPart(parts: Parts, index: number): void;
   /** Sends a call to one node and no other, once. */
   askNode<T>(node: Node, call: Call): Promise<T>;
   /** Waits until earlier calls to a command's keys are answered and their node is well. Undefined if that is so now. */

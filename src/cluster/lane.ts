@@ -7,6 +7,7 @@ import { ErrorReply } from '../protocol/resp/reply.js';
 import { NEVER } from '../transport/clock.js';
 import { Connection } from '../transport/connection.js';
 import type { Dialling, Hello } from '../transport/dial.js';
+import { Bundle, type Parts } from './bundle.js';
 import { Call, type LaneKind, ownCall } from './call.js';
 import { Confirmations } from './confirmations.js';
 import type { Dialect } from './dialect.js';
@@ -54,6 +55,8 @@ export class Lane extends Connection<Call> {
   private usedThisTick = false;
   /** It goes before the first script. */
   private trial: HelperTrial | undefined = undefined;
+  /** The one that was last added to, until the end of the tick. */
+  private bundle: Bundle | undefined = undefined;
   private confirmations: Confirmations | undefined = undefined;
 
   constructor(
@@ -71,8 +74,19 @@ export class Lane extends Connection<Call> {
   }
 
   override close(error: ConnectionError): void {
+    this.unbundle();
     super.close(error);
     this.dialling?.cancel();
+  }
+
+  override oldest(): Call | undefined {
+    if (super.oldest() instanceof Bundle) this.unbundle();
+    return super.oldest();
+  }
+
+  override requests(): Call[] {
+    this.unbundle();
+    return super.requests();
   }
 
   get server(): string | undefined {
@@ -102,6 +116,12 @@ export class Lane extends Connection<Call> {
       this.sendOwn(this.trial);
     }
     super.send(call);
+  }
+
+  sendPart(parts: Parts, index: number): void {
+    if (this.bundle?.parts !== parts) this.bundle = new Bundle(parts);
+    this.bundle.add(index);
+    this.send(this.bundle);
   }
 
   /** Sends a call on this connection and no other. */
@@ -143,6 +163,11 @@ export class Lane extends Connection<Call> {
 
   protected override onFlush(): void {
     this.usedThisTick = false;
+    this.bundle = undefined;
+  }
+
+  private unbundle(): void {
+    this.replaceRequests((call) => (call instanceof Bundle ? call.takeNext() : call));
   }
 
   private sendOwn(call: Call): void {

@@ -10,8 +10,12 @@ export class LargeKeys {
 
   constructor(private readonly events: Events) {}
 
+  get isEmpty(): boolean {
+    return this.names.size === 0;
+  }
+
   has(call: Call): boolean {
-    return this.names.size > 0 && this.names.has(nameOf(call) ?? '');
+    return !this.isEmpty && this.names.has(nameOf(call) ?? '');
   }
 
   note(call: Call, direction: 'read' | 'write', bytes: number): void {

@@ -5,6 +5,7 @@ import { Pauses } from '../transport/clock.js';
 import { type Dialling, type Greeting, type Hello, isTurnedAway, runIdOf } from '../transport/dial.js';
 import { nextTick } from '../transport/timers.js';
 import { Barrier, isHeld } from './barrier.js';
+import { Bundle, type Parts } from './bundle.js';
 import { type Call, type Command, describeCommand, LARGE_BYTES } from './call.js';
 import type { Cluster, ClusterStats, Tracker } from './cluster.js';
 import { dialNode } from './dial-node.js';
@@ -22,7 +23,7 @@ import { Refresher } from './refresher.js';
 import { doubtsReplica } from './replica-reads.js';
 import { Retries } from './retries.js';
 import type { Sentinels } from './sentinels.js';
-import { firedSignal, type Settings } from './settings.js';
+import { firedSignal, type Settings, type View } from './settings.js';
 import { SlotMap } from './slot-map.js';
 import { isOrdered, type Routes, SlotOrder } from './slot-order.js';
 import { type Queued, Turn, Wait } from './wait.js';
@@ -89,11 +90,22 @@ export class Router implements Cluster, Routes {
       if (this.largeKeys.has(call)) call.lane = 'large';
     }
     if (this.barriers.length > 0 && this.holdAtBarrier(call, pastBarrier)) return;
-    const owner = this.map.ownerOf(slot);
-    const main = owner.mainFor(view.dialect);
-    const open = main !== undefined && owner.trouble === undefined && call.lane === 'main' && main.ready;
-    if (open && this.order.admit(slot, main.id)) main.send(call);
-    else this.submitSlowly(call);
+    const main = call.lane === 'main' ? this.admitToMain(slot, view) : undefined;
+    if (main === undefined) this.submitSlowly(call);
+    else main.send(call);
+  }
+
+  submitPart(parts: Parts, index: number): void {
+    const { view, info } = parts;
+    const takesMain = info.harmless ? view.readFrom === 'primary' && this.largeKeys.isEmpty : view.replicas === 0;
+    const isPlain = takesMain && view.signals === undefined && this.barriers.length === 0;
+    const main = isPlain ? this.admitToMain(parts.slots[index] as number, view) : undefined;
+    if (main === undefined) {
+      this.submit(parts.callAt(index));
+    } else {
+      this.counts.commands++;
+      main.sendPart(parts, index);
+    }
   }
 
   askNode<T>(node: Node, call: Call): Promise<T> {
@@ -229,7 +241,9 @@ export class Router implements Cluster, Routes {
     };
   }
 
-  onReply(call: Call, last: unknown, size: number, lane: Lane): void {
+  onReply(request: Call, last: unknown, size: number, lane: Lane): void {
+    const call = request instanceof Bundle ? this.unlessPlain(request, last, size, lane) : request;
+    if (call === undefined) return;
     const reply = call.replyFrom(last);
     if (call.lane === 'replica' && doubtsReplica(this, call, reply, size, lane)) return;
     if (reply instanceof ErrorReply) {
@@ -282,6 +296,26 @@ export class Router implements Cluster, Routes {
   isOnlyExtra(lane: Lane, error: ConnectionError): boolean {
     const extra = lane.kind === 'pooled' ? !lane.lentMain : lane.dialect === undefined;
     return this.settings.soleUser !== undefined && extra && isTurnedAway(error);
+  }
+
+  /** The main connection of a slot's owner, if a call can go there at once. It then counts as in flight. */
+  private admitToMain(slot: number, view: View): Lane | undefined {
+    const owner = this.map.ownerOf(slot);
+    const main = owner.mainFor(view.dialect);
+    const open = main !== undefined && owner.trouble === undefined && main.ready;
+    return open && this.order.admit(slot, main.id) ? main : undefined;
+  }
+
+  /** Deals with a plain reply to a bundle's next part. For any other, gives that part as a call. */
+  private unlessPlain(bundle: Bundle, reply: unknown, size: number, lane: Lane): Call | undefined {
+    const isPlain = !(reply instanceof ErrorReply) && size <= LARGE_BYTES && lane.node.hold === undefined;
+    if (isPlain && this.order.answeredInTurn(bundle.nextSlot)) {
+      bundle.answerNext(reply);
+      return undefined;
+    }
+    const call = bundle.takeNext();
+    call.written = false;
+    return call;
   }
 
   /** Gives true if it has queued the call. `own` is for a call that a barrier was raised for. */

@@ -94,13 +94,16 @@ export class SlotOrder {
     this.leave(call);
   }
 
+  /** The same as {@link answered}, if the slot has no gate and so needs to know no more. */
+  answeredInTurn(slot: number): boolean {
+    if (this.state[2 * slot + 1] === GATED) return false;
+    (this.state[2 * slot] as number)--;
+    return true;
+  }
+
   /** A call in flight has run. Gives false if it is a read that missed an earlier write, and will be sent again. */
   answered(call: Call): boolean {
-    const at = 2 * call.slot;
-    if (this.state[at + 1] !== GATED) {
-      (this.state[at] as number)--;
-      return true;
-    }
+    if (this.answeredInTurn(call.slot)) return true;
     if (!call.reads) {
       this.overtake(call, true);
     } else if (!call.settled && this.gates.get(call.slot)?.againByKey?.conflictWith(call) !== undefined) {

@@ -217,6 +217,11 @@ export class Connection<R extends Request> implements ReplySink {
     if (this.error === undefined) this.owner.onPush?.(push, this);
   }
 
+  /** Puts another request in the place of each, oldest first. */
+  protected replaceRequests(replacement: (request: R) => R): void {
+    for (const queue of [this.unanswered, this.unsent]) queue.replace(queue.toArray().map(replacement));
+  }
+
   /** Whether its commands wait on the server, so that their times say nothing of the link. */
   protected get blocks(): boolean {
     return false;

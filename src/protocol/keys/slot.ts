@@ -14,6 +14,14 @@ function advance(crc: number, byte: number): number {
   return ((crc << 8) & 0xffff) ^ (CRC[(crc >> 8) ^ byte] as number);
 }
 
+/** The same for a byte that another follows. */
+const CRC_AHEAD = CRC.map((crc) => advance(crc, 0));
+
+/** Neither lookup waits for the other, so two bytes take the time of one. */
+function advanceTwice(crc: number, first: number, second: number): number {
+  return (CRC_AHEAD[(crc >> 8) ^ first] as number) ^ (CRC[(crc & 0xff) ^ second] as number);
+}
+
 /** The hash tag: what lies between the first `{` and the next `}`. Undefined if that is empty or not closed. */
 export function tagOf(key: string): string | undefined;
 export function tagOf(key: Uint8Array): Uint8Array | undefined;
@@ -35,9 +43,16 @@ export function slotOfName(key: string | Uint8Array): number {
 /** Every call comes through here, so it finds the tag and hashes it in one pass. It leaves all but ASCII to the bytes. */
 function hashText(key: string): number {
   let whole = 0;
+  let i = 0;
+  for (; i + 1 < key.length; i += 2) {
+    const first = key.charCodeAt(i);
+    const second = key.charCodeAt(i + 1);
+    if (first >= OPEN || second >= OPEN) break;
+    whole = advanceTwice(whole, first, second);
+  }
   let tag = 0;
   let open = -1;
-  for (let i = 0; i < key.length; i++) {
+  for (; i < key.length; i++) {
     const code = key.charCodeAt(i);
     if (code > 0x7f || (code === CLOSE && open === i - 1)) return hashBytes(Buffer.from(tagOf(key) ?? key));
     if (open < 0) open = code === OPEN ? i : -1;
@@ -51,7 +66,10 @@ function hashText(key: string): number {
 /** The slot of the name that is `bytes[from, to)`. */
 export function slotOfBytes(bytes: Uint8Array, from: number, to: number): number {
   let crc = 0;
-  for (let i = from; i < to; i++) {
+  let i = from;
+  for (; i + 1 < to && bytes[i] !== OPEN && bytes[i + 1] !== OPEN; i += 2)
+    crc = advanceTwice(crc, bytes[i] as number, bytes[i + 1] as number);
+  for (; i < to; i++) {
     const byte = bytes[i] as number;
     if (byte !== OPEN) {
       crc = advance(crc, byte);
@@ -66,8 +84,9 @@ export function slotOfBytes(bytes: Uint8Array, from: number, to: number): number
 
 function hashBytes(bytes: Uint8Array, from = 0, to = bytes.length): number {
   let crc = 0;
-  for (let i = from; i < to; i++) crc = advance(crc, bytes[i] as number);
-  return crc % SLOT_COUNT;
+  let i = from;
+  for (; i + 1 < to; i += 2) crc = advanceTwice(crc, bytes[i] as number, bytes[i + 1] as number);
+  return (i < to ? advance(crc, bytes[i] as number) : crc) % SLOT_COUNT;
 }
 
 /** The shard that holds a slot when the slots are dealt evenly over `shards`, as `redis-cli --cluster create` does. */
