@@ -150,6 +150,7 @@ function reply(session: Session, { argv }: Command): Frame {
 /** For a mode that the proxy can't turn on. Only tracking takes options, which mean nothing with OFF. */
 function onlyOff(reason: string): Handler {
   return {
+    limit: 'only-off',
     local(_, { argv }) {
       if (oneOf(argv[2], ['on', 'off']) === 'on') throw unsupported(reason);
       for (let at = 3; at < argv.length; at++) {
@@ -162,7 +163,7 @@ function onlyOff(reason: string): Handler {
 }
 
 export const CLIENT_HANDLERS: Handlers = {
-  'client|id': { local: ({ id }) => integer(id) },
+  'client|id': { limit: 'own-clients', local: ({ id }) => integer(id) },
   'client|getname': { local: ({ name, protocol }) => (name === '' ? noString(protocol) : bulk(name)) },
   'client|setname': {
     local(session, { argv }) {
@@ -172,9 +173,9 @@ export const CLIENT_HANDLERS: Handlers = {
   },
   'client|setinfo': { local: setInfo },
   'client|info': { local: (session) => verbatim(session.protocol, lineOf(session)) },
-  'client|list': { local: list },
-  'client|kill': { local: kill },
-  'client|unblock': { local: unblock },
+  'client|list': { limit: 'own-clients', local: list },
+  'client|kill': { limit: 'own-clients', local: kill },
+  'client|unblock': { limit: 'own-clients', local: unblock },
   'client|reply': { local: reply },
   'client|getredir': { local: () => integer(-1) },
   // The proxy sends no redirects, and evicts no client for the servers' memory.

@@ -4,11 +4,14 @@ import type { RenamePlan } from '../../protocol/plan/plan.js';
 import type { Wire } from '../../protocol/resp/encoder.js';
 import { sha1 } from '../script-text.js';
 import { EMULATED } from './emulate.js';
+import type { Handler } from './handler.js';
+import { handlerOf } from './handlers.js';
 import { Names } from './names.js';
 import { Refusal } from './refusal.js';
 import { checkAtomic, commandOf, Routing } from './routing.js';
 import { KnownScript } from './scripts/known-script.js';
 import { ScriptPolicy } from './scripts/policy.js';
+import { checkSupported } from './unsupported.js';
 
 function refusalOf(work: () => unknown): Refusal | undefined {
   try {
@@ -32,6 +35,20 @@ export class DryRun {
     const info = lookupCommand(name);
     if (info === undefined || info.wholeKeyspace) return undefined;
     return refusalOf(() => this.routing.slotOfKeys(info, this.renamed(keys)));
+  }
+
+  /** Undefined for a command that is served, as far as its keys allow. */
+  limitOf(name: string, subcommand?: string): Handler['limit'] | 'refused' {
+    const info = lookupCommand(name, subcommand);
+    if (info === undefined || info.keySpecs.length > 0) return undefined;
+    const handler = handlerOf(info);
+    if (handler) return handler.limit;
+    try {
+      checkSupported(info, this.routing);
+      return undefined;
+    } catch {
+      return 'refused';
+    }
   }
 
   transaction(watched: readonly string[], queued: readonly string[]): Refusal | undefined {

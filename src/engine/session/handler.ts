@@ -4,6 +4,8 @@ import type { Outcome, Session } from './session.js';
 
 /** How a session serves one command. Each function may throw a `Refusal`, or the `Frame` of an error. */
 export interface Handler {
+  /** How it falls short of a server, for tools that can't send it. */
+  readonly limit?: 'some-settings' | 'only-off' | 'own-clients';
   /** Runs at once, also within MULTI. */
   readonly control?: (session: Session, command: Command) => Outcome;
   /** Answers from what the session knows. Within MULTI it runs after EXEC. */

@@ -44,6 +44,12 @@ if redis.pcall('EXISTS', KEYS[1]) ~= 1 then redis.pcall('HDEL', KEYS[#KEYS], KEY
 else redis.pcall('HSET', KEYS[#KEYS], KEYS[1], move) end
 return reply`;
 
+/** A read of a shared key that is mostly missing, which would count among the servers' misses. Nil if it is. */
+export async function askIfThere(ask: Ask, command: string, key: string): Promise<Frame> {
+  const size = await ask(['MEMORY', 'USAGE', key], SHARED_SLOT);
+  return size.isNil ? size : ask([command, key], SHARED_SLOT);
+}
+
 /** Call it before a hidden key is made in one of these slots. */
 export async function noteSlots(ask: Ask, slots: readonly number[]): Promise<void> {
   unlessError(await ask(['EVAL', NOTE, '1', SLOTS_KEY, ...slots.map(String)], SHARED_SLOT));
@@ -72,14 +78,14 @@ async function clearSlot(ask: Ask, slot: number, notedAt: string): Promise<Store
  * failover, the list of moves may lack them. Undefined if no slot is listed.
  */
 export async function clearSlots(ask: Ask): Promise<StoredMove[] | undefined> {
-  if ((await ask(['EXISTS', SLOTS_KEY], SHARED_SLOT)).text() !== '1') return undefined;
+  if ((await askIfThere(ask, 'EXISTS', SLOTS_KEY)).text() !== '1') return undefined;
   const due = pairsIn(await ask(['EVAL', DUE, '1', SLOTS_KEY], SHARED_SLOT));
   const clearing = Array.from(due, ([slot, notedAt]) => clearSlot(ask, Number(slot), notedAt).catch(() => []));
   return (await Promise.all(clearing)).flat();
 }
 
-/** Of a reply such as that to HGETALL. An error has none. */
+/** Of a reply such as that to HGETALL. An error or nil has none. */
 export function pairsIn(reply: Frame): Map<string, string> {
-  const items = reply.isError ? [] : reply.items().map((item) => item.text());
+  const items = reply.isError || reply.isNil ? [] : reply.items().map((item) => item.text());
   return new Map(items.flatMap((name, at) => (at % 2 === 0 ? [[name, items[at + 1] as string] as const] : [])));
 }

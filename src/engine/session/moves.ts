@@ -15,6 +15,7 @@ import { bytesOf } from '../../protocol/resp/text.js';
 import { now } from '../../transport/clock.js';
 import {
   type Ask,
+  askIfThere,
   clearSlots,
   indexIn,
   indexing,
@@ -150,7 +151,7 @@ async function runMove(session: Session, move: Move, args: readonly Wire[]): Pro
 
 /** By id. */
 const listedMoves = async (ask: Ask): Promise<Map<string, string>> =>
-  pairsIn(await ask(['HGETALL', MOVES_KEY], SHARED_SLOT));
+  pairsIn(await askIfThere(ask, 'HGETALL', MOVES_KEY));
 
 async function finishAll(ask: Ask, moves: Iterable<StoredMove>): Promise<void> {
   const finishing = Array.from(moves, async ([id, text]) => {

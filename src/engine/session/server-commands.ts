@@ -137,7 +137,7 @@ export const SERVER_HANDLERS: Handlers = {
     restore: (session, reply) => infoOf(session, [verbatim(session.protocol, reply.text())]),
   },
   'config|get': { restore: shownSettings },
-  'config|set': { passes: 'in-multi', check: checkQueued, steps: setSettings },
+  'config|set': { limit: 'some-settings', passes: 'in-multi', check: checkQueued, steps: setSettings },
   'config|resetstat': everywhere,
   'slowlog|reset': everywhere,
 };

@@ -2,12 +2,7 @@
 
 import { UsageError } from '../../../base/errors.js';
 import { DryRun } from '../../../engine/session/dry-run.js';
-import { handlerOf } from '../../../engine/session/handlers.js';
-import { Names } from '../../../engine/session/names.js';
 import type { Refusal } from '../../../engine/session/refusal.js';
-import { Routing } from '../../../engine/session/routing.js';
-import { checkSupported } from '../../../engine/session/unsupported.js';
-import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { RenamePlan } from '../../../protocol/plan/plan.js';
 import { masked } from '../../shared/secrets/mask.js';
 import { whereIs } from '../files/source-file.js';
@@ -92,31 +87,24 @@ const WITHOUT_KEYS: Partial<Record<AuditRule, ProxyAnswer>> = {
   database: answer('no', 'It lets no script reach another database.'),
 };
 
-const SERVED_IN_PART: readonly (readonly [commands: RegExp, ProxyAnswer])[] = [
-  [/^config set$/, answer('unknown', 'It takes only a few settings, such as keyspace events.')],
-  [/^client (tracking|no-touch)$/, answer('no', 'It refuses to turn this on.')],
-  [/^client (list|kill|id|unblock)$/, answer('unknown', 'It carries this only for the clients of the same instance.')],
-];
+const BY_LIMIT: Record<NonNullable<ReturnType<DryRun['limitOf']>>, ProxyAnswer> = {
+  'some-settings': answer('unknown', 'It takes only a few settings, such as keyspace events.'),
+  'only-off': answer('no', 'It refuses to turn this on.'),
+  'own-clients': answer('unknown', 'It carries this only for the clients of the same instance.'),
+  refused: answer('no', 'It refuses this command, which must go to the servers themselves.'),
+};
 
 /** Undefined for a command that the proxy serves, as far as its keys allow. */
-function toCommand(command: string, plan: RenamePlan): ProxyAnswer | undefined {
-  const inPart = SERVED_IN_PART.find(([commands]) => commands.test(command));
-  if (inPart) return inPart[1];
+function toCommand(command: string, dryRun: DryRun): ProxyAnswer | undefined {
   const [name = '', subcommand] = command.split(' ');
-  const info = lookupCommand(name, subcommand);
-  if (info === undefined || info.keySpecs.length > 0 || handlerOf(info)) return undefined;
-  try {
-    checkSupported(info, new Routing(new Names(plan), true, new Set(), new Set()));
-    return undefined;
-  } catch {
-    return answer('no', 'It refuses this command, which must go to the servers themselves.');
-  }
+  const limit = dryRun.limitOf(name, subcommand);
+  return limit && BY_LIMIT[limit];
 }
 
 /** For a call whose form alone is at fault. `command` is its first two words, if they are known. */
 export function toRawCommand(command: string | undefined): ProxyAnswer {
   if (command === undefined) return answer('unknown', 'It carries this, unless the command is one that it refuses.');
-  return toCommand(command.toLowerCase(), new RenamePlan()) ?? CARRIED;
+  return toCommand(command.toLowerCase(), new DryRun(new RenamePlan())) ?? CARRIED;
 }
 
 export class ProxyAnswers {
@@ -150,7 +138,7 @@ export class ProxyAnswers {
 
   private toCall(operation: Operation, inside: readonly Operation[]): ProxyAnswer | undefined {
     const ofCommand =
-      operation.kind === 'command' ? toCommand(operation.command || operation.method, this.plan) : undefined;
+      operation.kind === 'command' ? toCommand(operation.command || operation.method, this.dryRun) : undefined;
     if (ofCommand) return ofCommand;
     // A rule for its KEYS would not help a script that goes on to build other names.
     const ofBuilt = this.scripts.buildsKeys(operation) ? this.toBuiltKeys(operation) : undefined;
