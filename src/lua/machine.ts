@@ -1,4 +1,5 @@
 import type { Node } from 'luaparse';
+import { getOrCreate } from '../base/maps.js';
 import type { Findings } from './findings.js';
 import { type Budget, LimitExceeded, MAX_VARIABLES } from './limits.js';
 import { type List, mapList } from './list.js';
@@ -34,6 +35,7 @@ export class Machine {
   loaded: { readonly clock: number; readonly tables: ReadonlySet<Table>; changedAt?: Node } | undefined;
   private newestObject = 0;
   private readonly summaries = new Map<Node, Table>();
+  private readonly builtins = new Map<string, LuaValue>();
 
   constructor(
     readonly findings: Findings,
@@ -68,6 +70,11 @@ export class Machine {
   assign(variable: Variable, value: LuaValue, node: Node): void {
     if (this.loaded && this.state.reachable && variable.id <= this.loaded.clock) this.loaded.changedAt ??= node;
     this.set(variable, value);
+  }
+
+  /** Atoms are compared by identity, so each name has one. */
+  builtin(name: string): LuaValue {
+    return getOrCreate(this.builtins, name, () => [{ kind: 'builtin', name }]);
   }
 
   newClosure(node: Closure['node'], scope: Variable | undefined): LuaValue {

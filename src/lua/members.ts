@@ -28,19 +28,11 @@ const GLOBAL_FUNCTIONS = new Set(
 const NOT_FOLLOWED = new Set('coroutine getfenv getmetatable load loadstring setfenv setmetatable'.split(' '));
 /** Such as `redis.LOG_NOTICE` and `cjson.null`. */
 const CONSTANT = /^(?:[A-Z_]+|null|huge|pi)$/;
-const builtins = new Map<string, LuaValue>();
-
-/** Atoms are compared by identity, so each name has one. Names past the number that exist are typing errors. */
-export function builtin(name: string): LuaValue {
-  const value = builtins.get(name) ?? [{ kind: 'builtin', name }];
-  if (builtins.size < 1000) builtins.set(name, value);
-  return value;
-}
 
 export function serverGlobal(machine: Machine, name: string, node: Node): LuaValue {
-  if (name === 'server') return builtin('redis');
+  if (name === 'server') return machine.builtin('redis');
   if (name === '_VERSION') return UNKNOWN;
-  if (MODULES.has(name) || GLOBAL_FUNCTIONS.has(name)) return builtin(name);
+  if (MODULES.has(name) || GLOBAL_FUNCTIONS.has(name)) return machine.builtin(name);
   const reason = NOT_FOLLOWED.has(name) ? 'can change what other code does' : 'is not declared with `local`';
   if (machine.state.reachable) machine.findings.cannotFollow(node, reason);
   return UNKNOWN;
@@ -54,7 +46,7 @@ function moduleMember(machine: Machine, module: Builtin, name: Atom, node: Node)
   // Which members exist depends on the server, and scripts test for them, as in `table.unpack or unpack`.
   if (module.name === '_G') return union(serverGlobal(machine, name, node), NIL);
   if (!MODULES.has(module.name) || (module.name === 'table' && name === 'unpack')) return NIL;
-  return CONSTANT.test(name) ? UNKNOWN : union(builtin(`${module.name}.${name}`), NIL);
+  return CONSTANT.test(name) ? UNKNOWN : union(machine.builtin(`${module.name}.${name}`), NIL);
 }
 
 /** `base[key]`. In a method call, a value of unknown type is a string, since data holds no functions. */
@@ -66,7 +58,7 @@ export function index(machine: Machine, base: LuaValue, key: LuaValue, node: Nod
     if (is(atom, 'builtin')) return unionOf(key, (name) => moduleMember(machine, atom, name, node));
     if (is(atom, 'any') && !method) return [atom];
     if (!isLiteral(atom) && !isUnknownText(atom)) return NOTHING;
-    return unionOf(key, (name) => (isLiteral(name) && method ? builtin(`string.${name}`) : UNKNOWN));
+    return unionOf(key, (name) => (isLiteral(name) && method ? machine.builtin(`string.${name}`) : UNKNOWN));
   });
   machine.budget.spend((value.length * value.length) >> 4);
   machine.usage.read(value, node);

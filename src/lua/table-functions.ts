@@ -1,7 +1,7 @@
 import type { BuiltinCall, Builtins } from './builtin-call.js';
 import { at, drop, EMPTY, type List, listOf, mapList, oneOf, repeated, runFrom, UNKNOWN_LIST } from './list.js';
 import type { Machine } from './machine.js';
-import { builtin, index, lengthOf } from './members.js';
+import { index, lengthOf } from './members.js';
 import { ANY_COUNT, ANY_NUMBER, exactly, exactValue, joinRanges, plus, type Range, range } from './range.js';
 import { append, insert, joinShapes, keysOf, remove, reorder, type TableShape, write } from './table-shape.js';
 import { BUILT, has, intOf, is, type LuaValue, NIL, NOTHING, union, unionOf, withoutNil } from './value.js';
@@ -64,8 +64,8 @@ function keysIn(machine: Machine, table: LuaValue): LuaValue {
 
 export const TABLE_FUNCTIONS: Builtins = {
   unpack,
-  pairs: ({ arg }) => listOf([builtin('next'), arg(0), NIL]),
-  ipairs: ({ arg }) => listOf([builtin('ipairs iterator'), arg(0), [exactly(0)]]),
+  pairs: ({ machine, arg }) => listOf([machine.builtin('next'), arg(0), NIL]),
+  ipairs: ({ machine, arg }) => listOf([machine.builtin('ipairs iterator'), arg(0), [exactly(0)]]),
   next({ machine, arg, site }) {
     const keys = keysIn(machine, arg(0));
     return turn(keys, index(machine, arg(0), keys, site.node));

@@ -1,6 +1,5 @@
 import { alike, type BuiltinCall, type Builtins } from './builtin-call.js';
 import { EMPTY, type List, listOf, repeated, valuesOf } from './list.js';
-import { builtin } from './members.js';
 import { ANY_COUNT, ANY_NUMBER, range } from './range.js';
 import { builtFrom } from './text.js';
 import {
@@ -71,14 +70,14 @@ export const VALUE_FUNCTIONS: Builtins = {
   'string.find': ({ arg }) => ({ ...pieces(arg(0)), items: [[ANY_COUNT, null], [ANY_COUNT]] }),
   'string.len': () => listOf([[ANY_COUNT]]),
   'string.byte': () => repeated([ANY_COUNT]),
-  ...alike('string.gmatch string.gfind', ({ arg }) =>
-    listOf([unionOf(arg(0), (atom) => builtin(`match in ${isOpaque(atom) ? atom.origin : 'built'}`))]),
+  ...alike('string.gmatch string.gfind', ({ machine, arg }) =>
+    listOf([unionOf(arg(0), (atom) => machine.builtin(`match in ${isOpaque(atom) ? atom.origin : 'built'}`))]),
   ),
   ...Object.fromEntries(Object.values(ANY).map((piece) => [`match in ${piece.origin}`, () => repeated([piece])])),
   'cjson.decode': ({ arg }) => listOf([originsOf(arg(0), ANY)]),
   ...alike('cmsgpack.unpack cmsgpack.unpack_one cmsgpack.unpack_limit', ({ arg }) => pieces(arg(0))),
   'struct.unpack': ({ arg }) => pieces(arg(1)),
-  'cjson.new': () => listOf([builtin('cjson')]),
+  'cjson.new': ({ machine }) => listOf([machine.builtin('cjson')]),
   ...alike('string.rep string.char string.reverse cjson.encode cmsgpack.pack struct.pack bit.tohex redis.sha1hex', () =>
     listOf([BUILT]),
   ),

@@ -170,3 +170,8 @@ describe('any text gets a verdict', () => {
 it('refuses a source that is not a string', () => {
   expect(() => analyzeScript(Buffer.from('return 1') as never)).toThrow('must be a string');
 });
+
+it('gives a verdict that does not depend on the scripts before it', () => {
+  analyzeScript(Array.from({ length: 1100 }, (_, i) => `do local member = redis.misspelt${i} end`).join('\n'));
+  expect(rulesOf('local convert for i = 1, 3 do convert = math.tanh end')).toEqual([]);
+});
