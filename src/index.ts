@@ -4,18 +4,19 @@
  * @module slotwise
  */
 export type { CommandEvent, DiagnosticEvents } from './base/diagnostics.js';
-export type { ConnectionCode, ScriptFinding } from './base/errors.js';
 export {
   AbortError,
   BatchError,
   type BatchResult,
   CodecError,
+  type ConnectionCode,
   ConnectionError,
   CrossSlotError,
   OrderError,
   type Outcome,
   ReplicationError,
   ReplyError,
+  type ScriptFinding,
   ScriptKeyError,
   SlotwiseError,
   TimeoutError,
@@ -91,8 +92,7 @@ export type { VAddOptions, Vector, VSimOptions } from './commands/vector-sets.js
 export type { CacheOptions } from './engine/cache.js';
 export type { Health, Stats } from './engine/engine.js';
 export type { Gap, SubscribeOptions } from './engine/pubsub/topic.js';
-export type { ScriptOptions } from './engine/script.js';
-export { type Library, library, type Script, script } from './engine/script.js';
+export { type Library, library, type Script, type ScriptOptions, script } from './engine/script.js';
 export type { LibraryFunction, LuaRule } from './lua/analysis.js';
 export { analyzeScript, type LuaFinding, type ScriptAnalysis } from './lua/analyze.js';
 export type { Id } from './protocol/keys/pattern.js';

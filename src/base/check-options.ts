@@ -5,7 +5,7 @@ import { UsageError } from './errors.js';
 export type Check = (value: unknown) => string | undefined;
 
 /** Timers can't go further. */
-const LONGEST = 2 ** 31 - 1;
+export const LONGEST_DURATION = 2 ** 31 - 1;
 
 export function invalidOption(message: string): UsageError {
   return new UsageError(message, 'INVALID_OPTION');
@@ -18,8 +18,8 @@ export const check =
 
 export const duration = (least: number): Check =>
   check(
-    `a number of milliseconds from ${least} to ${LONGEST}`,
-    (value: unknown) => typeof value === 'number' && value >= least && value <= LONGEST,
+    `a number of milliseconds from ${least} to ${LONGEST_DURATION}`,
+    (value: unknown) => typeof value === 'number' && value >= least && value <= LONGEST_DURATION,
   );
 export const count = (least: number, most = Number.POSITIVE_INFINITY): Check =>
   check(

@@ -1,7 +1,8 @@
 import { ScriptKeyError, SlotwiseError, UsageError } from '../base/errors.js';
 import type { Key } from '../codecs/typed-key.js';
+import { tooManyArguments } from '../commands/arguments.js';
 import type { Argument, Mode, Result, Shape, Text } from '../commands/group.js';
-import { COMMAND_GROUPS, type Commands, tooManyArguments } from '../commands/index.js';
+import { COMMAND_GROUPS, type Commands } from '../commands/index.js';
 import { Script } from '../engine/script.js';
 import type { Reply } from '../protocol/resp/reply.js';
 

@@ -21,8 +21,6 @@ import { StreamCommands } from './streams.js';
 import { StringCommands } from './strings.js';
 import { VectorSetCommands } from './vector-sets.js';
 
-export { tooManyArguments } from './arguments.js';
-
 /** Every typed command method. */
 export interface Commands<M extends Mode>
   extends ArrayCommands<M>,
@@ -49,7 +47,7 @@ export interface Commands<M extends Mode>
 
 /**
  * The classes whose methods make up {@link Commands}. No method has a rest or default parameter, so its `length` is
- * the most arguments that it takes. Whoever installs it must refuse more with {@link tooManyArguments}, or
+ * the most arguments that it takes. Whoever installs it must refuse more with `tooManyArguments`, or
  * `del('a', 'b')` would silently drop a key.
  */
 export const COMMAND_GROUPS = [

@@ -1,4 +1,4 @@
-import { UsageError } from '../base/errors.js';
+import { invalidOption } from '../base/check-options.js';
 import type { KeyOf } from '../codecs/typed-key.js';
 import { withAll, withCounted, withFields } from './arguments.js';
 import { badFlag, COUNT, type CountOption, elsewhere, type Flags, listed, toggle, valued, withFlags } from './flags.js';
@@ -142,7 +142,7 @@ export abstract class StreamCommands<M extends Mode> extends CommandGroup<M> {
   xtrim<const O extends XTrimOptions = None>(key: StreamKey, options: Exact<O, XTrimOptions>): Result<M, number> {
     const argv = withFlags(withThreshold(['XTRIM', key], options), options, XTRIM);
     if (options?.maxlen === undefined && options?.minid === undefined) {
-      throw new UsageError('XTRIM needs the option maxlen or minid.', 'INVALID_OPTION');
+      throw invalidOption('XTRIM needs the option maxlen or minid.');
     }
     return this.send(argv);
   }

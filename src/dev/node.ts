@@ -5,6 +5,7 @@ import type { ConnectionOptions } from 'node:tls';
 import { ConnectionError } from '../base/errors.js';
 import { readText } from '../base/files.js';
 import type { Reply } from '../protocol/resp/reply.js';
+import { formatAddress } from '../transport/address.js';
 import { NodeClient } from '../transport/node-client.js';
 import type { ServerBinary } from './binary.js';
 import { configFile } from './config-file.js';
@@ -52,7 +53,7 @@ export class LocalNode {
     const { host = '127.0.0.1', tls } = setup.options;
     this.host = host;
     this.address = `${host}:${port}`;
-    this.url = `${tls ? 'rediss' : 'redis'}://${host.includes(':') ? `[${host}]` : host}:${port}`;
+    this.url = `${tls ? 'rediss' : 'redis'}://${formatAddress({ host, port })}`;
     const folder = setup.sandbox.makeFolder(`${port}`);
     const file = join(folder, 'redis.conf');
     writeFileSync(file, configFile({ ...setup.options, host, port }, setup.binary, folder, config));

@@ -11,8 +11,6 @@ import { ISSUE_ALL, Pipeline, pairsOf } from './pipeline.js';
 import { type Callback, type Request, withCallback } from './request.js';
 import { type ScanOptions, ScanStream } from './scan-stream.js';
 
-export type { ScriptDefinition };
-
 type Batch = Parameters<Pipeline['addBatch']>[0];
 
 const CHAINS = Symbol('chains');

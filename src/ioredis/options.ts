@@ -1,6 +1,6 @@
 /** ioredis's options, and what the engine makes of them. Those that nothing here reads change nothing. */
 import type { ConnectionOptions } from 'node:tls';
-import { invalidOption } from '../base/check-options.js';
+import { invalidOption, LONGEST_DURATION } from '../base/check-options.js';
 import { settingsOf } from '../client/options.js';
 import type { Settings } from '../engine/session/direct/connection.js';
 import type { Wire } from '../protocol/resp/encoder.js';
@@ -185,7 +185,7 @@ export function settingsFor(seeds: readonly Address[], options: RedisOptions): S
   return {
     ...settingsOf(formatAddress(addressOf({})), {
       timeout: limitOf(options.socketTimeout),
-      connectTimeout: limitOf(options.connectTimeout) ?? 2 ** 31 - 1,
+      connectTimeout: limitOf(options.connectTimeout) ?? LONGEST_DURATION,
       family: Number(String(options.family ?? 0).replace('IPv', '')) as 0 | 4 | 6,
       mapAddress: natMap ? mapAddress : undefined,
     }),

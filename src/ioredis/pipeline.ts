@@ -1,12 +1,13 @@
 /** The chains that `pipeline()` and `multi()` give. */
 
 import type { Wire } from '../protocol/resp/encoder.js';
-import type { Client, ScriptDefinition } from './client.js';
+import type { Client } from './client.js';
 import type { Command } from './command.js';
 import { ReplyError } from './errors.js';
 import { Kind, lastingKind } from './kinds.js';
 import { LINK } from './link.js';
 import { addCommands, addMethod, ISSUE, type Issuer, type Method } from './methods.js';
+import type { ScriptDefinition } from './options.js';
 import { type Callback, callBack, type Request, withCallback } from './request.js';
 import { traceTransaction } from './tracing.js';
 

@@ -132,7 +132,7 @@ export function checkCommand(machine: Machine, argv: List, site: CallSite, alone
   }
   const commands = commandsOf(machine, argv, site);
   for (const info of commands) {
-    const name = info.name.toUpperCase().replace('|', ' ');
+    const name = nameOf(info);
     // PFCOUNT caches its result in the key, and the server refuses it in a read-only script.
     if (info.readOnly ? info.name === 'pfcount' : !HARMLESS.has(info.name)) machine.usage.writes = true;
     if (info.wholeKeyspace) {

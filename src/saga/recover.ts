@@ -1,7 +1,7 @@
 /** Finishes the sagas that their processes left unfinished, once or in the background. */
 
 import { SlotwiseError } from '../base/errors.js';
-import { clearTimeout, setTimeout } from '../transport/timers.js';
+import { sleep } from '../transport/timers.js';
 import { SagaError } from './error.js';
 import { page } from './log.js';
 import { entryPrefix, LOG_SLOTS, SagaLocation } from './names.js';
@@ -99,27 +99,17 @@ interface RecoveredSaga {
 export function keepRecovering(client: SagaClient, saga: RecoveredSaga, options: RecoveryOptions): Recovery {
   const { name, replicas, retention } = saga;
   const { onResult, onError = (error: Error): void => process.emitWarning(error) } = options;
-  let stopped = false;
-  let wake = (): void => {};
+  const ending = new AbortController();
+  const goesOn = (): boolean => !ending.signal.aborted && !client.jobs.shutdown.closing;
   // The next round is the retry, so one shard's outage can't keep a round from ending.
   const limits = { replicas, timeout: 0 };
   // A listener that throws or rejects must end neither recovery nor the process.
   const report = (error: Error): Promise<void> => (async () => onError(error))().catch(process.emitWarning);
   const announce = (result: SagaResult): void => void (async () => onResult?.(result))().catch(report);
 
-  /** Unlike the client's own pauses, it keeps no process alive. */
-  const pause = (): Promise<void> =>
-    new Promise((resolve) => {
-      const timer = setTimeout(resolve, SWEEP_PERIOD).unref();
-      wake = () => {
-        clearTimeout(timer);
-        resolve();
-      };
-    });
-
   async function rounds(): Promise<void> {
     let before: Set<string> | undefined;
-    while (!stopped && !client.jobs.shutdown.closing) {
+    while (goesOn()) {
       const seen = new Set<string>();
       // A saga that is listed in two rounds running has lost its process. Helping with the others would only add load.
       const wanted = (entry: string): boolean => {
@@ -136,15 +126,15 @@ export function keepRecovering(client: SagaClient, saga: RecoveredSaga, options:
       await client.servers.renewPolicy(client.redis);
       if (before === undefined || client.servers.evicts) keepRemovingOverdue(client, retention, replicas);
       before = seen;
-      if (!stopped && !client.jobs.shutdown.closing) await pause();
+      // Unlike the client's own pauses, it keeps no process alive.
+      if (goesOn()) await sleep(SWEEP_PERIOD, undefined, { ref: false, signal: ending.signal }).catch(() => {});
     }
   }
 
-  const forget = client.jobs.shutdown.onClosing(() => wake());
+  const forget = client.jobs.shutdown.onClosing(() => ending.abort());
   const running = rounds().finally(forget);
   const stop = (): Promise<void> => {
-    stopped = true;
-    wake();
+    ending.abort();
     return running;
   };
   return { stop, [Symbol.asyncDispose]: stop };

@@ -60,8 +60,6 @@ export function faultOf(texts: string[], parameters: string[], onTags = NO_FIXED
 export class KeyPattern {
   /** The names of the parts, the tag's included, in order. */
   readonly names: readonly string[];
-  /** The name of the part that is the hash tag. */
-  readonly tag: string | undefined;
   /** A SCAN pattern that matches every key that {@link format} can make, and perhaps others. */
   readonly glob: string;
   /** The fixed text before the first part, and after the last. A tag's braces count as fixed text. */
@@ -89,7 +87,6 @@ export class KeyPattern {
       tagAt < 0 ? text : i === tagAt ? `${text}{` : i === tagAt + 1 ? `}${text}` : text,
     );
     this.names = parameters.map((parameter) => parameter.slice(1, -1));
-    this.tag = this.names[tagAt];
     this.prefix = fixed[0] as string;
     this.suffix = fixed.at(-1) as string;
     this.plainEnd = this.suffix === '' && !DOTS.test(source) ? this.names.at(-1) : undefined;

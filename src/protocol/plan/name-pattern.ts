@@ -3,6 +3,7 @@ import { UsageError } from '../../base/errors.js';
 import { getOrCreate } from '../../base/maps.js';
 import { isWellFormed } from '../../base/unicode.js';
 import { DOTS, faultOf, KeyPattern } from '../keys/pattern.js';
+import { bytesOf } from '../resp/text.js';
 import { FIXED_TAG, fixedText, unquoted } from './rule-text.js';
 
 /** `any` matches what a part without a kind does, and says that this is meant. */
@@ -109,7 +110,6 @@ export class NamePattern {
 
   /** The same for names that are not UTF-8, whose bytes are held as latin1. */
   overBytes(): NamePattern {
-    const bytesOf = (text: string): string => Buffer.from(text).toString('latin1');
     const tag = typeof this.tag === 'string' ? bytesOf(this.tag) : this.tag;
     return new NamePattern(this.fixed.map(bytesOf), this.parts, tag);
   }

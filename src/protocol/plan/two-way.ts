@@ -1,5 +1,6 @@
 import { displayKey } from '../../base/display.js';
 import { isReserved } from '../keys/reserved.js';
+import { bytesOf } from '../resp/text.js';
 import { PatternIndex } from './pattern-index.js';
 import type { RenamePlan } from './plan.js';
 import { JDK } from './rule.js';
@@ -104,9 +105,7 @@ export class TwoWayPlan {
     this.decodeJdk = decodeJdk;
     const prefixes = Array.from(plan.databases, ([database, text]) => ({ database, text }));
     this.prefixOfText = prefixFinder(prefixes);
-    this.prefixOfBytes = prefixFinder(
-      prefixes.map(({ database, text }) => ({ database, text: Buffer.from(text).toString('latin1') })),
-    );
+    this.prefixOfBytes = prefixFinder(prefixes.map(({ database, text }) => ({ database, text: bytesOf(text) })));
   }
 
   newName(key: Name, database: number): Name | NameRefusal {
