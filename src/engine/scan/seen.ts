@@ -21,12 +21,12 @@ export class Seen {
   private hashes = new Int32Array(this.table.length / 2);
   private ends = new Int32Array(this.table.length / 2);
   private next = 1;
+  private fetched = 0;
   private readonly seed = (Math.random() * 2 ** 32) | 0;
 
   /** The entries of a page that have not come before. Each is `width` items, of which the first is its name. */
   fresh(items: Name[], width = 1): Name[] {
     const bounds = this.append(width === 1 ? items : items.filter((_, at) => at % width === 0));
-    // A loop of its own leaves the next so short that the processor waits for several places of the table at once.
     const repeats = this.add(bounds, this.hash(bounds));
     return repeats.size === 0 ? items : items.filter((_, at) => !repeats.has(Math.floor(at / width)));
   }
@@ -83,6 +83,8 @@ export class Seen {
     const mask = table.length - 1;
     const repeats = new Set<number>();
     let { next } = this;
+    // Nothing waits for these reads, so the processor fetches many places at once.
+    for (let i = 0; i < hashes.length; i++) this.fetched |= table[(hashes[i] as number) & mask] as number;
     names: for (let i = 0; i < hashes.length; i++) {
       const hash = hashes[i] as number;
       const from = bounds[i] as number;

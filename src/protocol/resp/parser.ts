@@ -205,6 +205,8 @@ export class Parser {
     if (depth > MAX_DEPTH) throw new ProtocolViolation(`a reply is nested more than ${MAX_DEPTH} deep`);
     // Garbage may claim any length, so only so much is set aside before the elements have come.
     const items = new Array<unknown>(Math.min(length, depth === 1 ? 2 ** 20 : 1024));
+    // It becomes an array of any values here, so that `complete` meets only one kind.
+    if (length > 0) items[0] = undefined;
     if (length > 0) this.open = { type, items, length, filled: 0, parent: this.open, depth };
     else if (type !== ATTRIBUTE && type !== PUSH) this.complete(this.aggregateValue(type, items));
   }
