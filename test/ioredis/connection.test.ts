@@ -387,3 +387,10 @@ describe('its members', () => {
     await until(() => lines.includes('publish news \\xc3\\xa9'));
   });
 });
+
+it("fails a reply that is nested too deep, and leaves other clients' replies alone", async () => {
+  const [deep, other] = [open(server), open(server)];
+  const nesting = deep.multi().eval('local t = {} for i = 1, 600 do t = {t, i} end return t', 0);
+  expect((await failureOf(nesting.exec())).message).toContain('nested more than');
+  expect(await other.multi().echo('fine').exec()).toEqual([[null, 'fine']]);
+});

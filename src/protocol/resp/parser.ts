@@ -312,12 +312,17 @@ const reading: ReplySink & { form: ReplyForm | readonly ReplyForm[]; value: unkn
     reading.value = push;
   },
 };
-const reader = new Parser(reading);
+let reader = new Parser(reading);
 
-/** The value that a frame holds. */
+/** The value that a frame holds. Throws a {@link ProtocolViolation} if it is nested too deep. */
 export function readFrame(frame: Frame, form: ReplyForm | readonly ReplyForm[]): unknown {
   reading.form = form;
-  reader.feed(frame.whole(), frame.length);
+  try {
+    reader.feed(frame.whole(), frame.length);
+  } catch (violation) {
+    reader = new Parser(reading);
+    throw violation;
+  }
   const { value } = reading;
   reading.value = undefined;
   return value;

@@ -1,6 +1,6 @@
 /** A session for a client in this process: it takes arguments, and gives each reply as soon as it has come. */
 
-import { clientClosed, type SlotwiseError } from '../../../base/errors.js';
+import { ConnectionError, clientClosed, type SlotwiseError } from '../../../base/errors.js';
 import { Call, type CallOptions, keysOf, LARGE_BYTES } from '../../../cluster/call.js';
 import type { Lease } from '../../../cluster/cluster.js';
 import { remedyFor, UNKNOWN } from '../../../cluster/remedy.js';
@@ -173,7 +173,19 @@ export class DirectSession extends Session {
   give(asker: Asker, reply: Frame, call?: Call): void {
     if (reply === NO_REPLY) this.answerWithoutReply(asker);
     else if (reply.isError) asker.fail(failureIn(reply, call));
-    else asker.succeed(readFrame(reply, asker.form));
+    else this.giveValue(asker, reply);
+  }
+
+  private giveValue(asker: Asker, reply: Frame): void {
+    let value: unknown;
+    try {
+      value = readFrame(reply, asker.form);
+    } catch (cause) {
+      const message = `The reply can't be read: ${(cause as Error).message}.`;
+      asker.fail(new ConnectionError(message, 'PROTOCOL_ERROR', 'unknown', { cause }));
+      return;
+    }
+    asker.succeed(value);
   }
 
   /** It was a change of subscriptions, or else a blocked call that was given up. */

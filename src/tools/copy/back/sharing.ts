@@ -16,7 +16,7 @@ const SHARED = 'shared';
 const ANSWERS = 'answers';
 const ANSWERED_AFTER = 'answered after';
 /** Numbers that stand alone, and long ids. */
-const ID = /(?<![a-z\d])(?:[\da-f-]{16,}|\d+)(?![a-z\d])/gi;
+const ID = /(?<![a-z\d])(?:[\da-f-]{16,128}|\d+)(?![a-z\d])/gi;
 
 const readable = (name: Name): Name => (typeof name === 'string' ? name : (decodeJdkString(name) ?? name));
 
