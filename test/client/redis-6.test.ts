@@ -1,6 +1,8 @@
 /** Where Redis 6 differs from later servers. These pass on every server, and .ci/run gives them Redis 6. */
 import { expect, it } from 'vitest';
+import { startServer } from '../../src/dev/index.js';
 import { connect, defineKey, defineSaga, script, text } from '../../src/index.js';
+import { runCli } from '../support/cli.js';
 import { connectForTest } from '../support/client.js';
 import { useCluster, useResource, useServer } from '../support/cluster.js';
 import { atLeast } from '../support/version.js';
@@ -60,6 +62,17 @@ it('runs a saga, undoes one, and gives their keys a lifetime', async () => {
   const keys = [list, ...(await redis.keys('slotwise:saga:*'))];
   expect(keys.length).toBeGreaterThan(2);
   expect(Math.min(...(await Promise.all(keys.map((key) => redis.ttl(key)))))).toBeGreaterThan(0);
+});
+
+it('shows a saga on the command line, also one in another database', async () => {
+  await using single = await startServer();
+  const url = `${single.url}/2`;
+  await using client = await connect(url, { slotRules: 'report' });
+  const saga = defineSaga('six', () => [{ keys: ['n'], run: script(`redis.call('INCR', KEYS[1])`) }]);
+  await saga.run(client, 'a', undefined);
+  const { stdout, stderr } = await runCli(['saga', 'show', url, 'six', 'a', '--format', 'json']);
+  expect(stderr).toBe('');
+  expect(JSON.parse(stdout).sagas).toMatchObject([{ id: 'a', status: 'done' }]);
 });
 
 it('pairs popped members with their scores', async () => {

@@ -59,6 +59,10 @@ describe('a server with a password', () => {
     expect(other).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(/NOAUTH.*SLOTWISE_PASSWORD/) });
   });
 
+  it('is named by saga too, with where to give the password', async () => {
+    expect((await runCli(['saga', 'list', server.url])).stderr).toMatch(/NOAUTH.*SLOTWISE_PASSWORD/);
+  });
+
   it('prints no password, right or wrong', async () => {
     const runs = await Promise.all([IN_URL, 's3cr-wrong'].map((word) => inspect(`redis://:${word}@${server.address}`)));
     expect(runs.map(({ code }) => code)).toEqual([0, 2]);

@@ -15,9 +15,9 @@ type Modules = typeof import('../../saga/operator.js') & typeof import('./text.j
 type Job<S> = (redis: Client, modules: Modules) => Promise<{ sagas: S[]; format(sagas: S[]): string }>;
 
 async function perform<S extends NamedStatus>(url: string, options: Options, job: Job<S>): Promise<void> {
-  const { connectTarget } = await import('../shared/deployment/deployment.js');
+  const { connectAny } = await import('../shared/deployment/deployment.js');
   const modules = { ...(await import('../../saga/operator.js')), ...(await import('./text.js')) };
-  const redis = await connectTarget(url, await accessFrom(options, 'target'));
+  const redis = await connectAny(url, await accessFrom(options, 'target'));
   const { sagas, format } = await job(redis, modules).finally(() => redis.close());
   const findings = modules.stuckFindings(sagas);
   printResult({ sagas, findings }, options, (shown) => format(shown.sagas), 2);

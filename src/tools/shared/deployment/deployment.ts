@@ -103,13 +103,20 @@ export function refuseDatabase({ database, label }: Pick<Location, 'database' | 
 export async function connectTarget(url: string, access?: Access): Promise<Client> {
   const { target, options, ...location } = locate(url, access);
   refuseDatabase(location);
-  return clientWith({ ...settingsOf(target, { ...options, timeout: TIMEOUT }), oldestVersion: 7 });
+  return clientWith({ ...toolSettings({ target, options }), oldestVersion: 7 });
 }
 
 /** A client for database 0 of the deployment that data moves back to, which may be of Redis 6. */
 export async function connectOld(url: string, access?: Access): Promise<Client> {
   const { target, options } = locate(url, access);
   return clientWith(toolSettings({ target, options }));
+}
+
+/** A client for any deployment that an application can use, on the URL's database. */
+export async function connectAny(url: string, access?: Access): Promise<Client> {
+  const { database, ...location } = locate(url, access);
+  const settings = toolSettings(location);
+  return clientWith(database === 0 ? settings : { ...settings, database, slotRules: 'report' });
 }
 
 async function clientWith(settings: Settings): Promise<Client> {
