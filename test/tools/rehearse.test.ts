@@ -27,6 +27,7 @@ async function watch(
   const rehearsal = await rehearseLive(await openDeployment(url), {
     shards: 3,
     duration: 30_000,
+    maxBuffer: 2 ** 25,
     signal: controller.signal,
     onWatching() {
       running = traffic(() => ended).finally(() => controller.abort());
@@ -127,7 +128,11 @@ describe('on a running server', () => {
   });
 
   it('ends by itself, and says so if nothing happened', async () => {
-    const { ending, findings } = await rehearseLive(await openDeployment(server.url), { shards: 3, duration: 100 });
+    const { ending, findings } = await rehearseLive(await openDeployment(server.url), {
+      shards: 3,
+      duration: 100,
+      maxBuffer: 2 ** 25,
+    });
     expect(ending).toBe('complete');
     expect(findings).toMatchObject([{ rule: 'no-traffic' }]);
   });

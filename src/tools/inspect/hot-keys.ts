@@ -10,7 +10,7 @@ import { MonitorRefused, watchTraffic } from '../shared/traffic/monitor.js';
 import { MonitorLine, unescaped } from '../shared/traffic/monitor-line.js';
 import { formatShare } from '../shared/units.js';
 import type { Gaps } from './gaps.js';
-import type { NodeProbe } from './node-probe.js';
+import { databasesIn, type NodeProbe } from './node-probe.js';
 import type { HotKeys, InspectFinding } from './result.js';
 import { Top } from './top.js';
 
@@ -120,7 +120,6 @@ export class HotKeyFinder {
       this.method = 'lfu';
       return;
     }
-    const databases = [...new Set(probes.map(({ database }) => database))];
     // Older servers would count the unknown command as an error.
     const asked =
       source.server === 'redis' && Number.parseInt(source.version, 10) >= 8
@@ -129,7 +128,7 @@ export class HotKeyFinder {
     const replies = await Promise.all(asked.map((probe) => probe.ask<HotkeysSession[] | null>(['HOTKEYS', 'GET'])));
     const sessions = replies.map((reply) => reply?.[0]);
     if (sessions.length > 0 && sessions.every(isRecent)) await this.readSessions(sessions, asked);
-    else if (monitor) await this.readTraffic(source, databases, signal);
+    else if (monitor) await this.readTraffic(source, databasesIn(probes), signal);
     else
       this.gaps.add(
         'hot-keys',

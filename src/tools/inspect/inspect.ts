@@ -14,7 +14,7 @@ import { healthOf, otherDatabases } from './health.js';
 import { HotKeyFinder, hotKeyFindings } from './hot-keys.js';
 import { gapFindings, nameFindings, sizeFindings, valueFindings } from './key-findings.js';
 import { KeyStats } from './key-stats.js';
-import { NodeProbe } from './node-probe.js';
+import { databasesIn, NodeProbe } from './node-probe.js';
 import type { Inspection } from './result.js';
 import { evenShards } from './spread.js';
 import { ValueSample } from './value-sample.js';
@@ -26,7 +26,7 @@ export interface InspectOptions {
   readonly plan?: RenamePlan | undefined;
   /** JDK-serialized String keys become text before the plan applies. */
   readonly decodeJdk?: boolean | undefined;
-  /** Looks at about this many keys, picked evenly, and not at all. */
+  /** Looks at about this many keys, picked evenly, instead of all. */
   readonly sample?: number | undefined;
   /** How many of the largest patterns to give; 20 by default. */
   readonly patterns?: number | undefined;
@@ -51,10 +51,6 @@ async function openPrimaries(source: Deployment, gaps: Gaps): Promise<NodeProbe[
     gaps.add('keyspace', `A primary could not be reached: ${attempt.reason.message}`);
   }
   return probes;
-}
-
-function databasesIn(probes: readonly NodeProbe[]): number[] {
-  return [...new Set(probes.map(({ database }) => database))];
 }
 
 async function walkAll(
@@ -157,7 +153,10 @@ async function examine(
   };
 }
 
-/** Walks the keys of all shards at once, in the URL's database and those that the plan gives a prefix. It only reads. What a server refuses is listed in `notChecked`. */
+/**
+ * Walks the keys of all shards at once, in the URL's database and those that the plan gives a prefix. It only reads.
+ * What a server refuses is listed in `notChecked`.
+ */
 export async function inspect(source: Deployment, options: InspectOptions = {}): Promise<Inspection> {
   const gaps = new Gaps();
   const probes = await openPrimaries(source, gaps);

@@ -49,6 +49,10 @@ class OtherLoad {
   }
 }
 
+export function databasesIn(probes: readonly NodeProbe[]): number[] {
+  return [...new Set(probes.map(({ database }) => database))];
+}
+
 /** Asks one node about its keys, and notes what it refuses. */
 export class NodeProbe {
   /** The commands that it has refused outright, which are not sent again, each with what the server said. */

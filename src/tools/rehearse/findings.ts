@@ -119,12 +119,15 @@ const SCRIPT_RULES: readonly (Pick<RehearsalFinding, 'rule' | 'severity' | 'mess
   },
 ];
 
+const JUDGED_BY_PROXY: ReadonlySet<string> = new Set(['undeclared-script-key', 'unresolved-script']);
+
 /** `judged` are the scripts whose keys the proxy's own rules have judged. */
 export function scriptFindings({ scriptsRun, proxy }: Tally, judged?: ReadonlySet<KnownScript>): RehearsalFinding[] {
   const scripts = [...scriptsRun].sort(([, a], [, b]) => b - a);
   return SCRIPT_RULES.flatMap(({ name, message, fromProxy, ...rest }) => {
     const affected = scripts.flatMap(([script, runs]) => {
-      const label = judged?.has(script) && /^un/.test(rest.rule) ? undefined : name(script, proxy !== undefined);
+      const label =
+        judged?.has(script) && JUDGED_BY_PROXY.has(rest.rule) ? undefined : name(script, proxy !== undefined);
       return label === undefined ? [] : [{ label, runs }];
     });
     if (affected.length === 0) return [];

@@ -1,5 +1,5 @@
 /** Finds the keys that need a fixed tag, because fixed keys and per-item keys work together, as a queue's do. */
-import { getOrCreate } from '../../base/maps.js';
+import { groupBy } from '../../base/maps.js';
 import { RenamePlan } from '../../protocol/plan/plan.js';
 import type { RenameRule } from '../../protocol/plan/rule.js';
 import type { Name } from '../shared/deployment/walk.js';
@@ -91,9 +91,7 @@ class Queues {
   }
 
   tags(): FixedTag[] {
-    const sharing = new Map<Queue, Queue[]>();
-    for (const queue of [...new Set(this.ofRule.values())].sort(byName))
-      getOrCreate(sharing, this.leaderOf(queue), () => []).push(queue);
+    const sharing = groupBy([...new Set(this.ofRule.values())].sort(byName), (queue) => this.leaderOf(queue));
     const taken = new Set<string>();
     return Array.from(sharing, ([{ name, fullName }, queues]) => {
       const tag = taken.has(name) ? fullName : name;

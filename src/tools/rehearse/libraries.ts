@@ -1,4 +1,5 @@
 /** Libraries that build their own key names, and so can only be given the new names that their settings allow. */
+import { getOrCreate } from '../../base/maps.js';
 import type { Name } from '../shared/deployment/walk.js';
 import { fixedTag, literal } from './proposed-rule.js';
 
@@ -52,9 +53,7 @@ function bullQueues(names: readonly string[]): Queue[] {
   for (const key of names) {
     const [, prefix, name = '', end = ''] = BULL_KEY.exec(key) ?? [];
     if (prefix === undefined) continue;
-    const queue = found.get(`${prefix}:${name}`) ?? { prefix, name, ends: new Set() };
-    found.set(`${prefix}:${name}`, queue);
-    queue.ends.add(end);
+    getOrCreate(found, `${prefix}:${name}`, () => ({ prefix, name, ends: new Set<string>() })).ends.add(end);
   }
   return [...found.values()]
     .filter(({ prefix, ends }) => prefix === 'bull' || (ends.has('wait') && ends.size >= ENOUGH_BULL_KEYS))

@@ -1,4 +1,5 @@
 import { displayKey } from '../../base/display.js';
+import { getOrCreate } from '../../base/maps.js';
 import type { RenamePlan } from '../../protocol/plan/plan.js';
 import { NameRefusal, TwoWayPlan } from '../../protocol/plan/two-way.js';
 import type { Name } from '../shared/deployment/walk.js';
@@ -19,8 +20,7 @@ export class OneWayNames {
     const refusal = this.twoWay?.newName(key, database);
     // Those two are errors of their own.
     if (!(refusal instanceof NameRefusal) || refusal.reason === 'ambiguous' || refusal.reason === 'no-prefix') return;
-    const known = this.byReason.get(refusal.reason) ?? { message: refusal.message, keys: new Set() };
-    this.byReason.set(refusal.reason, known);
+    const known = getOrCreate(this.byReason, refusal.reason, () => ({ message: refusal.message, keys: new Set() }));
     if (known.keys.size < MOST_NAMED) known.keys.add(displayKey(key));
   }
 

@@ -37,12 +37,10 @@ export interface RehearseOptions extends Judging {
 export interface LiveOptions extends RehearseOptions {
   readonly duration: number;
   /** The most that a server may hold for MONITOR, in bytes. */
-  readonly maxBuffer?: number | undefined;
+  readonly maxBuffer: number;
   /** Called once every server is being watched. */
   onWatching?(by: 'monitor' | 'proxy'): void;
 }
-
-const DEFAULT_MAX_BUFFER = 32 * 1024 * 1024;
 
 function describe({ totals }: Tally): string {
   return `${formatCount(totals.commands)} commands, ${formatCount(totals.conflicts)} across slots`;
@@ -117,8 +115,7 @@ export async function rehearseLog(path: string, options: RehearseOptions, source
 
 /** How to watch, so that each line is replayed. */
 function replaying(tally: Tally, replays: Replay[], options: LiveOptions, by: 'monitor' | 'proxy'): WatchOptions {
-  const { duration, maxBuffer = DEFAULT_MAX_BUFFER, signal = new AbortController().signal } = options;
-  const { progress = NO_PROGRESS } = options;
+  const { duration, maxBuffer, signal = new AbortController().signal, progress = NO_PROGRESS } = options;
   let announce = options.onWatching;
   return {
     duration,

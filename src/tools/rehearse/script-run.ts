@@ -3,15 +3,13 @@ import type { Name } from '../shared/deployment/walk.js';
 import { HashIndex } from '../shared/hash/hash-index.js';
 import { hashOfKey } from '../shared/hash/name.js';
 import { type MonitorLine, unescaped } from '../shared/traffic/monitor-line.js';
-import type { KnownScript } from './scripts.js';
+import { BEFORE_KEYS, type KnownScript } from './scripts.js';
 import type { Tally } from './tally.js';
 import { identityOf, KeySet, type UsedKey } from './used-key.js';
 
 /** So that a script which walks a million keys does not have them all remembered. */
 const MOST_REMEMBERED = 10_000;
 
-/** The command, the script and the number of keys. */
-const BEFORE_KEYS = 3;
 const NO_VALUES: readonly string[] = [];
 const FIRST_WORD = /^[^:./|-]*.?/;
 

@@ -26,6 +26,9 @@ export interface KnownScript {
   usedKeys?: Set<number>;
 }
 
+/** In a script's call: the command, the script and the number of keys. */
+export const BEFORE_KEYS = 3;
+
 /** An application that writes values into its scripts has a new one for each call. Twice as many are kept if they have faults. */
 const MOST_SCRIPTS = 500;
 const MOST_ALIKE = 100_000;

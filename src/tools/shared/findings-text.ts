@@ -2,6 +2,7 @@ import colors from 'picocolors';
 import { displayKey, printable } from '../../base/display.js';
 import { groupBy } from '../../base/maps.js';
 import { type Finding, SEVERITIES, type Severity } from './finding.js';
+import { formatCount } from './units.js';
 
 /** A finding may quote the source line, or the command, that it is about. */
 type Shown = Finding & {
@@ -17,7 +18,7 @@ const PAINT: Record<Severity, (text: string) => string> = {
 
 /** `1 error`, `2 errors`. */
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`;
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** The first few: `a, b, and 3 more`. `unlisted` are those that `items` lacks already. */

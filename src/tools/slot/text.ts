@@ -1,5 +1,6 @@
 import { displayKey } from '../../base/display.js';
 import { counted, formatFindings } from '../shared/findings-text.js';
+import { formatCount, formatShare } from '../shared/units.js';
 import type { Placement, Spread } from './survey.js';
 
 /** One form of the result, in pieces, so that it can be written while keys are still coming in. */
@@ -19,9 +20,9 @@ function row(slot: string | number, shard: string | number, tag: string, key: st
 function formatSpread({ total, slots, shards }: Spread): string {
   const together = total > 1 && slots === 1 ? ', so one command, transaction or script can use them together' : '';
   const lines = shards.map(({ shard, from, to, keys }) => {
-    const share = `${((keys / total) * 100).toFixed(1)}%`;
+    const share = formatShare(keys, total);
     const bar = '#'.repeat(Math.round((keys / total) * BAR_WIDTH));
-    const count = keys.toLocaleString('en-US').padStart(total.toLocaleString('en-US').length);
+    const count = formatCount(keys).padStart(formatCount(total).length);
     return `  shard ${String(shard).padEnd(3)} slots ${`${from}-${to}`.padEnd(11)}  ${count}  ${share.padStart(6)}  ${bar}`.trimEnd();
   });
   return [`${counted(total, 'key')} in ${counted(slots, 'slot')}${together}.`, ...lines].join('\n');

@@ -3,9 +3,8 @@ import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { wordOf } from '../../../protocol/commands/word.js';
 import type { RenamePlan } from '../../../protocol/plan/plan.js';
 import { detached } from '../../shared/key-segments.js';
-import type { KnownScript } from '../scripts.js';
+import { BEFORE_KEYS, type KnownScript } from '../scripts.js';
 
-const BEFORE_KEYS = 3;
 const MOST_KINDS = 16;
 const MOST_ARGUMENTS = 10_000;
 /** Of a call's arguments, so many decide its kind. */

@@ -1,9 +1,9 @@
 /** Goes through a node's keys without getting in the way of its other clients. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Name } from '../../../protocol/plan/rule-set.js';
 import type { NodeClient } from '../../../transport/node-client.js';
 
-/** A key's name: text, unless it is not valid UTF-8. */
-export type Name = string | Buffer;
+export type { Name };
 
 const SMALLEST_PAGE = 50;
 const LARGEST_PAGE = { idle: 1000, busy: 250 };

@@ -23,12 +23,11 @@ async function ask<T>(node: NodeClient, ...words: (string | number)[]): Promise<
 }
 
 const firstOf = (source: Deployment): Endpoint => (source.shards[0] as Shard).primary;
-const openFirst = (source: Deployment): Promise<NodeClient> => source.open(firstOf(source));
 
 /** Undefined if it is no proxy. */
 export async function proxySettings(source: Deployment): Promise<ProxySettings | undefined> {
   if (source.mode === 'cluster') return undefined;
-  const node = await openFirst(source);
+  const node = await source.open(firstOf(source));
   return unlessRefused(ask<ProxySettings>(node, 'SETTINGS')).finally(() => node.close());
 }
 
@@ -53,7 +52,7 @@ export async function watchProxy(
   source: Deployment,
   options: WatchOptions & { onScript(text: string): void },
 ): Promise<ProxyWatch> {
-  const node = await openFirst(source);
+  const node = await source.open(firstOf(source));
   try {
     const first = await ask<ProxyFindings>(node, 'WATCH', options.maxBuffer);
     for (const text of first.scripts) options.onScript(text);
