@@ -1,6 +1,6 @@
 /** A session for a client in this process: it takes arguments, and gives each reply as soon as it has come. */
 
-import { ConnectionError, clientClosed, type SlotwiseError } from '../../../base/errors.js';
+import { CodecError, clientClosed, type SlotwiseError } from '../../../base/errors.js';
 import { Call, type CallOptions, keysOf, LARGE_BYTES } from '../../../cluster/call.js';
 import type { Lease } from '../../../cluster/cluster.js';
 import { remedyFor, UNKNOWN } from '../../../cluster/remedy.js';
@@ -182,7 +182,7 @@ export class DirectSession extends Session {
       value = readFrame(reply, asker.form);
     } catch (cause) {
       const message = `The reply can't be read: ${(cause as Error).message}.`;
-      asker.fail(new ConnectionError(message, 'PROTOCOL_ERROR', 'unknown', { cause }));
+      asker.fail(new CodecError(message, 'CODEC', 'unknown', { cause }));
       return;
     }
     asker.succeed(value);
