@@ -478,12 +478,22 @@ describe('a shared cluster', () => {
     expect(await pair.from.exists('bill:1')).toBeFalsy();
   });
 
+  it.for([
+    ['--own', 'a'],
+    ['--back', '--own', 'a', '--others', 'a'],
+  ])('refuses %j', async (flags) => {
+    const { code, stderr } = await runCli(['copy', pair.source.url, pair.cluster.url, ...flags]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('--own and --others')]);
+  });
+
   it('takes a wrong --own back, and the next move leaves those keys alone', async () => {
     await pair.from.mset(stocks(1));
     await there();
     await pair.to.set('invoice:1', 'theirs');
     await back({ own: ['invoice:*'] });
-    expect(await back({ others: ['inv*'] })).toMatchObject({ status: 'verified' });
+    await back({ others: ['inv*'] });
+    expect(await onOld()).toEqual(['invoice:1', 'stock:0']);
+    expect(await back({ others: ['invoice:*'] })).toMatchObject({ status: 'verified' });
     expect(await onOld()).toEqual(['stock:0']);
     expect(await there()).toMatchObject({ status: 'verified' });
     expect(await pair.to.get('invoice:1')).toBe('theirs');
@@ -547,7 +557,8 @@ describe('a shared cluster', () => {
 
     it.each([
       ['host', '127.0.0.2', []],
-      ['name', '127.0.0.1', ['CLIENT SETNAME billing']],
+      ['name', '127.0.0.1', ['CLIENT SETNAME billing', 'INFO cpu']],
+      ['name', '127.0.0.1', ['CLIENT SETNAME slotwise-proxy:0:another']],
       ['user', '127.0.0.1', ['ACL SETUSER billing on nopass +@all ~*', 'AUTH billing any']],
     ])('shows by the %s of a client', async (trait, host, commands) => {
       await pair.from.mset(stocks(1));
@@ -562,13 +573,12 @@ describe('a shared cluster', () => {
       expect(asked(await back())).toEqual(['invoice:1']);
     });
 
-    it("is not shown by an exporter, or by the application's own clients", async () => {
+    it("is not shown by the application's own clients, also once they have left the old side", async () => {
       await pair.from.mset(stocks(1));
       const before = await clientOf(pair.source.url, '127.0.0.2', 'CLIENT SETNAME shop');
       await there();
       before.destroy();
       await clientOf(pair.cluster.url, '127.0.0.2', 'CLIENT SETNAME shop');
-      await clientOf(pair.cluster.url, '127.0.0.3', 'INFO cpu');
       await pair.to.set('feature:1', 'ours');
       expect([asked(await back()), await onOld()]).toEqual([[], ['feature:1', 'stock:0']]);
     });

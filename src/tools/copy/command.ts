@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { UsageError } from '../../base/errors.js';
 import {
   accessFrom,
   addConnectionOptions,
@@ -21,12 +22,12 @@ export interface ResumeOptions {
   sharedTarget?: boolean;
   own?: string[];
   others?: string[];
+  back?: boolean;
 }
 
 interface Options extends ConnectionOptions, PlanOptions, ResumeOptions {
   dryRun?: boolean;
   follow?: boolean;
-  back?: boolean;
   match?: string;
   format: 'text' | 'json';
 }
@@ -75,7 +76,7 @@ export function addResumeOptions(command: Command): Command {
     .option('--accept-loss <keys>', 'go on although the source has lost up to this many of the copied keys', parseCount)
     .option('--restore-deleted', 'write again the keys that were deleted from the target after an earlier run')
     .option('--shared-target', "the target's other keys are somebody else's, not left from an earlier copy")
-    .option('--own <glob>', "with --back: a shared cluster's keys that are yours, by old or new name (repeatable)", add)
+    .option('--own <glob>', "with --back: a shared cluster's keys that are yours (repeatable)", add)
     .option('--others <glob>', 'with --back: those that are not (repeatable)', add);
 }
 
@@ -87,7 +88,11 @@ export function resumingFrom({
   sharedTarget,
   own,
   others,
+  back,
 }: ResumeOptions): CopyOptions {
+  if (!back && (own ?? others) !== undefined) throw new UsageError('--own and --others are for --back.');
+  if (own?.some((glob) => others?.includes(glob)))
+    throw new UsageError('Give each glob to only one of --own and --others.');
   return { stateFile: state, rate, acceptLoss, restoreDeleted, sharedTarget, own, others };
 }
 

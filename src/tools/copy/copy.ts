@@ -146,7 +146,7 @@ export async function copy(from: string, to: string, options: CopyOptions = {}):
     dryRun,
     onFirstCopies(firsts, state) {
       for (const first of firsts) leftOut.learn(first);
-      const byClients = clients.signOfOthers(firsts[0]?.notes);
+      const byClients = clients.signOfOthers(firsts[0]?.notes, options.driver !== undefined);
       sharing.learn(firsts, options.hasOtherWriters ? 'clients wrote to it without a proxy' : byClients, state);
     },
   });

@@ -14,7 +14,6 @@ import { stderrProgress } from '../shared/progress.js';
 import { rulesOf } from '../shared/rules.js';
 
 interface Options extends ConnectionOptions, PlanOptions, ResumeOptions, OutputOptions {
-  back?: boolean;
   dryRun?: boolean;
   maxHold: number;
   accept?: string[];

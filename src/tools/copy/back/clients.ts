@@ -8,8 +8,6 @@ import type { Notes } from '../state/notes.js';
 
 /** The traits of the old deployment's clients, as each forward run has found them. */
 const OLD_CLIENTS = 'old clients';
-/** The last command of an exporter or a console. */
-const ONLY_LOOKS = /^(info|dbsize|config\|get|(slowlog|latency)\|.*|(memory|cluster)\|(stats|info))$/;
 
 /** What stays the same when a client connects again, or to another server. */
 const traitsOf = ({ host, user, name }: ServerClient): string[] => [
@@ -42,15 +40,16 @@ export class Clients {
     if (all.size > before.length) notes.set(OLD_CLIENTS, [...all]);
   }
 
-  /** Why others may use the new deployment, given the first copy's notes. Undefined if its clients give no reason. */
-  signOfOthers(notes: Notes | undefined): string | undefined {
+  /** Why others may use the new deployment, given the first copy's notes. The proxies of a switch are the application's. */
+  signOfOthers(notes: Notes | undefined, isSwitch: boolean): string | undefined {
     if (this.fresh === undefined) return 'it denied CLIENT LIST';
     // The copy itself is the one that asks. Redis 6 leaves the subcommand out.
-    const own = this.fresh.filter(({ command }) => /^client(\|list)?$/.test(command)).flatMap(traitsOf);
+    const own = this.fresh
+      .filter(({ command, idle }) => idle === 0 && /^client(\|list)?$/.test(command))
+      .flatMap(traitsOf);
     const known = new Set([...(notes?.get<string[]>(OLD_CLIENTS) ?? []), ...this.old, ...own]);
     for (const client of this.fresh) {
-      // A switch's proxies are the application's, wherever they run now.
-      if (client.name.startsWith(PROXY_PREFIX) || ONLY_LOOKS.test(client.command)) continue;
+      if (isSwitch && client.name.startsWith(PROXY_PREFIX)) continue;
       const trait = traitsOf(client).find((one) => !known.has(one));
       if (trait !== undefined) return printable(`it had a client with the ${trait}, which the old one never saw`);
     }

@@ -75,7 +75,7 @@ export class LeftOut {
         rule: 'other-source-keys',
         severity: 'warning',
         message: `${counted(others.keys.count, 'key')} of the new deployment came from somewhere else, and had no part in the way back.`,
-        fix: 'Nothing, if it is shared. If some are yours, run copy --back with the same GLOB for --own and --match.',
+        fix: 'Nothing, if it is shared. If some are yours, run copy --back with --own GLOB, and after a switch with --match GLOB too.',
         ...others.keys.listed,
       },
       {

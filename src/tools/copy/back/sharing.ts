@@ -48,7 +48,7 @@ export class Sharing {
   /** Both hold names and kinds. */
   private readonly others = new NameSet();
   private readonly own = new NameSet();
-  /** The first that matches counts. */
+  /** The longest first, since it says the most. */
   private answers: readonly { owner: Owner; matches(name: Name): boolean }[] = [];
   /** The answer `*`, which is for the keys that the user has been asked about. */
   private readonly rest: Owner | undefined;
@@ -89,14 +89,12 @@ export class Sharing {
     return own.has(kind) && !others.has(kind) ? 'own' : rest;
   }
 
-  /** They last until the next move. Those of this run come first, and among them the longest, which says the most. */
+  /** They last until the next move, or until the same glob gets the other answer. */
   private learnAnswers({ copiedKeys: { notes }, opposite }: State): void {
-    const given = OWNERS.flatMap((owner) => (this.given[owner] ?? []).map((glob): [string, Owner] => [glob, owner]))
-      .filter(([glob]) => glob !== '*')
-      .sort(([a], [b]) => b.length - a.length);
     const isNewMove = opposite !== undefined && notes.get(ANSWERED_AFTER) !== opposite.copiedKeys.turns;
-    const earlier = (isNewMove ? undefined : notes.get<[string, Owner][]>(ANSWERS)) ?? [];
-    const all = [...given, ...earlier.filter(([glob]) => !given.some(([again]) => again === glob))];
+    const owners = new Map(isNewMove ? [] : notes.get<[string, Owner][]>(ANSWERS));
+    for (const owner of OWNERS) for (const glob of this.given[owner] ?? []) if (glob !== '*') owners.set(glob, owner);
+    const all = [...owners].sort(([a], [b]) => b.length - a.length);
     notes.set(ANSWERS, all);
     if (isNewMove) notes.set(ANSWERED_AFTER, opposite.copiedKeys.turns);
     this.answers = all.map(([glob, owner]) => ({ owner, matches: globMatcher(glob) }));

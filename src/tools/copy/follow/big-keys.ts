@@ -221,8 +221,10 @@ export class BigKeys {
     const { source, naming } = this.context;
     const notified = [...this.notified];
     this.notified = new Set();
-    if (this.streams('all').length === 0) this.calls = [];
-    if (this.streams('all').length === 0) return;
+    if (this.streams('all').length === 0) {
+      this.calls = [];
+      return;
+    }
     const now = await this.countCalls();
     const [then, last] = this.calls.length > 0 ? this.calls : [now, now];
     this.calls = [last, now];
