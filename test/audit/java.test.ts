@@ -106,7 +106,7 @@ it('knows Jedis, Lettuce and Redisson used directly', () =>
         cluster.blpop(5, "jobs");
         cluster.mset("a:{" + id + "}", "1", "b:{" + id + "}", "2");
         cluster.keys("a*"); // !error:single-node-command
-        try (Jedis j = pool.getResource()) { Pipeline p = j.pipelined(); p.get("a"); p.get("b"); }
+        try (Jedis j = pool.getResource()) { Pipeline p = j.pipelined(); p.get("a"); p.get("b"); } // !note:unsupported-call
         l.mget("a", "b"); // !note:split-command
         l.rename("a", "b"); // !error:cross-slot-command
         r.getSet("a").readUnion("b"); // !error:cross-slot-command

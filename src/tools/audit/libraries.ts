@@ -4,9 +4,9 @@
  * `drivers/node-libraries.ts` does.
  */
 
-import { type Advice, by, must, type Way, way, withGoals } from './rules/advice.js';
+import { type Advice, by, must, way, withGoals } from './rules/advice.js';
 import { toLettuce } from './rules/call-fixes.js';
-import { FITS_ITS_USERS, toCluster, withoutClusterClient } from './rules/client-fixes.js';
+import { FITS_ITS_USERS, throughOneNode, toCluster, withoutClusterClient } from './rules/client-fixes.js';
 import { error, note, type Problem, warning } from './rules/problem.js';
 
 /** Where a library is used in a way that matters. Settings are matched as `name=value`, with canonical names. */
@@ -71,9 +71,9 @@ function underOneTag(option: string): Advice {
   );
 }
 
-/** One of these options, with a hash tag in its string. */
+/** One of these options, or a variable whose name ends so, with a hash tag in its string. */
 function withTag(names: string): RegExp {
-  return new RegExp(`\\b(${names})\\b.{0,40}['"\`][\\w:.-]*\\{[\\w$]`);
+  return new RegExp(`(${names})\\b.{0,40}['"\`][\\w:.-]*\\{[\\w$]`, 'i');
 }
 
 /** `how` is the action that gives it a cluster client, if there is one. */
@@ -93,12 +93,6 @@ function ownClient(
     packages,
     uses: [{ ...use, problem: forOneServer(`${name} makes a client that`, how, condition) }],
   };
-}
-
-/** For a library that only publishes and subscribes, which works through any one node. */
-function throughOneNode(what: string, how: Way): Problem {
-  const message = `${what} connects to one node. Messages reach it from the others, but not while it is down.`;
-  return warning('standalone-client', message, by(how));
 }
 
 /** Its scripts or transactions span all its keys, as a queue's do, so the proxy needs them under one tag. */
@@ -432,6 +426,7 @@ export const LIBRARIES: readonly Library[] = [
   },
   {
     // 9.7
+    // 9.7
     name: 'node-resque',
     packages: ['node-resque'],
     uses: [
@@ -442,8 +437,16 @@ export const LIBRARIES: readonly Library[] = [
           error(
             'untagged-queue',
             "node-resque's transactions span several keys, and its namespace has no hash tag.",
-            withGoals(underOneTag('namespace'), ['Its listings of locks and delayed jobs still scan one node.']),
+            underOneTag('namespace'),
           ),
+        ),
+      },
+      {
+        code: /new (\w+\.)?Scheduler\(|\.(locks|allDelayed|timestamps)\(\)/,
+        problem: error(
+          'single-node-command',
+          'node-resque finds stuck workers, locks and delayed jobs with SCAN, which goes to any one node of a cluster.',
+          must("Its client's scan() must go to the primary that has the namespace's tag, or to every primary."),
         ),
       },
     ],
@@ -529,7 +532,7 @@ export const LIBRARIES: readonly Library[] = [
         unless: /\bpublisher\b/,
         problem: throughOneNode(
           'Given no clients, RedisPubSub',
-          toCluster('give it two cluster clients, as publisher and subscriber'),
+          by(toCluster('give it two cluster clients, as publisher and subscriber')),
         ),
       },
     ],
@@ -611,7 +614,7 @@ export const LIBRARIES: readonly Library[] = [
         unless: WITH_NODES,
         problem: throughOneNode(
           "Moleculer's transporter",
-          toCluster("give it type: 'Redis' and options.cluster.nodes"),
+          by(toCluster("give it type: 'Redis' and options.cluster.nodes")),
         ),
       },
       {
@@ -791,7 +794,7 @@ export const LIBRARIES: readonly Library[] = [
         code: /\bTransport\.REDIS\b/,
         problem: throughOneNode(
           "Nest's transport",
-          way('give it an address that fails over, such as that of the proxy', ['options']),
+          by(way('give it an address that fails over, such as that of the proxy', ['options'])),
         ),
       },
     ],

@@ -87,8 +87,8 @@ export interface Operation {
   readonly perNode?: boolean;
   /** The command is given to a Java driver by its name, so the driver can't send it to every node. */
   readonly byName?: boolean;
-  /** Spring's: a StringRedisTemplate, or one that can't be such a one. Undefined where the code does not show which. */
-  readonly template?: 'strings' | 'objects' | undefined;
+  /** Spring's: a StringRedisTemplate, one that can't be such a one, or a `plain` RedisTemplate that is not for objects. */
+  readonly template?: 'strings' | 'objects' | 'plain' | undefined;
   /** Each of its keys is an argument of its own, and none is in an array. */
   readonly hasKeysApart?: boolean;
   /** It is a batch of the keys of one reply to SCAN. */
@@ -113,6 +113,8 @@ export type FactKind =
   | 'untraced-address'
   | 'connection-factory'
   | 'database'
+  /** MOVE, SWAPDB or COPY names it. */
+  | 'second-database'
   | 'key-prefix'
   | 'keyspace-events'
   | 'node-events'

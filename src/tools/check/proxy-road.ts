@@ -60,7 +60,7 @@ function ofCode(finding: Found<'audit'>, flags: Flags): Found {
   const needsOnlyFlags = proxy.rules.length === 0 && proxy.flags.length > 0;
   if (needsOnlyFlags && proxy.flags.every((flag) => has(flags, flag)))
     return setAside(finding, `The proxy carries it, with ${proxy.flags.join(' ')}.`);
-  const advice = proxy.text.replace(/^It /, 'The proxy ');
+  const advice = `Proxy: ${proxy.text}`;
   const severity = proxy.carries === 'unknown' ? 'note' : 'error';
   return { ...finding, severity, fix: proxy.carries === 'if' ? advice : `${advice} ${fix}` };
 }

@@ -57,6 +57,7 @@ const SLOTS = {
   'sort-pattern': {
     problem: 'SORT has a BY or GET pattern.',
     switch: 'error',
+    audit: "within the key's slot",
     rehearse: "error, or a warning within the key's slot",
   },
   'unsupported-call': {

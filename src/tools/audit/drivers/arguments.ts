@@ -36,7 +36,7 @@ const KEYWORD = /^(left|right|min|max|and|or|xor|not)$/i;
 const SHAPES = new Map(
   Object.entries({
     mget: 'M*',
-    'mset msetnx': 'p',
+    'mset msetnx msetex': 'p',
     'rename renamenx copy smove rpoplpush lmove blmove zrangestore geosearchstore lcs': 'kk',
     'xread xreadgroup': 's',
     bitop: '_*',
@@ -69,13 +69,16 @@ export function keysIn(arg: TracedValue, isCollection = false): Item[] {
       (PLURAL.test(labelOf(value)) && !ONE_OR_MANY.test(labelOf(value)) && !isOneOfKeys(value)) ||
       GIVES_LIST.test(known.label));
   if (isNothing(known)) return [];
-  if (!isMany && !isList(known)) return [single(value)];
+  if (!isMany && !isList(known)) return [single(option(known, 'key') ?? value)];
   const items = itemsOf(value);
   // A collection that seems empty is filled somewhere out of sight.
   if (items.length === 0) return [anyElement(unresolved('keys'))];
   return items.flatMap((item) =>
     isList(item.value)
-      ? itemsOf(item.value).map((inner) => ({ ...inner, regions: [...item.regions, ...inner.regions] }))
+      ? // GLIDE's `[key, weight]`.
+        itemsOf(item.value)
+          .filter((inner, at) => at === 0 || canBeKey(inner.value))
+          .map((inner) => ({ ...inner, regions: [...item.regions, ...inner.regions] }))
       : // node-redis's `{ key, weight }`.
         { ...item, value: (item.value.kind === 'instance' && option(item.value, 'key')) || item.value },
   );
@@ -84,6 +87,7 @@ export function keysIn(arg: TracedValue, isCollection = false): Item[] {
 function canBeKey(arg: TracedValue): boolean {
   const known = force(unspread(arg));
   if (known.kind === 'literal') return typeof known.value === 'string' && !KEYWORD.test(known.value);
+  if (known.kind === 'instance') return option(known, 'weight') !== undefined;
   if (known.kind !== 'unresolved') return /^(text|list|either)$/.test(known.kind);
   const isNumber = known.type?.kind === 'scalar' && !/string|byte|buffer|CharSequence/i.test(known.type.name);
   return !known.foreign && !isNumber && !NOT_A_KEY.test(labelOf(arg));
@@ -93,7 +97,9 @@ function canBeKey(arg: TracedValue): boolean {
 function keysOfPairs(args: readonly TracedValue[], env: Env): Item[] {
   const [first = NOTHING] = args;
   const items =
-    args.length > 1 && first.kind !== 'spread' && canBeKey(first) ? itemsOf(list(args)) : itemsOf(unspread(first));
+    args.length > 1 && first.kind !== 'spread' && !isList(first) && canBeKey(first)
+      ? itemsOf(list(args))
+      : itemsOf(unspread(first));
   if (items.length === 0) return [anyElement(unresolved('keys'))];
   return items.flatMap(({ value, regions }, index) => {
     const key = isList(value) ? side(value, 0, env) : (option(value, 'key') ?? (index % 2 === 0 ? value : undefined));
@@ -103,18 +109,26 @@ function keysOfPairs(args: readonly TracedValue[], env: Env): Item[] {
 
 /** The streams among arguments: in a map, in `{ key, id }` objects, or in a library's offset objects. */
 function streamsIn(args: readonly TracedValue[], env: Env): Item[] {
-  return itemsOf(list(args.map((arg) => (arg.kind !== 'spread' && isList(arg) ? spread(arg) : arg)))).flatMap(
-    ({ value, regions }) => {
-      const known = settle(value);
-      const [maker, name] = known.kind === 'handle' ? (known.inputs ?? []) : [];
-      if (maker?.kind === 'library') return /StreamOffset/.test(maker.path) && name ? { value: name, regions } : [];
-      const key = option(known, 'key');
-      if (key) return { value: key, regions };
-      const isOptions =
-        known.kind !== 'instance' || [...known.props.keys()].some((prop) => /^(count|block|noack)$/i.test(prop));
-      return isOptions ? [] : keysOfPairs([known], env);
-    },
+  // Jedis 3 takes each as a map's entry.
+  const isEntry = (arg: TracedValue): boolean => /^(literal|text)$/.test(force(itemsOf(arg)[0]?.value ?? arg).kind);
+  const items = itemsOf(
+    list(args.map((arg) => (arg.kind !== 'spread' && isList(arg) && !isEntry(arg) ? spread(arg) : arg))),
   );
+  const streams = items.flatMap(({ value, regions }) => {
+    if (isList(value)) return { value: side(value, 0, env), regions };
+    const known = settle(value);
+    const [maker, name] = known.kind === 'handle' ? (known.inputs ?? []) : [];
+    if (maker?.kind === 'library') return /StreamOffset/.test(maker.path) && name ? { value: name, regions } : [];
+    const key = option(known, 'key');
+    if (key) return { value: key, regions };
+    const isOptions =
+      known.kind !== 'instance' || [...known.props.keys()].some((prop) => /^(count|block|noack)$/i.test(prop));
+    return isOptions ? [] : keysOfPairs([known], env);
+  });
+  // They come after the names of a group and its consumer.
+  const last = args.findLast(canBeKey);
+  if (streams.length > 0 || !last || knownText(last) !== undefined) return streams;
+  return keysIn(last, !/(stream|key|offset)$/i.test(labelOf(last)));
 }
 
 /** A call such as `keys.cart(id)`, whose name does not promise more than one key. */
@@ -212,7 +226,8 @@ export function wireKeys(
   const info = lookupCommand(command, knownText(args[0]));
   const [spec] = info?.keySpecs ?? [];
   if (!info || !spec) return { keys: keysByShape(shapeOf(command) ?? '', args, env) };
-  if (info.soleKey === 1) return { keys: keysByShape('k', args, env) };
+  const [first] = args;
+  if (info.soleKey === 1) return { keys: keysByShape('k', first && isList(first) ? [spread(first)] : args, env) };
   const takesAllAsKeys =
     'last' in spec.run && spec.run.last === -1 && 'index' in spec.start && info.keySpecs.length === 1;
   if (takesAllAsKeys && spec.start.index === 1) {
@@ -224,7 +239,11 @@ export function wireKeys(
   const argv: unknown[] = [command, ...items.map(({ value }) => primitiveOf(value) ?? '')];
   const counted = info.keySpecs.find((each) => 'countAt' in each.run);
   const countAt = counted && 'index' in counted.start ? counted.start.index : undefined;
-  if (countAt === undefined) return { keys: keyPositions(info, argv).flatMap((at) => items[at - 1] ?? []) };
+  if (countAt === undefined) {
+    const keys = keyPositions(info, argv).flatMap((at) => items[at - 1] ?? []);
+    // The word before the keys may be in an unknown list too.
+    return { keys: keys.length > 0 ? keys : items.filter(({ value, regions }) => variesIn(value, regions)).slice(-1) };
+  }
   const following = groups[countAt] ?? [];
   const stated = Number(argv[countAt] === '' ? Number.NaN : argv[countAt]);
   const terms =

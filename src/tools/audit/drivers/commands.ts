@@ -2,40 +2,61 @@
 import { isKeyspaceChannel } from '../../../protocol/cluster-rules.js';
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { freshUnresolved } from '../evaluate/env.js';
-import { anyElement, isList, itemsOf, listOf, unspread } from '../evaluate/lists.js';
+import { anyElement, flattened, isList, itemsOf, listOf, unspread } from '../evaluate/lists.js';
 import { knownText, type Piece, piecesOf, substitute, textWith } from '../evaluate/strings.js';
-import { type Call, type Item, list, literal, primitiveOf, type TracedValue, unresolved } from '../evaluate/values.js';
+import {
+  type Call,
+  force,
+  type Item,
+  list,
+  literal,
+  primitiveOf,
+  type TracedValue,
+  unresolved,
+} from '../evaluate/values.js';
+import type { FactKind } from '../model.js';
 import { keysByShape, shapeOf, single, wireKeys } from './arguments.js';
-import { ingredients, option } from './inputs.js';
+import { ingredients, optionsAmong } from './inputs.js';
 import type { Client, GivenScript } from './recorder.js';
 import { notePage } from './scan-pages.js';
 
-const ALIASES = new Map(
-  Object.entries({
-    delete: 'del',
-    scanstream: 'scan',
-    scanbufferstream: 'scan',
-    scaniterator: 'scan',
-    scaniteration: 'scan',
-    scriptload: 'script',
-    bitopand: 'bitop',
-    bitopor: 'bitop',
-    bitopxor: 'bitop',
-    bitopnot: 'bitop',
-    evalro: 'eval',
-    evalsharo: 'evalsha',
-    evalreadonly: 'eval',
-    fcallro: 'fcall',
-  }),
-);
+/** Methods that are not named as their commands, with the shape of their arguments if that differs too. */
+const ALIASES: readonly (readonly [methods: RegExp, command: string, shape?: string])[] = [
+  [/^delete$/i, 'del'],
+  [/^scan((Buffer)?Stream|Iterator|Iteration)$/i, 'scan'],
+  [/^scriptLoad$/i, 'script'],
+  [/^bitop(And(Or)?|Or|Xor|Not|Diff1?|One)$/i, 'bitop', '*'],
+  [/^eval(Ro|ReadOnly)$/i, 'eval'],
+  [/^evalShaRo$/i, 'evalsha'],
+  [/^fcall(Ro|ReadOnly)$/i, 'fcall'],
+  [/^sort(Ro|ReadOnly)$/i, 'sort'],
+  [/^sortStore$/, 'sort', 'kk'],
+  // Jedis spells these with a small r, and has the destination among options.
+  [/^geoRadius(ByMember)?Store$/, 'geosearchstore', 'k___k'],
+  [/^geosearchStoreStoreDist$/, 'geosearchstore'],
+  [/^(lcs(Len|Idx\w*)|strAlgoLCSKeys)$/, 'lcs'],
+  [/^z(rev)?rangeStore\w*$/i, 'zrangestore'],
+  [/^xread(Binary)?AsMap$/, 'xread'],
+  [/^xreadGroup(Binary)?AsMap$/, 'xreadgroup'],
+  [/^jsonMGet$/, 'mget', '*'],
+];
 
 const MAY_BE_PATTERN = /key|pat|glob|match|mask|wild|query|search|filter|fix|name|path|str|term|expr|arg|^.$/i;
 const POPS = /pop|^(incr|decr|xread|get(del|set)$)/;
 
+function withoutSuffix(method: string): string {
+  return method.replace(/(Buffer|Async|WithScores|Binary)$/, '');
+}
+
+function aliasOf(method: string): (typeof ALIASES)[number] | undefined {
+  const name = withoutSuffix(method);
+  return ALIASES.find(([methods]) => methods.test(name));
+}
+
 /** The command that a method is named after, if any. */
 export function commandNamed(method: string): string | undefined {
-  const name = method.replace(/(Buffer|Async|WithScores|Binary)$/, '').toLowerCase();
-  return ALIASES.get(name) ?? (lookupCommand(name) ? name : undefined);
+  const name = withoutSuffix(method).toLowerCase();
+  return lookupCommand(name) ? name : aliasOf(method)?.[1];
 }
 
 export function isScriptCommand(command: string): boolean {
@@ -64,10 +85,9 @@ export function replyTo(command: string, call: Call): TracedValue {
     : unresolved(call.method, `reply ${command}`, call.args);
 }
 
-/** The MATCH pattern of a scan, in wire order or among options. */
+/** The MATCH pattern of a scan. */
 export function scanPattern(args: readonly TracedValue[]): TracedValue | undefined {
-  const at = args.findIndex((arg) => String(primitiveOf(arg)).toLowerCase() === 'match');
-  return at >= 0 ? args[at + 1] : args.map((arg) => option(arg, 'match') ?? option(arg, 'MATCH')).find(Boolean);
+  return optionsAmong(args, ['match', 'MATCH', 'matches'])[0];
 }
 
 /** The database at the end of a URL. */
@@ -77,9 +97,14 @@ export function databaseIn(url: string): TracedValue | undefined {
 }
 
 /** Records the database that an argument or an option selects, unless it is database 0. */
-export function recordDatabase({ recorder, api }: Client, number: TracedValue | undefined, call: Call): void {
+export function recordDatabase(
+  { recorder, api }: Client,
+  number: TracedValue | undefined,
+  call: Call,
+  kind: FactKind = 'database',
+): void {
   const known = primitiveOf(number);
-  if (number && known !== null && Number(known) !== 0) recorder.fact('database', api, call, known?.toString());
+  if (number && known !== null && Number(known) !== 0) recorder.fact(kind, api, call, known?.toString());
 }
 
 export function recordChannels({ recorder, api, perNode }: Client, call: Call): void {
@@ -89,17 +114,37 @@ export function recordChannels({ recorder, api, perNode }: Client, call: Call): 
 }
 
 /** The keys that SORT reads through the patterns of BY and GET. */
-function sortedBy({ args }: Call): Item[] {
-  const given = args
-    .flatMap((arg) => [...ingredients(arg)])
-    .filter(({ kind }) => kind === 'literal' || kind === 'text');
-  return given.filter((each) => textWith(each, '').includes('*')).flatMap((pattern) => itemsOf(matching(pattern)));
+function sortedBy({ recorder }: Client, call: Call): Item[] {
+  const named = flattened(optionsAmong(call.args, ['by', 'BY', 'byPattern', 'get', 'GET', 'getPatterns']));
+  const given = new Set([...named, ...call.args].flatMap((arg) => [...ingredients(arg)]));
+  // A piece of a pattern is none by itself.
+  for (const part of [...given].flatMap((each) => (each.kind === 'text' ? each.parts : []))) given.delete(force(part));
+  const patterns = [...given].filter((each) => /^(literal|text)$/.test(each.kind) && textWith(each, '').includes('*'));
+  if (patterns.length === 0 && named.some((each) => knownText(each) === undefined))
+    recorder.gap('guess', 'its BY and GET name no other keys', call);
+  return patterns.flatMap((pattern) => itemsOf(matching(pattern)));
+}
+
+/** The databases that MOVE, SWAPDB or COPY name. Jedis's `copy` has it as the third of four arguments. */
+function secondDatabases(command: string, { args }: Call): TracedValue[] {
+  const given = args.filter(({ kind }) => kind !== 'closure');
+  if (command !== 'copy') return command === 'move' ? given.slice(-1) : command === 'swapdb' ? given : [];
+  const options = given.slice(2);
+  if (typeof primitiveOf(options[0]) === 'number') return options.slice(0, 1);
+  return optionsAmong(options, ['DB', 'destinationDb', 'destinationDB']);
 }
 
 /** Records a command whose keys are known, and gives its reply. */
 export function send(client: Client, command: string, keys: readonly Item[], call: Call): TracedValue {
-  const byPattern = command.startsWith('sort') ? sortedBy(call) : [];
-  if (/^(select|move|swapdb)$/.test(command)) recordDatabase(client, call.args.at(-1), call);
+  const byPattern = command.startsWith('sort') ? sortedBy(client, call) : [];
+  for (const number of secondDatabases(command, call)) recordDatabase(client, number, call, 'second-database');
+  if (/^(move|swapdb)$/.test(command)) return replyTo(command, call);
+  if (command === 'select')
+    recordDatabase(
+      client,
+      call.args.findLast(({ kind }) => kind !== 'closure'),
+      call,
+    );
   else if (/^p?subscribe$/.test(command)) recordChannels(client, call);
   // Spring stands in for STORE across slots, but nothing does for a pattern.
   else client.recorder.command(client, byPattern.length > 0 ? 'sort_ro' : command, [...keys, ...byPattern], call);
@@ -156,6 +201,6 @@ export function sendWire(client: Client, command: string, args: readonly TracedV
 
 /** A command whose method takes its keys as the table of shapes says. */
 export function sendShaped(client: Client, command: string, call: Call): TracedValue {
-  const shape = /^bitop./.test(call.method.toLowerCase()) ? '*' : (shapeOf(command) ?? '');
+  const shape = aliasOf(call.method)?.[2] ?? shapeOf(command) ?? '';
   return send(client, command, keysByShape(shape, call.args, call.env), call);
 }

@@ -3,7 +3,7 @@
 import { getOrCreate } from '../../../base/maps.js';
 import { callBack, type Env, type Host } from '../evaluate/env.js';
 import { isList, itemsOf } from '../evaluate/lists.js';
-import { knownText, textWith } from '../evaluate/strings.js';
+import { knownText } from '../evaluate/strings.js';
 import {
   type Call,
   type Handle,
@@ -33,7 +33,7 @@ import {
 import { CACHE_MAKER, CACHE_MANAGER, CACHE_TYPE, cacheInMemory, cacheOf, STORE_CALL } from './cache-manager.js';
 import { commandNamed, recordDatabase } from './commands.js';
 import { READS_SETTINGS, redisSettingsIn } from './given-settings.js';
-import { involves, option } from './inputs.js';
+import { involves, luaOf, option } from './inputs.js';
 import { JAVA_CLIENT_METHODS, javaClient, javaClientOfType } from './java-clients.js';
 import { builder, isAroundConnection, recordCustomizing, recordSetup, SETUP_METHODS } from './java-setup.js';
 import { isUnmistakable, LOOKALIKE, looksLikeCommand, mayMakeClient } from './lookalikes.js';
@@ -55,7 +55,7 @@ const JAVA_PACKAGES: readonly (readonly [string, Api])[] = [
 ];
 /** The classes that a wildcard import of those packages is taken to bring. */
 const JAVA_CLASS =
-  /Redis|Jedis|Lettuce|Operations$|Callback$|Topic$|Listener$|ScriptExecutor$|^(R[A-Z]|Sort|Protocol$|Scan|Cluster|Batch|Stream(Offset|Read|Multi)|XRead|DequeMove|GeoRadiusStore)|^(Config|(Connection|GenericObject)PoolConfig|Pipeline|Transaction|Cursor)$/;
+  /Redis|Jedis|Lettuce|Operations$|Callback$|Topic$|Listener$|ScriptExecutor$|^(R[A-Z]|Sort|CopyArgs|Protocol$|Scan|Cluster|Batch|Stream(Offset|Read|Multi)|XRead|DequeMove|GeoRadiusStore)|^(Config|(Connection|GenericObject)PoolConfig|Pipeline|Transaction|Cursor)$/;
 
 /** Where several libraries are imported by wildcard, the one that a class must come from. */
 const OWNERS: readonly (readonly [RegExp, Api])[] = [
@@ -486,6 +486,6 @@ export class Drivers implements Host {
   }
 
   sawScript(source: TracedValue, span: Span, env: Env): void {
-    this.recorder.later(() => this.recorder.fact('script-text', 'node', { span, env }, textWith(source, '1')));
+    this.recorder.later(() => this.recorder.fact('script-text', 'node', { span, env }, luaOf(source)));
   }
 }

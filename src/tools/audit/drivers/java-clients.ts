@@ -19,13 +19,14 @@ import {
   commandNamed,
   isScriptCommand,
   replyTo,
+  scanPattern,
   send,
   sendScan,
   sendScript,
   sendShaped,
   sendWire,
 } from './commands.js';
-import { ingredients } from './inputs.js';
+import { optionsAmong } from './inputs.js';
 import type { Client, Recorder } from './recorder.js';
 
 /** Methods that lead from a pool, a client or a connection to the object with the commands. */
@@ -37,20 +38,10 @@ const PER_NODE = /^(getClusterNodes|masters|upstream|getConnectionFromSlot|getPa
 export const JAVA_CLIENT_METHODS =
   /^(pipelined|async|reactive|openPipeline|closePipeline|getResource|getClusterNodes|getNativeConnection|sortStore|georadius\w*Store|(evalsha|fcall)Read[oO]nly|setAutoFlushCommands|getConfig)$/;
 
-/** The argument that a builder's method was given, as the pattern is in a `ScanParams`. */
-function toldTo(options: readonly TracedValue[], method: RegExp): TracedValue | undefined {
-  for (const each of options.flatMap((value) => (force(value).kind === 'handle' ? [...ingredients(value)] : []))) {
-    const inputs = each.kind === 'handle' ? (each.inputs ?? []) : [];
-    const at = inputs.findIndex((input) => input.kind === 'library' && method.test(input.path));
-    if (at >= 0) return inputs[at + 1];
-  }
-  return undefined;
-}
-
 export function scan(client: Client, call: Call): TracedValue {
   // Spring's cluster connection takes the node first.
   const perNode = client.perNode || (client.api === 'spring' && call.args.length > 1);
-  const keys = sendScan({ ...client, perNode }, toldTo(call.args, /\.match(es)?$/), call);
+  const keys = sendScan({ ...client, perNode }, scanPattern(call.args), call);
   return client.api.startsWith('spring')
     ? keys
     : handle('other', ({ method }) => (/^get(Result|Keys)$/.test(method) ? keys : undefined));
@@ -109,7 +100,7 @@ function destinationOf({ method, args }: Call): TracedValue | undefined {
   const last = args.length > 1 ? args.at(-1) : undefined;
   if (!last || !/^(sort(Store)?|geo[rR]adius\w*)$/.test(method)) return undefined;
   const known = force(last);
-  if (known.kind === 'handle') return toldTo([known], /\.(store(Dist)?|withStore(Dist)?)$/);
+  if (known.kind === 'handle') return optionsAmong([known], ['store', 'storeDist', 'withStore', 'withStoreDist'])[0];
   const isText =
     known.kind === 'text' ||
     typeof primitiveOf(known) === 'string' ||

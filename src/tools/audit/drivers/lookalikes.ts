@@ -1,4 +1,6 @@
 /** Tells by their form the calls in JavaScript that may be Redis's. Each is followed, or else listed as not seen. */
+import { isKeyspaceChannel } from '../../../protocol/cluster-rules.js';
+import { flattened } from '../evaluate/lists.js';
 import { textWith } from '../evaluate/strings.js';
 import { type Call, force, primitiveOf } from '../evaluate/values.js';
 import { type CallNode, lastName, type Node } from '../syntax/tree.js';
@@ -72,6 +74,7 @@ export function isUnmistakable(receiver: string, { method, args }: Call): boolea
   const [first, second] = args;
   const name = method.replace(/Async$/, '').toLowerCase();
   if (name === 'scan') return args.some((arg) => /^match$/i.test(String(primitiveOf(arg))));
+  if (/^p?subscribe$/.test(name)) return flattened(args).some((arg) => isKeyspaceChannel(textWith(arg, '0')));
   if (name === 'eval')
     return first !== undefined && second !== undefined && /\bredis\.p?call\b/.test(textWith(first, ''));
   if (/^(evalsha|scanstream|[sz](union|inter|diff)store|b?rpoplpush|renamenx|pfmerge|xreadgroup)$/.test(name))

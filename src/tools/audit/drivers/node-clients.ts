@@ -394,7 +394,8 @@ export class NodeClients {
       const reply = send(client, command, keysIn(args[0] ?? NOTHING, true), call);
       return args[1] ? callBack(args[1], [self], call) : reply;
     }
-    const isWire = client.api === 'ioredis' || (client.api === 'node' && method === method.toLowerCase());
+    // Up to version 3, node-redis has its methods in lower case, and their arguments in wire order.
+    const isWire = client.api === 'ioredis' || (client.api.startsWith('node') && /^[a-z_]+(Async)?$/.test(method));
     const reply = isWire ? sendWire(client, command, args, call) : sendShaped(client, command, call);
     const callback = args.at(-1);
     if (callback?.kind === 'closure' && callback.decl.params.length > 1) callBack(callback, [NOTHING, reply], call);

@@ -81,16 +81,17 @@ export function isSpringView(method: string): boolean {
   return VIEW.test(method);
 }
 
-function clientOf(recorder: Recorder, name: string, isForObjects: boolean): Client {
-  const template = name.endsWith('StringRedisTemplate') ? 'strings' : isForObjects ? 'objects' : undefined;
+/** `type` is that of a field, a parameter or a bean. One for strings may be given Boot's StringRedisTemplate. */
+function clientOf(recorder: Recorder, name: string, type: Type | undefined, ifRaw?: Client['template']): Client {
+  const args = type?.kind === 'named' && type.name.endsWith('Template') ? type.args : [];
+  const isForObjects = args.some((arg) => arg.kind !== 'scalar' || arg.name !== 'String');
+  const declared = isForObjects ? 'objects' : args.length > 0 ? 'plain' : ifRaw;
+  const template = name.endsWith('StringRedisTemplate') ? 'strings' : declared;
   return { recorder, api: name.startsWith('Reactive') ? 'spring-reactive' : 'spring', template };
 }
 
-/** `type` is that of a field or parameter. One for strings may be given Boot's StringRedisTemplate. */
 export function springOfType(recorder: Recorder, name: string, type?: Type): Handle | undefined {
-  const args = type?.kind === 'named' && name.endsWith('Template') ? type.args : [];
-  const isForObjects = args.some((arg) => arg.kind !== 'scalar' || arg.name !== 'String');
-  const client = { ...clientOf(recorder, name, isForObjects), queues: name.startsWith('Reactive') };
+  const client = { ...clientOf(recorder, name, type), queues: name.startsWith('Reactive') };
   const [, bound, kind] = OPERATIONS_TYPE.exec(name) ?? [];
   if (kind) return operations(client, kind, bound ? unresolved('key') : undefined);
   if (/^(Reactive)?(String)?Redis(Template|Operations)$/.test(name)) return template(client);
@@ -105,7 +106,7 @@ export function springOfType(recorder: Recorder, name: string, type?: Type): Han
 /** A template that the code makes, so that its serializers can be seen. */
 export function newTemplate(recorder: Recorder, name: string, call: Call): Handle {
   return template(
-    clientOf(recorder, name, true),
+    clientOf(recorder, name, call.env.frame.decl?.returns, 'plain'),
     name === 'RedisTemplate' ? new Serializers(recorder, call) : undefined,
   );
 }

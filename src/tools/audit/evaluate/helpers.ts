@@ -62,6 +62,7 @@ const HELPERS: readonly (readonly [RegExp, Helper])[] = [
     /(^|\.)(format|fmt|sprintf|formatted)$/,
     ([template, ...values]) => (template && isTemplateFor(template, values) ? formatted(template, values) : undefined),
   ],
+  [/Map\.entry$|(^|\.)Simple(Immutable)?Entry$/, (args) => list(args)],
   [/Map\.of$|\.singletonMap$/, (args, { env }) => mapFrom(pairsFrom(args), env)],
   [
     /(^|\.)((Linked|Concurrent)?HashMap|TreeMap|Map|new\w*Map\w*|ImmutableMap\.builder)$/,

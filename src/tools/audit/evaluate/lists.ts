@@ -77,6 +77,13 @@ export function isList(value: TracedValue): boolean {
   return forced.kind === 'either' ? forced.options.some(isList) : forced.kind === 'list';
 }
 
+/** Arguments with the elements of their arrays in their place, as clients send them. */
+export function flattened(args: readonly TracedValue[]): TracedValue[] {
+  return args.flatMap((arg) =>
+    arg.kind === 'spread' || isList(arg) ? itemsOf(unspread(arg)).map(({ value }) => value) : arg,
+  );
+}
+
 /** The loops and branches that have been entered since `before`. */
 export function regionsSince(before: readonly Region[], env: Env): Region[] {
   return env.regions.filter((region) => !before.includes(region));

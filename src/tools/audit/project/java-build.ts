@@ -217,7 +217,7 @@ export class JavaBuilds {
     }
     const whole = [...related, ...[...this.byDirectory.values()].filter(inRoot)];
     const hasRedis = [...related].some(({ dependencies }) =>
-      [...dependencies.keys()].some((id) => /data-redis|jedis|lettuce|redisson/.test(id)),
+      [...dependencies.keys()].some((id) => /(data|starter)-redis|jedis|lettuce|redisson/.test(id)),
     );
     const modules = hasRedis ? [...related] : whole;
     const isGradle = whole.some(({ managed }) => managed === undefined);

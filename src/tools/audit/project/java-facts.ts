@@ -240,6 +240,8 @@ const MANAGED: readonly Versions[] = [
   { boot: '2.1', lettuce: '5.1', jedis: '2.9' },
   { boot: '2.0', lettuce: '5.0', jedis: '2.9' },
   { boot: '1.5', jedis: '2.9' },
+  { boot: '1.4', jedis: '2.8' },
+  { boot: '1.3', jedis: '2.7' },
 ];
 
 /** The versions that a build states, and for the others, the least that its Spring Boot brings. */

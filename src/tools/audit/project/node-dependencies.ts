@@ -9,7 +9,7 @@ const BUILT_ON_REDIS =
   /^(@vercel\/kv|@upstash\/(ratelimit|lock)|@(midwayjs|nestjs-modules|adonisjs|rlanz|adonis\w*|anchan828|tsed)\/(nest-)?bull(mq|-queue)?|(egg|moleculer|nest|adonis|fastify)-bull(mq)?\w*|groupmq|glide-mq|nohm|tedis|cachegoose|recachegoose|speedgoose|rolling-rate-limiter|resumable-stream|@tsed\/cache|@queuedash\/api)$/;
 /** Types, stand-ins for tests, tracing, and parts of a client. */
 const SENDS_NOTHING =
-  /^@(types|opentelemetry|testcontainers|aws-sdk|aws-cdk|azure\/arm|google-cloud|pulumi)[/-]|^@(node-)?redis\/|mock|fake|memory-server|instrumentation|^redis-(parser|errors|commands|info|url|server)$|^parse-|^@ioredis\//;
+  /^@(types|opentelemetry|testcontainers|aws-sdk|aws-cdk|azure\/arm|google-cloud|pulumi)[/-]|^@(node-)?redis\/|mock|fake|memory-server|instrumentation|^redis-(parser|errors|commands|info|url|server)$|^hiredis$|^parse-|^@ioredis\//;
 
 export function sendsNothing(name: string): boolean {
   return SENDS_NOTHING.test(name);

@@ -12,6 +12,9 @@ export interface DatabaseSetting {
 const DATABASE = /(redis|valkey)[a-z]*(\.\w+){0,2}?\.?(db|database)\.?(index|number|num)?$/;
 const URL_WITH_DATABASE = /^(?:rediss?|valkeys?):\/\/[^/]*\/(\d+)/;
 const URL_IN_CODE = /(['"`])((?:rediss?|valkeys?):\/\/[^\s'"`/]*\/\d+[^\s'"`]*)\1/g;
+const SETTINGS_MODULE = /(^|[/.])(config(uration)?s?|settings)[/.]/;
+/** `db: 1` or `db: process.env.DB || 1`. */
+const NUMBER_IN_CODE = /\b\w*(?:db|database)['"]?: *(?:[^\n,:]{1,100}(?:\|\||\?\?) *)?['"]?(\d+)(?=['")]* *[,}\n])/gi;
 /** A comment, or a comparison. */
 const NO_SETTING = /^\s*\/?\*|(^|\s)\/\/|[=!]==?\s*.$/;
 const ONLY_SHOWN = /placeholder|example|hint|descri|\bhelp|usage/i;
@@ -54,22 +57,32 @@ function headingsOf(text: string, end: number): string[] {
     });
 }
 
-/** Any package may be given such a string, so it counts wherever it goes. Its name is the words that lead to it. */
-function urlsIn(file: SourceFile): Property[] {
-  if (!/(rediss?|valkeys?):\/\//.test(file.text)) return [];
-  return [...file.text.matchAll(URL_IN_CODE)].flatMap(({ 0: whole, 2: value = '', index }) => {
-    const lines = headingsOf(file.text, index + 1);
+/** The matches of a pattern whose last group is a value. The name of each is the words that lead to it. */
+function settingsInCode(file: SourceFile, pattern: RegExp): Property[] {
+  return [...file.text.matchAll(pattern)].flatMap((match) => {
+    const { 0: whole, index } = match;
+    const lines = headingsOf(file.text, index + whole.search(/\W/) + 1);
     if (NO_SETTING.test(lines[0] ?? '') || lines.some((line) => ONLY_SHOWN.test(line))) return [];
     const name = lines
       .reverse()
       .join()
-      .replace(/(?<=[a-z])(?=[A-Z])|\W+/g, '.');
-    return { name, value, place: { file, start: index, end: index + whole.length } };
+      .replace(/(?<=[a-z])(?=[A-Z])|\W+/g, '.')
+      .replace(/^(module\.exports|export\.default)\.|\.$/g, '');
+    return { name, value: match.at(-1) ?? '', place: { file, start: index, end: index + whole.length } };
   });
 }
 
+/** Any package may be given a URL, so it counts wherever it is. A number counts in a module that only holds settings. */
+function inCode(file: SourceFile): Property[] {
+  const holdsSettings = SETTINGS_MODULE.test(file.name) && !/cluster/i.test(file.text);
+  return [
+    ...(/(rediss?|valkeys?):\/\//.test(file.text) ? settingsInCode(file, URL_IN_CODE) : []),
+    ...(holdsSettings ? settingsInCode(file, NUMBER_IN_CODE) : []),
+  ];
+}
+
 function propertiesOf(file: SourceFile): Property[] {
-  if (file.kind.endsWith('script')) return urlsIn(file);
+  if (file.kind.endsWith('script')) return inCode(file);
   if (!/\.(ya?ml|json)$/.test(file.name)) return pairsIn(file);
   return readConfiguration(file).documents.flatMap((document) => [...document.values()]);
 }

@@ -2,6 +2,7 @@ import { getOrCreate, groupBy } from '../../../base/maps.js';
 import type { SourceFile, Span } from '../files/source-file.js';
 import type { Api, Fact, Gap } from '../model.js';
 import { type JavaBuild, JavaBuilds } from './java-build.js';
+import { holds } from './java-facts.js';
 import { NodeBuilds, OWN_IOREDIS } from './node-build.js';
 import { canonicalName } from './properties.js';
 import { resolved, type SpringApplication, springApplications } from './spring-profiles.js';
@@ -126,16 +127,22 @@ export class Project {
       : resolved(placeholder, new Map(views.flatMap((view) => [...view])));
   }
 
-  private springDriver(file: SourceFile, { artifacts, excluded, bootVersion, hasUnreadSetup }: JavaBuild): Driver {
+  private springDriver(
+    file: SourceFile,
+    { artifacts, excluded, bootVersion, versions, hasUnreadSetup }: JavaBuild,
+  ): Driver {
     const [own] = this.factsNear(file, 'connection-factory');
     if (own) return `spring-${own.detail?.replace('ConnectionFactory', '').toLowerCase()}` as Driver;
-    if (artifacts.has('redisson-spring-boot-starter')) return 'spring-redisson';
+    // Such a starter names its configuration only in spring.factories, where Boot 3 does not look.
+    const isIgnored = holds({ boot: { since: '3.0' }, redisson: { before: '3.18' } }, { versions });
+    if (artifacts.has('redisson-spring-boot-starter') && !isIgnored) return 'spring-redisson';
     const chosen = this.valuesNear(file, 'spring.redis.clienttype', 'spring.data.redis.clienttype').includes('jedis');
     // A Boot application that names no Spring Data Redis gets the starter through a dependency.
-    const isInherited = bootVersion !== undefined && !artifacts.has('spring-data-redis');
+    const hasOldStarter = artifacts.has('spring-boot-starter-redis');
+    const isInherited = bootVersion !== undefined && !artifacts.has('spring-data-redis') && !hasOldStarter;
     const hasStarter =
       hasUnreadSetup || isInherited || [...artifacts].some((id) => /starter-data-redis|lettuce/.test(id));
-    const onlyJedis = artifacts.has('jedis') && (excluded.has('lettuce-core') || !hasStarter);
+    const onlyJedis = (artifacts.has('jedis') || hasOldStarter) && (excluded.has('lettuce-core') || !hasStarter);
     return chosen || onlyJedis || isAtLeast(bootVersion, 2) === false ? 'spring-jedis' : 'spring-lettuce';
   }
 

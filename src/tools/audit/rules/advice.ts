@@ -13,7 +13,7 @@ interface Demand {
 const CHANGES = {
   /** Keys get other names. */
   names: {
-    goal: 'The stored keys must be renamed too, at the same time as all code that builds, matches or parses them.',
+    goal: 'The stored keys must be renamed too, also where values hold their names, at the same time as all code that builds, matches or parses them.',
   },
   /** Any number of keys come to share a slot. */
   load: { goal: 'One node must be able to hold and serve all the keys of a tag.' },

@@ -62,6 +62,7 @@ const ACROSS_SLOTS: readonly (readonly [drivers: RegExp, commands: RegExp, ...Be
   ],
   [/^glide$/, /./, 'fails', 'rejects with a RequestError'],
   [/^slotwise$/, /./, 'fails', 'refuses with a CrossSlotError'],
+  [/./, /^sort_ro$/, 'fails', 'gets an error for the BY or GET pattern'],
 ];
 
 function javaOutcome(driver: Driver, command: string, circumstances?: Circumstances): Outcome | undefined {

@@ -55,7 +55,10 @@ function toNewerJedis(versions: Versions): Way | undefined {
 /** How a driver names the primaries. */
 const PRIMARIES: readonly (readonly [drivers: RegExp, primaries: string])[] = [
   [/^ioredis$/, "each of cluster.nodes('master'), once the cluster is ready"],
-  [/^node-redis/, "each primary, which createCluster's client lists in masters, and reaches with nodeClient(master)"],
+  [
+    /^node-redis/,
+    "each primary, which from node-redis 4 createCluster's client lists in masters, and reaches with nodeClient(master)",
+  ],
   [/^jedis$/, "each primary among JedisCluster's getClusterNodes(), which has the replicas too"],
   [/^spring-(lettuce|jedis)$/, "each primary among RedisClusterConnection's clusterGetNodes()"],
 ];

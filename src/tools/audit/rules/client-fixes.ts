@@ -4,7 +4,8 @@ import type { Api, Fact } from '../model.js';
 import type { Project } from '../project/project.js';
 import { isWithin } from '../project/versions.js';
 import { type Advice, by, must, type Way, way } from './advice.js';
-import { libraryTaking } from './java-client-uses.js';
+import { libraryTaking } from './client-uses.js';
+import { type Problem, warning } from './problem.js';
 
 export const FITS_ITS_USERS = 'every call and library that uses this client works with one for a cluster';
 
@@ -20,9 +21,16 @@ export function withoutClusterClient(reason: string): Advice {
   return must(reason, way('keep it on a server of its own', [], 'no other client uses its keys'), TO_PROXY);
 }
 
+/** For a client that only publishes and subscribes, which works through any one node. */
+export function throughOneNode(what: string, fix: Advice): Problem {
+  const message = `${what} connects to one node. Messages reach it from the others, but not while it is down.`;
+  return warning('standalone-client', message, fix);
+}
+
 const CLUSTER_CLIENTS: Partial<Record<Api, string>> = {
-  spring: 'give the connection factory a RedisClusterConfiguration, and audit again',
-  jedis: 'use one JedisCluster for the whole application, which unlike a pooled Jedis is not closed after each use',
+  spring: 'give the connection factory a RedisClusterConfiguration, on Lettuce with topology refresh, and audit again',
+  jedis:
+    'use one JedisCluster for all the users of this address, which unlike a pooled Jedis is not closed after each use',
   lettuce: 'use a RedisClusterClient, with periodic and adaptive topology refresh',
   redisson: 'call useClusterServers() in its place, with setReadMode(ReadMode.MASTER)',
   glide: 'use a GlideClusterClient',

@@ -7,12 +7,12 @@ import type { Circumstances } from '../project/java-facts.js';
 import { DRIVER_NAMES, type Driver } from '../project/project.js';
 import { hasTag, type Sharing, shareNoId, sharing, tagIn, unknownsOf } from '../slots.js';
 import type { Tags } from '../tags.js';
-import { adviceText } from './advice.js';
+import { adviceText, must } from './advice.js';
 import { acrossSlots, type Effect, reachesAllNodes, refusal } from './behaviour.js';
 import { FOR_LONE_WATCH, loopFix, onEveryPrimary, refusedFix, scanFix, TO_SCRIPT } from './call-fixes.js';
 import { configSetProblem, LOAD_SECTION, NODE_FIGURE, nodeReplyProblem } from './java-replies.js';
 import { type AuditRule, aside, error, note, type Problem, warning } from './problem.js';
-import { isSplittable, oneSlotFix, slotFix } from './slot-fixes.js';
+import { isSplittable, oneSlotFix, SORT_NEEDS, slotFix } from './slot-fixes.js';
 
 const EFFECT_RULES: Partial<Record<Effect, AuditRule>> = { split: 'split-command', lossy: 'lossy-emulation' };
 const FAILURE_RULES: Partial<Record<Operation['kind'], AuditRule>> = {
@@ -129,6 +129,20 @@ function infoProblem({ place, through, isDiscarded }: Operation, driver: Driver)
   return { ...(readsLoad ? error : warning)('per-node-reply', message, fix), cause: place.file.path };
 }
 
+/** For a call that works only with a version that is not known: the server's, or that of a Jedis in a build. */
+function versionProblem(
+  { command, keys }: Operation,
+  driver: Driver,
+  { versions }: Circumstances,
+): Problem | undefined {
+  if (command === 'sort_ro' && keys.length > 1)
+    return warning('sort-pattern', "This SORT's patterns stay in the slot of its key.", must(SORT_NEEDS));
+  if (driver !== 'jedis' || command !== 'pipeline' || versions?.jedis) return undefined;
+  const message =
+    'The version of Jedis could not be worked out. Before 4.4, JedisCluster has no pipelined() that works.';
+  return { ...note('unsupported-call', message, 'Check that Jedis is 4.4 or later.'), cause: 'jedis version' };
+}
+
 /** `guards` is true for a WATCH whose transaction was found. */
 export function commandProblem(
   operation: Operation,
@@ -153,8 +167,10 @@ export function commandProblem(
   if (info) return info;
   const refused = perNode ? undefined : refusal(driver, command, circumstances);
   const instead = refused && refusedFix(driver, command, circumstances.versions);
-  if (!instead)
-    return (concernsEveryNode(command) ? keyspaceProblem : acrossSlotsProblem)(operation, driver, circumstances, tags);
+  if (!instead) {
+    const rule = concernsEveryNode(command) ? keyspaceProblem : acrossSlotsProblem;
+    return rule(operation, driver, circumstances, tags) ?? versionProblem(operation, driver, circumstances);
+  }
   const message = `On a cluster, ${subjectOf(operation)} does not work: ${DRIVER_NAMES[driver]} ${refused}.`;
   if (command === 'watch' && !guards) return error('unsupported-call', message, FOR_LONE_WATCH);
   const needsSlot = instead === TO_SCRIPT && command === 'transaction' && sharing(operation.keys) !== 'same';

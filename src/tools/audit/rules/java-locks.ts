@@ -3,7 +3,7 @@
 import type { SourceFile } from '../files/source-file.js';
 import { startsSpringBoot } from '../project/java-build.js';
 import type { Project } from '../project/project.js';
-import { withoutImports } from './java-client-uses.js';
+import { withoutImports } from './client-uses.js';
 
 const VARIABLE = /\bRedisson(?:Client)?\s+(\w+)\s*[;,=)]/g;
 const IMPORT = /\bimport (?:static )?org\.redisson\.([\w.*]+);/g;

@@ -80,6 +80,16 @@ const OF_ONE_NODE: readonly (readonly [
       ),
   ],
   [
+    /^wait(aof)?$/,
+    /^(ioredis|node-redis-old)$/,
+    (start) =>
+      error(
+        'per-node-reply',
+        `${start}, so it says nothing of a write to another.`,
+        must('It must follow the write on the same connection, to the primary of that key.'),
+      ),
+  ],
+  [
     /^(client (list|kill)|memory stats|script flush|slowlog (get|len))$/,
     /^(ioredis|node-redis-old)$/,
     (start, loop) => error('per-node-reply', `${start}, so it covers that node alone.`, loop),
@@ -106,8 +116,10 @@ export function nodeCallProblem(operation: Operation, project: Project, mayBeSin
   const isRaw = textOf(through[0] ?? place).includes('sendCommand(');
   const absent =
     isRaw || (mayBeSingle && !concernsEveryNode(command)) ? undefined : absentMethod(operation, driver, version);
-  // An object that is only named as a client may be a store with a `save` of its own.
-  if (api === 'node' && command === 'save') return undefined;
+  // An object that is only named as a client may be a store with such a method of its own.
+  if (api === 'node' && /^(save|wait)$/.test(command)) return undefined;
+  // A batch goes to the node of its keys.
+  if (command.startsWith('wait') && operation.inBatch) return absent;
   if (command === 'client id' && operation.isDiscarded) return absent;
   const ofOneNode = OF_ONE_NODE.find(([commands, drivers]) => commands.test(command) && drivers.test(driver))?.[2];
   const start = `On a cluster ${DRIVER_NAMES[driver]} sends ${command.toUpperCase() || method} to any one node`;

@@ -120,7 +120,11 @@ function withPlainPrefixes(problem: Problem, { keys, open, place, wrapper }: Ope
   // Callers decide how many keys a wrapper gets, but not that it makes several names of each.
   if (open && wrapper !== 'callback' && (wrapper === 'unused' || !isDerived)) return problem;
   const isSpelled = ({ forms }: Key): boolean => forms.every((form) => form.some((part) => typeof part === 'string'));
-  const spelled = keys.filter((key) => isDerived || isSpelled(key) || (isOfNode && standsForMany(key)));
+  // A name that is read from data is not the one that the code spells beside it.
+  const isBeside = (key: Key): boolean => isHidden(key) && keys.some(isSpelled);
+  const spelled = keys.filter(
+    (key) => isDerived || isSpelled(key) || (isOfNode && (standsForMany(key) || isBeside(key))),
+  );
   const prefix = spelled.flatMap(({ forms }) => forms.flatMap(unknownsOf)).find(({ opaque }) => opaque);
   if (prefix === undefined || sharing(withoutHiddenTags(spelled)) !== 'different') return problem;
   return apartUnless(problem, `<${prefix.name}> has a hash tag`);

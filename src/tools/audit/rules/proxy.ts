@@ -2,7 +2,9 @@
 
 import { UsageError } from '../../../base/errors.js';
 import { DryRun } from '../../../engine/session/dry-run.js';
+import { handlerOf } from '../../../engine/session/handlers.js';
 import type { Refusal } from '../../../engine/session/refusal.js';
+import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { RenamePlan } from '../../../protocol/plan/plan.js';
 import { masked } from '../../shared/secrets/mask.js';
 import { whereIs } from '../files/source-file.js';
@@ -32,6 +34,11 @@ const CARRIED = answer('yes', 'It carries this.');
 export const UNSEEN = answer(
   'unknown',
   'It carries this only if the keys share a slot, which slotwise rehearse shows.',
+);
+
+export const BETWEEN_DATABASES = answer(
+  'unknown',
+  'It may refuse a command on two databases, which slotwise rehearse shows.',
 );
 
 /** More rules than these would fill the screen. */
@@ -139,7 +146,8 @@ export class ProxyAnswers {
   private toCall(operation: Operation, inside: readonly Operation[]): ProxyAnswer | undefined {
     const ofCommand =
       operation.kind === 'command' ? toCommand(operation.command || operation.method, this.dryRun) : undefined;
-    if (ofCommand) return ofCommand;
+    const ofTransaction = this.inTransaction(operation);
+    if (ofCommand || ofTransaction) return jointAnswer([ofCommand ?? CARRIED, ofTransaction ?? CARRIED]);
     // A rule for its KEYS would not help a script that goes on to build other names.
     const ofBuilt = this.scripts.buildsKeys(operation) ? this.toBuiltKeys(operation) : undefined;
     if (ofBuilt?.carries === 'no') return ofBuilt;
@@ -150,6 +158,17 @@ export class ProxyAnswers {
     }
     const transaction = this.watches.get(operation);
     return transaction ? this.toKeys(transaction) : UNSEEN;
+  }
+
+  /** For a command that the proxy carries out in steps of its own, which no node's transaction can hold. */
+  private inTransaction({ command, inBatch, batchAt }: Operation): ProxyAnswer | undefined {
+    const [name = '', subcommand] = command.split(' ');
+    const info = inBatch === 'transaction' ? lookupCommand(name, subcommand) : undefined;
+    if (!info || !handlerOf(info)?.steps) return undefined;
+    const isWatched = [...this.watches.values()].some(({ through, place }) => (through[0] ?? place) === batchAt);
+    return isWatched || info.state
+      ? answer('no', 'It refuses this command in such a transaction.')
+      : needing([], ['--emulate multi']);
   }
 
   /** The first refusal, unless there is a sort of id for which there is none. */

@@ -8,11 +8,11 @@ import type { Project } from '../project/project.js';
 import { hasTag } from '../slots.js';
 import { by, must, way } from './advice.js';
 import { toLettuce } from './call-fixes.js';
-import { clientFix, toCluster } from './client-fixes.js';
-import { onlyChecksHealth } from './java-client-uses.js';
+import { clientFix, throughOneNode, toCluster } from './client-fixes.js';
+import { onlyChecksHealth, onlyPassesMessages } from './client-uses.js';
 import { onlyLocks } from './java-locks.js';
 import { aside, error, type Issue, note, type Problem, warning, withoutCallers } from './problem.js';
-import { toRawCommand, UNSEEN } from './proxy.js';
+import { BETWEEN_DATABASES, toRawCommand, UNSEEN } from './proxy.js';
 import { WITHOUT_BRACES } from './written-tags.js';
 
 /** The facts of one kind in the same application. */
@@ -77,7 +77,10 @@ export function outdatedLettuce(project: Project, file: SourceFile): Problem | f
   const { versions } = project.java.of(file);
   const message = `Lettuce ${versions.lettuce} can't connect to a cluster of Redis 7 or later, since it fails on the reply to COMMAND.`;
   const fix = by(
-    way('use lettuce-core 5.3.7.RELEASE, which under Spring Boot the property lettuce.version sets', ['build']),
+    way(
+      "use lettuce-core 5.3.7.RELEASE, which Spring Boot's property lettuce.version sets unless a dependency states the version",
+      ['build'],
+    ),
   );
   const cause = `lettuce ${project.java.rootOf(file)}`;
   return holds(LETTUCE_BEFORE_REDIS_7, { versions }) && { ...error('unsupported-call', message, fix), cause };
@@ -134,6 +137,13 @@ function taggedPrefix(owner: 'client' | 'cache'): Rule {
     );
 }
 
+/** The kinds of bean that Spring may inject where each kind of template is declared. */
+const INJECTED: Record<string, RegExp> = { strings: /strings/, plain: /strings|plain/, objects: /objects|plain/ };
+
+function mayBeGiven(declared: string | undefined, bean: string | undefined): boolean {
+  return !declared || !bean || INJECTED[declared]?.test(bean) === true;
+}
+
 const RULES: Partial<Record<FactKind, Rule>> = {
   'standalone-client': (fact, _, project, sources) => {
     const { api, detail, hasAlternative, place, strategy } = fact;
@@ -150,6 +160,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     const message =
       'This client talks to one server and follows no redirects, so on a cluster most commands fail with MOVED.';
     const instead = clientFix(fact, project, sources);
+    if (onlyPassesMessages(place)) return { ...throughOneNode('This client', instead), cause: place.file.path };
     if (detail === 'queue') return { ...error('standalone-client', message, instead), cause: detail };
     if (!strategy)
       return [
@@ -188,6 +199,14 @@ const RULES: Partial<Record<FactKind, Rule>> = {
   'client-options': (fact, near, project) =>
     near('connection-factory').length === 0 && refreshInCode(fact, near, project),
   database: ({ detail, api, place }) => databaseProblem(detail, api === 'spring' && !/\bselect\(/.test(textOf(place))),
+  'second-database': ({ detail }) => ({
+    ...(detail === undefined ? note : error)(
+      'database',
+      `This command needs ${detail === undefined ? 'a database whose number is not known' : `database ${detail}`}, but a cluster has only database 0.`,
+      must('A key prefix must take the place of each database, and a call on two such names needs them in one slot.'),
+    ),
+    proxy: BETWEEN_DATABASES,
+  }),
   'key-prefix': taggedPrefix('client'),
   'cache-prefix': taggedPrefix('cache'),
   'cache-names': (fact, _, project) => {
@@ -276,8 +295,7 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       ),
     ),
   'transaction-support': ({ place, detail }, near, project) => {
-    // The details are kinds of template.
-    const call = near('transactional-call').find((each) => !detail || !each.detail || each.detail === detail);
+    const call = near('transactional-call').find((each) => mayBeGiven(each.detail, detail));
     const message = `Inside a Spring transaction this template sends MULTI, which throws on a cluster${call ? `, as it will at ${whereIs(call.place)}` : '. No such call was found'}.`;
     const fix = must(
       'A write that must not outlive a rollback has to wait for the commit, as in afterCommit().',

@@ -23,6 +23,9 @@ export const BY_OWN_TAG = way(
   'one hash tag suits every call on these families of keys',
 );
 
+export const SORT_NEEDS =
+  'The servers must take BY and GET patterns on a cluster. Redis 7.0 refuses them, even with the tag of the sorted key.';
+
 export function isSplittable(command: string): boolean {
   return command === 'pipeline' || Boolean(lookupCommand(command)?.splitStep);
 }
@@ -139,7 +142,8 @@ export function slotFix(
   tags: Tags,
   effect: Effect,
 ): Advice {
-  if (!isSplittable(operation.command)) return oneSlotFix(operation, driver, tags);
+  if (!isSplittable(operation.command))
+    return withGoals(oneSlotFix(operation, driver, tags), operation.command === 'sort_ro' ? [SORT_NEEDS] : []);
   const tagging = tags.of(operation);
   const tag = tagging && byTag(tagging, 'it must be atomic');
   const advice =

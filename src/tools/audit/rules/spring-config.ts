@@ -1,6 +1,5 @@
 /** The rules for Spring Boot's Redis properties. */
 
-import { getOrCreate } from '../../../base/maps.js';
 import { type SourceFile, type Span, spanOfText, textOf, whereIs } from '../files/source-file.js';
 import type { Operation } from '../model.js';
 import { type Circumstances, holds, setupOf } from '../project/java-facts.js';
@@ -14,7 +13,7 @@ import {
   type SpringApplication,
 } from '../project/spring-profiles.js';
 import { isAtLeast } from '../project/versions.js';
-import { adviceText, by, conditionsOf, must, way } from './advice.js';
+import { adviceText, by, conditionsOf, must, way, withGoals } from './advice.js';
 import { toCluster } from './client-fixes.js';
 import { aside, error, type Issue, type Problem, warning } from './problem.js';
 import {
@@ -71,6 +70,14 @@ function under(properties: Properties, prefix: string): Property[] {
   return [...properties.values()].filter(({ name }) => name.startsWith(prefix) && !UNMOVED.test(name));
 }
 
+/** Whether code reads a property, by a placeholder or into a field of a class that is bound to its section. */
+function reads({ text }: SourceFile, name: string): boolean {
+  const spelled = name.replaceAll('.', '\\.').replaceAll('-', '-?');
+  const section = /@ConfigurationProperties\([^"()]*"([^"]+)/.exec(text)?.[1];
+  const field = name.startsWith(`${section}.`) ? `|\\b${spelled.replace(/.*\./, '')}\\s*[;=,)]` : '';
+  return new RegExp(`\\$\\{${spelled}[:}]${field}`, 'i').test(text);
+}
+
 class ApplicationRules {
   readonly issues: Issue[] = [];
   private readonly file: SourceFile;
@@ -87,6 +94,8 @@ class ApplicationRules {
     /** A command that waits, and so would fail under a short timeout. */
     private readonly wait: Span | undefined,
     private readonly usesTemplates: boolean,
+    /** The source files that may read Spring's Redis properties themselves. */
+    private readonly readers: readonly SourceFile[],
   ) {
     this.file = application.files[0] as SourceFile;
     this.bootVersion = project.java.of(this.file).bootVersion;
@@ -102,6 +111,21 @@ class ApplicationRules {
     this.issues.push({ ...problem, place, cause });
   }
 
+  private readerOf(name: string): SourceFile | undefined {
+    return this.readers.find((file) => reads(file, this.prefix + name));
+  }
+
+  /** For a fix that sets these properties. Code that reads one may take it as a number, where Spring takes `3s`. */
+  private withReaders(problem: Problem, names: readonly string[]): Problem {
+    const goals = names.flatMap((name) => {
+      const reader = this.readerOf(name);
+      return reader
+        ? `${reader.name} reads ${this.prefix}${name} too, so the value and its form must suit that code.`
+        : [];
+    });
+    return { ...problem, fix: withGoals(problem.fix, goals) };
+  }
+
   /** `problem` with the properties that mend it, for the document that has `anchor`. */
   private mendedBy(problem: Problem, anchor: Property, values: Record<string, string>, bean?: string): Problem {
     const document = this.application.documents.find((each) => each.get(anchor.name)?.place === anchor.place);
@@ -111,7 +135,8 @@ class ApplicationRules {
     });
     const { file } = anchor.place;
     const conditions = problem.fix.ways.flatMap(conditionsOf);
-    const settings = Object.entries(values).map(([name, value]) => ({
+    const pastable = Object.entries(values).filter(([name]) => !this.readerOf(name));
+    const settings = pastable.map(([name, value]) => ({
       name: this.prefix + name,
       value,
       file,
@@ -119,7 +144,7 @@ class ApplicationRules {
       conditions,
       bean,
     }));
-    return { ...problem, settings };
+    return { ...this.withReaders(problem, Object.keys(values)), settings };
   }
 
   /** A property under either prefix, since a wrong prefix is a finding of its own. */
@@ -317,7 +342,11 @@ class ApplicationRules {
     const outdated = outdatedLettuce(project, file);
     if (outdated) this.report(anchor, outdated);
     this.checkRefresh(properties, anchor);
-    if (!this.get(properties, 'timeout') && project.factsNear(file, 'command-timeout').length === 0) {
+    // Code that reads it without a default would not start, unless a file out of sight sets it.
+    const isRequired = this.readers.some(
+      (each) => project.java.sees(file, each) && each.text.includes(`\${${prefix}timeout}`),
+    );
+    if (!this.get(properties, 'timeout') && !isRequired && project.factsNear(file, 'command-timeout').length === 0) {
       const message = `No command timeout is set, so Lettuce waits ${setupOf('defaultTimeoutSeconds', driver)} seconds for a node that has died.`;
       const connects = isAtLeast(this.bootVersion, 2, 4) !== false && !this.get(properties, 'connect-timeout');
       const timeout = this.wait ? ` to more than any wait, such as that at ${whereIs(this.wait)}` : ': 3s';
@@ -402,9 +431,15 @@ class ApplicationRules {
         [`${section}.max-wait`]: '2s',
       };
       // Pasted without the library, the settings would mend nothing.
-      this.report(enabled ?? first ?? anchor, hasLibrary ? this.mendedBy(problem, anchor, values) : problem);
+      this.report(
+        enabled ?? first ?? anchor,
+        hasLibrary ? this.mendedBy(problem, anchor, values) : this.withReaders(problem, Object.keys(values)),
+      );
     } else if (!maxWait || maxWait.value.startsWith('-')) {
-      this.report(maxWait ?? first ?? anchor, endlessWait(`set ${pool}.max-wait: ${wait}`));
+      this.report(
+        maxWait ?? first ?? anchor,
+        this.withReaders(endlessWait(`set ${pool}.max-wait: ${wait}`), [`${section}.max-wait`]),
+      );
     } else this.evidence.pools = true;
   }
 }
@@ -429,18 +464,16 @@ export function configIssues(
   );
   const waits = waitsIn(operations, sources);
   const usesTemplates = operations.some(({ api }) => api.startsWith('spring'));
-  const read = new Map<string, boolean>();
+  const readers = sources.filter(({ kind, text }) => kind === 'java' && /spring\.(data\.)?redis[."]/.test(text));
   const readByCode = (prefix: string): boolean =>
-    getOrCreate(read, prefix, () =>
-      sources.some(({ text }) => text.includes(`\${${prefix}`) || text.includes(`"${prefix.slice(0, -1)}"`)),
-    );
+    readers.some(({ text }) => text.includes(`\${${prefix}`) || text.includes(`"${prefix.slice(0, -1)}"`));
   const issues = project.applications.flatMap((application) => {
     // Settings in a shared module or outside any are for the services that use them.
     const [file] = application.files as [SourceFile];
     const isOwn = ({ file: other }: Span): boolean => project.java.sees(file, other) || project.java.sees(other, file);
     const wait = waits.find(isOwn);
     const takesConnections = wait !== undefined || taking.some(({ place }) => isOwn(place));
-    const rules = new ApplicationRules(application, project, evidence, takesConnections, wait, usesTemplates);
+    const rules = new ApplicationRules(application, project, evidence, takesConnections, wait, usesTemplates, readers);
     rules.check(readByCode);
     return rules.issues;
   });

@@ -1,4 +1,4 @@
-/** Tells what a Java file does with a client that it makes, where that changes the advice. */
+/** Tells what a file does with a client that it makes, where that changes the advice. */
 import type { SourceFile, Span } from '../files/source-file.js';
 import { withoutComments } from '../syntax/java-comments.js';
 
@@ -6,6 +6,7 @@ import { withoutComments } from '../syntax/java-comments.js';
 const CONTEXT = 120;
 const CHECKS = /^(ping|info|clusterInfo)$/;
 const MANAGES = /^(auth|connect|disconnect|close|destroy|isConnected|isClosed)$/;
+const FOR_MESSAGES = /^(p?(un)?subscribe|publish|on|once|off|connect|disconnect|quit|close|ping)$/i;
 /** A helper that takes anything that can be closed. */
 const CLOSES = String.raw`close\w*`;
 
@@ -45,6 +46,16 @@ export function onlyChecksHealth(place: Span): boolean {
   const name = variableOf(place);
   const methods = (name && methodsOf(name, withoutImports(withoutComments(place.file)))) || [];
   return methods.some((each) => CHECKS.test(each)) && methods.every((each) => CHECKS.test(each) || MANAGES.test(each));
+}
+
+/** Whether a JavaScript client stays in its file, and does nothing there but subscribe and publish. */
+export function onlyPassesMessages({ file, start }: Span): boolean {
+  const before = file.text.slice(Math.max(0, start - CONTEXT), start);
+  const name = file.kind !== 'java' && /(?<!export )\bconst (\w+) = $/.exec(before)?.[1];
+  if (!name) return false;
+  const uses = file.text.matchAll(new RegExp(String.raw`(?<!const |[\w'"]|[^.]\.)${name}\b(?:\s*\.(\w+))?`, 'g'));
+  const methods = Array.from(uses, ([, method = '']) => method);
+  return methods.some((each) => /subscribe/i.test(each)) && methods.every((each) => FOR_MESSAGES.test(each));
 }
 
 /** The class outside the audited files whose constructor or static method is given the client. */
