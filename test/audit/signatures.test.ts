@@ -62,6 +62,12 @@ it("reads node-redis 4's objects and further methods", () =>
     xReadGroup(job.group, job.name, { key: 'a', id: '>' }, job.options);`,
   ));
 
+it("does not take a module's command for one that the proxy splits", async () => {
+  const client = "const kv = require('redis').createCluster({});";
+  const { findings } = await inNode({ redis: '4.7.0' }, client, `json.mGet(['a', 'b'], '$'); ${CROSSES}`);
+  expect(findings[0]?.proxy?.carries).toBe('no');
+});
+
 it("reads GLIDE's", () =>
   inNode(
     { '@valkey/valkey-glide': '2.0.0' },
@@ -78,7 +84,7 @@ it("reads Jedis's", () =>
     'JedisCluster',
     `xreadAsMap(null, Map.of("a", first, "b", first)); ${CROSSES}
     xread(1, 0L, new AbstractMap.SimpleEntry<>("a", first), Map.entry("b", first)); ${CROSSES}
-    xread(1, 0L, Map.entry("a", first));
+    xread(1, 0L, Map.entry(name, first));
     geosearchStoreStoreDist("a", "b", null); ${CROSSES}
     jsonMGet("a", "b"); ${CROSSES}
     copy("{a}1", "{a}2", 2, true); ${DATABASE}

@@ -1,10 +1,11 @@
 /** Where the keys are among a method's arguments. */
 import { keyPositions } from '../../../protocol/commands/key-positions.js';
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
+import { isJava } from '../evaluate/classes.js';
 import { side } from '../evaluate/collections.js';
 import type { Env } from '../evaluate/env.js';
 import { variesIn } from '../evaluate/identity.js';
-import { anyElement, isList, itemsOf, listOf, spread, unspread } from '../evaluate/lists.js';
+import { anyElement, fixedLength, isList, itemsOf, listOf, spread, unspread } from '../evaluate/lists.js';
 import { knownText } from '../evaluate/strings.js';
 import {
   force,
@@ -110,7 +111,7 @@ function keysOfPairs(args: readonly TracedValue[], env: Env): Item[] {
 /** The streams among arguments: in a map, in `{ key, id }` objects, or in a library's offset objects. */
 function streamsIn(args: readonly TracedValue[], env: Env): Item[] {
   // Jedis 3 takes each as a map's entry.
-  const isEntry = (arg: TracedValue): boolean => /^(literal|text)$/.test(force(itemsOf(arg)[0]?.value ?? arg).kind);
+  const isEntry = (arg: TracedValue): boolean => isJava(env) && fixedLength(arg) === 2 && canBeKey(side(arg, 0, env));
   const items = itemsOf(
     list(args.map((arg) => (arg.kind !== 'spread' && isList(arg) && !isEntry(arg) ? spread(arg) : arg))),
   );

@@ -38,7 +38,7 @@ const ALIASES: readonly (readonly [methods: RegExp, command: string, shape?: str
   [/^z(rev)?rangeStore\w*$/i, 'zrangestore'],
   [/^xread(Binary)?AsMap$/, 'xread'],
   [/^xreadGroup(Binary)?AsMap$/, 'xreadgroup'],
-  [/^jsonMGet$/, 'mget', '*'],
+  [/^jsonMGet$/, 'json.mget', '*'],
 ];
 
 const MAY_BE_PATTERN = /key|pat|glob|match|mask|wild|query|search|filter|fix|name|path|str|term|expr|arg|^.$/i;

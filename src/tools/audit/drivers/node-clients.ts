@@ -172,7 +172,7 @@ export class NodeClients {
       else
         send(
           client,
-          isMany ? method : `${name}.${method}`,
+          `${name}.${method}`,
           keysByShape(isMany ? (method === 'mget' ? 'M' : 'p') : 'k', call.args, call.env),
           call,
         );

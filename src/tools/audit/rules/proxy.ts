@@ -182,7 +182,8 @@ export class ProxyAnswers {
     const watched = watchedBy(this.watches, operation);
     return this.refusal([...watched, ...keys], (names) => {
       if (kind === 'transaction') return dryRun.transaction(watched.length > 0 ? names : [], names);
-      return kind === 'script' || command === 'redlock' ? dryRun.scriptKeys(names) : dryRun.command(command, names);
+      // Nothing splits a library's script, or a module's command.
+      return kind === 'script' || !lookupCommand(command) ? dryRun.scriptKeys(names) : dryRun.command(command, names);
     });
   }
 
