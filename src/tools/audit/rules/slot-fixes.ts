@@ -27,7 +27,7 @@ export const SORT_NEEDS =
   'The servers must take BY and GET patterns on a cluster. Redis 7.0 refuses them, even with the tag of the sorted key.';
 
 export function isSplittable(command: string): boolean {
-  return command === 'pipeline' || Boolean(lookupCommand(command)?.splitStep);
+  return command === 'pipeline' || Boolean(lookupCommand(command.replace(/^json\./, ''))?.splitStep);
 }
 
 /** A batch over a collection, and any pipeline, is better sent key by key than gathered in one slot. */
