@@ -8,14 +8,14 @@ export interface Parts {
   readonly info: CommandInfo;
   readonly view: View;
   readonly slots: readonly number[];
-  readonly options: CallOptions | undefined;
+  readonly options: CallOptions;
   /** The array may be the same one each time. */
   argvAt(index: number): readonly Wire[];
   /** Takes a reply that is no error. */
   resolve(reply: never, index: number): void;
   /** A call of the part's own, which answers for it from here on. */
   callAt(index: number): Call;
-  /** If set, is given each bundle, whose `carrier` tells later where the parts went. */
+  /** If set, is given each bundle of which a part has run, for its `carrier`. */
   readonly calls: Call[] | undefined;
 }
 
@@ -27,10 +27,10 @@ export class Bundle extends Call {
   private readonly indexes: number[] = [];
   private sent = 0;
   private done = 0;
+  private hasRun = false;
 
   constructor(readonly parts: Parts) {
     super([], parts.info, 0, parts.view, undefined, parts.options);
-    parts.calls?.push(this);
   }
 
   /** Of the oldest part that it still stands for. */
@@ -43,6 +43,8 @@ export class Bundle extends Call {
   }
 
   answerNext(reply: unknown): void {
+    if (!this.hasRun) this.parts.calls?.push(this);
+    this.hasRun = true;
     this.parts.resolve(reply as never, this.indexes[this.done++] as number);
   }
 

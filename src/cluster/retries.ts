@@ -15,6 +15,7 @@ import type { Router } from './router.js';
 import { isOrdered } from './slot-order.js';
 
 const LONGEST_REST = 50;
+/** Told from other failures by its identity. */
 const GIVE_UP: Remedy = { action: 'fail', outcome: 'not-run' };
 const RECONNECT: Remedy = { action: 'reconnect' };
 

@@ -72,7 +72,7 @@ class Split implements Parts {
   private readonly results: Results;
   private readonly rejectSingle: Reject = this.failSingle.bind(this);
   /** What all parts have in common. */
-  readonly options: CallOptions | undefined;
+  readonly options: CallOptions;
   /** What groups counted without saying which of their keys. */
   private unassigned = 0;
   /** The bytes that frames may still have in all. */
@@ -90,8 +90,8 @@ class Split implements Parts {
     this.count = (whole.argv.length - 1) / this.step;
     this.slots = new Array<number>(this.count);
     this.view = this.count > CHUNK ? patientView(whole.view) : whole.view;
-    const { form, lifetimes } = whole;
-    this.options = form === 'text' && !this.view.binary && lifetimes === undefined ? undefined : { form, lifetimes };
+    const { form, lifetimes, deadline } = whole;
+    this.options = { form, lifetimes, deadline };
     this.results = new Results(this.count, this.view.progress, () => this.finish());
     this.room = cluster.settings.largestFrame ?? Number.POSITIVE_INFINITY;
     this.resolve = form === 'frame' ? this.resolveFrame.bind(this) : this.results.resolve;
@@ -135,8 +135,7 @@ class Split implements Parts {
       own.push(argv[1 + index * this.step] as Wire);
       if (this.step === 2) own.push(argv[2 + index * 2] as Wire);
     }
-    const { form, lifetimes } = this.whole;
-    const call = this.part(own, info, slot, { form, lifetimes, divide: this.divide.bind(this, indexes) });
+    const call = this.part(own, info, slot, { ...this.options, divide: this.divide.bind(this, indexes) });
     call.reportTo(this.resolveGroup.bind(this, indexes), this.rejectGroup.bind(this, indexes));
     return call;
   }
@@ -160,7 +159,7 @@ class Split implements Parts {
     return this.whole.lifetimes === undefined && bytesIn(this.argvAt(index)) <= LARGE_BYTES;
   }
 
-  private part(argv: Wire[], info: CommandInfo, slot: number, options: CallOptions | undefined): Call {
+  private part(argv: Wire[], info: CommandInfo, slot: number, options: CallOptions): Call {
     const bytes = bytesIn(argv);
     const large = bytes > LARGE_BYTES;
     const call = new Call(argv, info, slot, this.view, undefined, large ? { ...options, large } : options);

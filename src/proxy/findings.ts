@@ -1,12 +1,13 @@
 import type { DiagnosticEvents } from '../base/diagnostics.js';
 import type { Command, KnownScript, Refusal, Session } from '../engine/session/sessions.js';
+import { keysOf } from '../engine/session/sessions.js';
 import { isKeyspaceChannel } from '../protocol/cluster-rules.js';
 import { nameOf } from '../protocol/commands/command-info.js';
 import { wordOf } from '../protocol/commands/word.js';
 import { isReserved } from '../protocol/keys/reserved.js';
 import { escaped, type KeptCalls, type LargeCalls, monitorLine, type ProxyFindings } from '../protocol/proxy-report.js';
 import { Kinds } from './kinds.js';
-import { keysOf, linesOf, scriptOf } from './lines.js';
+import { linesOf, scriptOf } from './lines.js';
 import { PipelineCounter } from './pipelines.js';
 
 const MB = 2 ** 20;

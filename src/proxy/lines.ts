@@ -1,5 +1,5 @@
 /** Writes commands as lines for `rehearse`. They hold names of keys and what it takes to find those, and no values. */
-import { type Command, type KnownScript, type Session, scriptAtHand } from '../engine/session/sessions.js';
+import { type Command, type KnownScript, keysOf, type Session, scriptAtHand } from '../engine/session/sessions.js';
 import { isKeyspaceChannel } from '../protocol/cluster-rules.js';
 import { keyPositions, OPTION_GRAMMARS } from '../protocol/commands/key-positions.js';
 import { lookupCommand } from '../protocol/commands/lookup.js';
@@ -15,10 +15,6 @@ const MOST_SCRIPT_ARGUMENTS = 64;
 const WITHOUT_VALUES = /^(select|swapdb|move|copy|sort(_ro)?|keys|scan)$/;
 const MOST_OPTIONS = 64;
 const KEY_PREFIX = /^[\w.{}:-]{1,128}:/;
-
-export function keysOf({ info, argv }: Command): Wire[] {
-  return keyPositions(info, argv).map((position) => argv[position] as Wire);
-}
 
 /** The position of each number that says how many keys follow. */
 function countPositions({ info }: Command): number[] {

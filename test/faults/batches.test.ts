@@ -1,5 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { type BatchError, slotOf } from '../../src/index.js';
+import { openCluster, ready } from '../ioredis/clients.js';
 import { connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
 import { until } from '../support/wait.js';
@@ -50,6 +51,15 @@ it('times a batch out, and gives its late replies to nobody', async () => {
   expect((await writing).results).toMatchObject(first.map(() => ({ error: { code: 'TIMEOUT', outcome: 'unknown' } })));
   proxy.set({ holdReplies: false });
   expect(await reading).toEqual(second);
+});
+
+it("gives a batch's parts only what is left of ioredis's commandTimeout", async () => {
+  const redis = await ready(openCluster(cluster, { redisOptions: { commandTimeout: 1000 } }));
+  const [keys, node] = [spread('due', 2), await cluster.ownerOf(0)];
+  await redis.mget(keys);
+  await node.call('CLIENT', 'PAUSE', 1500, 'WRITE');
+  void redis.blpop('a', 0.8).catch(() => {});
+  await expect(redis.mset(...pairsOf(keys).flat())).rejects.toThrow('timed out');
 });
 
 it('keeps batches and single calls in order when a slot has moved', async () => {

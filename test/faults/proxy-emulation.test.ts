@@ -123,37 +123,65 @@ describe('in a half-moved slot, or with a step that is late', () => {
   });
 
   /** Runs a command on `a` and `c`, and others while its data is in neither. No instance is there to finish it. */
-  async function meanwhile(command: string, ...others: string[]) {
-    await using mover = await stoppingProxy(flags('30s'), 'give');
+  async function meanwhile(command: string, others: string[], fill = 'RPUSH a x') {
+    const mover = await stoppingProxy(flags('30s'), 'give');
+    onTestFinished(() => mover[Symbol.asyncDispose]());
     const [wire, owners] = [
       await dial(mover),
       await Promise.all(['a', 'c'].map((key) => cluster.ownerOf(slotOfName(key)))),
     ];
     process.kill(proxy.pid, 'SIGSTOP');
     onTestFinished(() => void process.kill(proxy.pid, 'SIGCONT'));
-    await wire.all('RPUSH a x', 'PEXPIREAT a 4000000000000');
+    await wire.all(fill, 'PEXPIREAT a 4000000000000');
     wire.send(command.split(' '));
     await mover.stopped();
     for (const other of others) await owners[other.includes(' a') ? 0 : 1].call(...other.split(' '));
     mover.goOn();
-    return [await wire.read(), ...(await wire.all('LRANGE a 0 -1', 'LRANGE c 0 -1', 'PEXPIRETIME a', 'PEXPIRETIME c'))];
+    return { wire, reply: await wire.read() };
   }
+  const LISTS = ['LRANGE a 0 -1', 'LRANGE c 0 -1', 'PEXPIRETIME a', 'PEXPIRETIME c'];
 
   it('renames a key that is being written, and leaves the later writes under the old name', async () => {
-    expect(await meanwhile('RENAME a c', 'LPOP a', 'RPUSH a y')).toEqual(['OK', ['y'], ['x'], -1, 4e12]);
+    const { wire, reply } = await meanwhile('RENAME a c', ['LPOP a', 'RPUSH a y']);
+    expect([reply, ...(await wire.all(...LISTS))]).toEqual(['OK', ['y'], ['x'], -1, 4e12]);
   });
 
   it('puts a key back if the destination of its RENAMENX is written first', async () => {
-    expect(await meanwhile('RENAMENX a c', 'RPUSH c y')).toEqual([0, ['x'], ['y'], 4e12, -1]);
+    const { wire, reply } = await meanwhile('RENAMENX a c', ['RPUSH c y']);
+    expect([reply, ...(await wire.all(...LISTS))]).toEqual([0, ['x'], ['y'], 4e12, -1]);
   });
 
-  it('overwrites neither name of a RENAMENX if both are written, and puts the key back once it can', async () => {
-    const [reply, ...rest] = await meanwhile('RENAMENX a c', 'RPUSH c y', 'RPUSH a z');
-    expect([reply, rest]).toEqual([expect.stringContaining('[may have run]'), [['z'], ['y'], -1, -1]]);
-    process.kill(proxy.pid, 'SIGCONT');
+  it.for([
+    ['SET a old', 'SET a new', 'GET a', 'new'],
+    ['RPUSH a 1 2', 'RPUSH a 3', 'LRANGE a 0 -1', ['1', '2', '3']],
+    ['SADD a 1 2', 'SADD a 3', 'SMEMBERS a', ['1', '2', '3']],
+    ['HSET a f 1 g 1', 'HSET a g 2', 'HMGET a f g', ['1', '2']],
+    ['ZADD a 1 f 1 g', 'ZADD a 2 g', 'ZMSCORE a f g', ['1', '2']],
+  ] as const)('puts it under a newer write too: %s', async ([fill, write, read, value]) => {
+    const { wire, reply } = await meanwhile('RENAMENX a c', ['SET c y', write], fill);
+    expect([reply, ...(await wire.all(read, 'GET c'))]).toEqual([0, value, 'y']);
+    expect((await ownKeys(cluster)).filter((name) => name.includes(':move:{a}'))).toEqual([]);
+  });
+
+  it('finishes the RENAME of a dead proxy before a later one to the same name', async () => {
+    await using mover = await stoppingProxy(flags(), 'give');
     const wire = await dial(proxy);
-    await wire.call('LPOP', 'a');
-    await until(async () => (await wire.call('LINDEX', 'a', 0)) === 'x');
+    await wire.call('SET', 'a', 'first');
+    (await dial(mover)).send(['RENAME', 'a', 'c']);
+    await mover.stopped();
+    await mover.stop('SIGKILL');
+    expect(await wire.all('SET a second', 'RENAME a c')).toEqual(['OK', 'OK']);
+    await until(async () => !(await ownKeys(cluster)).some((name) => name.includes(':move')));
+    expect(await wire.call('GET', 'c')).toBe('second');
+  });
+
+  it('takes no key away for a user who may not finish its RENAME', async () => {
+    const setRule = (rule: string) =>
+      Promise.all(cluster.nodes.map((node) => node.call('ACL', 'SETUSER', 'default', rule)));
+    await setRule('-unlink');
+    onTestFinished(async () => void (await setRule('+@all')));
+    const replies = await (await dial(proxy)).all('SET a x', 'RENAME a c', 'GET a');
+    expect(replies).toEqual(['OK', expect.stringMatching(/^-NOPERM/), 'x']);
   });
 
   it.for(['give', 'clear'])('finishes a RENAME whose proxy has died before it could %s', async (step) => {

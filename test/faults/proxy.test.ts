@@ -163,6 +163,13 @@ describe('through moves and planned failovers', () => {
     expect(await wire.call('WAIT', 1, 0)).toBe(1);
   });
 
+  it('WAIT counts them after a batch that the old primary has only redirected', async () => {
+    const wire = await connect(1);
+    await wire.call('MGET', 'cart:7:n', 'other');
+    await failover();
+    expect(await wire.all('MSET cart:7:n 3 other 3', 'WAIT 1 5000')).toEqual(['OK', 1]);
+  });
+
   it("WAIT counts them while a node's first slot is half moved, and after a connection was lost", async () => {
     const wire = await connect();
     const open = await cluster.beginMove(0);

@@ -15,7 +15,7 @@ import { MultiCall } from '../multi-call.js';
 import { unlessGone, whileBlocked } from './blocking.js';
 import { locking } from './locks.js';
 import { KEY_EXISTS } from './move-scripts.js';
-import { moveBetween } from './moves.js';
+import { finishMoves, moveBetween } from './moves.js';
 import { frameOfFailure, mayHaveRun, SYNTAX_ERROR } from './refusal.js';
 import { commandOf, type Routed, wrongArity } from './routing.js';
 import { ask, callOf, run, send, unlessError } from './servers.js';
@@ -26,7 +26,8 @@ const LONGEST_PAUSE = 50;
 const LARGEST_DUMP = 500 * 2 ** 20;
 const NO_SUCH_KEY = error('ERR no such key');
 const PARTLY_SET = error('ERR [may have run] Only some of the keys were set, and they could not be removed again.');
-const REMOVE_IF_SAME = "if redis.pcall('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end";
+const REMOVE_IF_SAME =
+  "if redis.pcall('GET', KEYS[1]) == ARGV[1] and redis.call('PTTL', KEYS[1]) == -1 then redis.call('DEL', KEYS[1]) end";
 
 type Emulation = (session: Session, routed: Routed) => Promise<Frame>;
 
@@ -77,6 +78,8 @@ const rename: Emulation = async (session, { info, keys }) => {
   const isNx = info.name === 'renamenx';
   const largest = Math.min(LARGEST_DUMP, session.host.core.cluster.settings.largestFrame ?? LARGEST_DUMP);
   const moved = await locking(session, keys, async () => {
+    // One that a dead proxy has left would overwrite this one later.
+    await finishMoves(session, keys);
     if ((await on(session, 'EXISTS', keys[0] as Wire)).text() === '0') throw NO_SUCH_KEY;
     return moveBetween(session, keys, { take: 'DUMP', give: isNx ? 'RENAMENX' : 'RENAME' }, `${largest}`);
   }).catch(frameOfFailure);
@@ -88,8 +91,8 @@ const rename: Emulation = async (session, { info, keys }) => {
 /** The lock keeps the elements in their order. */
 const moveElement: Emulation = async (session, { info, argv, keys }) => {
   const from = argv[1] as Wire;
-  const [source, target] = (info.name === 'lmove' ? argv.slice(3).map(wordOf) : ['right', 'left']).map(
-    (end) => (({ left: 'L', right: 'R' }) as const)[end],
+  const [source, target] = (info.name === 'lmove' ? argv.slice(3).map(wordOf) : ['right', 'left']).map((end) =>
+    end === 'left' ? 'L' : end === 'right' ? 'R' : undefined,
   );
   if (source === undefined || target === undefined) throw SYNTAX_ERROR;
   if ((await on(session, 'LLEN', from)).text() === '0') return noString(session.protocol);

@@ -74,11 +74,23 @@ local failure = redis.pcall('RESTORE', KEYS[1], time, value, 'REPLACE', 'ABSTTL'
 /** It is not if it has expired meanwhile. */
 const IS_RESTORED = "redis.pcall('EXISTS', KEYS[1]) == 1";
 
+/** Puts the hidden value under what has been written to its name since, as if it had never left. A newer string stays. */
+const UNDER_NEWER = `local kind = redis.call('TYPE', KEYS[2]).ok
+if kind ~= redis.call('TYPE', KEYS[1]).ok then kind = 'other' end
+local all = ({list = {'LRANGE', 0, -1}, set = {'SMEMBERS'}, hash = {'HGETALL'}, zset = {'ZRANGE', 0, -1, 'WITHSCORES'}})[kind]
+all = all and redis.call(all[1], KEYS[1], unpack(all, 2)) or {}
+for i = #all, 1, (kind == 'list' or kind == 'set') and -1 or -2 do
+  if kind == 'hash' then redis.call('HSETNX', KEYS[2], all[i - 1], all[i])
+  elseif kind == 'zset' then redis.call('ZADD', KEYS[2], 'NX', all[i], all[i - 1])
+  else redis.call(kind == 'list' and 'LPUSH' or 'SADD', KEYS[2], all[i]) end
+end`;
+
 /** A whole key, as its expiry time and its DUMP of at most ARGV[2] bytes. A half-moved slot may refuse the name `gone`. */
 export const WHOLE_KEY = scriptsFor({
   check: `${UNLESS_FREE}
 ${mayRun("'RESTORE'", '0', "''")}
-${mayRun("'RENAME'", 'KEYS[2]')}`,
+${mayRun("'RENAME'", 'KEYS[2]')}
+${mayRun("'UNLINK'", 'KEYS[2]')}`,
   take: `local value, gone = redis.call('DUMP', KEYS[2]), KEYS[1] .. ':gone'
 if not value then return end
 if #value > tonumber(ARGV[2]) then return redis.error_reply('ERR [not run] The key is too large for an emulated rename.') end
@@ -89,9 +101,12 @@ redis.call('PERSIST', KEYS[1])
 ${restore('ARGV[2]')}
 if failure then return failure end
 if ${IS_RESTORED} then redis.call('RENAME', KEYS[1], KEYS[2]) else redis.pcall('UNLINK', KEYS[2]) end`,
-  // It overwrites nothing, and is tried again for as long as the move is listed.
-  putBack: `if not emptied then return redis.error_reply('BUSYKEY The source has been written again.') end
+  // A stream can't be merged, so that is tried again for as long as the move is listed.
+  putBack: `if redis.call('TYPE', KEYS[2]).ok == 'stream' then return redis.error_reply('BUSYKEY The source is a stream again.') end
 ${restore('element')}
 if failure then return redis.error_reply(failure) end
-if ${IS_RESTORED} then redis.call('RENAME', KEYS[1], KEYS[2]) end`,
+if not (${IS_RESTORED}) then return end
+if emptied then return redis.call('RENAME', KEYS[1], KEYS[2]) end
+${UNDER_NEWER}
+redis.call('UNLINK', KEYS[1])`,
 });

@@ -163,10 +163,14 @@ async function finishAll(ask: Ask, moves: Iterable<StoredMove>): Promise<void> {
   await Promise.allSettled(finishing);
 }
 
-/** Puts the element of each move under way into one of its keys, where a scan finds it. */
-export async function finishMoves(session: Session): Promise<void> {
+/** Puts the element of each move under way into one of its keys, where a scan finds it. `keys` leaves others' moves alone. */
+export async function finishMoves(session: Session, keys?: readonly Wire[]): Promise<void> {
   const asking: Ask = (argv, slot) => ask(session, argv, slot);
-  await finishAll(asking, await listedMoves(asking));
+  const concerns = ([, text]: StoredMove): boolean => {
+    const { from, to } = JSON.parse(text) as Move;
+    return keys?.map(bytesOf).some((name) => name === from || name === to) ?? true;
+  };
+  await finishAll(asking, [...(await listedMoves(asking))].filter(concerns));
 }
 
 /** Runs until the host is closed. An instance that emulates no move only sees to those that are listed at its start. */
@@ -183,7 +187,8 @@ export async function finishAbandonedMoves(host: Host): Promise<void> {
     if (host.gate !== 'open') continue;
     await Promise.allSettled(Array.from(unnoted, noteAgain));
     const [listed, indexed] = await Promise.all([listedMoves(askAside), clearSlots(askAside)]);
-    if (listed.size === 0 && indexed === undefined && !emulates) return;
+    const wasAsked = cluster.map.ownerOf(SHARED_SLOT).trouble === undefined;
+    if (listed.size === 0 && indexed === undefined && !emulates && wasAsked) return;
     const moves = new Map([...(indexed ?? []), ...listed]);
     seenAt = new Map(Array.from(moves.keys(), (id) => [id, seenAt.get(id) ?? now()]));
     const abandoned = [...moves].filter(([id]) => now() - (seenAt.get(id) as number) >= ABANDONED_AFTER);

@@ -77,7 +77,7 @@ export function failBeforeWriting(failure: unknown): never {
 }
 
 export const SYNTAX_ERROR = error('ERR syntax error');
-export const NOT_AN_INTEGER = error('ERR value is not an integer or out of range');
+const NOT_AN_INTEGER = error('ERR value is not an integer or out of range');
 
 /** An argument that must be an integer, written as Redis wants it. */
 export function integerOf(argument: unknown, complaint = NOT_AN_INTEGER): number {

@@ -124,7 +124,7 @@ export function withinLimit({ host }: Session, reply: Frame): Frame {
   return most !== undefined && reply.length > most ? tooLarge(most) : reply;
 }
 
-/** The same for a command of the session's own, in the servers' names. */
+/** {@link send} for a command of the session's own, in the servers' names. */
 export function ask(session: Session, argv: Wire[], slot = ANY_SLOT): Promise<Frame> {
   return send(session, { ...commandOf(argv), keys: [], slot });
 }

@@ -18,6 +18,7 @@ import type { Output } from './reply-queue.js';
 import { HOME_SLOT } from './routing.js';
 import { type Peer, Session } from './session.js';
 
+export { keysOf } from '../../cluster/call.js';
 export type { Settings } from '../../cluster/settings.js';
 export { EMULATED } from './emulate.js';
 export type { Login, Role, SessionOptions } from './host.js';
