@@ -45,7 +45,7 @@ function measure(files: number): number {
     // A process of its own, so that start-up and peak memory are counted.
     const program = `const { findings } = await (await import(process.argv[1])).audit([process.argv[2]]);
       const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
-      console.log(JSON.stringify([findings.length, performance.now(), (userCPUTime + systemCPUTime) / 1000, maxRSS / 1024]));`;
+      console.log(JSON.stringify([findings.reduce((sum, { places }) => sum + 1 + (places?.length ?? 0), 0), performance.now(), (userCPUTime + systemCPUTime) / 1000, maxRSS / 1024]));`;
     const output = execFileSync(process.execPath, ['--input-type=module', '-e', program, AUDIT, root]);
     const [findings, wall = 0, cpu, megabytes] = (JSON.parse(String(output)) as number[]).map(Math.round);
     const planted = (files / FILES_PER_MODULE) * REDIS_FILES;

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { type BatchError, slotOf } from '../../src/index.js';
-import { openCluster, ready } from '../ioredis/clients.js';
+import { open, ready } from '../ioredis/clients.js';
 import { connectForTest, failureOf, range } from '../support/client.js';
 import { useCluster } from '../support/cluster.js';
 import { until } from '../support/wait.js';
@@ -54,11 +54,11 @@ it('times a batch out, and gives its late replies to nobody', async () => {
 });
 
 it("gives a batch's parts only what is left of ioredis's commandTimeout", async () => {
-  const redis = await ready(openCluster(cluster, { redisOptions: { commandTimeout: 1000 } }));
+  const redis = await ready(open(cluster.nodes[0], { commandTimeout: 1000 }));
   const [keys, node] = [spread('due', 2), await cluster.ownerOf(0)];
   await redis.mget(keys);
-  await node.call('CLIENT', 'PAUSE', 1500, 'WRITE');
-  void redis.blpop('a', 0.8).catch(() => {});
+  void redis.blpop('a', 0.7).catch(() => {});
+  await node.call('CLIENT', 'PAUSE', 1400, 'WRITE');
   await expect(redis.mset(...pairsOf(keys).flat())).rejects.toThrow('timed out');
 });
 

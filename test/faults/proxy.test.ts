@@ -165,9 +165,9 @@ describe('through moves and planned failovers', () => {
 
   it('WAIT counts them after a batch that the old primary has only redirected', async () => {
     const wire = await connect(1);
-    await wire.call('MGET', 'cart:7:n', 'other');
-    await failover();
-    expect(await wire.all('MSET cart:7:n 3 other 3', 'WAIT 1 5000')).toEqual(['OK', 1]);
+    await wire.call('MGET', 'a', 'c');
+    await cluster.failover(await cluster.ownerOf(slotOf('a')));
+    expect(await wire.all('MSET a 3 c 3', 'WAIT 1 5000')).toEqual(['OK', 1]);
   });
 
   it("WAIT counts them while a node's first slot is half moved, and after a connection was lost", async () => {
