@@ -64,7 +64,7 @@ describe('a script that names keys while it runs', () => {
 });
 
 it.each([
-  ['2.2.1', /upgrade Jedis 2.2.1 to 2.9 or later/],
+  ['2.2.1', /upgrade Jedis 2.2.1 to 2.9 or later.*then use one JedisCluster/],
   ['2.9.3', /If every call and library .*, use one JedisCluster/],
 ])('advises a JedisCluster that Jedis %s can have', async (version, fix) => {
   const [finding] = await found('standalone-client', {

@@ -42,7 +42,7 @@ it("takes DEL's list for several keys where the code writes no tag, whatever oth
 it("lets a service's own factory replace its settings and those of its modules' users, but not a sibling's", () => {
   const main = '@SpringBootApplication class Main {}';
   const factory = `@Configuration class Setup { @Bean Object factory() {
-    return new org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory("a", 1); } } // !error:standalone-client`;
+    return new org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory("a", 1); } } // !error:standalone-client !warning:topology-refresh`;
   const settings = (mark: string) =>
     `spring.data.redis:\n  host: a # ${mark}\n  timeout: 1s\n  lettuce.cluster.refresh: { period: 30s, adaptive: true }`;
   return expectMarked({

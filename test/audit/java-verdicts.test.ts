@@ -29,7 +29,7 @@ describe('clients for one server', () => {
     'new JedisConnectionFactory(pool)',
   ])('include %s', (factory) =>
     spring(`@Value("\${kv.host}") String host; @Value("\${kv.port}") int port;
-      Object factory(com.acme.Settings settings, String text, JedisPoolConfig pool) { return ${factory}; } // !error:standalone-client`),
+      Object factory(com.acme.Settings settings, String text, JedisPoolConfig pool) { return ${factory}; } // !error:standalone-client ${factory.includes('Lettuce') ? '!warning:topology-refresh' : ''}`),
   );
 
   it('do not include a factory that is given its configuration', async () => {
@@ -126,7 +126,7 @@ it('leaves out an uncalled wrapper whose annotations only document or wrap it', 
     `@ApiOperation("Moves it") public void a(String key, int db) { redis.move(key, db); }
     @Transactional public void b(String x, String y) { redis.opsForZSet().unionAndStore(x, y, x); }
     @KafkaListener public void c(String x, String y) { redis.opsForZSet().unionAndStore(x, y, x); } // !warning:cross-slot-command`,
-    { 'app/App.java': 'package app; @SpringBootApplication class App {} // !note:unread-file' },
+    { 'app/App.java': 'package app; @SpringBootApplication class App {} // !note:unread-file !note:topology-refresh' },
   ));
 
 it('follows keys through setters, each call with the state that it saw', () =>

@@ -70,6 +70,7 @@ describe('a queue', () => {
 it.each([
   ['1.3.0-ioredis-07', "redis: kv, namespace: 'mail'", '!error:cross-slot-script'],
   ['1.3.0-ioredis-07', "redis: kv, namespace: '{mail}'", ''],
+  ['1.4.0', "redis: kv, namespace: 'mail'", ''],
   ['^1.4.3', "redis: kv, namespace: 'mail'", ''],
   ['^1.4.3', "redis: 'redis://a'", '!error:standalone-client'],
 ])('knows ioredfour %s with %s', (ioredfour, options, mark) =>

@@ -156,3 +156,38 @@ describe('a function of a Node application', () => {
     expect(await severities('cross-slot-command', shared)).toEqual(['warning']);
   });
 });
+
+it.each([
+  ["import { kv } from './kv.js'; import { wipe } from './screen.js'; wipe();", 'note'],
+  ["import { kv } from './kv.js'; for (const wipe of jobs) wipe();", 'note'],
+  ["import { kv, wipe } from './kv.js'; wipe();", 'error'],
+  ["import {\n kv, // (the client)\n wipe as clear } from './kv.js'; clear();", 'error'],
+])('tells a function that calls itself from another of its name: %s', async (main, severity) => {
+  const found = await severities('single-node-command', {
+    'package.json': JSON.stringify({
+      private: true,
+      scripts: { start: 'node main.js' },
+      dependencies: { ioredis: '5.6.0' },
+    }),
+    'kv.js': `import { Cluster } from 'ioredis'; export const kv = new Cluster([]);
+      export function read() { return kv.get('a'); }
+      export async function wipe() { try { await kv.flushall(); } catch { await wipe(); } }`,
+    'screen.js': 'export function wipe() {}',
+    'main.js': `import { read } from './kv.js'; read(); ${main}`,
+  });
+  expect(found).toEqual([severity]);
+});
+
+it.each([
+  ['', 'note'],
+  ['shelf.flushall();', 'error'],
+])("takes a client's method for no call of the method around it: %s", async (call, severity) => {
+  const found = await severities('single-node-command', {
+    'package.json': JSON.stringify({ scripts: { start: 'node main.js' }, dependencies: { ioredis: '5.6.0' } }),
+    'shelf.js': `import { Cluster } from 'ioredis'; export class Shelf { kv = new Cluster([]);
+      read() { return this.kv.get('a'); }
+      flushall() { return this.kv.flushall(); } }`,
+    'main.js': `import { Shelf } from './shelf.js'; const shelf = new Shelf(); shelf.read(); ${call}`,
+  });
+  expect(found).toEqual([severity]);
+});

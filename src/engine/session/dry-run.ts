@@ -51,6 +51,12 @@ export class DryRun {
     }
   }
 
+  /** Whether a command is carried out in steps of the session's own, which no node's transaction can hold. */
+  takesSteps(name: string, subcommand?: string): boolean {
+    const info = lookupCommand(name, subcommand);
+    return info !== undefined && Boolean(handlerOf(info)?.steps);
+  }
+
   transaction(watched: readonly string[], queued: readonly string[]): Refusal | undefined {
     return refusalOf(() => checkAtomic(this.routing, this.renamed(watched), this.renamed(queued)));
   }

@@ -22,6 +22,7 @@ import { SourceIndex } from './project/source-index.js';
 import { beanFacts } from './project/spring-xml.js';
 import type { AuditResult } from './result.js';
 import { withDevelopmentAsNotes } from './rules/development.js';
+import { lettuceIssues } from './rules/lettuce-defaults.js';
 import { libraryIssues } from './rules/libraries.js';
 import { nodeSettingIssues } from './rules/node-settings.js';
 import { deciding, operationIssues, siteOf } from './rules/operations.js';
@@ -126,6 +127,7 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
   const config = configIssues(project, sources, operations);
   const { plan = new RenamePlan() } = options;
   const ofLibraries = libraryIssues(sources, ofKind('build'), project);
+  const unset = missingSettings(found.files, operations, project);
   const inAllCode = [
     ...operationIssues(operations, project, scripts, plan, sources, model.isUnused),
     ...scripts.issues(model.facts.filter(({ kind }) => kind === 'script-text')),
@@ -138,6 +140,7 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
     ),
     ...ofLibraries,
     ...config.issues,
+    ...lettuceIssues(model.facts, unset, operations, project, sources),
   ];
   const issues = withDevelopmentAsNotes(inAllCode, {
     sources,
@@ -152,7 +155,7 @@ export async function audit(paths: readonly string[], options: AuditOptions = {}
     ...found.gaps,
     ...troubles,
     ...project.unreadDependencies(),
-    ...missingSettings(found.files, operations, project),
+    ...unset,
     ...model.gaps,
     ...(clients.some(({ place }) => place.file.kind.endsWith('script')) ? [] : frameworkClients(sources)),
   ];

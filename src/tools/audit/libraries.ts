@@ -5,7 +5,7 @@
  */
 
 import { type Advice, by, must, way, withGoals } from './rules/advice.js';
-import { toLettuce } from './rules/call-fixes.js';
+import { TO_REDISSON, toLettuce } from './rules/call-fixes.js';
 import { FITS_ITS_USERS, throughOneNode, toCluster, withoutClusterClient } from './rules/client-fixes.js';
 import { error, note, type Problem, warning } from './rules/problem.js';
 
@@ -13,6 +13,8 @@ import { error, note, type Problem, warning } from './rules/problem.js';
 export interface LibraryUse {
   /** Matches in the source files that import the library. */
   readonly code?: RegExp;
+  /** `code` matches in the other Java files too, since to set a property takes no import. */
+  readonly inAnyFile?: boolean;
   readonly setting?: RegExp;
   /** A dependency that switches it on by being there. */
   readonly artifact?: string;
@@ -43,6 +45,8 @@ const SESSION_EVENTS =
   /\b(Session(Expired|Destroyed|Deleted)Event|HttpSessionListener|FindByIndexNameSessionRepository|SpringSessionBackedSessionRegistry)\b/;
 const INDEXED_SESSIONS =
   "Spring Session's indexed repository listens for expiries on one node, so for most sessions no event is published, and the index by user is not cleaned.";
+const MAKES_INDEXED = /@EnableRedisIndexed(Http|Web)Session\b|new (Reactive)?RedisIndexedSessionRepository\b/;
+const SETS_INDEXED = /^spring\.session\.(data\.)?redis\.repositorytype=indexed/i;
 const OTHER_SESSIONS = /^spring\.session\.storetype=(?!redis)|new RedisSessionRepository\b/m;
 /** Before Spring Session 3, the indexed repository is the one that an application gets. */
 const SESSION_2 = {
@@ -52,10 +56,6 @@ const SESSION_2 = {
   drivers: ONE_NODE_EVENTS,
 };
 const TO_LETTUCE = by(toLettuce({}));
-const TO_REDISSON = way("use Redisson's connection factory, which listens on every primary, and audit again", [
-  'build',
-  'options',
-]);
 const TO_PLAIN_SESSIONS = way(
   'use a RedisSessionRepository, which Spring Session has from 2.2, with the same namespace, timeout and serializers',
   [],
@@ -107,6 +107,8 @@ function ofSessions(problem: Problem): Problem {
   return { ...problem, proxy: { carries: 'if', rules: [], flags: ['--emulate rename'], text } };
 }
 
+const OF_INDEXED_SESSIONS = ofSessions(error('keyspace-events', INDEXED_SESSIONS, by(TO_PLAIN_SESSIONS, TO_REDISSON)));
+
 const KEYV_STORE = String.raw`\b(createKeyv(NonBlocking)?|new KeyvRedis)\(`;
 const MAKES_CLUSTER = /\bcreateCluster\(|\brootNodes\b|new (\w+\.)?Cluster\(/;
 /** How a first argument starts that is surely the one or the other. Without one, the address is the default. */
@@ -142,10 +144,19 @@ export const LIBRARIES: readonly Library[] = [
     artifacts: /^spring-(session-data-redis|boot-starter-session-data-redis)$/,
     uses: [
       {
-        code: /@EnableRedisIndexed(Http|Web)Session\b|new (Reactive)?RedisIndexedSessionRepository\b/,
-        setting: /^spring\.session\.(data\.)?redis\.repositorytype=indexed/i,
+        code: MAKES_INDEXED,
+        setting: SETS_INDEXED,
         drivers: ONE_NODE_EVENTS,
-        problem: ofSessions(error('keyspace-events', INDEXED_SESSIONS, by(TO_PLAIN_SESSIONS, TO_REDISSON))),
+        problem: OF_INDEXED_SESSIONS,
+      },
+      {
+        // The property in a string, or the repository as the type of a variable or of a customizer.
+        code: /"spring\.session\.(data\.)?redis\.repository-?[tT]ype("\s*,\s*"|=)(indexed|INDEXED)"|(?<!instanceof )\b(Reactive)?RedisIndexedSessionRepository(>| \w+\s*[;,)=])/,
+        inAnyFile: true,
+        boot: /^(?![12]\.)/,
+        unless: new RegExp([MAKES_INDEXED, SETS_INDEXED, OTHER_SESSIONS].map(({ source }) => source).join('|'), 'im'),
+        drivers: ONE_NODE_EVENTS,
+        problem: OF_INDEXED_SESSIONS,
       },
       {
         ...SESSION_2,
@@ -681,13 +692,13 @@ export const LIBRARIES: readonly Library[] = [
     ],
   },
   {
-    // 1.3 and 1.4.3, which tags its keys when it is given a cluster client.
+    // 1.3 and 1.4.3, which tags its keys when it is given a cluster client. Its changelog has that from 1.4.0.
     name: 'ioredfour',
     packages: ['ioredfour'],
     uses: [
       {
         code: new RegExp(`['"]ioredfour['"](?![^]*${withTag('namespace').source})`),
-        before: '1.4.3',
+        before: '1.4',
         problem: error(
           'cross-slot-script',
           'This version of ioredfour takes a lock with a script on two keys, and its namespace has no hash tag, so it fails with CROSSSLOT.',

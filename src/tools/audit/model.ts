@@ -112,6 +112,8 @@ export type FactKind =
   /** A queue's connection, which is named as settings are. Then the queue makes a client for one server. */
   | 'untraced-address'
   | 'connection-factory'
+  /** A connection factory that is given the address of one server. */
+  | 'standalone-factory'
   | 'database'
   /** MOVE, SWAPDB or COPY names it. */
   | 'second-database'
@@ -147,6 +149,8 @@ export type FactKind =
   | 'set-queue-prefix'
   | 'sharded-adapter'
   | 'sharded-subscribers'
+  /** An SSUBSCRIBE whose channels may be in several slots. The detail is their `Sharing`. */
+  | 'shard-channels'
   | 'unrouted-command'
   | 'unsupported'
   | 'script-text';

@@ -113,6 +113,12 @@ export function recordChannels({ recorder, api, perNode }: Client, call: Call): 
   if (channel) recorder.fact(perNode ? 'node-events' : 'keyspace-events', api, call, channel);
 }
 
+/** Jedis takes its listener before the channels, and node-redis after one channel or an array of them. */
+function shardChannelsOf({ api }: Client, { method, args, env }: Call): Item[] {
+  if (method === 'sSubscribe' || api === 'node-redis') return keysByShape('m', args, env);
+  return keysByShape(api === 'jedis' ? '_*' : '*', args, env);
+}
+
 /** The keys that SORT reads through the patterns of BY and GET. */
 function sortedBy({ recorder }: Client, call: Call): Item[] {
   const named = flattened(optionsAmong(call.args, ['by', 'BY', 'byPattern', 'get', 'GET', 'getPatterns']));
@@ -139,6 +145,7 @@ export function send(client: Client, command: string, keys: readonly Item[], cal
   const byPattern = command.startsWith('sort') ? sortedBy(client, call) : [];
   for (const number of secondDatabases(command, call)) recordDatabase(client, number, call, 'second-database');
   if (/^(move|swapdb)$/.test(command)) return replyTo(command, call);
+  if (command === 'ssubscribe') client.recorder.shardChannels(client, shardChannelsOf(client, call), call);
   if (command === 'select')
     recordDatabase(
       client,

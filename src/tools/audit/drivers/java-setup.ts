@@ -89,6 +89,14 @@ function isOneAddress([first, second]: readonly TracedValue[]): boolean {
   });
 }
 
+function isOfOneServer(configuration: TracedValue | undefined): boolean {
+  return (
+    configuration !== undefined &&
+    involves(configuration, /Redis(Standalone|Sentinel|StaticMasterReplica)Configuration/) &&
+    !involves(configuration, /RedisClusterConfiguration/)
+  );
+}
+
 /** A serializer that is given its mapper writes class names only if that is told to, which is a fact of its own. */
 function hasOwnMapper(name: string, [first]: readonly TracedValue[]): boolean {
   return name === 'GenericJackson2JsonRedisSerializer' && first !== undefined && knownText(first) === undefined;
@@ -116,6 +124,8 @@ export function recordSetup(recorder: Recorder, api: Api, name: string, call: Ca
   recordObjectKey(recorder, name, call);
   if (/^(Lettuce|Jedis)ConnectionFactory$/.test(name) && isOneAddress(call.args))
     recorder.fact('standalone-client', api, call, name);
+  if (kind === 'connection-factory' && (isOneAddress(call.args) || isOfOneServer(first)))
+    recorder.fact('standalone-factory', api, call);
   if (name === '.serializeValuesWith') recorder.fact(isJdkSerializer(first) ? 'jdk-values' : 'cache-values', api, call);
   if (/^\.(prefixCacheNameWith|computePrefixWith)$/.test(name) && first) {
     const prefix = force(first).kind === 'closure' ? callBack(first, [unresolved('cacheName')], call) : first;

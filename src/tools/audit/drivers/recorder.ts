@@ -192,6 +192,16 @@ export class Recorder {
     this.drafts.push({ kind: script ? 'script' : 'command', client, command, keys, call, batch, script });
   }
 
+  /** Notes an SSUBSCRIBE, unless its channels share a slot. They are no keys, so no plan or tag concerns them. */
+  shardChannels({ api }: Client, channels: readonly Item[], call: Call): void {
+    this.later(() => {
+      const described = channels.flatMap((item) => describeKey(item, rootOf(call.env.frame), false));
+      const shared = sharing(described.map(({ key }) => key));
+      if (shared !== 'same')
+        this.fact('shard-channels', api, call, described.some(({ open }) => open) ? 'unproven' : shared);
+    });
+  }
+
   queue(client: Client, keys: readonly Item[], call: Call, command: 'queue' | 'flow'): void {
     this.drafts.push({ kind: 'queue', client, command, keys, call });
   }

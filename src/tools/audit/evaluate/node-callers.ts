@@ -35,6 +35,8 @@ const NO_CODE = /^\s*(\/\/|\/?\*(?!.*\*\/))|(\bfrom |\brequire\()['"][^'"]*\/$/;
 /** How a list of imports goes on after a name that it takes as it is. */
 const IMPORTED = /^\s*(,[^{}()]*)?\}\s*(from\b|=\s*require\([^()]*\)(?!\.))/;
 const EXPORTED = /(\breturn|\bexports =|\bexport( default)?)\s*\{[^{}()]*$/;
+const DECLARES = /\bexport (const|let|var|(async )?function)\s+$/;
+const COMMENTS = /\/\/.*|\/\*[\s\S]*?\*\//g;
 /** In characters: the longest list of imports or exports that is read. */
 const LIST = 2000;
 
@@ -91,7 +93,10 @@ export class NodeCallers implements Callers {
 
   usesOf(decl: Declaration, among = this.files): Generator<Span> {
     const { file } = decl.span;
-    return this.usesOfName(decl.name, file, !this.functionsIn(file).get(decl)?.isNested, among);
+    const named = this.functionsIn(file).get(decl);
+    const mayHave = (user: SourceFile): boolean =>
+      !named || (!named.isNested && (named.holder !== undefined || this.mayTake(user, decl.name, file)));
+    return this.usesOfName(decl.name, file, mayHave, among);
   }
 
   /** Whether all that a module, an object or a class has is called by its name, and some of it from another file. */
@@ -113,6 +118,21 @@ export class NodeCallers implements Callers {
     return [...this.functionsIn(file).values()].some(isCalledBeside);
   }
 
+  /** Whether a file lists a name in braces, as it must to have a module's function by it, other than for another module's. */
+  private mayTake(user: SourceFile, name: string, home: SourceFile): boolean {
+    return [...placesOf(name, [user])].some((place) => {
+      const before = user.text.slice(Math.max(0, place.start - LIST), place.start).replace(COMMENTS, '');
+      if (!/\{([^{}();]*,)?\s*$|\},\s*$/.test(before)) return false;
+      const statement = this.importsOf(user).find(
+        ({ 0: whole, index }) => index < place.start && place.end < index + whole.length,
+      );
+      const target = statement && this.run.index.nodeModules.resolve(statement[2] ?? '', user);
+      return (
+        !target || target === home || ![...placesOf(name, [target])].some((each) => DECLARES.test(around(each)[0]))
+      );
+    });
+  }
+
   private importsOf(file: SourceFile): RegExpExecArray[] {
     return getOrCreate(this.imports, file, ({ text }) => [...text.matchAll(IMPORT)]);
   }
@@ -129,7 +149,7 @@ export class NodeCallers implements Callers {
   private *usesOfName(
     name: string,
     home: SourceFile,
-    mayBeImported: boolean,
+    mayHave: (user: SourceFile) => boolean,
     among: Iterable<SourceFile>,
   ): Generator<Span> {
     const users = this.run.index.usersOf([home]);
@@ -150,7 +170,7 @@ export class NodeCallers implements Callers {
       }
       const isInList = /[{,]\s*$/.test(before);
       if (isInList && users.has(file) && IMPORTED.test(file.text.slice(end, end + LIST))) return false;
-      if (file !== home) return (mayBeImported && users.has(file)) || /^[^;(){}]*\}\s*=[^>]/.test(after);
+      if (file !== home) return (users.has(file) && mayHave(file)) || /^[^;(){}]*\}\s*=[^>]/.test(after);
       if (shadows.some(({ decl }) => contains(decl.span, place))) return false;
       if (isInList && /^\s*:\s*(async\b|function\b|\([^()]*\)\s*=>)/.test(after)) return false;
       const isListed =
@@ -161,7 +181,7 @@ export class NodeCallers implements Callers {
   }
 
   private isOnlyTakenApart(variable: string, home: SourceFile): boolean {
-    return [...this.usesOfName(variable, home, true, this.sources)].every(
+    return [...this.usesOfName(variable, home, () => true, this.sources)].every(
       (use) => isTakenApart(use) || (use.file === home && /(export default|module\.exports =) $/.test(around(use)[0])),
     );
   }

@@ -89,6 +89,7 @@ type TextRow = readonly [drivers: RegExp, commands: RegExp, text: string, when?:
 const ABSENT: readonly TextRow[] = [
   [/^jedis$/, /^pipeline$/, 'has no pipelined() on JedisCluster in this version', BEFORE_JEDIS_4_4],
   [/^jedis$/, /^flush/, 'has no such method on JedisCluster in this version', BEFORE_JEDIS_4_4],
+  [/^jedis$/, /^randomkey$/, 'has no such method on JedisCluster in this version', { jedis: { before: '4.0' } }],
   [/^jedis$/, /^info$/, 'has no info() that works on JedisCluster in this version', { jedis: { before: '6.0' } }],
   [/^jedis$/, /^script load$/, 'loads a script on one node only in this version', BEFORE_JEDIS_4_4],
   [/^spring-/, /^move$/, 'has no other database to move a key to'],
@@ -111,6 +112,7 @@ export function refusal(driver: Driver, command: string, circumstances: Circumst
 
 /** Whether a command about the whole keyspace goes to every primary. */
 export function reachesAllNodes(driver: Driver, command: string, circumstances?: Circumstances): boolean {
+  if (driver === 'jedis' && command === 'randomkey') return holds({ jedis: { since: '8.0' } }, circumstances ?? {});
   const outcome = javaOutcome(driver, command, circumstances);
   return outcome ? outcome.does !== 'needs-tag' : !/^(ioredis|node-redis-old|unknown)$/.test(driver);
 }

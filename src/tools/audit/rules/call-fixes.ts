@@ -25,6 +25,11 @@ export const FIGURES = 'The figures must cover every primary: counts add up, but
 
 export const TO_SCRIPT = must('All its keys, also watched ones, must share a slot.', way(INTO_SCRIPT, ['script']));
 
+export const TO_REDISSON = way("use Redisson's connection factory, which listens on every primary, and audit again", [
+  'build',
+  'options',
+]);
+
 /** A WATCH may be left over from a transaction that is gone, or have its MULTI out of sight. */
 export const FOR_LONE_WATCH = by(
   way('remove it and its UNWATCH, since it guards nothing', [], 'no MULTI follows it on its connection'),
@@ -139,7 +144,7 @@ export function refusedFix(driver: Driver, command: string, versions: Versions =
   const row = REFUSED.find(
     ([drivers, commands, , when]) => drivers.test(driver) && commands.test(command) && holds(when, { versions }),
   );
-  const isOfKeyspace = driver === 'jedis' && /^(dbsize|info|flush|script load)/.test(command);
+  const isOfKeyspace = driver === 'jedis' && /^(dbsize|info|flush|randomkey|script load)/.test(command);
   return isOfKeyspace ? onEveryPrimary(driver, command) : row?.[2](versions);
 }
 

@@ -56,7 +56,7 @@ const TO_SLOTWISE = way(
 function forOldDriver({ api, place: { file } }: Fact, project: Project): string | undefined {
   const { jedis } = project.java.of(file).versions;
   if (api === 'jedis' && isWithin(jedis, { before: '2.9' }))
-    return `upgrade Jedis ${jedis} to 2.9 or later, whose JedisCluster has scripts and takes a password`;
+    return `upgrade Jedis ${jedis} to 2.9 or later, whose JedisCluster has scripts and takes a password, then ${CLUSTER_CLIENTS.jedis}`;
   const version = api === 'node-redis' ? project.node.of(file).find((each) => each.api === api)?.version : undefined;
   return isWithin(version, { before: '4' }) ? `replace node-redis ${version}, which has no cluster client` : undefined;
 }

@@ -100,7 +100,7 @@ function keyspaceProblem(
         ? 'the others answer EVALSHA with NOSCRIPT'
         : 'the keys on the others are silently left out';
     const message =
-      driver === 'jedis'
+      driver === 'jedis' && command !== 'randomkey'
         ? `JedisCluster throws IllegalArgumentException from ${method} unless the pattern has a hash tag.`
         : driver === 'ioredis' && method === 'scanStream'
           ? "ioredis's Cluster has no scanStream, so the call throws TypeError."

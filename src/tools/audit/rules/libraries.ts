@@ -54,6 +54,7 @@ export function libraryIssues(
 
   const mentioning = sources.filter(({ text }) => ANY_PACKAGE.test(text));
   const inNode = sources.filter(({ kind }) => kind !== 'java');
+  const inJava = sources.filter(({ kind }) => kind === 'java');
   return LIBRARIES.flatMap((library) => {
     const users = library.uses.length > 0 ? mentioning.filter((file) => imports(file, library)) : [];
     return library.uses.flatMap((use, row) => {
@@ -61,7 +62,9 @@ export function libraryIssues(
       if (dependency && !project.node.dependsOn(dependency)) return [];
       const needing = builds.filter((file) => artifact && project.java.of(file).artifacts.has(artifact));
       const places = [
-        ...(dependency ? inNode : users).flatMap((file) => (code ? linesWith(code, file) : [])),
+        ...(dependency ? inNode : use.inAnyFile ? inJava : users).flatMap((file) =>
+          code ? linesWith(code, file) : [],
+        ),
         ...settings.filter(({ text }) => setting?.test(text)).map(({ place }) => place),
         ...needing.flatMap((file) => linesWith(new RegExp(`${artifact}\\b`), file)),
       ];

@@ -2,7 +2,6 @@
 
 import { UsageError } from '../../../base/errors.js';
 import { DryRun } from '../../../engine/session/dry-run.js';
-import { handlerOf } from '../../../engine/session/handlers.js';
 import type { Refusal } from '../../../engine/session/refusal.js';
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { RenamePlan } from '../../../protocol/plan/plan.js';
@@ -160,13 +159,11 @@ export class ProxyAnswers {
     return transaction ? this.toKeys(transaction) : UNSEEN;
   }
 
-  /** For a command that the proxy carries out in steps of its own, which no node's transaction can hold. */
   private inTransaction({ command, inBatch, batchAt }: Operation): ProxyAnswer | undefined {
     const [name = '', subcommand] = command.split(' ');
-    const info = inBatch === 'transaction' ? lookupCommand(name, subcommand) : undefined;
-    if (!info || !handlerOf(info)?.steps) return undefined;
+    if (inBatch !== 'transaction' || !this.dryRun.takesSteps(name, subcommand)) return undefined;
     const isWatched = [...this.watches.values()].some(({ through, place }) => (through[0] ?? place) === batchAt);
-    return isWatched || info.state
+    return isWatched || lookupCommand(name, subcommand)?.state
       ? answer('no', 'It refuses this command in such a transaction.')
       : needing([], ['--emulate multi']);
   }

@@ -1,13 +1,13 @@
 /** The rules for what the code sets up. */
 
-import { type SourceFile, type Span, textOf, whereIs } from '../files/source-file.js';
+import { type SourceFile, type Span, spanId, textOf, whereIs } from '../files/source-file.js';
 import type { Fact, FactKind } from '../model.js';
 import { startsSpringBoot } from '../project/java-build.js';
 import { holds, LETTUCE_BEFORE_REDIS_7, setupOf } from '../project/java-facts.js';
 import type { Project } from '../project/project.js';
 import { hasTag } from '../slots.js';
 import { by, must, way } from './advice.js';
-import { toLettuce } from './call-fixes.js';
+import { TO_REDISSON, toLettuce } from './call-fixes.js';
 import { clientFix, throughOneNode, toCluster } from './client-fixes.js';
 import { onlyChecksHealth, onlyPassesMessages } from './client-uses.js';
 import { onlyLocks } from './java-locks.js';
@@ -60,6 +60,21 @@ export function endlessWait(action: string): Problem {
   return aside('connection-pool', message, by(way(action, [], 'a call may fail after that wait')));
 }
 
+/** `action` sets up a pool of 50 connections. */
+export function withoutPool(severity: typeof warning, cause: string, action: string, hasLibrary: boolean): Problem {
+  return severity(
+    'connection-pool',
+    `${cause}, so each pipeline and blocking command opens connections of its own, without limit.`,
+    by(
+      way(
+        `${hasLibrary ? '' : 'add org.apache.commons:commons-pool2, and '}${action}`,
+        [],
+        'fewer than 50 pipelines and blocking commands run at once',
+      ),
+    ),
+  );
+}
+
 /** `action` has Redisson read from the primaries. */
 export function replicaReads(action: string): Problem {
   const message =
@@ -100,6 +115,13 @@ function refreshInCode({ place }: Fact, near: Near, project: Project): Problem |
     ),
   );
   return missing.length > 0 && warning('topology-refresh', message, fix);
+}
+
+/** Whether a factory is for one server, while another of its application may be for the cluster. */
+export function isBesideClusterFactory(factory: Fact, near: Near): boolean {
+  const isSingle = ({ place }: Fact): boolean =>
+    near('standalone-factory').some((each) => spanId(each.place) === spanId(place));
+  return isSingle(factory) && !near('connection-factory').every(isSingle);
 }
 
 function usesRedisCache({ place: { file } }: Fact, project: Project): boolean {
@@ -184,7 +206,11 @@ const RULES: Partial<Record<FactKind, Rule>> = {
     const isStandalone = near('cluster-client').length === 0 && near('standalone-client').length > 0;
     if (fact.detail !== 'LettuceConnectionFactory') return false;
     const outdated = outdatedLettuce(project, fact.place.file);
-    if (isStandalone) return outdated;
+    if (isStandalone) {
+      const refresh = refreshInCode(fact, near, project);
+      return [outdated, refresh && { ...refresh, cause: project.java.rootOf(fact.place.file) }];
+    }
+    if (isBesideClusterFactory(fact, near)) return false;
     const message =
       "This factory replaces Spring Boot's and sets no command timeout, so a call to a dead node waits for 60 seconds.";
     const timeout =
@@ -219,8 +245,16 @@ const RULES: Partial<Record<FactKind, Rule>> = {
   'keyspace-events': ({ api, place }, _, project) => {
     const message =
       'Each node publishes only the events of its own keys, and this subscription goes to one node, so most events are missed.';
+    const isSpring = api === 'spring';
     const fix = must(
       'Events must be switched on at every node, and be heard from every primary, also after a failover.',
+      isSpring && TO_REDISSON,
+      isSpring &&
+        way(
+          'keep the deadlines in a sorted set that a scheduled job polls',
+          [],
+          'only expiries matter, and all code that sets them can write there',
+        ),
       way("subscribe to database 0's events on a connection of its own to each primary", ['server']),
     );
     return (
@@ -320,6 +354,22 @@ const RULES: Partial<Record<FactKind, Rule>> = {
       'On an ioredis cluster the sharded adapter silently delivers nothing unless shardedSubscribers is on.',
       by(way('create the cluster client with shardedSubscribers: true', [], 'ioredis is 5.6 or later')),
     ),
+  'shard-channels': ({ api, place, detail }, _, project) => {
+    const driver = project.driverOf(api, place.file);
+    const fix = by(way('subscribe to each channel by a call of its own', ['result']));
+    if (driver === 'slotwise') return false;
+    return detail === 'different' && /^(ioredis|node-redis|jedis)/.test(driver)
+      ? error(
+          'cross-slot-command',
+          'The channels of this SSUBSCRIBE are in different slots, so it fails with CROSSSLOT.',
+          fix,
+        )
+      : note(
+          'cross-slot-command',
+          "One SSUBSCRIBE takes only channels of one slot, and these can't be shown to share one.",
+          'Check that they have one hash tag, or that the client splits the call.',
+        );
+  },
   'unrouted-command': ({ api, place, detail }, _, project) =>
     project.driverOf(api, place.file).startsWith('node-redis') && {
       proxy: toRawCommand(detail),

@@ -23,6 +23,7 @@ import {
   outdatedLettuce,
   replicaReads,
   UNDER_TIMEOUT,
+  withoutPool,
 } from './setup.js';
 
 const [OLD, NEW] = ['spring.redis.', 'spring.data.redis.'];
@@ -416,15 +417,8 @@ class ApplicationRules {
       if (!this.takesConnections && !(first && !hasLibrary)) return;
       const cause =
         first && !hasLibrary ? 'The pool settings have no effect without commons-pool2' : 'There is no connection pool';
-      const fix = by(
-        way(
-          `${hasLibrary ? 'set' : 'add org.apache.commons:commons-pool2, and set'} ${pool}.${enabled ? 'enabled: true, ' : ''}max-active: 50 and max-wait: 2s`,
-          [],
-          'fewer than 50 pipelines and blocking commands run at once',
-        ),
-      );
-      const message = `${cause}, so each pipeline and blocking command opens connections of its own, without limit.`;
-      const problem = (this.takesConnections ? warning : aside)('connection-pool', message, fix);
+      const action = `set ${pool}.${enabled ? 'enabled: true, ' : ''}max-active: 50 and max-wait: 2s`;
+      const problem = withoutPool(this.takesConnections ? warning : aside, cause, action, hasLibrary);
       const values = {
         ...(enabled && { [`${section}.enabled`]: 'true' }),
         [`${section}.max-active`]: '50',
@@ -444,6 +438,11 @@ class ApplicationRules {
   }
 }
 
+/** Pipelines and commands that may block, which Lettuce can't send over its shared connection. */
+export function takesConnection({ api, command }: Operation): boolean {
+  return api === 'spring' && /^(pipeline|xread|b[lrz].*pop.*)/.test(command);
+}
+
 function waitsIn(operations: readonly Operation[], sources: readonly SourceFile[]): Span[] {
   const calls = operations.flatMap(({ api, method, through, place }) =>
     api === 'spring' && /pop|move|^x?read/i.test(method) ? (through[0] ?? place) : [],
@@ -459,9 +458,7 @@ export function configIssues(
   operations: readonly Operation[],
 ): { issues: Issue[]; evidence: ConfigEvidence } {
   const evidence = { refreshes: false, pools: false };
-  const taking = operations.filter(
-    ({ api, command }) => api === 'spring' && /^(pipeline|xread|b[lrz].*pop.*)/.test(command),
-  );
+  const taking = operations.filter(takesConnection);
   const waits = waitsIn(operations, sources);
   const usesTemplates = operations.some(({ api }) => api.startsWith('spring'));
   const readers = sources.filter(({ kind, text }) => kind === 'java' && /spring\.(data\.)?redis[."]/.test(text));
