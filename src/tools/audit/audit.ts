@@ -12,7 +12,7 @@ import { type FileKind, fileNameOf, type SourceFile, type Span, spanId } from '.
 import { findingsOf, sitesOf } from './findings.js';
 import { inventoryOf } from './inventory.js';
 import { isListedLibrary } from './libraries.js';
-import type { Gap, Model } from './model.js';
+import { type Gap, type Model, siteOf } from './model.js';
 import { planUse } from './plan-use.js';
 import { startsSpringBoot } from './project/java-build.js';
 import { missingSettings } from './project/missing-settings.js';
@@ -25,7 +25,7 @@ import { withDevelopmentAsNotes } from './rules/development.js';
 import { lettuceIssues } from './rules/lettuce-defaults.js';
 import { libraryIssues } from './rules/libraries.js';
 import { nodeSettingIssues } from './rules/node-settings.js';
-import { deciding, operationIssues, siteOf } from './rules/operations.js';
+import { deciding, operationIssues } from './rules/operations.js';
 import type { Issue } from './rules/problem.js';
 import { withProxyAnswers } from './rules/proxy.js';
 import { RedissonObjects } from './rules/redisson-objects.js';

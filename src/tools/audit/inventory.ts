@@ -1,8 +1,7 @@
 /** What the code does right as well as wrong, for `check`, which compares it with traffic and data. */
 import { lineOf, type Span } from './files/source-file.js';
-import { type Fact, type FactKind, type Operation, patternText } from './model.js';
+import { type Fact, type FactKind, type Operation, patternText, siteOf } from './model.js';
 import type { Driver, Project } from './project/project.js';
-import { siteOf } from './rules/operations.js';
 import { adaptsByDefault } from './rules/setup.js';
 import type { ConfigEvidence } from './rules/spring-config.js';
 

@@ -437,7 +437,6 @@ export const LIBRARIES: readonly Library[] = [
   },
   {
     // 9.7
-    // 9.7
     name: 'node-resque',
     packages: ['node-resque'],
     uses: [

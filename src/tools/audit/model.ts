@@ -199,6 +199,11 @@ export interface Model {
   readonly gaps: readonly Gap[];
 }
 
+/** The driver's own call, which `place` leads to. */
+export function siteOf({ through, place }: Operation): Span {
+  return through[0] ?? place;
+}
+
 /** `cart:{<userId>}:<sku>`, or with the unknown parts as `spell` writes them. */
 export function patternText(pattern: Pattern, spell = ({ name }: Unknown): string => `<${name}>`): string {
   return pattern.map((part) => (typeof part === 'string' ? part : spell(part))).join('');

@@ -1,8 +1,7 @@
 import { lineOf, spanId } from './files/source-file.js';
-import type { Fact, Operation } from './model.js';
+import { type Fact, type Operation, siteOf } from './model.js';
 import { DRIVER_NAMES, type Project } from './project/project.js';
 import type { AuditSummary, SiteCounts } from './result.js';
-import { siteOf } from './rules/operations.js';
 import { type Issue, isCost, SEVERITY_RANK } from './rules/problem.js';
 import { adaptsByDefault } from './rules/setup.js';
 import type { ConfigEvidence } from './rules/spring-config.js';

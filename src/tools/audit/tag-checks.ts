@@ -31,7 +31,7 @@ export interface Objection {
 }
 
 /** A pattern with the tag that is proposed for its family, or else as it is. */
-export type Retag = (pattern: Pattern) => Pattern;
+type Retag = (pattern: Pattern) => Pattern;
 
 const outline = (pattern: Pattern): string => patternText(pattern, () => '\0');
 
@@ -70,7 +70,7 @@ function mayBeOverruled(patterns: readonly Pattern[]): boolean {
 }
 
 /** Undefined if a plan refuses these lines. */
-function planOf(rules: readonly string[]): RenamePlan | undefined {
+export function planOf(rules: ConstructorParameters<typeof RenamePlan>[0]): RenamePlan | undefined {
   try {
     return new RenamePlan(rules);
   } catch (error) {

@@ -50,6 +50,7 @@ export function placesOf({ file, line = 0, places = [] }: Finding): { file: stri
 
 export const counts = ({ excuse }: Found): boolean => excuse === undefined;
 export const isError = ({ severity }: Finding): boolean => severity === 'error';
+export const isSure = (finding: Found): boolean => isError(finding) || !counts(finding);
 
 /** The traffic, unless watching broke off: what was missed then is the busiest part. */
 export function wholeTraffic({ rehearsal }: Results): Rehearsal | undefined {
@@ -107,7 +108,6 @@ export function citing(kind: 'against' | 'doubt' | 'remark', findings: readonly 
 
 /** Errors speak against an item. The other findings may be harmless, but that is not shown. */
 export function bySeverity(findings: readonly Found[]): Opinion[] {
-  const isSure = (finding: Found): boolean => isError(finding) || !counts(finding);
   const unsure = findings.filter((finding) => !isSure(finding));
   return [...citing('against', findings.filter(isSure)), ...citing('doubt', unsure)];
 }

@@ -23,7 +23,7 @@ const MAX_BATCH_KEYS = 64;
 /** Commands that are meant to wait. */
 const WAITS = /^(b[lrz]|xread|watch|lock|tryLock|unlock|isLocked|isHeld)/;
 
-export interface RecordedBatch {
+interface RecordedBatch {
   kind: BatchKind;
   readonly keys: Item[];
   readonly opened: Call;

@@ -51,7 +51,7 @@ export interface Arm {
 export type Region = Loop | Arm | { readonly kind: 'pipeline' };
 
 /** A file that is being evaluated. */
-export interface Unit {
+interface Unit {
   readonly file: SourceFile;
   readonly module: Module;
   /** Its named functions, by the names that they assign to. They are run to learn what such a name holds. */

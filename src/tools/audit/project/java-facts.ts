@@ -51,7 +51,7 @@ export type Outcome =
     };
 
 /** `commands` has spaces between its names, or is `*` for every command with several keys. */
-export type CallRow = readonly [drivers: readonly JavaDriver[], commands: string, outcome: Outcome, when?: Condition];
+type CallRow = readonly [drivers: readonly JavaDriver[], commands: string, outcome: Outcome, when?: Condition];
 
 const API = 'InvalidDataAccessApiUsageException';
 const UNSUPPORTED = 'UnsupportedOperationException';

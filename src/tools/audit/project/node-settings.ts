@@ -2,7 +2,7 @@
 import { fileNameOf, type SourceFile, type Span } from '../files/source-file.js';
 import { canonicalName, type Property, readConfiguration } from './properties.js';
 
-export interface DatabaseSetting {
+interface DatabaseSetting {
   readonly number: string;
   readonly place: Span;
   /** Its file or its section is for development, or is a sample. */

@@ -11,7 +11,7 @@ const FOR_DEVELOPMENT = /(^|[./_-])(dev|development)[./_-]/;
 const DEVELOPMENT_TASK = /^\s*"(pre|post)?([\w-]+:)*(dev|test)(:[\w-]+)*"\s*:/;
 const STARTERS = /\.(ya?ml|toml|tf|sh)$|(^|\/)(package\.json|Dockerfile[\w.-]*|Procfile|Makefile)$/;
 
-export interface Surroundings {
+interface Surroundings {
   readonly sources: readonly SourceFile[];
   /** The files that import one. */
   usersOf(file: SourceFile): Iterable<SourceFile>;

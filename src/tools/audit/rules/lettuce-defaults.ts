@@ -7,14 +7,9 @@ import type { Project } from '../project/project.js';
 import { isAtLeast } from '../project/versions.js';
 import { type Issue, note, warning } from './problem.js';
 import { isBesideClusterFactory, withoutPool } from './setup.js';
-import { takesConnection } from './spring-config.js';
+import { hasPoolLibrary, takesConnection } from './spring-config.js';
 
 const MAKES_POOL = /\b(LettucePoolingClientConfiguration|DefaultLettucePool)\b/;
-
-function hasPoolLibrary(file: SourceFile, project: Project): boolean {
-  const { artifacts } = project.java.of(file);
-  return artifacts.has('commons-pool2') || artifacts.has('jedis');
-}
 
 function ofFactory({ place }: Fact, taker: Span, project: Project): Issue {
   const cause = `This factory has no connection pool for calls such as that at ${whereIs(taker)}`;

@@ -1,7 +1,7 @@
 /** The rules for calls of Node's clients that go wrong whatever their keys are. */
 
 import { type SourceFile, textOf } from '../files/source-file.js';
-import type { Operation } from '../model.js';
+import { type Operation, siteOf } from '../model.js';
 import { absence, type Instead } from '../project/node-facts.js';
 import { DRIVER_NAMES, type Driver, type Project } from '../project/project.js';
 import { isAtLeast } from '../project/versions.js';
@@ -109,11 +109,11 @@ function absentMethod({ command, method }: Operation, driver: Driver, version?: 
 
 /** `mayBeSingle` is true where the code has a cluster client too, so that a call that only one server takes may be for one. */
 export function nodeCallProblem(operation: Operation, project: Project, mayBeSingle: boolean): Problem | undefined {
-  const { api, command, method, perNode, place, through } = operation;
+  const { api, command, method, perNode, place } = operation;
   if (perNode || place.file.kind === 'java' || operation.kind === 'loop') return undefined;
   const driver = project.driverOf(api, place.file);
   const version = project.node.of(place.file).find((each) => each.api === 'node-redis')?.version;
-  const isRaw = textOf(through[0] ?? place).includes('sendCommand(');
+  const isRaw = textOf(siteOf(operation)).includes('sendCommand(');
   const absent =
     isRaw || (mayBeSingle && !concernsEveryNode(command)) ? undefined : absentMethod(operation, driver, version);
   // An object that is only named as a client may be a store with such a method of its own.

@@ -1,7 +1,7 @@
 import { getOrCreate, groupBy } from '../../../base/maps.js';
 import type { RenamePlan } from '../../../protocol/plan/plan.js';
 import { type SourceFile, type Span, spanId, whereIs } from '../files/source-file.js';
-import type { Key, Operation } from '../model.js';
+import { type Key, type Operation, siteOf } from '../model.js';
 import type { Circumstances } from '../project/java-facts.js';
 import type { Project } from '../project/project.js';
 import { hasTag, keyTexts, sharing, standsForMany, unknownsOf, withoutHiddenTags } from '../slots.js';
@@ -18,11 +18,6 @@ import type { Scripts } from './scripts.js';
 import { isSplittable, needsTag } from './slot-fixes.js';
 import { strayWatch, transactionsOfWatches, watchedBy } from './watches.js';
 import { writtenTagIssues } from './written-tags.js';
-
-/** The driver's own call, which `place` leads to. */
-export function siteOf({ through, place }: Operation): Span {
-  return through[0] ?? place;
-}
 
 function routeOf(operation: Operation, place = operation.place): string {
   return `${operation.kind} ${spanId(place)} ${spanId(siteOf(operation))}`;

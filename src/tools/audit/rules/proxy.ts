@@ -1,16 +1,16 @@
 /** Whether the proxy would carry what a finding is about. Its own routing decides, on sample names. */
 
-import { UsageError } from '../../../base/errors.js';
 import { DryRun } from '../../../engine/session/dry-run.js';
 import type { Refusal } from '../../../engine/session/refusal.js';
 import { lookupCommand } from '../../../protocol/commands/lookup.js';
 import { RenamePlan } from '../../../protocol/plan/plan.js';
 import { masked } from '../../shared/secrets/mask.js';
 import { whereIs } from '../files/source-file.js';
-import { type Key, type Operation, type Pattern, patternText } from '../model.js';
+import { type Key, type Operation, type Pattern, patternText, siteOf } from '../model.js';
 import type { ProxyAnswer } from '../result.js';
 import { Samples, SORTS } from '../samples.js';
-import { hasTag, sharing, unknownsOf } from '../slots.js';
+import { hasTag, patternsOf, sharing, unknownsOf } from '../slots.js';
+import { planOf } from '../tag-checks.js';
 import type { Tags } from '../tags.js';
 import type { AuditRule, Issue, Problem } from './problem.js';
 import { queueRule, queueTag } from './queues.js';
@@ -162,7 +162,7 @@ export class ProxyAnswers {
   private inTransaction({ command, inBatch, batchAt }: Operation): ProxyAnswer | undefined {
     const [name = '', subcommand] = command.split(' ');
     if (inBatch !== 'transaction' || !this.dryRun.takesSteps(name, subcommand)) return undefined;
-    const isWatched = [...this.watches.values()].some(({ through, place }) => (through[0] ?? place) === batchAt);
+    const isWatched = [...this.watches.values()].some((each) => siteOf(each) === batchAt);
     return isWatched || lookupCommand(name, subcommand)?.state
       ? answer('no', 'It refuses this command in such a transaction.')
       : needing([], ['--emulate multi']);
@@ -186,12 +186,8 @@ export class ProxyAnswers {
 
   /** Undefined if the plan can't take these rules, as when it has another for the same keys. */
   private extended(rules: readonly string[]): DryRun | undefined {
-    try {
-      return rules.length > 0 ? new DryRun(new RenamePlan([...this.plan.lines, ...rules])) : undefined;
-    } catch (error) {
-      if (error instanceof UsageError) return undefined;
-      throw error;
-    }
+    const plan = rules.length > 0 ? planOf([...this.plan.lines, ...rules]) : undefined;
+    return plan && new DryRun(plan);
   }
 
   private toKeys(operation: Operation): ProxyAnswer {
@@ -236,7 +232,7 @@ export class ProxyAnswers {
   /** A queue's scripts build their keys from its prefix, which a rule can give a fixed tag. */
   private toQueue(operation: Operation): ProxyAnswer {
     const flags = [TRUST_ALL];
-    const forms = operation.keys.flatMap((key) => key.forms);
+    const forms = patternsOf(operation);
     if (forms.some((form) => unknownsOf(form).length > 0))
       return answer(
         'unknown',

@@ -139,14 +139,12 @@ export function sharedTagIssues(
   sources: readonly SourceFile[],
 ): Issue[] {
   const tagged = queues.flatMap((queue) =>
-    queue.keys
-      .flatMap(({ forms }) => forms)
-      .flatMap((form) => {
-        const tag = tagIn(form) ?? tagIn(inheritedPrefixes(queue, project).slice(0, 1)) ?? [];
-        const text = patternText(tag);
-        const isConstant = text !== '' && unknownsOf(tag).length === 0 && !text.includes('…');
-        return isConstant ? { tag: text, name: nameOf(queue, form), place: queue.place } : [];
-      }),
+    patternsOf(queue).flatMap((form) => {
+      const tag = tagIn(form) ?? tagIn(inheritedPrefixes(queue, project).slice(0, 1)) ?? [];
+      const text = patternText(tag);
+      const isConstant = text !== '' && unknownsOf(tag).length === 0 && !text.includes('…');
+      return isConstant ? { tag: text, name: nameOf(queue, form), place: queue.place } : [];
+    }),
   );
   if (tagged.length === 0 || sources.some(({ text }) => text.includes('FlowProducer'))) return [];
   return [...groupBy(tagged, ({ tag }) => tag)].flatMap(([tag, members]) => {
@@ -189,7 +187,7 @@ export function queueProblem(
   const inherited = inheritedPrefixes(operation, project);
   if (inherited.some((prefix) => hasTag([prefix])) && keyTexts(keys).every((key) => /^(bull|<prefix>):/.test(key)))
     return undefined;
-  const untagged = keys.flatMap(({ forms }) => forms).filter((form) => !hasTag(form));
+  const untagged = patternsOf(operation).filter((form) => !hasTag(form));
   if (untagged.length === 0) {
     const shared = command === 'flow' ? sharing(keys) : 'same';
     if (shared === 'same') return undefined;

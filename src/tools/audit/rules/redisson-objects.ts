@@ -12,7 +12,7 @@ import type { Issue } from './problem.js';
 const BUILDS_KEYS =
   /\.get(ReadWriteLock|\w+Multimap\w*|MapCache|SetCache|LocalCachedMap\w*|LiveObjectService|Gcra)\(|\bnew (RedissonSpring\w*CacheManager)\(/;
 
-export interface RedissonObject {
+interface RedissonObject {
   readonly kind: string;
   readonly place: Span;
 }

@@ -67,6 +67,11 @@ export interface ConfigEvidence {
   pools: boolean;
 }
 
+export function hasPoolLibrary(file: SourceFile, project: Project): boolean {
+  const { artifacts } = project.java.of(file);
+  return artifacts.has('commons-pool2') || artifacts.has('jedis');
+}
+
 function under(properties: Properties, prefix: string): Property[] {
   return [...properties.values()].filter(({ name }) => name.startsWith(prefix) && !UNMOVED.test(name));
 }
@@ -407,8 +412,7 @@ class ApplicationRules {
     const [first] = this.section(properties, `${section}.`);
     const [enabled, maxWait] = ['enabled', 'max-wait'].map((name) => this.get(properties, `${section}.${name}`));
     const hasLibrary =
-      client === 'jedis' ||
-      (artifacts.size === 0 ? first !== undefined : artifacts.has('commons-pool2') || artifacts.has('jedis'));
+      client === 'jedis' || (artifacts.size === 0 ? first !== undefined : hasPoolLibrary(this.file, this.project));
     const isOn =
       client === 'jedis' ||
       (enabled?.value !== 'false' && (first !== undefined || isAtLeast(this.bootVersion, 2, 6) !== false));

@@ -9,6 +9,7 @@ import {
   enoughTraffic,
   type Found,
   isError,
+  isSure,
   type Opinion,
   opinion,
   wholeTraffic,
@@ -18,7 +19,6 @@ import {
 const CROSSINGS = ['cross-slot-command', 'cross-slot-transaction', 'cross-slot-script'] as const;
 
 const needsSaga = ({ remedy }: Found<'audit' | 'rehearse'>): boolean => remedy === 'saga';
-const mattered = (finding: Found): boolean => isError(finding) || !counts(finding);
 
 export function callSites({ callSites }: AuditSummary): number {
   return callSites.safe + callSites.broken + callSites.atRisk + callSites.undecided;
@@ -66,7 +66,7 @@ export function multiKeyOperations(evidence: Evidence): Opinion[] {
       ...split,
       ...withRule(evidence, 'audit', 'unsupported-call', 'single-node-command', 'risky-script'),
     ]),
-    ...citing('against', inTraffic.filter(mattered)),
+    ...citing('against', inTraffic.filter(isSure)),
     ...noneCrosses(evidence, 'none fails across slots'),
   ];
 }
@@ -84,7 +84,7 @@ function stillOpen(findings: readonly Found[]): Opinion[] {
 export function splitWork(evidence: Evidence): Opinion[] {
   const inCode = withRule(evidence, 'audit', ...CROSSINGS, 'lossy-emulation');
   const inTraffic = withRule(evidence, 'rehearse', ...CROSSINGS, 'cross-slot-watch', 'undeclared-script-key').filter(
-    (finding) => mattered(finding) && finding.remedy !== 'split',
+    (finding) => isSure(finding) && finding.remedy !== 'split',
   );
   return [
     ...[inCode, inTraffic].flatMap((findings: Found<'audit' | 'rehearse'>[]) => [
