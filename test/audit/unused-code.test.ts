@@ -191,3 +191,18 @@ it.each([
   });
   expect(found).toEqual([severity]);
 });
+
+it.each([
+  ['tar -t archive', 'note'],
+  ['invoke kv.t', 'error'],
+])('tells whether a shell script names a function of one letter: %s', async (line, severity) => {
+  const found = await severities('single-node-command', {
+    'package.json': JSON.stringify({ scripts: { start: 'node main.js' }, dependencies: { ioredis: '5.6.0' } }),
+    'kv.js': `import { Cluster } from 'ioredis'; const kv = new Cluster([]);
+      export function read() { return kv.get('a'); }
+      export function t() { return kv.flushall(); }`,
+    'main.js': "import { read } from './kv.js'; read();",
+    'run.sh': line,
+  });
+  expect(found).toEqual([severity]);
+});

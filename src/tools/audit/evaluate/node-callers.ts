@@ -158,8 +158,9 @@ export class NodeCallers implements Callers {
     );
     const isUse = (place: Span): boolean => {
       const { file, start, end } = place;
-      if (!file.kind.endsWith('script')) return true;
       const [before, after] = around(place);
+      // A shell script has variables and flags of one letter, and names a function after its module.
+      if (!file.kind.endsWith('script')) return name.length > 1 || !file.name.endsWith('.sh') || before.endsWith('.');
       if (NO_CODE.test(before.slice(before.lastIndexOf('\n') + 1))) return false;
       if (/['"`]$/.test(before) && /^['"`]/.test(after)) return true;
       if (file === home && /exports\.$/.test(before)) return !/^\s*=(?!=)/.test(after);

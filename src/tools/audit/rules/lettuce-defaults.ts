@@ -30,6 +30,7 @@ function ofUnseenSettings(place: Span, taker: Span | undefined, project: Project
       'No audited setting gives Lettuce a periodic topology refresh, without which its slot map can stay stale after a failover.';
     issues.push({
       ...note('topology-refresh', message, 'Check that the settings in use switch periodic and adaptive refresh on.'),
+      cause: `unseen ${project.java.rootOf(file)}`,
       place,
     });
   }
