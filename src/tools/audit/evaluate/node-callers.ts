@@ -35,6 +35,7 @@ const NO_CODE = /^\s*(\/\/|\/?\*(?!.*\*\/))|(\bfrom |\brequire\()['"][^'"]*\/$/;
 /** How a list of imports goes on after a name that it takes as it is. */
 const IMPORTED = /^\s*(,[^{}()]*)?\}\s*(from\b|=\s*require\([^()]*\)(?!\.))/;
 const EXPORTED = /(\breturn|\bexports =|\bexport( default)?)\s*\{[^{}()]*$/;
+const IN_LIST = /^\s*([,}:]|=(?![=>])|as\b|\/[/*])/;
 const DECLARES = /\bexport (const|let|var|(async )?function)\s+$/;
 const COMMENTS = /\/\/.*|\/\*[\s\S]*?\*\//g;
 /** In characters: the longest list of imports or exports that is read. */
@@ -122,7 +123,7 @@ export class NodeCallers implements Callers {
   private mayTake(user: SourceFile, name: string, home: SourceFile): boolean {
     return [...placesOf(name, [user])].some((place) => {
       const before = user.text.slice(Math.max(0, place.start - LIST), place.start).replace(COMMENTS, '');
-      if (!/\{([^{}();]*,)?\s*$|\},\s*$/.test(before)) return false;
+      if (!/\{([^{}();]*,)?\s*$|\},\s*$/.test(before) || !IN_LIST.test(around(place)[1])) return false;
       const statement = this.importsOf(user).find(
         ({ 0: whole, index }) => index < place.start && place.end < index + whole.length,
       );
