@@ -123,7 +123,7 @@ export class NodeCallers implements Callers {
   private mayTake(user: SourceFile, name: string, home: SourceFile): boolean {
     return [...placesOf(name, [user])].some((place) => {
       const before = user.text.slice(Math.max(0, place.start - LIST), place.start).replace(COMMENTS, '');
-      if (!/\{([^{}();]*,)?\s*$|\},\s*$/.test(before) || !IN_LIST.test(around(place)[1])) return false;
+      if (!/(?<!\$)\{([^{}();]*,)?\s*$|\},\s*$/.test(before) || !IN_LIST.test(around(place)[1])) return false;
       const statement = this.importsOf(user).find(
         ({ 0: whole, index }) => index < place.start && place.end < index + whole.length,
       );
