@@ -160,6 +160,7 @@ describe('a function of a Node application', () => {
 it.each([
   ["import { kv } from './kv.js'; import { wipe } from './screen.js'; wipe();", 'note'],
   ["import { kv } from './kv.js'; for (const wipe of jobs) { wipe(`\u0024{wipe}`); }", 'note'],
+  ["import { wipe } from './screen.js'; if (now) {\n // no wipe\n // later\n wipe(); }", 'note'],
   ["import { kv, wipe } from './kv.js'; wipe();", 'error'],
   ["import {\n kv, // (the client)\n wipe as clear } from './kv.js'; clear();", 'error'],
 ])('tells a function that calls itself from another of its name: %s', async (main, severity) => {

@@ -122,6 +122,7 @@ export class NodeCallers implements Callers {
   /** Whether a file lists a name in braces, as it must to have a module's function by it, other than for another module's. */
   private mayTake(user: SourceFile, name: string, home: SourceFile): boolean {
     return [...placesOf(name, [user])].some((place) => {
+      if (NO_CODE.test(around(place)[0].replace(/.*\n/s, '')) || /\w'$/.test(around(place)[0])) return false;
       const before = user.text.slice(Math.max(0, place.start - LIST), place.start).replace(COMMENTS, '');
       if (!/(?<!\$)\{([^{}();]*,)?\s*$|\},\s*$/.test(before) || !IN_LIST.test(around(place)[1])) return false;
       const statement = this.importsOf(user).find(
