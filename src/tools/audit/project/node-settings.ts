@@ -17,6 +17,8 @@ const SETTINGS_MODULE = /(^|[/.])(config(uration)?s?|settings)[/.]/;
 const NUMBER_IN_CODE = /\b\w*(?:db|database)['"]?: *(?:[^\n,:]{1,100}(?:\|\||\?\?) *)?['"]?(\d+)(?=['")]* *[,}\n])/gi;
 /** A comment, or a comparison. */
 const NO_SETTING = /^\s*\/?\*|(^|\s)\/\/|[=!]==?\s*.$/;
+/** In characters: how far above a setting its headings are looked for. */
+const LOOKS_BACK = 20_000;
 const ONLY_SHOWN = /placeholder|example|hint|descri|\bhelp|usage/i;
 const SECTION_OR_PAIR = /^[ \t]*(?:\[+([^\]\n]+)\]+|(?:export )?([\w.-]+)[ \t]*=[ \t]*(.*))/gm;
 const INLINE_PAIR = /([\w-]+)\s*=\s*([^,}]+)/g;
@@ -46,7 +48,7 @@ function pairsIn(file: SourceFile): Property[] {
 function headingsOf(text: string, end: number): string[] {
   let depth = Number.POSITIVE_INFINITY;
   return text
-    .slice(0, end)
+    .slice(text.lastIndexOf('\n', end - LOOKS_BACK) + 1, end)
     .split('\n')
     .reverse()
     .filter((line) => {
