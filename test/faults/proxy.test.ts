@@ -142,6 +142,24 @@ describe('through moves and planned failovers', () => {
     expect(await other.call('SUBSCRIBE', 'news')).toEqual(['subscribe', 'news', 1]);
   });
 
+  it('a subscriber hears no message again from a node that was behind', async () => {
+    healAfterTest(cluster);
+    const [listener, wire] = [await connect(), await connect()];
+    await listener.call('SUBSCRIBE', 'again');
+    const [first, second] = [await cluster.ownerOf(0), await cluster.ownerOf(16_383)];
+    await cluster.moveSlot(0, second);
+    onTestFinished(() => cluster.moveSlot(0, first));
+    await until(async () => (await second.call<unknown[]>('PUBSUB', 'NUMSUB', 'again'))[1] === 1);
+    second.freeze();
+    await first.call('PUBLISH', 'again', 'once');
+    expect((await listener.read())[2]).toBe('once');
+    await first.call('CLIENT', 'KILL', 'TYPE', 'pubsub');
+    // Its answer comes after the proxy has seen that connection end.
+    await wire.call('GET', keyInSlot(1));
+    second.thaw();
+    await expect(listener.read()).rejects.toThrow('closed');
+  });
+
   it('WAIT counts real replicas, and waits while one is frozen', async () => {
     healAfterTest(cluster);
     const wire = await connect();

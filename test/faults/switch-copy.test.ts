@@ -73,6 +73,20 @@ it('stays where it is if a key in doubt comes with the last changes', async () =
   expect(await wire.call('GET', 'invoice:1')).toContain('ours');
 });
 
+it('sends a subscriber away whose gap has not ended when the calls move', async () => {
+  await using old = await startServer();
+  const scene = sceneOf(old.url, cluster.url);
+  const listener = await dial(await scene.proxy());
+  await scene.switch();
+  await listener.call('PSUBSCRIBE', 'news:*');
+  const back = await scene.stoppedAt('moved', '--back');
+  const [, id] = /^id=(\d+) .* psub=1 /m.exec(await cluster.nodes[0].call('CLIENT', 'LIST'));
+  await cluster.nodes[0].call('CLIENT', 'KILL', 'ID', id);
+  back.goOn();
+  expect((await back.done).code).toBe(0);
+  await until(() => listener.closed, { timeout: 3000 });
+});
+
 it('does not let --accept-loss cover a loss between two tries', async () => {
   await using old = await startServer();
   const scene = sceneOf(old.url, cluster.url);

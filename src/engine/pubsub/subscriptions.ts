@@ -307,6 +307,8 @@ export class Subscriptions {
   }
 
   private lose(topic: Topic, node: Node, error: SlotwiseError, since: number): void {
+    // Its last messages may still be on their way to another node. A proxy's client has no gap in which to expect repeats.
+    if (topic.hears(node) && this.crossesNodes(topic) && this.home?.secondOf !== undefined) topic.onlyFrom ??= node;
     if (topic.hears(node)) topic.markLost(error, since);
     this.vacate(topic, node);
     void this.retry(topic, error);
@@ -332,7 +334,7 @@ export class Subscriptions {
   }
 
   private hear(topic: Topic, node: Node, place: Place, message: Wire, channel: Wire): void {
-    if (!topic.hears(node)) return;
+    if (!topic.hears(node) || (topic.onlyFrom ?? node) !== node) return;
     if (place.held === 0 && !(topic.everywhere && this.primaries.isUnproven(node))) {
       topic.deliver(message, channel);
       return;

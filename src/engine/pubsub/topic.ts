@@ -72,6 +72,8 @@ export class Topic {
   readonly retry: { cause: SlotwiseError | undefined } = { cause: undefined };
   /** It is subscribed again, and its gap ends when this has passed. */
   relinking: Promise<void> | undefined = undefined;
+  /** During a gap: the node whose messages it has passed on, if another's are not to follow them. */
+  onlyFrom: Node | undefined = undefined;
   private loss: { at: number; cause: SlotwiseError } | undefined;
 
   constructor(
@@ -133,7 +135,7 @@ export class Topic {
     const { loss } = this;
     if (loss === undefined) return;
     const gap = { channel: this.name.toString(), duration: Math.ceil(performance.now() - loss.at), cause: loss.cause };
-    this.loss = undefined;
+    this.loss = this.onlyFrom = undefined;
     const event = { channel: maskedKey(gap.channel), duration: gap.duration };
     this.events.publishShared('slotwise:gap', withUnmasked(event, gap.channel));
     for (const subscriber of this.subscribers) {

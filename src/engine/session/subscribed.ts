@@ -124,7 +124,7 @@ export class Subscribed {
     next.listening.events = true;
     const lastMessages = Promise.race([listening.flush(), sleep(LAST_MESSAGES)]);
     const [placed] = await Promise.allSettled([this.mirror(host), lastMessages]);
-    if (next !== this.next || placed.status === 'rejected') return this.session.afterGap();
+    if (next !== this.next || placed.status === 'rejected' || !listening.standing) return this.session.afterGap();
     for (const message of next.messages) this.session.output.write(message);
     this.next = { ...next, listening };
     this.listening = next.listening;
