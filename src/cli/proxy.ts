@@ -3,6 +3,7 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { type AddressInfo, BlockList } from 'node:net';
 import { createSecureContext, type SecureContextOptions } from 'node:tls';
+import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { readText } from '../base/files.js';
 import type { ProxyOptions } from '../proxy/proxy.js';
@@ -99,6 +100,8 @@ async function run(url: string, options: Options): Promise<void> {
   const { to, timeout, maxClients, sentinelName } = options;
   if (options.announce !== undefined && sentinelName === undefined)
     throw new Error('--announce is for --sentinel-name.');
+  // Calls in flight outlive a small young generation, and collecting them from the old one takes a third of the time.
+  setFlagsFromString('--semi-space-growth-factor=8');
   const [{ ProxyServer }, { refuseDatabase, toolSettings }] = await Promise.all([
     import('../proxy/proxy.js'),
     import('../tools/shared/deployment/deployment.js'),
