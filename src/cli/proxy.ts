@@ -100,8 +100,8 @@ async function run(url: string, options: Options): Promise<void> {
   const { to, timeout, maxClients, sentinelName } = options;
   if (options.announce !== undefined && sentinelName === undefined)
     throw new Error('--announce is for --sentinel-name.');
-  // Calls in flight outlive a small young generation, and collecting them from the old one takes a third of the time.
-  setFlagsFromString('--semi-space-growth-factor=8');
+  // Calls in flight outlive a small young generation, and cost far more to collect from the old one.
+  setFlagsFromString('--semi-space-growth-factor=4');
   const [{ ProxyServer }, { refuseDatabase, toolSettings }] = await Promise.all([
     import('../proxy/proxy.js'),
     import('../tools/shared/deployment/deployment.js'),
