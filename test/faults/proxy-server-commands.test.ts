@@ -1,6 +1,7 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { dial, type Wire } from '../proxy/wire.js';
 import { useCluster, useResource, useServer } from '../support/cluster.js';
+import { keyInSlot } from '../support/keys.js';
 import { startProxy } from '../support/slotwise-proxy.js';
 import { until } from '../support/wait.js';
 
@@ -52,6 +53,17 @@ describe('on a cluster', () => {
     await wire.all('FLUSHALL', 'MSET a 1 b 1 c 1', 'EXPIRE a 1000', 'EXPIRE b 1000', 'CONFIG RESETSTAT');
     expect(await wire.all('DBSIZE', 'INFO keyspace')).toEqual([3, expect.stringContaining('keys=3,expires=2,')]);
     for (const info of await onNodes('INFO', 'all')) expect(info).toMatch(/keyspace_misses:0\r.*eval(_ro)?:calls=2,/s);
+  });
+
+  it("counts another instance's subscribers at once after the home slot has moved", async () => {
+    await using other = await startProxy([cluster.url]);
+    const [wire, listener] = [await dial(proxy), await dial(other)];
+    await listener.call('PSUBSCRIBE', 'prompt:*');
+    for (const _ of [1, 2]) {
+      await cluster.moveSlot(0);
+      await wire.call('GET', keyInSlot(0));
+      expect(await wire.all('PUBLISH prompt:1 x', 'PUBSUB NUMPAT')).toEqual([1, 1]);
+    }
   });
 
   it.for([

@@ -23,6 +23,15 @@ export async function followHome(host: Host): Promise<void> {
   // The key never exists, and MEMORY USAGE counts no miss for that.
   const probe = ['MEMORY', 'USAGE', `${PROXY_PREFIX}home:{${tagInSlot(HOME_SLOT)}}`];
   let isDenied = false;
+  let known = map.ownerOf(HOME_SLOT);
+  map.listeners.add(() => {
+    if (map.ownerOf(HOME_SLOT) === known) return;
+    known = map.ownerOf(HOME_SLOT);
+    const following = pauses.exactly((isDenied ? PERIOD_OF_MAPS : PERIOD) + PERIOD).then(() => {
+      if (host.othersFollowing === following) host.othersFollowing = undefined;
+    });
+    host.othersFollowing = following;
+  });
   for (;;) {
     await pauses.exactly(isDenied ? PERIOD_OF_MAPS : PERIOD);
     if (pauses.ended) return;

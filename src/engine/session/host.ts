@@ -74,6 +74,8 @@ export interface Target {
 
 /** One deployment, as all sessions share it. */
 export class Host implements Target {
+  /** Set while other instances may not know yet that the home slot has moved. Pub/sub waits, or it would miscount. */
+  othersFollowing: Promise<void> | undefined = undefined;
   /** Its one session is the application's own connection, and no proxy's: see `direct/`. */
   readonly direct: boolean = false;
   /** What its sessions' views start from. */

@@ -18,6 +18,7 @@ import { Subscribed } from './subscribed.js';
 function changing(change: 'add' | 'remove', kind: TopicKind): Handler {
   return {
     async steps(session, { argv }) {
+      if (change === 'add' && session.host.othersFollowing) await session.host.othersFollowing;
       const subscribed = session.subscribed ?? new Subscribed(session);
       session.subscribed = subscribed;
       try {
@@ -67,6 +68,7 @@ async function subscribers(session: Session, command: Command): Promise<Frame> {
 
 /** Every client's pattern stands on the node of the home slot. */
 async function patterns(session: Session, { argv }: Command): Promise<Frame> {
+  await session.host.othersFollowing;
   const atHome = async (words: Wire[]): Promise<Frame> => unlessError(await ask(session, words, HOME_SLOT));
   const [count, listed] = await Promise.all([atHome(argv), atHome(['PUBSUB', 'CHANNELS', `${PROXY_PREFIX}*`])]);
   const found = listed.items().map((channel) => channel.content());

@@ -306,7 +306,9 @@ export class Session {
         silent,
       );
     } else {
-      const earlier = outcome.publishes && this.host.routing.clustered ? this.replies.answered(true) : undefined;
+      const { routing, othersFollowing } = this.host;
+      const earlier =
+        outcome.publishes && routing.clustered ? (this.replies.answered(true) ?? othersFollowing) : undefined;
       if (earlier !== undefined) {
         this.follow(
           earlier.then(() => outcome),
