@@ -557,7 +557,7 @@ describe('a shared cluster', () => {
 
     it.each([
       ['host', '127.0.0.2', []],
-      ['name', '127.0.0.1', ['CLIENT SETNAME billing', 'INFO cpu']],
+      ['name', '127.0.0.1', ['CLIENT SETNAME billing', 'CLIENT LIST']],
       ['name', '127.0.0.1', ['CLIENT SETNAME slotwise-proxy:0:another']],
       ['user', '127.0.0.1', ['ACL SETUSER billing on nopass +@all ~*', 'AUTH billing any']],
     ])('shows by the %s of a client', async (trait, host, commands) => {

@@ -25,13 +25,20 @@ async function clientsOf({ nodes }: Side): Promise<ServerClient[] | undefined> {
 export class Clients {
   private constructor(
     private readonly old: readonly string[],
+    /** Of the copy's own connection to the new deployment. */
+    private readonly own: readonly string[],
     private readonly fresh: readonly ServerClient[] | undefined,
   ) {}
 
   /** `databases` are those that are copied. Only the way back needs the clients of the new deployment. */
   static async read(old: Side, databases: readonly number[], fresh: Side | undefined): Promise<Clients> {
     const clients = (await clientsOf(old))?.filter(({ database }) => databases.includes(database)) ?? [];
-    return new Clients(clients.flatMap(traitsOf), fresh && (await clientsOf(fresh)));
+    const own = await unlessRefused(Promise.resolve(fresh?.nodes[0]?.call<string>(['CLIENT', 'INFO'])));
+    return new Clients(
+      clients.flatMap(traitsOf),
+      parseClientList(own ?? '').flatMap(traitsOf),
+      fresh && (await clientsOf(fresh)),
+    );
   }
 
   keepIn(notes: Notes): void {
@@ -43,11 +50,7 @@ export class Clients {
   /** Why others may use the new deployment, given the first copy's notes. The proxies of a switch are the application's. */
   signOfOthers(notes: Notes | undefined, isSwitch: boolean): string | undefined {
     if (this.fresh === undefined) return 'it denied CLIENT LIST';
-    // The copy itself is the one that asks. Redis 6 leaves the subcommand out.
-    const own = this.fresh
-      .filter(({ command, idle }) => idle === 0 && /^client(\|list)?$/.test(command))
-      .flatMap(traitsOf);
-    const known = new Set([...(notes?.get<string[]>(OLD_CLIENTS) ?? []), ...this.old, ...own]);
+    const known = new Set([...(notes?.get<string[]>(OLD_CLIENTS) ?? []), ...this.old, ...this.own]);
     for (const client of this.fresh) {
       if (isSwitch && client.name.startsWith(PROXY_PREFIX)) continue;
       const trait = traitsOf(client).find((one) => !known.has(one));
