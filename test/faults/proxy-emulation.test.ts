@@ -153,6 +153,7 @@ describe('in a half-moved slot, or with a step that is late', () => {
 
   it.for([
     ['SET a old', 'SET a new', 'GET a', 'new'],
+    ['SET a old', 'XADD a * f v', 'XLEN a', 1],
     ['RPUSH a 1 2', 'RPUSH a 3', 'LRANGE a 0 -1', ['1', '2', '3']],
     ['SADD a 1 2', 'SADD a 3', 'SMEMBERS a', ['1', '2', '3']],
     ['HSET a f 1 g 1', 'HSET a g 2', 'HMGET a f g', ['1', '2']],

@@ -66,6 +66,21 @@ describe('on a cluster', () => {
     }
   });
 
+  it('goes on counting a subscriber on the last home, for an instance that has not followed yet', async () => {
+    await using own = await startProxy([cluster.url]);
+    const [wire, listener, first] = [await dial(own), await dial(own), await cluster.ownerOf(0)];
+    await listener.call('SUBSCRIBE', 'twice');
+    const [second, third] = cluster.nodes.filter((node) => node !== first);
+    for (const node of [second, third]) {
+      await cluster.moveSlot(0, node);
+      expect(await wire.all(['GET', keyInSlot(0)], 'PING').then(() => wire.call('PUBLISH', 'twice', 'x'))).toBe(1);
+    }
+    expect([await second.call('PUBLISH', 'twice', 'x'), await wire.call('PUBSUB', 'NUMSUB', 'twice')]).toEqual([
+      1,
+      ['twice', 1],
+    ]);
+  });
+
   it.for([
     ['any user', '+@all'],
     ['a user who may not ask about keys', '-memory'],

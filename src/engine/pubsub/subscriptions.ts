@@ -206,7 +206,9 @@ export class Subscriptions {
     // It stays where it stands, since a move could lose messages. A second place is only for being counted.
     if (current !== undefined && place?.confirmed) {
       if (this.home?.secondOf === undefined) return [current];
-      return [...new Set([current, owner, ...(this.isSpread && !isReserved(topic.name) ? primaries : [])])];
+      // Another instance may still take an earlier owner for the home.
+      const earlier = [...topic.places].flatMap(([node, { confirmed }]) => (confirmed && map.lists(node) ? node : []));
+      return [...new Set([current, owner, ...earlier, ...(this.isSpread && !isReserved(topic.name) ? primaries : [])])];
     }
     if (current !== undefined && primaries.includes(current)) return [current];
     // Any node will do. The slot's owner gets the first two tries, because that is where `publish` goes.

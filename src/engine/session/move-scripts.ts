@@ -94,6 +94,7 @@ ${mayRun("'UNLINK'", 'KEYS[2]')}`,
   take: `local value, gone = redis.call('DUMP', KEYS[2]), KEYS[1] .. ':gone'
 if not value then return end
 if #value > tonumber(ARGV[2]) then return redis.error_reply('ERR [not run] The key is too large for an emulated rename.') end
+redis.call('HSET', KEYS[1], 'kind', redis.call('TYPE', KEYS[2]).ok)
 element = string.format('%.0f ', math.min(math.max(expiry, 0), 2 ^ 62)) .. value
 redis.call('UNLINK', redis.pcall('RENAME', KEYS[2], gone).err and KEYS[2] or gone)`,
   give: `${UNLESS_FREE}
@@ -101,8 +102,10 @@ redis.call('PERSIST', KEYS[1])
 ${restore('ARGV[2]')}
 if failure then return failure end
 if ${IS_RESTORED} then redis.call('RENAME', KEYS[1], KEYS[2]) else redis.pcall('UNLINK', KEYS[2]) end`,
-  // A stream can't be merged, so that is tried again for as long as the move is listed.
-  putBack: `if redis.call('TYPE', KEYS[2]).ok == 'stream' then return redis.error_reply('BUSYKEY The source is a stream again.') end
+  // Two streams can't be merged, so that is tried again for as long as the move is listed.
+  putBack: `if redis.call('HGET', KEYS[1], 'kind') == 'stream' and redis.call('TYPE', KEYS[2]).ok == 'stream' then
+  return redis.error_reply('BUSYKEY The source is a stream again.')
+end
 ${restore('element')}
 if failure then return redis.error_reply(failure) end
 if not (${IS_RESTORED}) then return end
