@@ -49,7 +49,7 @@ export function inventoryOf(
   const allSerialize = ofKind('plain-keys').length === 0 && ofKind('template').length <= ofKind('jdk-keys').length;
   const serializerOf = ({ api, template }: Operation): CallSite['serializer'] => {
     if (template === 'strings' || !api.startsWith('spring')) return 'text';
-    return template === 'objects' && allSerialize ? 'jdk' : 'unknown';
+    return (template === 'objects' || template === 'new-plain') && allSerialize ? 'jdk' : 'unknown';
   };
   return {
     calls: operations.map((operation) => ({

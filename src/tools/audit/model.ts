@@ -87,8 +87,9 @@ export interface Operation {
   readonly perNode?: boolean;
   /** The command is given to a Java driver by its name, so the driver can't send it to every node. */
   readonly byName?: boolean;
-  /** Spring's: a StringRedisTemplate, one that can't be such a one, or a `plain` RedisTemplate that is not for objects. */
-  readonly template?: 'strings' | 'objects' | 'plain' | undefined;
+  /** Spring's: a StringRedisTemplate, one that can't be such a one, or a `plain` RedisTemplate that is not for objects.
+   * A `plain` one may be given a StringRedisTemplate, and a `new-plain` one is made on the spot. */
+  readonly template?: 'strings' | 'objects' | 'plain' | 'new-plain' | undefined;
   /** Each of its keys is an argument of its own, and none is in an array. */
   readonly hasKeysApart?: boolean;
   /** It is a batch of the keys of one reply to SCAN. */

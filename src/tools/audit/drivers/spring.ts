@@ -105,8 +105,9 @@ export function springOfType(recorder: Recorder, name: string, type?: Type): Han
 
 /** A template that the code makes, so that its serializers can be seen. */
 export function newTemplate(recorder: Recorder, name: string, call: Call): Handle {
+  const client = clientOf(recorder, name, call.env.frame.decl?.returns, 'plain');
   return template(
-    clientOf(recorder, name, call.env.frame.decl?.returns, 'plain'),
+    client.template === 'plain' ? { ...client, template: 'new-plain' } : client,
     name === 'RedisTemplate' ? new Serializers(recorder, call) : undefined,
   );
 }

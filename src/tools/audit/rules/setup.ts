@@ -160,7 +160,12 @@ function taggedPrefix(owner: 'client' | 'cache'): Rule {
 }
 
 /** The kinds of bean that Spring may inject where each kind of template is declared. */
-const INJECTED: Record<string, RegExp> = { strings: /strings/, plain: /strings|plain/, objects: /objects|plain/ };
+const INJECTED: Record<string, RegExp> = {
+  strings: /strings/,
+  plain: /strings|plain/,
+  'new-plain': /plain/,
+  objects: /objects|plain/,
+};
 
 function mayBeGiven(declared: string | undefined, bean: string | undefined): boolean {
   return !declared || !bean || INJECTED[declared]?.test(bean) === true;
